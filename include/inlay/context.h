@@ -1,0 +1,54 @@
+// Contexts. All of Inlay's state lives in one, so several can coexist, and one that was opened in
+// one source file works in another.
+//
+// Any thread may call on a context; the calls take turns. A task's body may not call on its own
+// context, apart from the calls marked "at any time".
+#ifndef INLAY_CONTEXT_H
+#define INLAY_CONTEXT_H
+
+#include "backend.h"
+#include "device.h"
+#include "options.h"
+#include "status.h"
+
+#define INLAY_VERSION "0.1.0"
+
+typedef struct inlay_context inlay_context;
+
+// Finds the devices and opens a context of one rank. `options` may be NULL, and is not kept.
+// Worker threads start with the first task. The caller closes the context.
+INLAY_API inlay_status inlay_open(const inlay_options *options, inlay_context **context);
+
+// Waits as inlay_wait does and returns that status, then frees the context and all its handles,
+// whatever the status. Collective. NULL is fine.
+INLAY_API inlay_status inlay_close(inlay_context *context);
+
+// Works on tasks until those of every rank are complete. Every registered array is then current
+// and the program's to read or change, because no other copy of it is kept. Collective.
+//
+// All ranks get the same status: the first failure since the last wait. What depended on a failed
+// task was cancelled, and the data that either would have written is undefined; the rest ran. The
+// wait also fails if only some ranks had a call refused, or if the ranks submitted different tasks
+// or wait for each other in a circle. The context stays usable.
+INLAY_API inlay_status inlay_wait(inlay_context *context);
+
+// Gives back the unused part of the memory pools. A wait keeps up to 256 MiB in each, for reuse.
+INLAY_API inlay_status inlay_trim(inlay_context *context);
+
+// The rest may be called at any time, from any thread.
+
+INLAY_API int inlay_rank(const inlay_context *context);
+INLAY_API int inlay_rank_count(const inlay_context *context);
+
+// Workers on this rank, the calling thread among them.
+INLAY_API int inlay_thread_count(const inlay_context *context);
+
+// Every backend, available or not, the CPU first. NULL for an index out of range.
+INLAY_API int inlay_backend_count(const inlay_context *context);
+INLAY_API const inlay_backend_info *inlay_backend_at(const inlay_context *context, int index);
+
+// The devices that run this rank's tasks, the CPU first. NULL for an index out of range.
+INLAY_API int inlay_device_count(const inlay_context *context);
+INLAY_API inlay_device *inlay_device_at(const inlay_context *context, int index);
+
+#endif

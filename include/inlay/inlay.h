@@ -1,0 +1,23 @@
+// Inlay on one rank, with no MPI. Build with: cc -I<folder above this one> app.c -pthread -ldl -lm
+// The headers in this folder are the manual.
+#ifndef INLAY_INLAY_H
+#define INLAY_INLAY_H
+
+#include "backend.h"
+#include "context.h"
+#include "data.h"
+#include "device.h"
+#include "gemm.h"
+#include "matrix.h"
+#include "message.h"
+#include "options.h"
+#include "statistics.h"
+#include "status.h"
+#include "task.h"
+#include "type.h"
+
+// The definitions.
+#include "../../runtime/gemm/gemm.h"
+#include "../../runtime/task/api.h"
+
+#endif

@@ -1,0 +1,29 @@
+// Inlay over MPI: all of inlay.h, and contexts of several ranks. Build with mpicc.
+#ifndef INLAY_INLAY_MPI_H
+#define INLAY_INLAY_MPI_H
+
+#include <mpi.h>
+
+#include "inlay.h"
+
+// As inlay_open, over a duplicate of an intracommunicator. Collective, and every rank gets the same
+// status. Ranks may differ in their options and devices. The application initialises MPI first, at
+// any thread level, and finalises it after inlay_close. Below MPI_THREAD_SERIALIZED, only the
+// opening thread may call on the context.
+//
+// Nothing is sent or received outside Inlay's calls, so wait before a blocking MPI call of your
+// own. A killed process ends the job, as with any MPI program.
+INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
+                                      inlay_context **context);
+
+// The definition.
+#include "../../runtime/comm/mpi_transport.h"
+
+INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
+                                      inlay_context **context) {
+    inlayi_transport transport;
+    INLAY_TRY(inlayi_mpi_open(communicator, &transport));
+    return inlayi_open(&transport, options, context);
+}
+
+#endif

@@ -1,0 +1,55 @@
+// Settings of a context. Zero is the default everywhere. Where a field names an environment
+// variable, that is read if the field is zero. A bad value is an error that names it.
+#ifndef INLAY_OPTIONS_H
+#define INLAY_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum inlay_placement {
+    INLAY_PLACE_AUTO = 0, // where the task is estimated to finish first
+    INLAY_PLACE_GPU       // the CPU runs only what no GPU can
+} inlay_placement;
+
+enum { INLAY_NO_GPUS = -1, INLAY_MAX_GPUS = 16, INLAY_MAX_THREADS = 1024 };
+
+typedef struct inlay_options {
+    // INLAY_BACKENDS. The backends to use, such as "cpu,cuda"; each must be available. The CPU is
+    // always used. Default: all that are found.
+    const char *backends;
+
+    // INLAY_THREADS. Workers, the calling thread among them, even if there are fewer cores.
+    // Default: this rank's share of the cores that it may use.
+    int threads;
+
+    // An upper bound on the workers.
+    int max_threads;
+
+    // INLAY_GPUS. The GPUs that run this rank's tasks, such as "0,2", counted from 0 over all that
+    // were found. Default: the application's current device, else this rank's share of the node's.
+    const char *gpus;
+
+    // An upper bound on this rank's GPUs, or INLAY_NO_GPUS.
+    int max_gpus;
+
+    // INLAY_DEVICE_MEMORY (bytes, or with K, M or G). The most that tasks use on each GPU.
+    // Default: nine tenths of what is free, divided among the ranks that share the GPU.
+    int64_t device_memory;
+
+    // INLAY_BLAS. The CPU's GEMM: "auto" (default), "builtin", or the path of a BLAS library.
+    const char *blas;
+
+    // INLAY_LOG (0 or 1). Print a summary of what ran where on stderr when the context closes.
+    bool log;
+
+    inlay_placement placement;
+
+    // The most tasks and messages in flight on this rank. Default: 4096.
+    int window;
+
+    // The application's own backends, tried after the built-in ones. See backend.h.
+    const struct inlay_backend *extra_backends;
+    int extra_backend_count;
+} inlay_options;
+
+#endif

@@ -1,0 +1,37 @@
+// What ran where on this rank since the context opened, and every fallback with its reason.
+// The figures are final after a wait. Outputs are copies that the caller owns.
+#ifndef INLAY_STATISTICS_H
+#define INLAY_STATISTICS_H
+
+#include "context.h"
+
+typedef struct inlay_device_statistics {
+    int64_t tasks; // bodies that ran to completion; GEMM counts its tile products
+    int64_t bytes_to_device, bytes_from_device;
+    int64_t evictions;
+    int64_t peak_memory; // the largest size of the device's pool
+    bool lost;
+} inlay_device_statistics;
+
+typedef struct inlay_statistics {
+    int64_t messages_sent, bytes_sent; // data only, not the protocol's own messages
+    int64_t peak_in_flight;            // the most tasks and messages that were in the window
+    int drop_count;
+} inlay_statistics;
+
+// An incarnation that could not run. The context owns the strings, until it closes.
+typedef struct inlay_drop {
+    const char *task_class, *backend, *reason;
+    int64_t tasks; // how many it was dropped for; 0 if it was dropped for the whole class
+} inlay_drop;
+
+INLAY_API inlay_status inlay_get_statistics(inlay_context *context, inlay_statistics *statistics);
+
+// `device` is an index for inlay_device_at.
+INLAY_API inlay_status inlay_get_device_statistics(inlay_context *context, int device,
+                                                   inlay_device_statistics *statistics);
+
+// `index` is below `drop_count`. Drops of one kind are counted together, under the first reason.
+INLAY_API inlay_status inlay_get_drop(inlay_context *context, int index, inlay_drop *drop);
+
+#endif

@@ -1,0 +1,63 @@
+// Statuses. Inlay never exits, aborts or prints unasked: a call that can fail returns a status.
+#ifndef INLAY_STATUS_H
+#define INLAY_STATUS_H
+
+#include <stdarg.h>
+#include <stdio.h>
+
+// Every public function is declared with this. Names that start with inlayi_ or INLAYI_ are
+// internal and may change in any release.
+#ifndef INLAY_API
+#define INLAY_API static inline
+#endif
+
+typedef enum inlay_code {
+    INLAY_OK = 0,
+    INLAY_INVALID,       // a bad argument, setting or input file
+    INLAY_NO_LIBRARY,    // a library is absent, too old or incomplete
+    INLAY_NO_DEVICE,     // the library is there, but finds no usable device
+    INLAY_UNSUPPORTED,   // past a stated limit, or beyond what the device can do
+    INLAY_OUT_OF_MEMORY, // the message gives the bytes wanted and the bytes available
+    INLAY_DEVICE_LOST,   // the device is unusable for the rest of the process
+    INLAY_DECLINED,      // returned by a task body that leaves its task to the next incarnation
+    INLAY_MISMATCH,      // the ranks disagree about what to do
+    INLAY_FAILED         // any other failure of a body, a vendor call, MPI or the system
+} inlay_code;
+
+enum { INLAY_MESSAGE_SIZE = 1020 };
+
+// A plain value that owns nothing: copy it, keep it, or drop it.
+typedef struct inlay_status {
+    inlay_code code;
+    char message[INLAY_MESSAGE_SIZE]; // the cause; empty on success
+} inlay_status;
+
+INLAY_API inlay_status inlay_ok(void) {
+    inlay_status status;
+    status.code = INLAY_OK;
+    status.message[0] = '\0';
+    return status;
+}
+
+// Formats a status as printf would. A message that does not fit is cut.
+__attribute__((format(printf, 2, 3), cold)) INLAY_API inlay_status inlay_error(inlay_code code,
+                                                                               const char *format,
+                                                                               ...) {
+    inlay_status status;
+    va_list arguments;
+    va_start(arguments, format);
+    status.code = code;
+    (void)vsnprintf(status.message, sizeof status.message, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+// Returns from the calling function if `call` fails.
+#define INLAY_TRY(call)                                                                            \
+    do {                                                                                           \
+        inlay_status inlayi_tried = (call);                                                        \
+        if (inlayi_tried.code != INLAY_OK)                                                         \
+            return inlayi_tried;                                                                   \
+    } while (0)
+
+#endif

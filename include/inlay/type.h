@@ -1,0 +1,37 @@
+// Number types, and the vocabulary of BLAS.
+#ifndef INLAY_TYPE_H
+#define INLAY_TYPE_H
+
+#include <stdint.h>
+
+#include "status.h"
+
+typedef enum inlay_type {
+    INLAY_UNTYPED = 0, // contents unknown to Inlay, which therefore never moves them
+    INLAY_BYTE,
+    INLAY_INT32,
+    INLAY_INT64,
+    INLAY_FLOAT,
+    INLAY_DOUBLE,
+    INLAY_COMPLEX_FLOAT, // real part, then imaginary part, as in C, C++ and Fortran
+    INLAY_COMPLEX_DOUBLE
+} inlay_type;
+
+// Bytes in one element; 0 for INLAY_UNTYPED and for a value that is not a type. Thread-safe.
+INLAY_API int64_t inlay_type_size(inlay_type type);
+
+// A name for messages, such as "complex float". The string is a literal. Thread-safe.
+INLAY_API const char *inlay_type_name(inlay_type type);
+
+typedef enum inlay_transpose {
+    INLAY_NO_TRANSPOSE = 0,
+    INLAY_TRANSPOSE,
+    INLAY_CONJUGATE_TRANSPOSE
+} inlay_transpose;
+
+// An alpha or beta of any type. For real types `imaginary` must be zero.
+typedef struct inlay_scalar {
+    double real, imaginary;
+} inlay_scalar;
+
+#endif

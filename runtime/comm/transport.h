@@ -1,0 +1,99 @@
+// What the runtime needs from a network, as a table of operations. mpi_transport.h fills it in;
+// with no table there is one rank. One thread at a time calls it.
+#ifndef INLAYI_COMM_TRANSPORT_H
+#define INLAYI_COMM_TRANSPORT_H
+
+#include "../os/base.h"
+
+// A message that has arrived and not yet been received.
+typedef struct inlayi_envelope {
+    int peer, tag;
+    int64_t bytes;
+} inlayi_envelope;
+
+typedef enum inlayi_reduction {
+    INLAYI_SUM_INT64,
+    INLAYI_MIN_INT64,
+    INLAYI_MAX_INT64,
+    INLAYI_SUM_DOUBLE
+} inlayi_reduction;
+
+typedef struct inlayi_transport_ops {
+    // These do not block. `completed` later hands back `ticket`, or gives NULL if nothing is done.
+    inlay_status (*send)(void *state, const inlayi_envelope *, const void *data, void *ticket);
+    inlay_status (*probe)(void *state, bool *found, inlayi_envelope *);
+    inlay_status (*receive)(void *state, const inlayi_envelope *, void *data, void *ticket);
+    inlay_status (*sum)(void *state, uint64_t *values, int count, void *ticket);
+    inlay_status (*completed)(void *state, void **ticket);
+
+    // These block, so they are for when no task or message is in flight on any rank.
+    inlay_status (*reduce)(void *state, inlayi_reduction, void *values, int count);
+    inlay_status (*broadcast)(void *state, void *data, int bytes, int root);
+    inlay_status (*node_gather)(void *state, const void *mine, int bytes, void *all);
+
+    void (*close)(void *state);
+} inlayi_transport_ops;
+
+typedef struct inlayi_transport {
+    const inlayi_transport_ops *ops;
+    void *state;
+    int rank, size;
+    int node_rank, node_size; // among the ranks of this transport that share this node
+    int max_tag;
+    int64_t max_bytes; // in one message
+    bool any_thread;   // else only the opening thread may call
+} inlayi_transport;
+
+static inline inlayi_transport inlayi_one_rank(void) {
+    inlayi_transport transport = INLAYI_ZERO;
+    transport.size = transport.node_size = 1;
+    transport.any_thread = true;
+    return transport;
+}
+
+// Combines `values`, element by element and in place, over all ranks.
+static inline inlay_status inlayi_reduce(const inlayi_transport *transport,
+                                         inlayi_reduction reduction, void *values, int count) {
+    return transport->size > 1 ? transport->ops->reduce(transport->state, reduction, values, count)
+                               : inlay_ok();
+}
+
+static inline inlay_status inlayi_broadcast(const inlayi_transport *transport, void *data,
+                                            int bytes, int root) {
+    return transport->size > 1 ? transport->ops->broadcast(transport->state, data, bytes, root)
+                               : inlay_ok();
+}
+
+// Fills `all` with `bytes` from each rank on this node, in order of node rank.
+static inline inlay_status inlayi_node_gather(const inlayi_transport *transport, const void *mine,
+                                              int bytes, void *all) {
+    if (transport->size > 1)
+        return transport->ops->node_gather(transport->state, mine, bytes, all);
+    memcpy(all, mine, (size_t)bytes);
+    return inlay_ok();
+}
+
+// Gives every rank the failure with the lowest `order`, and of those the lowest rank's. The message
+// names that rank unless every rank failed.
+static inline inlay_status inlayi_agree_on_first(const inlayi_transport *transport,
+                                                 const inlay_status *mine, int32_t order) {
+    int64_t first[2] = {INT64_MAX, 0};
+    if (mine->code != INLAY_OK) {
+        first[0] = (int64_t)order * transport->size + transport->rank;
+        first[1] = 1;
+    }
+    INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, first, 2));
+    if (first[0] == INT64_MAX)
+        return inlay_ok();
+    int root = (int)(first[0] % transport->size);
+    inlay_status agreed = inlay_error(mine->code, "%s", mine->message);
+    INLAY_TRY(inlayi_broadcast(transport, &agreed, (int)sizeof agreed, root));
+    return first[1] ? agreed : inlay_error(agreed.code, "rank %d: %s", root, agreed.message);
+}
+
+// Turns a failure on any rank into the same failure on all.
+static inline inlay_status inlayi_agree(const inlayi_transport *transport, inlay_status mine) {
+    return inlayi_agree_on_first(transport, &mine, 0);
+}
+
+#endif

@@ -1,0 +1,109 @@
+// Small things that C11 and C++17 spell differently, or lack.
+#ifndef INLAYI_OS_BASE_H
+#define INLAYI_OS_BASE_H
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <inlay/status.h>
+
+// The initialiser that zeroes any struct without a warning.
+// clang-format off
+#ifdef __cplusplus
+#define INLAYI_ZERO {}
+#else
+#define INLAYI_ZERO {0}
+#endif
+// clang-format on
+
+#define INLAYI_LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+// `count` zeroed objects, or NULL. A count of 0 is not mistaken for a failure.
+#define INLAYI_NEW(type, count) ((type *)inlayi_allocate_zeroed((size_t)(count), sizeof(type)))
+
+#define INLAYI_KIB INT64_C(1024)
+#define INLAYI_MIB (1024 * INLAYI_KIB)
+#define INLAYI_GIB (1024 * INLAYI_MIB)
+
+static inline void *inlayi_allocate_zeroed(size_t count, size_t size) {
+    return calloc(count ? count : 1, size);
+}
+
+static inline int64_t inlayi_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t inlayi_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t inlayi_divide_up(int64_t value, int64_t unit) {
+    return value / unit + (value % unit != 0);
+}
+
+static inline int64_t inlayi_round_up(int64_t value, int64_t unit) {
+    return inlayi_divide_up(value, unit) * unit;
+}
+
+// False on overflow. Written out because nvcc's C++ front end lacks the overflow builtins.
+static inline bool inlayi_multiply(int64_t a, int64_t b, int64_t *product) {
+    if (a < 0 || b < 0 || (b != 0 && a > INT64_MAX / b))
+        return false;
+    *product = a * b;
+    return true;
+}
+
+// Folds `value` into a running hash, with the finaliser of SplitMix64.
+static inline uint64_t inlayi_hash(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) + UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ (hash >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+    hash = (hash ^ (hash >> 27)) * UINT64_C(0x94d049bb133111eb);
+    return hash ^ (hash >> 31);
+}
+
+// A copy that the caller frees, or NULL.
+static inline char *inlayi_duplicate(const char *text) {
+    size_t size = strlen(text) + 1;
+    char *copy = (char *)malloc(size);
+    return copy ? (char *)memcpy(copy, text, size) : NULL;
+}
+
+// Adds to the string in `text`, cutting what does not fit.
+__attribute__((format(printf, 3, 4))) static inline void inlayi_append(char *text, size_t size,
+                                                                       const char *format, ...) {
+    size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text + used, size - used, format, arguments);
+    va_end(arguments);
+}
+
+// A size for messages: inlayi_bytes(n).text reads "33.0 GB (33000000000 bytes)".
+typedef struct inlayi_bytes_text {
+    char text[64];
+} inlayi_bytes_text;
+
+static inline inlayi_bytes_text inlayi_bytes(int64_t bytes) {
+    inlayi_bytes_text result = INLAYI_ZERO;
+    const char *prefix = "kMGTPE";
+    int64_t unit = 1000;
+    for (; bytes / unit >= 1000; unit *= 1000)
+        prefix++;
+    if (bytes < 1000)
+        inlayi_append(result.text, sizeof result.text, "%" PRId64 " bytes", bytes);
+    else
+        inlayi_append(result.text, sizeof result.text, "%.1f %cB (%" PRId64 " bytes)",
+                      (double)bytes / (double)unit, *prefix, bytes);
+    return result;
+}
+
+// For a failed allocation of bookkeeping, where the size would tell the user nothing.
+static inline inlay_status inlayi_no_memory(const char *purpose) {
+    return inlay_error(INLAY_OUT_OF_MEMORY, "out of host memory for %s", purpose);
+}
+
+#endif

@@ -1,0 +1,67 @@
+// Facts about number types.
+#ifndef INLAYI_TYPE_TYPE_H
+#define INLAYI_TYPE_TYPE_H
+
+#include <inlay/type.h>
+
+#include "../os/base.h"
+
+typedef struct inlayi_type_facts {
+    const char *name;
+    int size;
+    char blas_letter; // 0 if BLAS does not have the type
+} inlayi_type_facts;
+
+static inline const inlayi_type_facts *inlayi_type_lookup(inlay_type type) {
+    static const inlayi_type_facts facts[] = {
+        {"untyped", 0, 0},         {"byte", 1, 0},
+        {"int32", 4, 0},           {"int64", 8, 0},
+        {"float", 4, 's'},         {"double", 8, 'd'},
+        {"complex float", 8, 'c'}, {"complex double", 16, 'z'},
+    };
+    return &facts[(unsigned)type < (unsigned)INLAYI_LENGTH(facts) ? type : INLAY_UNTYPED];
+}
+
+INLAY_API int64_t inlay_type_size(inlay_type type) {
+    return inlayi_type_lookup(type)->size;
+}
+
+INLAY_API const char *inlay_type_name(inlay_type type) {
+    return inlayi_type_lookup(type)->name;
+}
+
+static inline char inlayi_type_letter(inlay_type type) {
+    return inlayi_type_lookup(type)->blas_letter;
+}
+
+static inline bool inlayi_type_is_complex(inlay_type type) {
+    return type == INLAY_COMPLEX_FLOAT || type == INLAY_COMPLEX_DOUBLE;
+}
+
+static inline bool inlayi_type_is_fp64(inlay_type type) {
+    return type == INLAY_DOUBLE || type == INLAY_COMPLEX_DOUBLE;
+}
+
+// Bytes from the first element of a column-major array to the end of its last; false on overflow.
+static inline bool inlayi_span(inlay_type type, int64_t rows, int64_t columns, int64_t ld,
+                               int64_t *bytes) {
+    int64_t before_last = 0;
+    *bytes = 0;
+    if (rows == 0 || columns == 0)
+        return true;
+    return inlayi_multiply(ld, columns - 1, &before_last) && before_last <= INT64_MAX - rows &&
+           inlayi_multiply(before_last + rows, inlay_type_size(type), bytes);
+}
+
+// Compares bits, so that a NaN is not taken for zero under -ffast-math and raises no trap.
+static inline bool inlayi_is_zero(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits << 1 == 0;
+}
+
+static inline bool inlayi_scalar_is_zero(inlay_scalar scalar) {
+    return inlayi_is_zero(scalar.real) && inlayi_is_zero(scalar.imaginary);
+}
+
+#endif
