@@ -74,6 +74,12 @@ typedef struct inlay_product {
     inlay_poller poller; // Inlay's own CPU kernel calls it about once a millisecond
 } inlay_product;
 
+// Which GEMM a device uses. The device owns the strings.
+typedef struct inlay_gemm_kernel {
+    const char *name;   // "builtin", or the path of a library
+    const char *reason; // why no library is used; NULL if one is
+} inlay_gemm_kernel;
+
 // What a backend implements, one entry for each call below. Fill it in by name: later releases
 // add optional entries at the end.
 typedef struct inlay_device_ops {
@@ -94,7 +100,7 @@ typedef struct inlay_device_ops {
     inlay_status (*event_wait)(inlay_event);
     inlay_status (*event_seconds)(inlay_event start, inlay_event end, double *seconds);
     inlay_status (*copy)(inlay_stream, const inlay_copy_desc *);
-    inlay_status (*gemm_kernel)(inlay_device *, inlay_type, const char **name);
+    inlay_status (*gemm_kernel)(inlay_device *, inlay_type, inlay_gemm_kernel *);
     inlay_status (*gemm)(inlay_stream, const inlay_product *);
 } inlay_device_ops;
 
@@ -196,11 +202,10 @@ INLAY_API inlay_status inlay_copy(inlay_stream stream, const inlay_copy_desc *co
     return stream.device->ops->copy(stream, copy);
 }
 
-// Finds the device's GEMM for a type, loading a library if need be, and names it: "builtin" or the
-// library's path. The device owns the name. A failure says why the device has no such GEMM.
+// Finds the device's GEMM for a type, loading a library if need be. A failure says why it has none.
 INLAY_API inlay_status inlay_device_gemm_kernel(inlay_device *device, inlay_type type,
-                                                const char **name) {
-    return device->ops->gemm_kernel(device, type, name);
+                                                inlay_gemm_kernel *kernel) {
+    return device->ops->gemm_kernel(device, type, kernel);
 }
 
 // Puts one product on the stream. On the CPU it runs on the calling thread alone.
