@@ -1,0 +1,73 @@
+// Strict parsing of numbers and comma-separated lists: no sign, no spaces, no locale, no overflow.
+#ifndef INLAYI_OS_PARSE_H
+#define INLAYI_OS_PARSE_H
+
+#include "base.h"
+
+// Reads the decimal digits that `text` starts with. Returns their end, or NULL if there are none
+// or they overflow.
+static inline const char *inlayi_scan_count(const char *text, int64_t *count) {
+    const char *end = text;
+    int64_t value = 0;
+    for (; *end >= '0' && *end <= '9'; end++) {
+        int digit = *end - '0';
+        if (value > (INT64_MAX - digit) / 10)
+            return NULL;
+        value = 10 * value + digit;
+    }
+    if (end == text)
+        return NULL;
+    *count = value;
+    return end;
+}
+
+// All of `text` is a whole number from `least` to `most`.
+static inline bool inlayi_parse_count(const char *text, int64_t least, int64_t most,
+                                      int64_t *count) {
+    int64_t value = 0;
+    const char *end = inlayi_scan_count(text, &value);
+    if (!end || *end || value < least || value > most)
+        return false;
+    *count = value;
+    return true;
+}
+
+// A whole number of bytes, or of KiB, MiB or GiB with K, M or G (in either case) after it.
+static inline bool inlayi_parse_size(const char *text, int64_t *bytes) {
+    int64_t count = 0;
+    const char *end = inlayi_scan_count(text, &count);
+    if (!end)
+        return false;
+    if (!*end)
+        return inlayi_multiply(count, 1, bytes);
+    const char *suffixes = "KkMmGg";
+    const char *suffix = strchr(suffixes, *end);
+    return suffix && !end[1] &&
+           inlayi_multiply(count, INLAYI_KIB << (10 * ((suffix - suffixes) / 2)), bytes);
+}
+
+// The item after the one that `item` points at, or NULL.
+static inline const char *inlayi_list_next(const char *item) {
+    const char *comma = strchr(item, ',');
+    return comma ? comma + 1 : NULL;
+}
+
+static inline bool inlayi_list_starts_with(const char *list, const char *name) {
+    size_t length = strcspn(list, ",");
+    return length == strlen(name) && strncmp(list, name, length) == 0;
+}
+
+static inline bool inlayi_list_has(const char *list, const char *name) {
+    for (const char *item = list; item; item = inlayi_list_next(item))
+        if (inlayi_list_starts_with(item, name))
+            return true;
+    return false;
+}
+
+// An environment variable, or NULL if it is unset or empty.
+static inline const char *inlayi_variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+#endif
