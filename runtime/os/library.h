@@ -6,6 +6,16 @@
 
 #include "libc.h"
 
+// The start of the loader's `struct link_map`.
+typedef struct inlayi_link_map {
+    uintptr_t base;
+    const char *file;
+} inlayi_link_map;
+
+enum { INLAYI_RTLD_DI_LINKMAP = 2 };
+
+extern int inlayi_dlinfo(void *handle, int request, void *answer) __asm__("dlinfo");
+
 // One member of a struct of function pointers.
 typedef struct inlayi_symbol {
     const char *name;
@@ -34,6 +44,14 @@ static inline inlay_status inlayi_library_open(const char *const *names, int cou
 static inline const char *inlayi_library_path(const void *address) {
     inlayi_dl_info info = INLAYI_ZERO;
     return inlayi_dladdr(address, &info) && info.file ? info.file : "an unknown library";
+}
+
+// The file behind a handle from dlopen. The string lives as long as the library.
+static inline const char *inlayi_library_file(void *handle) {
+    inlayi_link_map *map = NULL;
+    return inlayi_dlinfo(handle, INLAYI_RTLD_DI_LINKMAP, &map) == 0 && map->file[0]
+               ? map->file
+               : "an unknown library";
 }
 
 // Fills the function pointers of `table`. An optional one that is absent becomes NULL.
