@@ -1,0 +1,100 @@
+// The checks of arguments that are the same on every device.
+#ifndef INLAYI_COMMON_ARGUMENTS_H
+#define INLAYI_COMMON_ARGUMENTS_H
+
+#include <inlay/device.h>
+
+#include "../../runtime/type/type.h"
+
+static inline inlay_status inlayi_copy_side_check(const inlay_copy_desc *copy, const char *side,
+                                                  const void *address, int64_t pitch) {
+    int64_t span = 0;
+    if (!address)
+        return inlay_error(INLAY_INVALID, "copy: `%s` is NULL", side);
+    if (copy->count > 1 && pitch < copy->bytes)
+        return inlay_error(INLAY_INVALID,
+                           "copy: %s_pitch is %" PRId64 ", less than a run of %" PRId64 " bytes",
+                           side, pitch, copy->bytes);
+    if (copy->count > 1 && !inlayi_span(INLAY_BYTE, copy->bytes, copy->count, pitch, &span))
+        return inlay_error(INLAY_INVALID,
+                           "copy: %" PRId64 " runs with a %s_pitch of %" PRId64 " overflow 64 bits",
+                           copy->count, side, pitch);
+    return inlay_ok();
+}
+
+// An empty copy passes whatever its addresses and pitches are.
+static inline inlay_status inlayi_copy_check(const inlay_copy_desc *copy) {
+    if (!copy)
+        return inlay_error(INLAY_INVALID, "copy: the descriptor is NULL");
+    if (copy->bytes < 0 || copy->count < 0)
+        return inlay_error(INLAY_INVALID,
+                           "copy: negative size (bytes = %" PRId64 ", count = %" PRId64 ")",
+                           copy->bytes, copy->count);
+    if (copy->bytes == 0 || copy->count == 0)
+        return inlay_ok();
+    INLAY_TRY(inlayi_copy_side_check(copy, "to", copy->to, copy->to_pitch));
+    return inlayi_copy_side_check(copy, "from", copy->from, copy->from_pitch);
+}
+
+static inline inlay_status inlayi_gemm_type_check(inlay_type type) {
+    if (!inlayi_type_letter(type))
+        return inlay_error(INLAY_INVALID,
+                           "gemm: the type is %s; use float, double or their complex forms",
+                           inlay_type_name(type));
+    return inlay_ok();
+}
+
+// `rows` and `columns` are those of op(X).
+static inline inlay_status inlayi_operand_check(inlay_type type, char name,
+                                                inlay_transpose transpose, int64_t rows,
+                                                int64_t columns, int64_t ld) {
+    int64_t stored_rows = transpose == INLAY_NO_TRANSPOSE ? rows : columns;
+    int64_t stored_columns = transpose == INLAY_NO_TRANSPOSE ? columns : rows;
+    int64_t span = 0;
+    if ((unsigned)transpose > INLAY_CONJUGATE_TRANSPOSE)
+        return inlay_error(INLAY_INVALID, "gemm: transpose_%c is %d, not an inlay_transpose", name,
+                           (int)transpose);
+    if (ld < stored_rows)
+        return inlay_error(INLAY_INVALID,
+                           "gemm: ld%c is %" PRId64 ", less than the array's %" PRId64 " rows",
+                           name, ld, stored_rows);
+    if (!inlayi_span(type, stored_rows, stored_columns, ld, &span))
+        return inlay_error(INLAY_INVALID,
+                           "gemm: %" PRId64 " columns with ld%c = %" PRId64 " overflow 64 bits",
+                           stored_columns, name, ld);
+    return inlay_ok();
+}
+
+// Whether a product only scales C, and so must not read A or B.
+static inline bool inlayi_product_only_scales(const inlay_product *product) {
+    return product->k == 0 || inlayi_scalar_is_zero(product->alpha);
+}
+
+// An array that is never touched may be NULL, and one with no rows may have an ld of 0.
+static inline inlay_status inlayi_product_check(const inlay_product *product) {
+    if (!product)
+        return inlay_error(INLAY_INVALID, "gemm: the product is NULL");
+    inlay_type type = product->type;
+    int64_t m = product->m, n = product->n, k = product->k;
+    INLAY_TRY(inlayi_gemm_type_check(type));
+    if (m < 0 || n < 0 || k < 0)
+        return inlay_error(
+            INLAY_INVALID,
+            "gemm: negative size (m = %" PRId64 ", n = %" PRId64 ", k = %" PRId64 ")", m, n, k);
+    bool real_alpha = inlayi_is_zero(product->alpha.imaginary);
+    if (!inlayi_type_is_complex(type) && !(real_alpha && inlayi_is_zero(product->beta.imaginary)))
+        return inlay_error(INLAY_INVALID, "gemm: %s has an imaginary part, but the type is %s",
+                           real_alpha ? "beta" : "alpha", inlay_type_name(type));
+    INLAY_TRY(inlayi_operand_check(type, 'a', product->transpose_a, m, k, product->lda));
+    INLAY_TRY(inlayi_operand_check(type, 'b', product->transpose_b, k, n, product->ldb));
+    INLAY_TRY(inlayi_operand_check(type, 'c', INLAY_NO_TRANSPOSE, m, n, product->ldc));
+    if (m == 0 || n == 0)
+        return inlay_ok();
+    if (!product->c)
+        return inlay_error(INLAY_INVALID, "gemm: `c` is NULL");
+    if (!inlayi_product_only_scales(product) && !(product->a && product->b))
+        return inlay_error(INLAY_INVALID, "gemm: `%c` is NULL", product->a ? 'b' : 'a');
+    return inlay_ok();
+}
+
+#endif

@@ -1,0 +1,104 @@
+// The CPU backend: the host as one device, which is always there.
+#ifndef INLAYI_CPU_BACKEND_H
+#define INLAYI_CPU_BACKEND_H
+
+#include <inlay/backend.h>
+
+#include "builtin.h"
+#include "scale.h"
+#include "stream.h"
+
+typedef struct inlayi_cpu {
+    inlay_device device;
+    inlay_device_ops ops;
+    inlayi_isa isa;
+} inlayi_cpu;
+
+static inline inlay_status inlayi_cpu_call(inlay_device *device, inlay_status (*function)(void *),
+                                           void *argument) {
+    (void)device;
+    return function(argument);
+}
+
+static inline inlay_status inlayi_cpu_gemm_kernel(inlay_device *device, inlay_type type,
+                                                  inlay_gemm_kernel *kernel) {
+    (void)device;
+    INLAY_TRY(inlayi_gemm_type_check(type));
+    kernel->name = "builtin";
+    kernel->reason = "no BLAS is loaded";
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_product *product) {
+    inlayi_cpu *cpu = (inlayi_cpu *)stream.device->state;
+    INLAY_TRY(inlayi_product_check(product));
+    if (product->m == 0 || product->n == 0)
+        return inlay_ok();
+    if (inlayi_product_only_scales(product)) {
+        inlayi_cpu_scale(product);
+        return inlay_ok();
+    }
+    const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_find(cpu->isa, product->type);
+    char *workspace = NULL;
+    INLAY_TRY(inlayi_cpu_workspace(stream, inlayi_blocking_for(kernel, product).bytes, &workspace));
+    inlayi_builtin_gemm(kernel, product, workspace);
+    return inlay_ok();
+}
+
+static inline void inlayi_cpu_fill_ops(inlay_device_ops *ops) {
+    ops->allocate = inlayi_cpu_allocate;
+    ops->deallocate = inlayi_cpu_deallocate;
+    ops->available = inlayi_cpu_available;
+    ops->locate = inlayi_cpu_locate;
+    ops->call = inlayi_cpu_call;
+    ops->stream_create = inlayi_cpu_stream_create;
+    ops->stream_destroy = inlayi_cpu_stream_destroy;
+    ops->stream_wait = inlayi_cpu_stream_wait;
+    ops->stream_after = inlayi_cpu_stream_after;
+    ops->stream_native = inlayi_cpu_stream_native;
+    ops->event_create = inlayi_cpu_event_create;
+    ops->event_destroy = inlayi_cpu_event_destroy;
+    ops->event_record = inlayi_cpu_event_record;
+    ops->event_test = inlayi_cpu_event_test;
+    ops->event_wait = inlayi_cpu_event_wait;
+    ops->event_seconds = inlayi_cpu_event_seconds;
+    ops->copy = inlayi_cpu_copy;
+    ops->gemm_kernel = inlayi_cpu_gemm_kernel;
+    ops->gemm = inlayi_cpu_gemm;
+}
+
+static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *options,
+                                           inlay_discovery *found) {
+    (void)user;
+    (void)options;
+    inlayi_cpu *cpu = INLAYI_NEW(inlayi_cpu, 1);
+    if (!cpu)
+        return inlayi_no_memory("the CPU backend");
+    cpu->isa = inlayi_processor_isa();
+    inlayi_cpu_fill_ops(&cpu->ops);
+    cpu->device.ops = &cpu->ops;
+    cpu->device.state = cpu;
+
+    inlay_device_info *info = &cpu->device.info;
+    inlayi_processor_name(info->name, sizeof info->name);
+    info->numa_node = -1;
+    info->memory = inlayi_host_memory();
+    info->fp64 = true;
+    info->managed_memory = true;
+    info->gflops = inlayi_isa_gflops(cpu->isa);
+
+    inlay_discovery discovery = {&cpu->device, 1, NULL, NULL, cpu};
+    *found = discovery;
+    return inlay_ok();
+}
+
+static inline void inlayi_cpu_close(inlay_discovery *found) {
+    free(found->state);
+}
+
+static inline inlay_backend inlayi_cpu_backend(void) {
+    inlay_backend backend = {"cpu", inlayi_cpu_open, inlayi_cpu_close, NULL};
+    return backend;
+}
+
+#endif

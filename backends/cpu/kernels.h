@@ -1,0 +1,70 @@
+// The micro-kernels of each instruction set, and the block sizes that go with them.
+#ifndef INLAYI_CPU_KERNELS_H
+#define INLAYI_CPU_KERNELS_H
+
+#include "micro.h"
+#include "processor.h"
+
+// Sizes are in elements. A sliver of B, kc x nr, stays in the first cache while slivers of A,
+// mr x kc, stream past it from a block, mc x kc, in the second; a panel of B is kc x nc.
+typedef struct inlayi_cpu_kernel {
+    inlayi_isa isa;
+    inlay_type type;
+    inlayi_micro_kernel *multiply;
+    int64_t mr, nr;
+    int64_t mc, nc, kc; // mc is a multiple of mr, and nc of nr
+} inlayi_cpu_kernel;
+
+// No kernel's mr x nr tile is larger.
+enum { INLAYI_TILE_BYTES = 3 * 64 * 8 };
+
+// nvcc does not know the unrolling pragma, but hands it on to the host compiler.
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1675
+#endif
+
+INLAYI_MICRO_KERNEL(inlayi_micro_portable_float, float, 4, 2, 4)
+INLAYI_MICRO_KERNEL(inlayi_micro_portable_double, double, 2, 2, 4)
+
+#ifdef __x86_64__
+#define INLAYI_AVX2 __attribute__((target("avx2,fma")))
+#define INLAYI_AVX512 __attribute__((target("avx512f")))
+INLAYI_AVX2 INLAYI_MICRO_KERNEL(inlayi_micro_avx2_float, float, 8, 2, 6) INLAYI_AVX2
+    INLAYI_MICRO_KERNEL(inlayi_micro_avx2_double, double, 4, 2, 6) INLAYI_AVX512
+    INLAYI_MICRO_KERNEL(inlayi_micro_avx512_float, float, 16, 3, 8) INLAYI_AVX512
+    INLAYI_MICRO_KERNEL(inlayi_micro_avx512_double, double, 8, 3, 8)
+#endif
+
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#pragma nv_diagnostic pop
+#endif
+
+    // NULL if the type is not one of BLAS, or the instruction set is another architecture's.
+    static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, inlay_type type) {
+    // clang-format off
+    static const inlayi_cpu_kernel kernels[] = {
+        //                                                                        mr  nr   mc    nc   kc
+        {INLAYI_ISA_PORTABLE, INLAY_FLOAT,          inlayi_micro_portable_float,   8, 4, 128, 2048, 384},
+        {INLAYI_ISA_PORTABLE, INLAY_DOUBLE,         inlayi_micro_portable_double,  4, 4,  96, 2048, 256},
+        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_FLOAT,  inlayi_micro_portable_float,   4, 2,  96, 2048, 256},
+        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_DOUBLE, inlayi_micro_portable_double,  2, 2,  48, 1024, 256},
+#ifdef __x86_64__
+        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_micro_avx2_float,      16, 6, 192, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_micro_avx2_double,      8, 6,  96, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_micro_avx2_float,       8, 3,  96, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_micro_avx2_double,      4, 3,  48, 1026, 256},
+        {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_micro_avx512_float,    48, 8, 384, 2048, 384},
+        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_micro_avx512_double,   24, 8, 240, 2048, 256},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_micro_avx512_float,    24, 4, 240, 2048, 256},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, inlayi_micro_avx512_double,   12, 4, 120, 1024, 256},
+#endif
+    };
+    // clang-format on
+    for (int i = 0; i < INLAYI_LENGTH(kernels); i++)
+        if (kernels[i].isa == isa && kernels[i].type == type)
+            return &kernels[i];
+    return NULL;
+}
+
+#endif
