@@ -1,0 +1,180 @@
+// What a context finds when it opens: its options, its backends, and this rank's share of the
+// node's cores and GPUs.
+#ifndef INLAYI_DISCOVERY_MACHINE_H
+#define INLAYI_DISCOVERY_MACHINE_H
+
+#include "../comm/transport.h"
+#include "backends.h"
+#include "hand.h"
+#include "node.h"
+#include "probe.h"
+
+// Holds no pointer into itself, so it may be moved.
+typedef struct inlayi_machine {
+    inlay_options options;        // checked, with the environment and the defaults folded in
+    inlay_backend_info *backends; // the CPU first
+    int backend_count;
+    inlay_device *devices[1 + INLAY_MAX_GPUS]; // those that run this rank's tasks, the CPU first
+    int device_count;
+
+    // The ranks on this node that use each device, this one included. For a GPU, those of the
+    // communicator; for the CPU, all of the job's.
+    int sharers[1 + INLAY_MAX_GPUS];
+
+    int threads;                // workers, the calling thread among them
+    inlayi_cores cores;         // where they may run
+    inlayi_local_rank place;    // among all of the job's ranks on this node
+    inlay_backend *definitions; // of `backends`, in the same order
+} inlayi_machine;
+
+static inline void inlayi_machine_close(inlayi_machine *machine) {
+    inlayi_backends_close(machine->definitions, machine->backend_count, machine->backends);
+    free(machine->backends);
+    free(machine->definitions);
+    inlayi_options_free(&machine->options);
+    memset(machine, 0, sizeof *machine);
+}
+
+// A new thread inherits its creator's affinity, which OpenMP may have narrowed to one core. If the
+// system refuses, the worker is slower but still right.
+static inline void inlayi_machine_bind_worker(const inlayi_machine *machine) {
+    (void)inlayi_sched_setaffinity(0, sizeof machine->cores, &machine->cores);
+}
+
+static inline inlay_status inlayi_machine_configure(inlayi_machine *machine,
+                                                    const inlay_options *given) {
+    INLAY_TRY(inlayi_options_resolve(given, &machine->options));
+    const inlay_options *options = &machine->options;
+    int64_t count = (int64_t)INLAYI_BUILTIN_BACKENDS + options->extra_backend_count;
+    machine->definitions = INLAYI_NEW(inlay_backend, count);
+    machine->backends = INLAYI_NEW(inlay_backend_info, count);
+    if (!machine->definitions || !machine->backends)
+        return inlayi_no_memory("the list of backends");
+    inlayi_builtin_backends(machine->definitions);
+    machine->backend_count = INLAYI_BUILTIN_BACKENDS;
+    for (int i = 0; i < options->extra_backend_count; i++) {
+        INLAY_TRY(inlayi_check_extra_backend(&options->extra_backends[i], i, machine->definitions,
+                                             machine->backend_count));
+        machine->definitions[machine->backend_count++] = options->extra_backends[i];
+    }
+    return inlay_ok();
+}
+
+// Gathers `bytes` from each rank on the node into `*all`, which the caller frees. Collective, and
+// fails on every rank if `so_far` has failed on any.
+static inline inlay_status inlayi_node_exchange(const inlayi_transport *transport,
+                                                inlay_status so_far, const void *mine, size_t bytes,
+                                                void **all) {
+    void *gathered = inlayi_allocate_zeroed((size_t)transport->node_size, bytes);
+    if (!gathered && so_far.code == INLAY_OK)
+        so_far = inlayi_no_memory("the list of ranks on this node");
+    inlay_status status = inlayi_agree(transport, so_far);
+    if (status.code == INLAY_OK)
+        status = inlayi_agree(transport, inlayi_node_gather(transport, mine, (int)bytes, gathered));
+    if (status.code == INLAY_OK)
+        *all = gathered;
+    else
+        free(gathered);
+    return status;
+}
+
+static inline inlay_status inlayi_machine_share_cores(inlayi_machine *machine,
+                                                      const inlayi_transport *transport,
+                                                      inlay_status so_far) {
+    inlayi_neighbour mine = {inlayi_process_cores(), inlayi_launcher_local_rank()};
+    void *all = NULL;
+    INLAY_TRY(inlayi_node_exchange(transport, so_far, &mine, sizeof mine, &all));
+    const inlayi_neighbour *neighbours = (const inlayi_neighbour *)all;
+    int count = transport->node_size, me = transport->node_rank;
+    machine->cores = mine.cores;
+    machine->place = inlayi_place_on_node(neighbours, count, me);
+
+    inlayi_core_limits limits = INLAYI_ZERO;
+    limits.node_ranks = machine->place.size;
+    if (limits.node_ranks > count)
+        limits.unbound_cores = inlayi_unbound_cores("", inlayi_online_cores());
+    limits.quota = inlayi_core_quota("");
+    limits.rank_threads = inlayi_launcher_thread_limit();
+    machine->threads =
+        inlayi_worker_count(&machine->options, inlayi_core_share(neighbours, count, me, &limits));
+    machine->options.threads = machine->threads;
+    free(all);
+    return inlay_ok();
+}
+
+static inline inlay_device *inlayi_machine_gpu(const inlayi_machine *machine, int index) {
+    return inlayi_gpu_at(machine->backends, machine->backend_count, index);
+}
+
+static inline inlay_status inlayi_machine_find_devices(inlayi_machine *machine, inlayi_hand *hand) {
+    INLAY_TRY(inlayi_backends_open(machine->definitions, machine->backend_count, &machine->options,
+                                   machine->backends));
+    machine->devices[0] = machine->backends[0].found.devices;
+    machine->sharers[0] = machine->place.size;
+    machine->device_count = 1;
+
+    INLAY_TRY(inlayi_hand_fill(&machine->options, machine->backends, machine->backend_count, hand));
+    hand->turn = machine->place.rank;
+    for (int i = 0; !hand->fixed && i < hand->candidate_count; i++) {
+        int node = inlayi_machine_gpu(machine, hand->candidates[i].index)->info.numa_node;
+        hand->candidates[i].distance = inlayi_numa_distance("", node, &machine->cores);
+    }
+    return inlay_ok();
+}
+
+// Plays `mine` against the hands of the communicator's `count` ranks on this node.
+static inline inlay_status inlayi_machine_deal(const inlayi_machine *machine, inlayi_hand *hands,
+                                               int count, inlayi_hand *mine) {
+    inlayi_hand *assumed = NULL;
+    if (machine->place.size > count) {
+        count = machine->place.size;
+        hands = assumed = INLAYI_NEW(inlayi_hand, count);
+        if (!assumed)
+            return inlayi_no_memory("the list of ranks on this node");
+        inlayi_assume_hands(mine, assumed, count);
+    }
+    inlayi_deal(hands, count);
+    *mine = hands[machine->place.rank];
+    free(assumed);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_machine_share_gpus(inlayi_machine *machine,
+                                                     const inlayi_transport *transport) {
+    inlayi_hand mine = INLAYI_ZERO;
+    void *all = NULL;
+    inlay_status status = inlayi_machine_find_devices(machine, &mine);
+    INLAY_TRY(inlayi_node_exchange(transport, status, &mine, sizeof mine, &all));
+    status = inlayi_machine_deal(machine, (inlayi_hand *)all, transport->node_size, &mine);
+    free(all);
+
+    // A deal among assumed hands is a guess, so the sharers are counted from what each rank took.
+    INLAY_TRY(inlayi_node_exchange(transport, status, &mine, sizeof mine, &all));
+    for (int i = 0; i < mine.taken_count; i++) {
+        const inlayi_candidate *gpu = &mine.candidates[mine.taken[i]];
+        machine->devices[machine->device_count] = inlayi_machine_gpu(machine, gpu->index);
+        machine->sharers[machine->device_count++] =
+            inlayi_count_holders((const inlayi_hand *)all, transport->node_size, gpu->identity);
+    }
+    free(all);
+    return inlay_ok();
+}
+
+// `options` may be NULL. Collective: all ranks get the same status, and after a failure there is
+// nothing to close.
+static inline inlay_status inlayi_machine_open(const inlay_options *options,
+                                               const inlayi_transport *transport,
+                                               inlayi_machine *machine) {
+    inlayi_machine opened = INLAYI_ZERO;
+    inlay_status status = inlayi_machine_configure(&opened, options);
+    status = inlayi_machine_share_cores(&opened, transport, status);
+    if (status.code == INLAY_OK)
+        status = inlayi_machine_share_gpus(&opened, transport);
+    if (status.code == INLAY_OK)
+        *machine = opened;
+    else
+        inlayi_machine_close(&opened);
+    return status;
+}
+
+#endif

@@ -1,0 +1,146 @@
+// Turns the caller's options and the environment into checked options that own their memory.
+#ifndef INLAYI_DISCOVERY_OPTIONS_H
+#define INLAYI_DISCOVERY_OPTIONS_H
+
+#include <inlay/backend.h>
+
+#include "../os/parse.h"
+#include "../type/type.h"
+
+enum { INLAYI_DEFAULT_WINDOW = 4096 };
+
+// How messages name the settings that have two spellings and are checked again later.
+#define INLAYI_BACKENDS_SETTING "INLAY_BACKENDS (the option backends)"
+#define INLAYI_GPUS_SETTING "INLAY_GPUS (the option gpus)"
+
+static inline inlay_status inlayi_bad_option(const char *name, int64_t value, const char *allowed) {
+    return inlay_error(INLAY_INVALID, "the option %s is %" PRId64 ", but must be %s", name, value,
+                       allowed);
+}
+
+static inline inlay_status inlayi_bad_setting(const char *name, const char *value,
+                                              const char *allowed) {
+    return inlay_error(INLAY_INVALID, "%s is \"%.200s\", but must be %s", name, value, allowed);
+}
+
+static inline inlay_status inlayi_options_check(const inlay_options *options) {
+    const char *natural = "positive, or 0 for the default";
+    if (options->threads < 0 || options->threads > INLAY_MAX_THREADS)
+        return inlayi_bad_option("threads", options->threads, "1 to 1024, or 0 for the default");
+    if (options->max_threads < 0)
+        return inlayi_bad_option("max_threads", options->max_threads, natural);
+    if (options->max_gpus < INLAY_NO_GPUS)
+        return inlayi_bad_option("max_gpus", options->max_gpus,
+                                 "positive, INLAY_NO_GPUS, or 0 for the default");
+    if (options->device_memory < 0)
+        return inlayi_bad_option("device_memory", options->device_memory, natural);
+    if (options->window < 0)
+        return inlayi_bad_option("window", options->window, natural);
+    if (options->placement != INLAY_PLACE_AUTO && options->placement != INLAY_PLACE_GPU)
+        return inlayi_bad_option("placement", options->placement,
+                                 "INLAY_PLACE_AUTO or INLAY_PLACE_GPU");
+    if (options->extra_backend_count < 0 ||
+        (options->extra_backend_count > 0 && !options->extra_backends))
+        return inlayi_bad_option("extra_backend_count", options->extra_backend_count,
+                                 "the length of extra_backends");
+    return inlay_ok();
+}
+
+static inline const char *inlayi_text_or_variable(const char *text, const char *name) {
+    return text && *text ? text : inlayi_variable(name);
+}
+
+static inline inlay_status inlayi_options_read_environment(inlay_options *options) {
+    options->backends = inlayi_text_or_variable(options->backends, "INLAY_BACKENDS");
+    options->gpus = inlayi_text_or_variable(options->gpus, "INLAY_GPUS");
+    options->blas = inlayi_text_or_variable(options->blas, "INLAY_BLAS");
+
+    int64_t number = 0;
+    const char *text = inlayi_variable("INLAY_THREADS");
+    if (text && !options->threads) {
+        if (!inlayi_parse_count(text, 1, INLAY_MAX_THREADS, &number))
+            return inlayi_bad_setting("INLAY_THREADS", text, "a whole number from 1 to 1024");
+        options->threads = (int)number;
+    }
+    text = inlayi_variable("INLAY_DEVICE_MEMORY");
+    if (text && !options->device_memory) {
+        if (!inlayi_parse_size(text, &number) || number == 0)
+            return inlayi_bad_setting("INLAY_DEVICE_MEMORY", text,
+                                      "a positive whole number of bytes, or one with K, M or G");
+        options->device_memory = number;
+    }
+    text = inlayi_variable("INLAY_LOG");
+    if (text && !options->log) {
+        if (!inlayi_parse_count(text, 0, 1, &number))
+            return inlayi_bad_setting("INLAY_LOG", text, "0 or 1");
+        options->log = number == 1;
+    }
+    return inlay_ok();
+}
+
+typedef struct inlayi_gpu_list {
+    int indices[INLAY_MAX_GPUS];
+    int count;
+} inlayi_gpu_list;
+
+// NULL is the empty list.
+static inline inlay_status inlayi_parse_gpus(const char *text, inlayi_gpu_list *gpus) {
+    inlayi_gpu_list list = INLAYI_ZERO;
+    for (const char *item = text; item; item = inlayi_list_next(item)) {
+        int64_t index = 0;
+        const char *end = inlayi_scan_count(item, &index);
+        bool valid = end && (!*end || *end == ',') && index <= INT32_MAX;
+        for (int i = 0; i < list.count; i++)
+            valid = valid && list.indices[i] != index;
+        if (!valid || list.count == INLAY_MAX_GPUS)
+            return inlayi_bad_setting(INLAYI_GPUS_SETTING, text,
+                                      "a list of at most 16 different numbers, such as \"0,2\"");
+        list.indices[list.count++] = (int)index;
+    }
+    *gpus = list;
+    return inlay_ok();
+}
+
+static inline void inlayi_options_free(inlay_options *options) {
+    free((void *)options->backends);
+    free((void *)options->gpus);
+    free((void *)options->blas);
+    free((void *)options->extra_backends);
+}
+
+static inline inlay_status inlayi_options_copy(const inlay_options *from, inlay_options *to) {
+    inlay_options copy = *from;
+    inlay_backend *extra = INLAYI_NEW(inlay_backend, from->extra_backend_count);
+    for (int i = 0; extra && i < from->extra_backend_count; i++)
+        extra[i] = from->extra_backends[i];
+    copy.extra_backends = extra;
+    copy.backends = from->backends ? inlayi_duplicate(from->backends) : NULL;
+    copy.gpus = from->gpus ? inlayi_duplicate(from->gpus) : NULL;
+    copy.blas = inlayi_duplicate(from->blas);
+    if (!extra || (from->backends && !copy.backends) || (from->gpus && !copy.gpus) || !copy.blas) {
+        inlayi_options_free(&copy);
+        return inlayi_no_memory("the options");
+    }
+    *to = copy;
+    return inlay_ok();
+}
+
+// `given` may be NULL. The caller frees the result. Backend names, GPU numbers and the BLAS are
+// checked against what exists when the backends open.
+static inline inlay_status inlayi_options_resolve(const inlay_options *given,
+                                                  inlay_options *resolved) {
+    inlay_options options = INLAYI_ZERO;
+    inlayi_gpu_list gpus;
+    if (given)
+        options = *given;
+    INLAY_TRY(inlayi_options_check(&options));
+    INLAY_TRY(inlayi_options_read_environment(&options));
+    INLAY_TRY(inlayi_parse_gpus(options.gpus, &gpus));
+    if (!options.blas)
+        options.blas = "auto";
+    if (!options.window)
+        options.window = INLAYI_DEFAULT_WINDOW;
+    return inlayi_options_copy(&options, resolved);
+}
+
+#endif

@@ -1,0 +1,73 @@
+// What a job's launcher says in the environment. These variables are not Inlay's, so a malformed
+// one is ignored.
+#ifndef INLAYI_OS_LAUNCHER_H
+#define INLAYI_OS_LAUNCHER_H
+
+#include "parse.h"
+
+enum { INLAYI_MAX_NODE_RANKS = 1 << 14 };
+
+// This process among all of the job's on this node, whatever communicator it works in.
+typedef struct inlayi_local_rank {
+    int rank; // -1 if unknown
+    int size; // 0 if unknown
+} inlayi_local_rank;
+
+static inline int inlayi_foreign_count(const char *name, int otherwise) {
+    const char *text = inlayi_variable(name);
+    int64_t count = 0;
+    return text && inlayi_parse_count(text, 0, INT32_MAX, &count) ? (int)count : otherwise;
+}
+
+// The entry for `node` in Slurm's list of tasks, where "4(x2),3" stands for 4, 4, 3. 0 if none.
+static inline int64_t inlayi_slurm_tasks_on(const char *list, int64_t node) {
+    for (const char *item = list; item && node >= 0; item = inlayi_list_next(item)) {
+        int64_t tasks = 0, nodes = 1;
+        const char *end = inlayi_scan_count(item, &tasks);
+        if (!end || (strncmp(end, "(x", 2) == 0 && !inlayi_scan_count(end + 2, &nodes)))
+            return 0;
+        if (node < nodes)
+            return tasks;
+        node -= nodes;
+    }
+    return 0;
+}
+
+static inline inlayi_local_rank inlayi_launcher_local_rank(void) {
+    // Slurm is last: the others, run inside its allocation, inherit its variables.
+    static const char *const launchers[][2] = {
+        {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+        {"MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE"},
+        {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+        {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+        {"SLURM_LOCALID", NULL}};
+    inlayi_local_rank local = {-1, 0};
+    for (int i = 0; i < INLAYI_LENGTH(launchers); i++) {
+        int rank = inlayi_foreign_count(launchers[i][0], -1);
+        if (rank < 0 || rank >= INLAYI_MAX_NODE_RANKS)
+            continue;
+        int64_t size = launchers[i][1]
+                           ? inlayi_foreign_count(launchers[i][1], 0)
+                           : inlayi_slurm_tasks_on(inlayi_variable("SLURM_STEP_TASKS_PER_NODE"),
+                                                   inlayi_foreign_count("SLURM_NODEID", -1));
+        local.rank = rank;
+        local.size = size > rank && size <= INLAYI_MAX_NODE_RANKS ? (int)size : 0;
+        break;
+    }
+    return local;
+}
+
+// The most threads that the job asks of each rank, or INT64_MAX.
+static inline int64_t inlayi_launcher_thread_limit(void) {
+    int64_t limit = inlayi_foreign_count("SLURM_CPUS_PER_TASK", 0), outermost = 0;
+    if (limit == 0)
+        limit = INT64_MAX;
+    const char *levels = inlayi_variable("OMP_NUM_THREADS"); // one count for each level of nesting
+    const char *end = levels ? inlayi_scan_count(levels + strspn(levels, " "), &outermost) : NULL;
+    if (!end || outermost == 0)
+        return limit;
+    end += strspn(end, " ");
+    return *end == '\0' || *end == ',' ? inlayi_min(limit, outermost) : limit;
+}
+
+#endif
