@@ -86,7 +86,7 @@ typedef struct inlayi_gpu_list {
 // NULL is the empty list.
 static inline inlay_status inlayi_parse_gpus(const char *text, inlayi_gpu_list *gpus) {
     inlayi_gpu_list list = INLAYI_ZERO;
-    for (const char *item = text; item; item = inlayi_list_next(item)) {
+    for (const char *item = text; item; item = inlayi_next_item(item)) {
         int64_t index = 0;
         const char *end = inlayi_scan_count(item, &index);
         bool valid = end && (!*end || *end == ',') && index <= INT32_MAX;

@@ -27,10 +27,10 @@ static inline inlay_status inlayi_check_extra_backend(const inlay_backend *backe
 
 static inline inlay_status inlayi_check_backend_names(const char *wanted,
                                                       const inlay_backend *backends, int count) {
-    for (const char *item = wanted; item; item = inlayi_list_next(item)) {
+    for (const char *item = wanted; item; item = inlayi_next_item(item)) {
         bool known = false;
         for (int i = 0; i < count; i++)
-            known = known || inlayi_list_starts_with(item, backends[i].name);
+            known = known || inlayi_item_is(item, backends[i].name);
         if (known)
             continue;
         char allowed[512] = "a comma-separated list of names from";
@@ -110,7 +110,7 @@ static inline inlay_status inlayi_backends_open(const inlay_backend *backends, i
     for (int i = 0; i < count; i++) {
         inlay_backend_info *info = &infos[i];
         info->name = backends[i].name;
-        if (i > 0 && wanted && !inlayi_list_has(wanted, info->name)) {
+        if (i > 0 && wanted && !inlayi_has_item(wanted, info->name)) {
             info->status = inlay_error(INLAY_UNSUPPORTED, "left out of %s, which is \"%s\"",
                                        INLAYI_BACKENDS_SETTING, wanted);
             continue;

@@ -55,7 +55,7 @@ static inline bool inlayi_cgroup_name(const char *root, const char *controller,
         char *rest = line; // id:controllers:name
         (void)inlayi_cut(&rest, ':');
         const char *controllers = inlayi_cut(&rest, ':');
-        if (*rest == '/' && (!*controllers || inlayi_list_has(controllers, controller))) {
+        if (*rest == '/' && (!*controllers || inlayi_has_item(controllers, controller))) {
             memcpy(name, rest, strlen(rest) + 1);
             *v2 = !*controllers;
             found = true;
@@ -70,7 +70,7 @@ static inline bool inlayi_cgroup_name(const char *root, const char *controller,
 static inline bool inlayi_cgroup_in_mount(const char *root, const char *controller,
                                           const char *name, char *line, inlayi_cgroup *group) {
     char *tail = strstr(line, group->v2 ? " - cgroup2 " : " - cgroup ");
-    if (!tail || (!group->v2 && !inlayi_list_has(strrchr(tail, ' ') + 1, controller)))
+    if (!tail || (!group->v2 && !inlayi_has_item(strrchr(tail, ' ') + 1, controller)))
         return false;
     for (int skipped = 0; skipped < 3; skipped++)
         (void)inlayi_cut(&line, ' ');

@@ -47,7 +47,7 @@ static inline bool inlayi_cores_overlap(const inlayi_cores *a, const inlayi_core
 // Reads the kernel's notation, "0-3,8".
 static inline inlayi_cores inlayi_cores_parse(const char *list) {
     inlayi_cores cores = INLAYI_ZERO;
-    for (const char *item = list; item; item = inlayi_list_next(item)) {
+    for (const char *item = list; item; item = inlayi_next_item(item)) {
         int64_t first = 0, last = 0;
         const char *end = inlayi_scan_count(item, &first);
         if (end)

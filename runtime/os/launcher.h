@@ -21,7 +21,7 @@ static inline int inlayi_foreign_count(const char *name, int otherwise) {
 
 // The entry for `node` in Slurm's list of tasks, where "4(x2),3" stands for 4, 4, 3. 0 if none.
 static inline int64_t inlayi_slurm_tasks_on(const char *list, int64_t node) {
-    for (const char *item = list; item && node >= 0; item = inlayi_list_next(item)) {
+    for (const char *item = list; item && node >= 0; item = inlayi_next_item(item)) {
         int64_t tasks = 0, nodes = 1;
         const char *end = inlayi_scan_count(item, &tasks);
         if (!end || (strncmp(end, "(x", 2) == 0 && !inlayi_scan_count(end + 2, &nodes)))

@@ -47,19 +47,19 @@ static inline bool inlayi_parse_size(const char *text, int64_t *bytes) {
 }
 
 // The item after the one that `item` points at, or NULL.
-static inline const char *inlayi_list_next(const char *item) {
+static inline const char *inlayi_next_item(const char *item) {
     const char *comma = strchr(item, ',');
     return comma ? comma + 1 : NULL;
 }
 
-static inline bool inlayi_list_starts_with(const char *list, const char *name) {
-    size_t length = strcspn(list, ",");
-    return length == strlen(name) && strncmp(list, name, length) == 0;
+static inline bool inlayi_item_is(const char *item, const char *name) {
+    size_t length = strcspn(item, ",");
+    return length == strlen(name) && strncmp(item, name, length) == 0;
 }
 
-static inline bool inlayi_list_has(const char *list, const char *name) {
-    for (const char *item = list; item; item = inlayi_list_next(item))
-        if (inlayi_list_starts_with(item, name))
+static inline bool inlayi_has_item(const char *list, const char *name) {
+    for (const char *item = list; item; item = inlayi_next_item(item))
+        if (inlayi_item_is(item, name))
             return true;
     return false;
 }
