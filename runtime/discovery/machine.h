@@ -60,30 +60,32 @@ static inline inlay_status inlayi_machine_configure(inlayi_machine *machine,
     return inlay_ok();
 }
 
-// Gathers `bytes` from each rank on the node into `*all`, which the caller frees. Collective, and
-// fails on every rank if `so_far` has failed on any.
-static inline inlay_status inlayi_node_exchange(const inlayi_transport *transport,
-                                                inlay_status so_far, const void *mine, size_t bytes,
-                                                void **all) {
-    void *gathered = inlayi_allocate_zeroed((size_t)transport->node_size, bytes);
-    if (!gathered && so_far.code == INLAY_OK)
-        so_far = inlayi_no_memory("the list of ranks on this node");
-    inlay_status status = inlayi_agree(transport, so_far);
-    if (status.code == INLAY_OK)
-        status = inlayi_agree(transport, inlayi_node_gather(transport, mine, (int)bytes, gathered));
-    if (status.code == INLAY_OK)
-        *all = gathered;
-    else
-        free(gathered);
-    return status;
+// Returns `bytes` from each rank on the node; the caller frees them. Collective. If `*status` is or
+// becomes a failure on any rank, every rank gets that failure and NULL.
+static inline void *inlayi_node_exchange(const inlayi_transport *transport, const void *mine,
+                                         size_t bytes, inlay_status *status) {
+    void *all = NULL;
+    if (status->code == INLAY_OK) {
+        all = inlayi_allocate_zeroed((size_t)transport->node_size, bytes);
+        if (!all)
+            *status = inlayi_no_memory("the list of ranks on this node");
+    }
+    *status = inlayi_agree(transport, *status);
+    if (all && status->code == INLAY_OK)
+        *status = inlayi_agree(transport, inlayi_node_gather(transport, mine, (int)bytes, all));
+    if (status->code == INLAY_OK)
+        return all;
+    free(all);
+    return NULL;
 }
 
 static inline inlay_status inlayi_machine_share_cores(inlayi_machine *machine,
                                                       const inlayi_transport *transport,
-                                                      inlay_status so_far) {
+                                                      inlay_status status) {
     inlayi_neighbour mine = {inlayi_process_cores(), inlayi_launcher_local_rank()};
-    void *all = NULL;
-    INLAY_TRY(inlayi_node_exchange(transport, so_far, &mine, sizeof mine, &all));
+    void *all = inlayi_node_exchange(transport, &mine, sizeof mine, &status);
+    if (!all)
+        return status;
     const inlayi_neighbour *neighbours = (const inlayi_neighbour *)all;
     int count = transport->node_size, me = transport->node_rank;
     machine->cores = mine.cores;
@@ -142,14 +144,17 @@ static inline inlay_status inlayi_machine_deal(const inlayi_machine *machine, in
 static inline inlay_status inlayi_machine_share_gpus(inlayi_machine *machine,
                                                      const inlayi_transport *transport) {
     inlayi_hand mine = INLAYI_ZERO;
-    void *all = NULL;
     inlay_status status = inlayi_machine_find_devices(machine, &mine);
-    INLAY_TRY(inlayi_node_exchange(transport, status, &mine, sizeof mine, &all));
+    void *all = inlayi_node_exchange(transport, &mine, sizeof mine, &status);
+    if (!all)
+        return status;
     status = inlayi_machine_deal(machine, (inlayi_hand *)all, transport->node_size, &mine);
     free(all);
 
     // A deal among assumed hands is a guess, so the sharers are counted from what each rank took.
-    INLAY_TRY(inlayi_node_exchange(transport, status, &mine, sizeof mine, &all));
+    all = inlayi_node_exchange(transport, &mine, sizeof mine, &status);
+    if (!all)
+        return status;
     for (int i = 0; i < mine.taken_count; i++) {
         const inlayi_candidate *gpu = &mine.candidates[mine.taken[i]];
         machine->devices[machine->device_count] = inlayi_machine_gpu(machine, gpu->index);
