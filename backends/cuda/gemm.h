@@ -177,6 +177,11 @@ static inline inlay_status inlayi_cuda_gemm(inlay_stream stream, const inlay_pro
                            "a size or leading dimension of %" PRId64
                            " is past cuBLAS's limit of %d; split the product",
                            largest, INT_MAX);
+    // C and Fortran align a complex number only as its parts, but a kernel would fault on that.
+    uintptr_t addresses = (uintptr_t)p->c | (only_scales ? 0 : (uintptr_t)p->a | (uintptr_t)p->b);
+    if (addresses & (uintptr_t)(inlay_type_size(p->type) - 1))
+        return inlay_error(INLAY_UNSUPPORTED, "cuBLAS needs %s arrays aligned to %" PRId64 " bytes",
+                           inlay_type_name(p->type), inlay_type_size(p->type));
     INLAY_TRY(inlayi_cuda_enter(stream.device));
     // cuBLAS picks its kernel with host arithmetic, which must not set off the application's traps.
     fenv_t environment;

@@ -1,0 +1,125 @@
+// The part of a simulated GPU driver that is the same for every vendor. It is as unhelpful as a
+// real driver is allowed to be, and it ends the process on a misuse that a real one might let pass.
+//
+// Each entry point of a vendor's face starts with SIM_CALL, and the rest of this header may only be
+// used below one.
+#ifndef INLAY_TESTS_DRIVERS_CORE_CORE_H
+#define INLAY_TESTS_DRIVERS_CORE_CORE_H
+
+#include <inlay/device.h>
+
+#include "runtime/type/type.h"
+#include "tests/drivers/probe.h"
+
+// device.c: calls, settings and devices.
+
+// Holds the driver's one lock until the function returns, and obeys INLAY_SIM_FAIL.
+#define SIM_CALL()                                                                                 \
+    __attribute__((cleanup(sim_call_end))) const int injected = sim_call_begin(__func__);          \
+    if (injected)                                                                                  \
+    return injected
+
+int sim_call_begin(const char *name);
+void sim_call_end(const int *injected);
+
+// Unless the condition holds, reports a misuse in the current call and ends the process.
+#define SIM_REQUIRE(condition, ...) ((condition) ? (void)0 : sim_misuse(__VA_ARGS__))
+__attribute__((format(printf, 1, 2), noreturn)) void sim_misuse(const char *format, ...);
+
+int64_t sim_setting(const char *name, int64_t otherwise);
+int sim_random(int bound);     // from 0 to bound - 1
+void *sim_zeroed(size_t size); // the simulator's own memory; never NULL
+
+typedef enum sim_resource { SIM_BLOCKS, SIM_QUEUES, SIM_EVENTS, SIM_HANDLES } sim_resource;
+enum { SIM_RESOURCE_KINDS = SIM_HANDLES + 1, SIM_MAX_DEVICES = 16 };
+
+typedef struct sim_device {
+    int physical; // its place among all devices, hidden ones too
+    int64_t capacity, max_pitch, lose_after;
+    int references; // to its context
+    bool lost;
+    int64_t live[SIM_RESOURCE_KINDS];
+    double busy_seconds; // the clock that events read
+    sim_counters counters;
+} sim_device;
+
+// Sets up the devices that `visible`, a list such as "2,0", leaves; NULL leaves all. Only the first
+// call has an effect.
+void sim_start(const char *visible);
+int sim_device_count(void);
+sim_device *sim_device_at(int index); // NULL if there is none
+
+void sim_retain(sim_device *device);
+void sim_release(sim_device *device); // the last one looks for leaks
+
+// Counts a call on the device. False if the device is lost, by now or by this call.
+bool sim_use(sim_device *device);
+
+// memory.c
+
+// NULL if it does not fit. The new memory is full of NaNs.
+void *sim_allocate(sim_device *device, inlay_memory kind, size_t bytes);
+void sim_free(sim_device *device, void *address, bool pinned);
+void sim_free_all(sim_device *device);
+inlay_memory sim_locate(const void *address);
+
+// What some work touches: `count` runs of `bytes` bytes, a pitch apart.
+typedef struct sim_region {
+    uintptr_t start;
+    size_t bytes, count, pitch;
+    bool written;
+} sim_region;
+
+bool sim_overlap(const sim_region *a, const sim_region *b);
+
+// Where the host finds the region's contents, once it is known to be in bounds for the device.
+void *sim_resolve(const sim_device *device, const sim_region *region);
+
+// queue.c: work runs only when something waits for it.
+
+typedef struct sim_queue sim_queue;
+typedef struct sim_event sim_event;
+
+enum { SIM_MAX_REGIONS = 3 };
+
+typedef struct sim_work {
+    void (*run)(const struct sim_work *work);
+    int region_count;
+    sim_region regions[SIM_MAX_REGIONS];
+    void *contents[SIM_MAX_REGIONS]; // of each region; filled in on submission
+    inlay_product product;           // the arguments of a kernel
+} sim_work;
+
+sim_queue *sim_queue_create(sim_device *device);
+void sim_queue_destroy(sim_queue *queue);
+sim_device *sim_queue_device(const sim_queue *queue); // a misuse unless the queue exists
+void sim_submit(sim_queue *queue, const sim_work *work);
+void sim_queue_after(sim_queue *queue, const sim_event *event);
+bool sim_queue_poll(sim_queue *queue);
+void sim_queue_finish(sim_queue *queue);
+
+void sim_finish_all(sim_device *device);
+void sim_abandon_all(sim_device *device); // drops its unfinished work
+void sim_destroy_all(sim_device *device);
+bool sim_in_use(const sim_region *region);
+
+sim_event *sim_event_create(sim_device *device);
+void sim_event_destroy(sim_event *event);
+sim_device *sim_event_device(const sim_event *event); // a misuse unless the event exists
+void sim_event_record(sim_event *event, sim_queue *queue);
+bool sim_event_poll(sim_event *event);
+void sim_event_finish(sim_event *event);
+bool sim_event_recorded(const sim_event *event);
+bool sim_event_time(const sim_event *event, double *seconds); // false until it is complete
+
+// work.c: copies and kernels.
+
+void sim_copy(sim_queue *queue, sim_region to, sim_region from);
+
+// A and B must be valid even if alpha is zero: a vendor's library may read them.
+void sim_gemm(sim_queue *queue, const inlay_product *product);
+
+// C = alpha A + beta B, all m by n. An operand whose factor is zero is not read.
+void sim_add(sim_queue *queue, const inlay_product *sum);
+
+#endif

@@ -1,0 +1,175 @@
+// Calls, settings and devices.
+#include <pthread.h>
+#include <unistd.h>
+
+#include "runtime/os/base.h"
+#include "tests/drivers/core/core.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static const char *current_call;
+static pid_t owner; // the process that started the driver; 0 until then
+static uint64_t random_state;
+static sim_device devices[SIM_MAX_DEVICES];
+static int device_count;
+
+int sim_call_begin(const char *name) {
+    pthread_mutex_lock(&lock);
+    current_call = name;
+    static const char *failure;
+    if (!failure)
+        failure = getenv("INLAY_SIM_FAIL") ? getenv("INLAY_SIM_FAIL") : "";
+    size_t length = strlen(name);
+    bool named = failure && strncmp(failure, name, length) == 0 && failure[length] == '=';
+    return named ? (int)strtol(failure + length + 1, NULL, 10) : 0;
+}
+
+void sim_call_end(const int *injected) {
+    (void)injected;
+    pthread_mutex_unlock(&lock);
+}
+
+void sim_misuse(const char *format, ...) {
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    fprintf(stderr, "simulated driver: %s: %s\n", current_call, message);
+    _exit(SIM_MISUSE_STATUS);
+}
+
+int64_t sim_setting(const char *name, int64_t otherwise) {
+    const char *text = getenv(name), *units = "KMG";
+    if (!text || !*text)
+        return otherwise;
+    char *end = NULL;
+    int64_t value = strtoll(text, &end, 10);
+    const char *unit = *end ? strchr(units, *end) : NULL;
+    int64_t scale = unit ? INLAYI_KIB << 10 * (unit - units) : 1;
+    SIM_REQUIRE(end != text && !end[unit != NULL] && inlayi_multiply(value, scale, &value),
+                "%s is \"%s\", not a count or a size", name, text);
+    return value;
+}
+
+int sim_random(int bound) {
+    random_state = inlayi_hash(random_state, 1);
+    return (int)(random_state % (uint64_t)bound);
+}
+
+void *sim_zeroed(size_t size) {
+    void *memory = calloc(1, size);
+    SIM_REQUIRE(memory, "the simulator itself is out of memory");
+    return memory;
+}
+
+static void add_device(int physical) {
+    devices[device_count++] = (sim_device){
+        .physical = physical,
+        .capacity = sim_setting("INLAY_SIM_MEMORY", INLAYI_GIB),
+        .max_pitch = sim_setting("INLAY_SIM_MAX_PITCH", INT32_MAX),
+        .lose_after = sim_setting("INLAY_SIM_LOSE_AFTER", INT64_MAX),
+    };
+}
+
+// The list ends at the first entry that names no device, or names one again.
+static void add_visible(const char *list, int64_t installed) {
+    bool seen[SIM_MAX_DEVICES] = {false};
+    for (char *end = NULL;; list = end + 1) {
+        long physical = strtol(list, &end, 10);
+        if (end == list || physical < 0 || physical >= installed || seen[physical])
+            return;
+        seen[physical] = true;
+        add_device((int)physical);
+        if (*end != ',')
+            return;
+    }
+}
+
+void sim_start(const char *visible) {
+    if (owner)
+        return;
+    owner = getpid();
+    random_state = (uint64_t)sim_setting("INLAY_SIM_SEED", 0);
+    int64_t installed = sim_setting("INLAY_SIM_DEVICES", 1);
+    SIM_REQUIRE(installed <= SIM_MAX_DEVICES, "INLAY_SIM_DEVICES is at most %d", SIM_MAX_DEVICES);
+    if (visible)
+        add_visible(visible, installed);
+    else
+        while (device_count < installed)
+            add_device(device_count);
+}
+
+int sim_device_count(void) {
+    return device_count;
+}
+
+sim_device *sim_device_at(int index) {
+    return index >= 0 && index < device_count ? &devices[index] : NULL;
+}
+
+// Nothing can be freed on a lost device, so nothing on one is a leak.
+static void require_no_leak(const sim_device *device) {
+    static const char *const names[] = {"allocations", "streams", "events", "BLAS handles"};
+    for (int kind = 0; kind < SIM_RESOURCE_KINDS; kind++)
+        SIM_REQUIRE(device->lost || device->live[kind] == 0,
+                    "leak: device %d still has %s: %" PRId64, device->physical, names[kind],
+                    device->live[kind]);
+}
+
+void sim_retain(sim_device *device) {
+    if (device->references++ == 0)
+        device->counters.contexts++;
+}
+
+void sim_release(sim_device *device) {
+    SIM_REQUIRE(device->references > 0, "the context of device %d is not retained",
+                device->physical);
+    if (--device->references > 0)
+        return;
+    require_no_leak(device);
+    sim_destroy_all(device);
+    sim_free_all(device);
+}
+
+static void lose(sim_device *device) {
+    device->lost = true;
+    sim_abandon_all(device);
+}
+
+bool sim_use(sim_device *device) {
+    if (device->counters.calls++ == device->lose_after)
+        lose(device);
+    return !device->lost;
+}
+
+__attribute__((destructor)) static void check_at_exit(void) {
+    if (owner != getpid()) // a forked child inherits what its parent holds
+        return;
+    sim_call_begin("at exit");
+    for (int i = 0; i < device_count; i++) {
+        require_no_leak(&devices[i]);
+        SIM_REQUIRE(devices[i].references == 0, "leak: the context of device %d is still retained",
+                    devices[i].physical);
+    }
+    sim_call_end(NULL);
+}
+
+static sim_device *probe_begin(int index) {
+    sim_call_begin("sim_probe");
+    SIM_REQUIRE(sim_device_at(index), "there is no device %d", index);
+    return sim_device_at(index);
+}
+
+static sim_counters probe_counters(int index) {
+    sim_counters counters = probe_begin(index)->counters;
+    sim_call_end(NULL);
+    return counters;
+}
+
+static void probe_lose(int index) {
+    lose(probe_begin(index));
+    sim_call_end(NULL);
+}
+
+const sim_probe inlay_sim_probe = {probe_counters, probe_lose};

@@ -1,0 +1,129 @@
+// Copies and kernels. GEMM borrows the CPU backend's built-in kernel, which is fast and, unlike a
+// BLAS, brings no threads or libraries into the process under test.
+#include <complex.h>
+
+#include "backends/cpu/backend.h"
+#include "tests/drivers/core/core.h"
+
+static inlay_memory kind_of(const sim_region *region) {
+    return sim_locate((const void *)region->start); // NOLINT(performance-no-int-to-ptr)
+}
+
+static void run_copy(const sim_work *work) {
+    const sim_region *to = &work->regions[0], *from = &work->regions[1];
+    for (size_t i = 0; i < to->count; i++)
+        memcpy((char *)work->contents[0] + i * to->pitch,
+               (const char *)work->contents[1] + i * from->pitch, to->bytes);
+}
+
+void sim_copy(sim_queue *queue, sim_region to, sim_region from) {
+    if (to.bytes == 0 || to.count == 0)
+        return;
+    SIM_REQUIRE(to.start && from.start, "an address is NULL");
+    SIM_REQUIRE(!sim_overlap(&to, &from), "the two sides of the copy overlap");
+    to.written = true;
+    sim_submit(queue, &(sim_work){.run = run_copy, .region_count = 2, .regions = {to, from}});
+
+    sim_counters *counters = &sim_queue_device(queue)->counters;
+    inlay_memory target = kind_of(&to), source = kind_of(&from);
+    int64_t bytes = (int64_t)(to.bytes * to.count);
+    counters->copies++;
+    counters->pageable_copies += target == INLAY_MEMORY_HOST || source == INLAY_MEMORY_HOST;
+    if (target == INLAY_MEMORY_DEVICE && source != INLAY_MEMORY_DEVICE)
+        counters->bytes_to_device += bytes;
+    if (source == INLAY_MEMORY_DEVICE && target != INLAY_MEMORY_DEVICE)
+        counters->bytes_from_device += bytes;
+}
+
+// Adds a matrix to what a kernel touches. `rows` and `columns` are those after the transpose.
+static void add_operand(sim_work *work, const void *array, inlay_transpose transpose, int64_t rows,
+                        int64_t columns, int64_t ld) {
+    size_t size = (size_t)inlay_type_size(work->product.type);
+    bool plain = transpose == INLAY_NO_TRANSPOSE;
+    sim_region region = {(uintptr_t)array, (size_t)(plain ? rows : columns) * size,
+                         (size_t)(plain ? columns : rows), (size_t)ld * size,
+                         .written = work->region_count == 0}; // C comes first
+    SIM_REQUIRE(kind_of(&region) != INLAY_MEMORY_HOST, "a kernel cannot reach %p", array);
+    SIM_REQUIRE(region.start % size == 0, "%p is not aligned to its elements", array);
+    work->regions[work->region_count++] = region;
+}
+
+static void require_ok(inlay_status status) {
+    SIM_REQUIRE(status.code == INLAY_OK, "%s", status.message);
+}
+
+static void run_gemm(const sim_work *work) {
+    static inlay_discovery cpu; // kept, with the stream's workspace, until the process ends
+    static inlay_stream stream;
+    if (!stream.device) {
+        inlay_backend backend = inlayi_cpu_backend();
+        require_ok(backend.open(backend.user, &(inlay_options){.blas = "builtin"}, &cpu));
+        require_ok(inlay_stream_create(cpu.devices, &stream));
+    }
+    inlay_product product = work->product;
+    product.c = work->contents[0];
+    product.a = work->contents[1];
+    product.b = work->contents[2];
+    require_ok(inlay_device_gemm(stream, &product));
+}
+
+void sim_gemm(sim_queue *queue, const inlay_product *p) {
+    if (p->m == 0 || p->n == 0)
+        return;
+    sim_work work = {.run = run_gemm, .product = *p};
+    add_operand(&work, p->c, INLAY_NO_TRANSPOSE, p->m, p->n, p->ldc);
+    if (p->k > 0) {
+        add_operand(&work, p->a, p->transpose_a, p->m, p->k, p->lda);
+        add_operand(&work, p->b, p->transpose_b, p->k, p->n, p->ldb);
+    }
+    for (int i = 1; i < work.region_count; i++)
+        SIM_REQUIRE(!sim_overlap(&work.regions[0], &work.regions[i]), "C overlaps A or B");
+    sim_submit(queue, &work);
+    sim_queue_device(queue)->counters.gemms++;
+}
+
+static double complex scaled(inlay_type type, inlay_scalar factor, const void *array, int64_t i) {
+    double complex z = factor.real + factor.imaginary * I;
+    if (inlayi_scalar_is_zero(factor))
+        return 0;
+    switch (type) {
+    case INLAY_FLOAT:
+        return factor.real * ((const float *)array)[i];
+    case INLAY_DOUBLE:
+        return factor.real * ((const double *)array)[i];
+    case INLAY_COMPLEX_FLOAT:
+        return z * ((const float complex *)array)[i];
+    default:
+        return z * ((const double complex *)array)[i];
+    }
+}
+
+static void store(inlay_type type, void *array, int64_t i, double complex value) {
+    if (type == INLAY_FLOAT)
+        ((float *)array)[i] = (float)creal(value);
+    else if (type == INLAY_DOUBLE)
+        ((double *)array)[i] = creal(value);
+    else if (type == INLAY_COMPLEX_FLOAT)
+        ((float complex *)array)[i] = (float complex)value;
+    else
+        ((double complex *)array)[i] = value;
+}
+
+static void run_add(const sim_work *work) {
+    const inlay_product *p = &work->product;
+    for (int64_t j = 0; j < p->n; j++)
+        for (int64_t i = 0; i < p->m; i++)
+            store(p->type, work->contents[0], i + j * p->ldc,
+                  scaled(p->type, p->alpha, work->contents[1], i + j * p->lda) +
+                      scaled(p->type, p->beta, work->contents[2], i + j * p->ldb));
+}
+
+void sim_add(sim_queue *queue, const inlay_product *sum) {
+    if (sum->m == 0 || sum->n == 0)
+        return;
+    sim_work work = {.run = run_add, .product = *sum};
+    add_operand(&work, sum->c, INLAY_NO_TRANSPOSE, sum->m, sum->n, sum->ldc);
+    add_operand(&work, sum->a, INLAY_NO_TRANSPOSE, sum->m, sum->n, sum->lda);
+    add_operand(&work, sum->b, INLAY_NO_TRANSPOSE, sum->m, sum->n, sum->ldb);
+    sim_submit(queue, &work);
+}

@@ -1,0 +1,52 @@
+// What a test can ask of a simulated driver that is loaded in its process.
+//
+// The settings are environment variables, read when the driver is first called:
+//
+//   INLAY_SIM_DEVICES         how many devices (default 1)
+//   INLAY_SIM_MEMORY          bytes on each, or with K, M or G (default 1G)
+//   INLAY_SIM_LOSE_AFTER      each device is lost after so many calls on it (default never)
+//   INLAY_SIM_SEED            decides how often an event must be polled before it completes
+//   INLAY_SIM_MAX_PITCH       the largest pitch of a 2-D copy (default 2^31 - 1)
+//   INLAY_SIM_DRIVER_VERSION  as the vendor counts it, such as 12040
+//   INLAY_SIM_FAIL            CALL=CODE: that call always returns that error, as in cuInit=803
+//
+// A misuse prints "simulated driver: ..." and ends the process with SIM_MISUSE_STATUS.
+#ifndef INLAY_TESTS_DRIVERS_PROBE_H
+#define INLAY_TESTS_DRIVERS_PROBE_H
+
+#include <dlfcn.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { SIM_MISUSE_STATUS = 70 };
+
+// Of one device, since the process started. Work is counted when it is submitted.
+typedef struct sim_counters {
+    int64_t calls;    // those that count towards INLAY_SIM_LOSE_AFTER
+    int64_t contexts; // times that its context was created
+    int64_t copies, bytes_to_device, bytes_from_device;
+    int64_t pageable_copies; // with ordinary host memory, for which a real driver may block
+    int64_t gemms;
+    int64_t synchronisations;    // of the whole device
+    int64_t allocations, frees;  // of any kind. A real driver may synchronise on a free.
+    int64_t memory, peak_memory; // device and managed bytes
+} sim_counters;
+
+// `device` counts the visible devices from 0.
+typedef struct sim_probe {
+    sim_counters (*counters)(int device);
+    void (*lose)(int device);
+} sim_probe;
+
+// NULL unless `library` is loaded and is a simulated driver. Pass a backend's `found.library`, or
+// a name such as "libcuda.so.1".
+static inline const sim_probe *sim_probe_of(const char *library) {
+    void *handle = library ? dlopen(library, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    if (!handle)
+        return NULL;
+    const sim_probe *probe = (const sim_probe *)dlsym(handle, "inlay_sim_probe");
+    dlclose(handle);
+    return probe;
+}
+
+#endif
