@@ -1,0 +1,189 @@
+// What GEMM refuses, and how it gets on with tasks, kinds of memory and lost devices.
+// Run on 1 and 3 ranks; also with --cuda under the simulated driver.
+#include "tests/runtime/gemm/problem.h"
+
+// Makes one change to a sound call, which every rank must then refuse without touching C.
+#define assert_refused(change, code, ...)                                                          \
+    do {                                                                                           \
+        inlay_gemm_desc d = desc_of(&p);                                                           \
+        change;                                                                                    \
+        assert_fails(agreed(inlay_gemm(context, &d)), code, __VA_ARGS__);                          \
+        assert_unchanged(&p.c);                                                                    \
+    } while (0)
+
+static problem sound_problem(void) {
+    problem p = plain_problem(INLAY_DOUBLE, 21, 34, 55, 4);
+    create_problem(&p);
+    return p;
+}
+
+// After any refusals the sound call still works.
+static void solve_and_close(inlay_context *context, problem *p) {
+    assert_ok(multiply(context, p));
+    assert_solved(p, 0);
+    destroy_problem(p);
+    assert_ok(inlay_close(context));
+}
+
+TEST(bad_arguments_on_all_ranks) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    problem p = sound_problem();
+    char needed[32];
+    snprintf(needed, sizeof needed, "needs %d ranks", 2 * world_size());
+    assert_refused(d.b.rows = 54, INLAY_INVALID, "54", "55");
+    assert_refused(d.c.rows = 20, INLAY_INVALID, "20", "21");
+    assert_refused(d.c.columns = 33, INLAY_INVALID, "33", "34");
+    assert_refused(d.transpose_a = INLAY_TRANSPOSE, INLAY_INVALID, "21", "55");
+    assert_refused(d.transpose_b = (inlay_transpose)3, INLAY_INVALID, "transpose");
+    assert_refused(d.a.type = INLAY_FLOAT, INLAY_INVALID, "float", "double");
+    assert_refused(d.a.type = d.b.type = d.c.type = INLAY_INT64, INLAY_INVALID, "int64");
+    assert_refused(d.a.type = d.b.type = d.c.type = INLAY_UNTYPED, INLAY_INVALID, "untyped");
+    assert_refused(d.alpha.imaginary = 1, INLAY_INVALID, "alpha");
+    assert_refused(d.beta.imaginary = 1, INLAY_INVALID, "beta");
+    assert_refused(d.c.grid_rows = 2, INLAY_INVALID, needed);
+    assert_refused(d.a.block_rows = -4, INLAY_INVALID, "-4");
+    assert_refused(d.a.columns = d.b.rows = -1, INLAY_INVALID, "-1");
+    assert_refused(d.a.columns = d.b.rows = INT64_MAX / 2, INLAY_INVALID, "overflow");
+    assert_fails(agreed(inlay_gemm(context, NULL)), INLAY_INVALID, "");
+    solve_and_close(context, &p);
+}
+
+TEST(bad_arguments_on_one_rank) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    problem p = sound_problem();
+    for (int rank = 0; rank < world_size(); rank++) {
+        bool me = rank == world_rank();
+        assert_refused(d.c.ld = me ? 20 : 0, INLAY_INVALID, "ld = 20");
+        assert_refused(d.b.local = me ? NULL : d.b.local, INLAY_INVALID, "B has no array");
+        assert_refused(d.a.local = me ? d.c.local : d.a.local, INLAY_INVALID, "overlap");
+    }
+    solve_and_close(context, &p);
+}
+
+// Each rank's own call is sound.
+TEST(ranks_that_disagree) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    problem p = sound_problem();
+    for (int rank = 1; rank < world_size(); rank++) {
+        bool me = rank == world_rank();
+        assert_refused(d.a.columns = d.b.rows = 55 - me, INLAY_MISMATCH, "");
+        assert_refused(d.a.block_rows += me, INLAY_MISMATCH, "");
+        assert_refused(d.alpha.real = me ? 0 : 2, INLAY_MISMATCH, "");
+        assert_refused(d.beta.real += me, INLAY_MISMATCH, "");
+        assert_refused(d.a.type = d.b.type = d.c.type = me ? INLAY_FLOAT : INLAY_DOUBLE,
+                       INLAY_MISMATCH, "");
+        inlay_gemm_desc desc = desc_of(&p);
+        assert_fails(agreed(me ? inlay_wait(context) : inlay_gemm(context, &desc)), INLAY_MISMATCH,
+                     "");
+        assert_unchanged(&p.c);
+    }
+    solve_and_close(context, &p);
+}
+
+TEST(device_memory_is_refused) {
+    inlay_context *context = open_gpu((inlay_options){0});
+    inlay_device *gpu = inlay_device_at(context, 1);
+    problem p = sound_problem();
+    void *memory;
+    bool me = world_rank() == last_rank();
+    assert_ok(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, 1 << 16, &memory));
+    assert_refused(d.a.local = me ? memory : d.a.local, INLAY_UNSUPPORTED, "A ", "device memory");
+    assert_refused(d.c.local = me ? memory : d.c.local, INLAY_UNSUPPORTED, "C ", "device memory");
+    assert_ok(inlay_free(gpu, INLAY_MEMORY_DEVICE, memory));
+    solve_and_close(context, &p);
+}
+
+TEST(pinned_and_managed_memory_are_taken) {
+    inlay_context *context = open_gpu((inlay_options){.placement = INLAY_PLACE_GPU});
+    inlay_device *gpu = inlay_device_at(context, 1);
+    for (inlay_memory kind = INLAY_MEMORY_PINNED; kind <= INLAY_MEMORY_MANAGED; kind++) {
+        problem p = sound_problem(), moved = p;
+        operand *operands[] = {&moved.a, &moved.b, &moved.c};
+        for (int i = 0; i < COUNT(operands); i++) {
+            operand *x = operands[i];
+            assert_ok(inlay_allocate(gpu, kind, (int64_t)x->bytes, &x->matrix.local));
+            memcpy(x->matrix.local, x->original, x->bytes);
+        }
+        assert_ok(multiply(context, &moved));
+        assert_solved(&moved, 0);
+        for (int i = 0; i < COUNT(operands); i++)
+            assert_ok(inlay_free(gpu, kind, operands[i]->matrix.local));
+        destroy_problem(&p);
+    }
+    assert_ok(inlay_close(context));
+}
+
+TEST(zeroed_fields_mean_one_array_on_rank_0) {
+    double a[] = {1, 2, 3, 4}, b[] = {5, 6}, c[] = {NAN, NAN};
+    inlay_context *context = open_cpu((inlay_options){0});
+    inlay_gemm_desc desc = {.alpha = {1, 0},
+                            .a = {INLAY_DOUBLE, 2, 2, .local = a},
+                            .b = {INLAY_DOUBLE, 2, 1, .local = b},
+                            .c = {INLAY_DOUBLE, 2, 1, .local = c}};
+    assert_ok(inlay_gemm(context, &desc));
+    assert_true(world_rank() == 0 ? c[0] == 23 && c[1] == 34 : isnan(c[0]) && isnan(c[1]));
+    assert_ok(inlay_close(context));
+}
+
+TEST(earlier_tasks_finish_first) {
+    inlay_context *context = open_gpu((inlay_options){.placement = INLAY_PLACE_GPU});
+    problem p = sound_problem();
+    int64_t length = (int64_t)(p.c.bytes / sizeof(double));
+    inlay_data c = local_vector(context, "c", p.c.matrix.local, length);
+    submit(context, define(context, "twice", NULL, double_it), USES({c, INLAY_READ_WRITE}),
+           LOCALLY);
+    assert_ok(multiply(context, &p));
+    p.beta.real *= 2;
+    assert_solved(&p, 0);
+    assert_ok(inlay_close(context));
+    destroy_problem(&p);
+}
+
+TEST(an_earlier_failure_is_reported_instead) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    problem p = sound_problem();
+    submit(context, define(context, "getrf", "cpu", fail_loudly), ON(last_rank()));
+    assert_fails(multiply(context, &p), INLAY_FAILED, "getrf");
+    assert_unchanged(&p.c);
+    solve_and_close(context, &p);
+}
+
+TEST(a_device_may_be_lost_at_any_call) {
+    int64_t losses = 0;
+    for (int64_t call = 2, struck = true; struck; call += world_size()) {
+        fake_gpu gpu = {.lose_after = world_rank() == last_rank() ? call : 0};
+        inlay_context *context = open_fake(
+            (inlay_options){.placement = INLAY_PLACE_GPU, .device_memory = 1 << 20}, &gpu);
+        problem p = plain_problem(INLAY_DOUBLE, 5, 12, 1500, 2);
+        create_problem(&p);
+        inlay_status status = multiply(context, &p);
+        if (status.code == INLAY_OK)
+            assert_solved(&p, 0);
+        else
+            assert_fails(status, INLAY_DEVICE_LOST, "fell off the bus");
+        destroy_problem(&p);
+        struck = sum_over_ranks(gpu.lose_after && gpu.calls >= gpu.lose_after);
+        if (sum_over_ranks(gpu_statistics_of(context).lost)) {
+            solve_exactly(context, plain_problem(INLAY_DOUBLE, 5, 12, 9, 2));
+            losses++;
+        }
+        assert_ok(inlay_close(context));
+        assert_int_equal(gpu.objects, 0);
+    }
+    assert_true(losses > 3);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bad_arguments_on_all_ranks),
+        cmocka_unit_test(bad_arguments_on_one_rank),
+        cmocka_unit_test(ranks_that_disagree),
+        cmocka_unit_test(device_memory_is_refused),
+        cmocka_unit_test(pinned_and_managed_memory_are_taken),
+        cmocka_unit_test(zeroed_fields_mean_one_array_on_rank_0),
+        cmocka_unit_test(earlier_tasks_finish_first),
+        cmocka_unit_test(an_earlier_failure_is_reported_instead),
+        cmocka_unit_test(a_device_may_be_lost_at_any_call),
+    };
+    return run_runtime_tests(argc, argv, tests, COUNT(tests));
+}

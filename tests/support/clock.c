@@ -1,0 +1,16 @@
+#define _POSIX_C_SOURCE 200809L
+#include "tests/support/clock.h"
+
+#include <time.h>
+
+int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+void pause_for(int64_t nanoseconds) {
+    struct timespec left = {nanoseconds / SECOND, nanoseconds % SECOND};
+    while (nanoseconds > 0 && nanosleep(&left, &left) != 0)
+        continue;
+}

@@ -1,0 +1,40 @@
+// The runtime over MPI, compiled once for all the tests that include api.h.
+#include "tests/support/world.h"
+
+#include <inlay/inlay_mpi.h>
+
+// A test that wants another thread level has started MPI already.
+void world_start(void) {
+    int started, level;
+    MPI_Initialized(&started);
+    if (!started)
+        MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
+}
+
+void world_stop(void) {
+    MPI_Finalize();
+}
+
+int world_rank(void) {
+    int rank;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
+int world_size(void) {
+    int size;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    return size;
+}
+
+inlay_status world_open(const inlay_options *options, inlay_context **context) {
+    return inlay_open_mpi(MPI_COMM_WORLD, options, context);
+}
+
+void world_sum(int64_t *values, int count) {
+    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+}
+
+void world_broadcast(void *data, int bytes) {
+    MPI_Bcast(data, bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+}

@@ -1,0 +1,17 @@
+// The ranks that a test runs on: those of MPI_COMM_WORLD in library.c, one in library_no_mpi.c.
+#ifndef INLAY_TESTS_SUPPORT_WORLD_H
+#define INLAY_TESTS_SUPPORT_WORLD_H
+
+#include "tests/support/api.h"
+
+void world_start(void);
+void world_stop(void);
+int world_rank(void);
+int world_size(void);
+inlay_status world_open(const inlay_options *options, inlay_context **context);
+
+// These block, so no task or message may be in flight.
+void world_sum(int64_t *values, int count);
+void world_broadcast(void *data, int bytes);
+
+#endif
