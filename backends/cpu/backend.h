@@ -4,6 +4,7 @@
 
 #include <inlay/backend.h>
 
+#include "blas_choice.h"
 #include "builtin.h"
 #include "scale.h"
 #include "stream.h"
@@ -12,6 +13,7 @@ typedef struct inlayi_cpu {
     inlay_device device;
     inlay_device_ops ops;
     inlayi_isa isa;
+    inlayi_blas_choice choice;
 } inlayi_cpu;
 
 static inline inlay_status inlayi_cpu_call(inlay_device *device, inlay_status (*function)(void *),
@@ -22,10 +24,10 @@ static inline inlay_status inlayi_cpu_call(inlay_device *device, inlay_status (*
 
 static inline inlay_status inlayi_cpu_gemm_kernel(inlay_device *device, inlay_type type,
                                                   inlay_gemm_kernel *kernel) {
-    (void)device;
+    inlayi_cpu *cpu = (inlayi_cpu *)device->state;
     INLAY_TRY(inlayi_gemm_type_check(type));
-    kernel->name = "builtin";
-    kernel->reason = "no BLAS is loaded";
+    kernel->reason = inlayi_why_no_blas(&cpu->choice);
+    kernel->name = kernel->reason ? "builtin" : cpu->choice.blas.path;
     return inlay_ok();
 }
 
@@ -36,6 +38,10 @@ static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_prod
         return inlay_ok();
     if (inlayi_product_only_scales(product)) {
         inlayi_cpu_scale(product);
+        return inlay_ok();
+    }
+    if (inlayi_blas_fits(product) && !inlayi_why_no_blas(&cpu->choice)) {
+        inlayi_blas_gemm(&cpu->choice.blas, product);
         return inlay_ok();
     }
     const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_find(cpu->isa, product->type);
@@ -70,11 +76,15 @@ static inline void inlayi_cpu_fill_ops(inlay_device_ops *ops) {
 static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *options,
                                            inlay_discovery *found) {
     (void)user;
-    (void)options;
     inlayi_cpu *cpu = INLAYI_NEW(inlayi_cpu, 1);
     if (!cpu)
         return inlayi_no_memory("the CPU backend");
     cpu->isa = inlayi_processor_isa();
+    inlay_status status = inlayi_blas_choice_open(&cpu->choice, options->blas);
+    if (status.code != INLAY_OK) {
+        free(cpu);
+        return status;
+    }
     inlayi_cpu_fill_ops(&cpu->ops);
     cpu->device.ops = &cpu->ops;
     cpu->device.state = cpu;
@@ -93,7 +103,9 @@ static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *opti
 }
 
 static inline void inlayi_cpu_close(inlay_discovery *found) {
-    free(found->state);
+    inlayi_cpu *cpu = (inlayi_cpu *)found->state;
+    inlayi_blas_choice_close(&cpu->choice);
+    free(cpu);
 }
 
 static inline inlay_backend inlayi_cpu_backend(void) {

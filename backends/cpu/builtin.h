@@ -37,6 +37,17 @@ static inline void inlayi_edge_kernel(const inlayi_cpu_kernel *kernel, int64_t m
         memcpy(c + j * pitch, tile + j * tile_pitch, (size_t)(m * size));
 }
 
+// Starts a tile of C on its way from memory, to arrive while its sums are formed. Forced inline,
+// because GCC drops a call to a function that only prefetches.
+__attribute__((always_inline)) static inline void
+inlayi_prefetch_tile(const char *tile, int64_t bytes, int64_t columns, int64_t pitch) {
+    for (int64_t j = 0; j < columns; j++) {
+        for (int64_t i = 0; i < bytes; i += 64)
+            __builtin_prefetch(tile + j * pitch + i, 1);
+        __builtin_prefetch(tile + j * pitch + bytes - 1, 1);
+    }
+}
+
 // Updates m x n of C from packed operands of one depth.
 static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel, int64_t m, int64_t n,
                                        int64_t depth, const char *packed_a, const char *packed_b,
@@ -47,11 +58,12 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel, int64_t 
         for (int64_t i = 0; i < m; i += mr) {
             const char *a = packed_a + i * depth * size;
             char *tile = c + i * size + j * pitch;
-            if (i + mr <= m && j + nr <= n)
+            int64_t rows = inlayi_min(mr, m - i), columns = inlayi_min(nr, n - j);
+            inlayi_prefetch_tile(tile, rows * size, columns, pitch);
+            if (rows == mr && columns == nr)
                 kernel->multiply(depth, a, b, update, tile, pitch);
             else
-                inlayi_edge_kernel(kernel, inlayi_min(mr, m - i), inlayi_min(nr, n - j), depth, a,
-                                   b, update, tile, pitch);
+                inlayi_edge_kernel(kernel, rows, columns, depth, a, b, update, tile, pitch);
         }
     }
 }
@@ -88,6 +100,43 @@ static inline inlayi_blocking inlayi_blocking_for(const inlayi_cpu_kernel *kerne
     return blocks;
 }
 
+// Calls the poller after each millisecond of work. Work is counted, in flops of double precision,
+// and not timed.
+typedef struct inlayi_pacer {
+    inlay_poller poller;
+    int64_t period, done;
+} inlayi_pacer;
+
+// About what a core computes while it fetches a byte from memory.
+enum { INLAYI_FLOPS_PER_BYTE = 8 };
+
+static inline void inlayi_pace(inlayi_pacer *pacer, int64_t flops) {
+    pacer->done += flops;
+    if (pacer->done >= pacer->period) {
+        pacer->done %= pacer->period;
+        if (pacer->poller.poll)
+            pacer->poller.poll(pacer->poller.argument);
+    }
+}
+
+// The macro-kernel, in slices of columns that are each well under a period long.
+static inline void inlayi_paced_kernel(const inlayi_cpu_kernel *kernel, inlayi_pacer *pacer,
+                                       int64_t m, int64_t n, int64_t depth, const char *packed_a,
+                                       const char *packed_b, const inlayi_update *update, char *c,
+                                       int64_t pitch) {
+    int64_t size = inlay_type_size(kernel->type);
+    int64_t term_flops = update->is_complex ? size / 2 : size / 4; // 1, 2, 4, 8 for s, d, c, z
+    int64_t column_flops = inlayi_round_up(m, kernel->mr) *
+                           inlayi_max(depth * term_flops, size * INLAYI_FLOPS_PER_BYTE);
+    int64_t slice = inlayi_round_up(pacer->period / 4 / column_flops + 1, kernel->nr);
+    for (int64_t j = 0; j < n; j += slice) {
+        int64_t columns = inlayi_min(slice, n - j);
+        inlayi_macro_kernel(kernel, m, columns, depth, packed_a, packed_b + j * depth * size,
+                            update, c + j * pitch, pitch);
+        inlayi_pace(pacer, columns * column_flops);
+    }
+}
+
 // m, n, k and alpha are not zero. `workspace` holds inlayi_blocking_for().bytes.
 static inline void inlayi_builtin_gemm(const inlayi_cpu_kernel *kernel,
                                        const inlay_product *product, char *workspace) {
@@ -99,19 +148,20 @@ static inline void inlayi_builtin_gemm(const inlayi_cpu_kernel *kernel,
                                      product->transpose_b != INLAY_NO_TRANSPOSE);
     int64_t size = a.size, pitch = product->ldc * size;
     char *packed_a = workspace, *packed_b = workspace + blocks.a_bytes;
+    inlayi_pacer pacer = {product->poller, inlayi_isa_gflops(kernel->isa) * INT64_C(1000000), 0};
     for (int64_t j = 0; j < product->n; j += blocks.nc) {
         int64_t n = inlayi_min(blocks.nc, product->n - j);
         for (int64_t p = 0; p < product->k; p += blocks.kc) {
             int64_t depth = inlayi_min(blocks.kc, product->k - p);
             inlayi_update update = inlayi_update_for(product, p == 0 ? product->beta : one);
             inlayi_pack(inlayi_lines_from(b, j, p), kernel->nr, n, depth, packed_b);
+            inlayi_pace(&pacer, n * depth * size * INLAYI_FLOPS_PER_BYTE);
             for (int64_t i = 0; i < product->m; i += blocks.mc) {
                 int64_t m = inlayi_min(blocks.mc, product->m - i);
                 inlayi_pack(inlayi_lines_from(a, i, p), kernel->mr, m, depth, packed_a);
-                inlayi_macro_kernel(kernel, m, n, depth, packed_a, packed_b, &update,
+                inlayi_pace(&pacer, m * depth * size * INLAYI_FLOPS_PER_BYTE);
+                inlayi_paced_kernel(kernel, &pacer, m, n, depth, packed_a, packed_b, &update,
                                     (char *)product->c + i * size + j * pitch, pitch);
-                if (product->poller.poll)
-                    product->poller.poll(product->poller.argument);
             }
         }
     }

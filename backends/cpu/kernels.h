@@ -24,16 +24,29 @@ enum { INLAYI_TILE_BYTES = 3 * 64 * 8 };
 #pragma nv_diag_suppress 1675
 #endif
 
-INLAYI_MICRO_KERNEL(inlayi_micro_portable_float, float, 4, 2, 4)
-INLAYI_MICRO_KERNEL(inlayi_micro_portable_double, double, 2, 2, 4)
+INLAYI_MICRO_KERNEL(inlayi_portable_float, float, INLAYI_MULTIPLY_ADD, 4, 2, 4)
+INLAYI_MICRO_KERNEL(inlayi_portable_double, double, INLAYI_MULTIPLY_ADD, 2, 2, 4)
 
 #ifdef __x86_64__
-#define INLAYI_AVX2 __attribute__((target("avx2,fma")))
-#define INLAYI_AVX512 __attribute__((target("avx512f")))
-INLAYI_AVX2 INLAYI_MICRO_KERNEL(inlayi_micro_avx2_float, float, 8, 2, 6) INLAYI_AVX2
-    INLAYI_MICRO_KERNEL(inlayi_micro_avx2_double, double, 4, 2, 6) INLAYI_AVX512
-    INLAYI_MICRO_KERNEL(inlayi_micro_avx512_float, float, 16, 3, 8) INLAYI_AVX512
-    INLAYI_MICRO_KERNEL(inlayi_micro_avx512_double, double, 8, 3, 8)
+
+// Naming the instruction keeps each sum in one register. Left to choose among its three forms, GCC
+// moves the sums about and spills them, which costs a tenth of the speed.
+#define INLAYI_FMA(instruction, sum, x, y)                                                         \
+    __asm__(instruction " {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(x), "v"(y))
+#define INLAYI_FMA_FLOAT(sum, x, y) INLAYI_FMA("vfmadd231ps", sum, x, y)
+#define INLAYI_FMA_DOUBLE(sum, x, y) INLAYI_FMA("vfmadd231pd", sum, x, y)
+
+// clang-format off
+__attribute__((target("avx2,fma")))
+INLAYI_MICRO_KERNEL(inlayi_avx2_float, float, INLAYI_FMA_FLOAT, 8, 2, 6)
+__attribute__((target("avx2,fma")))
+INLAYI_MICRO_KERNEL(inlayi_avx2_double, double, INLAYI_FMA_DOUBLE, 4, 2, 6)
+__attribute__((target("avx512f")))
+INLAYI_MICRO_KERNEL(inlayi_avx512_float, float, INLAYI_FMA_FLOAT, 16, 3, 8)
+__attribute__((target("avx512f")))
+INLAYI_MICRO_KERNEL(inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8, 3, 8)
+// clang-format on
+
 #endif
 
 #ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
@@ -44,20 +57,20 @@ INLAYI_AVX2 INLAYI_MICRO_KERNEL(inlayi_micro_avx2_float, float, 8, 2, 6) INLAYI_
     static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, inlay_type type) {
     // clang-format off
     static const inlayi_cpu_kernel kernels[] = {
-        //                                                                        mr  nr   mc    nc   kc
-        {INLAYI_ISA_PORTABLE, INLAY_FLOAT,          inlayi_micro_portable_float,   8, 4, 128, 2048, 384},
-        {INLAYI_ISA_PORTABLE, INLAY_DOUBLE,         inlayi_micro_portable_double,  4, 4,  96, 2048, 256},
-        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_FLOAT,  inlayi_micro_portable_float,   4, 2,  96, 2048, 256},
-        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_DOUBLE, inlayi_micro_portable_double,  2, 2,  48, 1024, 256},
+        //                                                                  mr  nr   mc    nc   kc
+        {INLAYI_ISA_PORTABLE, INLAY_FLOAT,          inlayi_portable_float,   8, 4, 128, 2048, 384},
+        {INLAYI_ISA_PORTABLE, INLAY_DOUBLE,         inlayi_portable_double,  4, 4,  96, 2048, 256},
+        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_FLOAT,  inlayi_portable_float,   4, 2,  96, 2048, 256},
+        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_DOUBLE, inlayi_portable_double,  2, 2,  48, 1024, 256},
 #ifdef __x86_64__
-        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_micro_avx2_float,      16, 6, 192, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_micro_avx2_double,      8, 6,  96, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_micro_avx2_float,       8, 3,  96, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_micro_avx2_double,      4, 3,  48, 1026, 256},
-        {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_micro_avx512_float,    48, 8, 384, 2048, 384},
-        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_micro_avx512_double,   24, 8, 240, 2048, 256},
-        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_micro_avx512_float,    24, 4, 240, 2048, 256},
-        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, inlayi_micro_avx512_double,   12, 4, 120, 1024, 256},
+        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_avx2_float,      16, 6, 192, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_avx2_double,      8, 6,  96, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3,  96, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  48, 1026, 256},
+        {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_avx512_float,    48, 8, 384, 2048, 384},
+        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_avx512_double,   24, 8, 240, 2048, 256},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_avx512_float,    24, 4, 240, 2048, 256},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, inlayi_avx512_double,   12, 4, 120, 1024, 256},
 #endif
     };
     // clang-format on

@@ -32,6 +32,8 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
 #define INLAYI_UNROLL _Pragma("GCC unroll 8")
 #endif
 
+#define INLAYI_MULTIPLY_ADD(sum, x, y) ((sum) += (x) * (y))
+
 // Initialisers for vectors of complex numbers. Compilers make one shuffle of a swap.
 #define INLAYI_REPEAT_2(x, y) x, y
 #define INLAYI_REPEAT_4(x, y) x, y, x, y
@@ -49,11 +51,11 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
     { INLAYI_SWAP_##lanes(v, 0) }
 
 // One step in depth: a column of A times a row of B.
-#define INLAYI_MICRO_STEP(lanes, height, width)                                                    \
+#define INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                                      \
     INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                              \
         const vector factor = INLAYI_SPLAT(lanes, b[j]);                                           \
         INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                         \
-            sum[j][i] += a[i] * factor;                                                            \
+            multiply_add(sum[j][i], a[i], factor);                                                 \
         }                                                                                          \
     }                                                                                              \
     a += (height);                                                                                 \
@@ -98,7 +100,7 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
     }
 
 // Defines a micro-kernel whose tile is `height` vectors of `lanes` reals by `width` real columns.
-#define INLAYI_MICRO_KERNEL(name, precision, lanes, height, width)                                 \
+#define INLAYI_MICRO_KERNEL(name, precision, multiply_add, lanes, height, width)                   \
     INLAYI_FUSING_FUNCTION static inline void name(                                                \
         int64_t depth, const void *packed_a, const void *packed_b, const inlayi_update *update,    \
         char *c, int64_t pitch) {                                                                  \
@@ -117,11 +119,11 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
         }                                                                                          \
         for (; depth >= 4; depth -= 4) {                                                           \
             INLAYI_UNROLL for (int step = 0; step < 4; step++) {                                   \
-                INLAYI_MICRO_STEP(lanes, height, width)                                            \
+                INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                              \
             }                                                                                      \
         }                                                                                          \
         for (; depth > 0; depth--) {                                                               \
-            INLAYI_MICRO_STEP(lanes, height, width)                                                \
+            INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                                  \
         }                                                                                          \
         const vector alpha = INLAYI_SPLAT(lanes, update->alpha.real);                              \
         const vector beta = INLAYI_SPLAT(lanes, update->beta.real);                                \
