@@ -1,0 +1,212 @@
+// The built-in GEMM in every instruction set, type and transpose, with floating-point traps on.
+// Needs nothing to run. Build it twice: as usual, and with -ffast-math.
+//
+// A kernel that this processor cannot run is replaced by its own source, with the same tile, built
+// for the baseline instruction set; the test prints which.
+#include "tests/backends/cpu/reference.h"
+
+INLAYI_MICRO_KERNEL(baseline_avx2_float, float, INLAYI_MULTIPLY_ADD, 8, 2, 6)
+INLAYI_MICRO_KERNEL(baseline_avx2_double, double, INLAYI_MULTIPLY_ADD, 4, 2, 6)
+INLAYI_MICRO_KERNEL(baseline_avx512_float, float, INLAYI_MULTIPLY_ADD, 16, 3, 8)
+INLAYI_MICRO_KERNEL(baseline_avx512_double, double, INLAYI_MULTIPLY_ADD, 8, 3, 8)
+
+static inlayi_cpu_kernel kernels[3 * COUNT(gemm_types)];
+static int kernel_count;
+
+static int list_kernels(void **state) {
+    static const char *const names[] = {"portable", "AVX2", "AVX-512"};
+    static inlayi_micro_kernel *const baseline[][2] = {
+        [INLAYI_ISA_AVX2] = {baseline_avx2_float, baseline_avx2_double},
+        [INLAYI_ISA_AVX512] = {baseline_avx512_float, baseline_avx512_double}};
+    (void)state;
+    for (inlayi_isa isa = 0; inlayi_cpu_kernel_find(isa, INLAY_FLOAT); isa++) {
+        bool native = isa <= inlayi_processor_isa();
+        print_message("%s: %s\n", names[isa], native ? "native" : "built without its target");
+        for (int i = 0; i < COUNT(gemm_types); i++) {
+            inlayi_cpu_kernel *kernel = &kernels[kernel_count++];
+            *kernel = *inlayi_cpu_kernel_find(isa, gemm_types[i]);
+            if (!native)
+                kernel->multiply = baseline[isa][inlayi_type_is_fp64(kernel->type)];
+        }
+    }
+    return kernel_count == 0;
+}
+
+// The workspace is exactly as large as promised, and full of NaNs.
+static void with_kernel(const void *kernel, const inlay_product *product) {
+    int64_t bytes = inlayi_blocking_for(kernel, product).bytes;
+    char *workspace = memset(malloc(bytes), 0xff, bytes);
+    fenv_t environment;
+    fegetenv(&environment);
+    enable_traps(TRAPS);
+    inlayi_builtin_gemm(kernel, product, workspace);
+    fesetenv(&environment);
+    free(workspace);
+}
+
+static void block_sizes_fit_the_tiles(void **state) {
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
+        int64_t size = inlay_type_size(k->type);
+        assert_int_equal(k->mc % k->mr, 0);
+        assert_int_equal(k->nc % k->nr, 0);
+        assert_true(k->mr * size >= 16 && k->nr * size >= 16);
+        assert_true(k->mr * k->nr * size <= INLAYI_TILE_BYTES);
+    }
+}
+
+static void edges_of_tiles(void **state) {
+    static const int64_t depths[] = {1, 2, 3, 4, 5, 8, 11};
+    int turn = 0;
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
+        const int64_t rows[] = {1, k->mr - 1, k->mr, k->mr + 1, 2 * k->mr};
+        const int64_t columns[] = {1, k->nr - 1, k->nr, k->nr + 1, 2 * k->nr};
+        for (int i = 0; i < COUNT(rows); i++)
+            for (int j = 0; j < COUNT(columns); j++, turn++)
+                check_transposes(with_kernel, k, k->type, rows[i], columns[j],
+                                 depths[turn % COUNT(depths)], turn);
+    }
+}
+
+static void several_blocks_in_every_direction(void **state) {
+    (void)state;
+    for (int i = 0; i < kernel_count; i++) {
+        inlayi_cpu_kernel small = kernels[i];
+        small.mc = 2 * small.mr;
+        small.nc = 2 * small.nr;
+        small.kc = 19;
+        check_transposes(with_kernel, &small, small.type, 2 * small.mc + 3, 2 * small.nc + 1, 53,
+                         i);
+    }
+}
+
+static void one_past_each_real_block(void **state) {
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
+        check_transposes(with_kernel, k, k->type, k->mc + 1, 2, 5, 0);
+        check_transposes(with_kernel, k, k->type, 2, k->nc + 1, 1, 1);
+        check_transposes(with_kernel, k, k->type, k->mr + 1, k->nr, k->kc + 1, 2);
+    }
+}
+
+static void padding_raises_no_trap(void **state) {
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++)
+        if (!inlayi_type_is_complex(k->type))
+            check_infinities(with_kernel, k, k->type);
+}
+
+// A part of C, computed by itself, lies elsewhere in the tiles and blocks than it did in the whole.
+static void bits_do_not_depend_on_the_tiling(void **state) {
+    enum { M = 101, N = 19, K = 600, LENGTH = 2 * M * K };
+    static double data[LENGTH], whole[2 * M * N], parts[2 * M * N];
+    random_state random = {1};
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
+        int64_t size = inlay_type_size(k->type);
+        for (int i = 0; i < LENGTH; i++)
+            store_real(k->type, (char *)data + i * real_size(k->type), random_real(&random));
+        memcpy(whole, data, sizeof whole);
+        memcpy(parts, data, sizeof parts);
+        inlay_product product = {.type = k->type,
+                                 .m = M,
+                                 .n = N,
+                                 .k = K,
+                                 .alpha = {0.3, 0},
+                                 .beta = {0.7, 0},
+                                 .a = data,
+                                 .b = data,
+                                 .c = whole,
+                                 .lda = M,
+                                 .ldb = K,
+                                 .ldc = M};
+        with_kernel(k, &product);
+        product.m = 3;
+        product.c = parts;
+        with_kernel(k, &product);
+        product.m = M - 3;
+        product.a = (char *)data + 3 * size;
+        product.c = (char *)parts + 3 * size;
+        with_kernel(k, &product);
+        assert_memory_equal(whole, parts, sizeof whole);
+    }
+}
+
+typedef struct poll_log {
+    int64_t flops, longest, polls;
+} poll_log;
+
+static poll_log polled;
+
+// Stands in for the 4 x 4 kernel of doubles, and only counts its work.
+static void count_flops(int64_t depth, const void *a, const void *b, const inlayi_update *update,
+                        char *c, int64_t pitch) { // NOLINT(readability-non-const-parameter)
+    (void)a, (void)b, (void)update, (void)c, (void)pitch;
+    polled.flops += depth * 2 * 4 * 4;
+    polled.longest = inlayi_max(polled.longest, polled.flops);
+}
+
+static void count_poll(void *argument) {
+    poll_log *log = argument;
+    log->flops = 0;
+    log->polls++;
+}
+
+static void polls_once_in_a_nominal_millisecond(void **state) {
+    enum { N = 768 };
+    static double data[N * N];
+    inlayi_cpu_kernel kernel = *inlayi_cpu_kernel_find(INLAYI_ISA_PORTABLE, INLAY_DOUBLE);
+    int64_t millisecond = inlayi_isa_gflops(kernel.isa) * INT64_C(1000000);
+    int64_t milliseconds = INT64_C(2) * N * N * N / millisecond;
+    (void)state;
+    kernel.multiply = count_flops;
+    with_kernel(&kernel, &(inlay_product){.type = INLAY_DOUBLE,
+                                          .m = N,
+                                          .n = N,
+                                          .k = N,
+                                          .alpha = {1, 0},
+                                          .a = data,
+                                          .b = data,
+                                          .c = data,
+                                          .lda = N,
+                                          .ldb = N,
+                                          .ldc = N,
+                                          .poller = {count_poll, &polled}});
+    assert_in_range(polled.polls, milliseconds, milliseconds * 3 / 2);
+    assert_in_range(polled.longest, millisecond / 2, millisecond * 3 / 2);
+}
+
+static void without_a_sum_c_is_only_scaled(void **state) {
+    static const inlay_scalar betas[] = {{0, 0}, {1, 0}, {-2, 0}, {1, 3}};
+    host cpu = host_open("builtin");
+    fenv_t environment;
+    (void)state;
+    fegetenv(&environment);
+    enable_traps(TRAPS);
+    for (int i = 0; i < COUNT(gemm_types) * COUNT(betas); i++) {
+        inlay_product product = {
+            .type = gemm_types[i / COUNT(betas)], .m = 5, .n = 3, .beta = betas[i % COUNT(betas)]};
+        product.k = 4;
+        check_product(on_host, &cpu, product);
+        product.k = 0;
+        product.alpha.real = 2;
+        check_product(on_host, &cpu, product);
+    }
+    fesetenv(&environment);
+    host_close(&cpu);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(block_sizes_fit_the_tiles),
+        cmocka_unit_test(edges_of_tiles),
+        cmocka_unit_test(several_blocks_in_every_direction),
+        cmocka_unit_test(one_past_each_real_block),
+        cmocka_unit_test(padding_raises_no_trap),
+        cmocka_unit_test(bits_do_not_depend_on_the_tiling),
+        cmocka_unit_test(polls_once_in_a_nominal_millisecond),
+        cmocka_unit_test(without_a_sum_c_is_only_scaled),
+    };
+    return cmocka_run_group_tests(tests, list_kernels, NULL);
+}
