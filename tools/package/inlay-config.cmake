@@ -1,0 +1,35 @@
+# find_package(inlay) gives inlay::inlay, for <inlay/inlay.h>. Where CMake finds MPI it also gives
+# inlay::mpi, for <inlay/inlay_mpi.h>; ask for COMPONENTS mpi to insist on that.
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+
+if(NOT TARGET inlay::inlay)
+  get_filename_component(_inlay_include "${CMAKE_CURRENT_LIST_DIR}/../../../include" ABSOLUTE)
+  add_library(inlay::inlay INTERFACE IMPORTED)
+  target_include_directories(inlay::inlay INTERFACE "${_inlay_include}")
+  target_link_libraries(inlay::inlay INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
+  unset(_inlay_include)
+endif()
+
+if(NOT TARGET inlay::mpi)
+  find_package(MPI QUIET)
+  foreach(_inlay_language C CXX)
+    if(MPI_${_inlay_language}_FOUND)
+      if(NOT TARGET inlay::mpi)
+        add_library(inlay::mpi INTERFACE IMPORTED)
+        target_link_libraries(inlay::mpi INTERFACE inlay::inlay)
+      endif()
+      target_link_libraries(inlay::mpi INTERFACE MPI::MPI_${_inlay_language})
+    endif()
+  endforeach()
+endif()
+
+foreach(_inlay_component ${inlay_FIND_COMPONENTS})
+  if(TARGET inlay::${_inlay_component})
+    set(inlay_${_inlay_component}_FOUND TRUE)
+  elseif(inlay_FIND_REQUIRED_${_inlay_component})
+    set(inlay_FOUND FALSE)
+    set(inlay_NOT_FOUND_MESSAGE
+        "No component '${_inlay_component}'. There is only 'mpi', which needs find_package(MPI).")
+  endif()
+endforeach()
