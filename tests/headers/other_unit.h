@@ -1,0 +1,20 @@
+// Calls that other_unit.cc makes with its own copy of Inlay, compiled as C++.
+#ifndef INLAY_TESTS_HEADERS_OTHER_UNIT_H
+#define INLAY_TESTS_HEADERS_OTHER_UNIT_H
+
+#include <inlay/inlay.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+inlay_status other_open(const inlay_options *options, inlay_context **context);
+inlay_status other_close(inlay_context *context);
+inlay_status other_submit(inlay_context *context, const inlay_task_desc *desc);
+inlay_status other_gemm(inlay_context *context, const inlay_gemm_desc *desc);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
