@@ -1,0 +1,8 @@
+load("//tools/bazel:cc.bzl", "layer")
+
+layer(
+    name = "common",
+    hdrs = glob(["*.h"]),
+    visibility = ["//backends:__subpackages__"],
+    deps = ["//runtime/type"],
+)

@@ -1,0 +1,24 @@
+load("//tests:defs.bzl", "run_tests", "setting")
+load("//tools/bazel:cc.bzl", "c_binary")
+
+exports_files(["gemm.c"])
+
+c_binary(
+    name = "gemm",
+    srcs = ["gemm.c"],
+    deps = ["//include/inlay:inlay_mpi"],
+)
+
+run_tests(
+    name = "gemm_test",
+    program = ":gemm",
+    settings = [
+        setting(ranks = 1),
+        setting(ranks = 4),
+        setting(
+            ranks = 2,
+            simulate = "cuda",
+        ),
+    ],
+    tags = ["no_sanitizer"],
+)

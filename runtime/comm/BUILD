@@ -1,0 +1,24 @@
+load("//tools/bazel:cc.bzl", "layer")
+
+# The table that the layers above call through. It knows nothing of MPI.
+layer(
+    name = "transport",
+    hdrs = ["transport.h"],
+    visibility = [
+        "//runtime/discovery:__pkg__",
+        "//runtime/gemm:__pkg__",
+        "//runtime/matrix:__pkg__",
+        "//runtime/task:__pkg__",
+    ],
+    deps = ["//runtime/os"],
+)
+
+layer(
+    name = "mpi",
+    hdrs = glob(["mpi*.h"]),
+    visibility = ["//include/inlay:__pkg__"],
+    deps = [
+        ":transport",
+        "@inlay_mpi//:headers",
+    ],
+)

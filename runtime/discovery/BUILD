@@ -1,0 +1,13 @@
+load("//tools/bazel:cc.bzl", "layer")
+
+layer(
+    name = "discovery",
+    hdrs = glob(["*.h"]),
+    visibility = ["//runtime/task:__pkg__"],
+    deps = [
+        "//backends/cpu",
+        "//backends/cuda",
+        "//runtime/comm:transport",
+        "//runtime/type",
+    ],
+)

@@ -1,0 +1,16 @@
+load("//tools/bazel:cc.bzl", "layer")
+
+layer(
+    name = "task",
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//include/inlay:__pkg__",
+        "//runtime/gemm:__pkg__",
+        "//runtime/matrix:__pkg__",
+    ],
+    deps = [
+        "//runtime/comm:transport",
+        "//runtime/data",
+        "//runtime/discovery",
+    ],
+)

@@ -1,0 +1,5 @@
+exports_files([
+    "cases.sh",
+    "launch",
+    "leaks.supp",
+])

@@ -1,0 +1,24 @@
+load("//tests:defs.bzl", "c_test", "setting")
+
+c_test(
+    name = "conformance_test",
+    srcs = glob(["*.h"]),
+    settings = [
+        setting(args = ["cpu"]),
+        setting(
+            args = ["cuda"],
+            simulate = "cuda --devices 2",
+        ),
+    ],
+    tags = ["threads"],
+    deps = ["//runtime/discovery"],
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "**/*.c",
+        "**/*.h",
+    ]),
+    visibility = ["//tests:__subpackages__"],
+)

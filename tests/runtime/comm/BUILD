@@ -1,0 +1,40 @@
+load("//tests:defs.bzl", "c_test", "runtime_test", "setting")
+
+c_test(
+    name = "communicator_test",
+    settings = [setting(
+        level,
+        args = [level],
+        ranks = 3,
+    ) for level in [
+        "single",
+        "funneled",
+        "serialized",
+        "multiple",
+    ]],
+    deps = [
+        "//tests/support:fixture",
+        "//tests/support:library",
+        "@inlay_mpi//:headers",
+    ],
+)
+
+runtime_test(
+    name = "disagreement_test",
+    ranks = [
+        2,
+        3,
+    ],
+    tcp = [2],
+)
+
+runtime_test(
+    name = "message_test",
+    cuda = [2],
+    ranks = [
+        2,
+        3,
+    ],
+    tcp = [2],
+    threads = [2],
+)

@@ -1,0 +1,31 @@
+load("//tests:defs.bzl", "runtime_test")
+
+runtime_test(
+    name = "contract_test",
+    srcs = ["problem.h"],
+    cuda = [
+        0,
+        3,
+    ],
+    ranks = [
+        0,
+        3,
+    ],
+)
+
+runtime_test(
+    name = "gemm_test",
+    srcs = ["problem.h"],
+    cuda = [
+        0,
+        2,
+    ],
+    devices = 2,
+    ranks = [
+        0,
+        2,
+        3,
+        4,
+    ],
+    threads = [0],
+)

@@ -1,0 +1,33 @@
+load("//tests:defs.bzl", "c_test", "setting")
+load("//tools/bazel:cc.bzl", "c_library")
+
+c_library(
+    name = "ranks",
+    testonly = True,
+    hdrs = ["ranks.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//runtime/comm:mpi",
+        "//runtime/matrix",
+        "//tests/support",
+    ],
+)
+
+c_test(
+    name = "distribution_test",
+    deps = ["//runtime/matrix"],
+)
+
+c_test(
+    name = "npy_header_test",
+    deps = ["//runtime/matrix"],
+)
+
+c_test(
+    name = "npy_test",
+    settings = [
+        setting(ranks = 1),
+        setting(ranks = 4),
+    ],
+    deps = [":ranks"],
+)

@@ -1,0 +1,17 @@
+load("//tests:defs.bzl", "c_test")
+load("//tools/bazel:cc.bzl", "c_library")
+
+c_library(
+    name = "environment",
+    testonly = True,
+    hdrs = ["environment.h"],
+    visibility = ["//tests:__subpackages__"],
+)
+
+c_test(
+    name = "limits_test",
+    deps = [
+        ":environment",
+        "//runtime/os",
+    ],
+)

@@ -1,0 +1,65 @@
+load("//tools/bazel:cc.bzl", "c_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+exports_files([
+    "api.h",
+    "test.h",
+])
+
+c_library(
+    name = "support",
+    hdrs = ["test.h"],
+    linkopts = ["-lcmocka"],
+    deps = ["//include/inlay:api"],
+)
+
+c_library(
+    name = "world",
+    hdrs = [
+        "api.h",
+        "world.h",
+    ],
+    deps = ["//include/inlay:api"],
+)
+
+c_library(
+    name = "fixture",
+    srcs = [
+        "clock.c",
+        "fake_gpu.c",
+        "fixture.c",
+    ],
+    hdrs = [
+        "clock.h",
+        "fake_gpu.h",
+        "fixture.h",
+    ],
+    deps = [
+        ":support",
+        ":world",
+    ],
+)
+
+c_library(
+    name = "library",
+    srcs = ["library.c"],
+    deps = [
+        ":world",
+        "//include/inlay:inlay_mpi",
+    ],
+    alwayslink = True,
+)
+
+c_library(
+    name = "library_no_mpi",
+    srcs = ["library_no_mpi.c"],
+    deps = [
+        ":world",
+        "//include/inlay",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,30 @@
+load("@inlay_mpi//:found.bzl", MPI = "FOUND")
+load("//tests:defs.bzl", "c_test", "script_test", "setting")
+
+script_test(
+    name = "install_test",
+    data = [
+        "//examples:gemm.c",
+        "//tests/headers:all_headers",
+        "//tests/headers:program.c",
+        "//tests/support:api.h",
+        "//tools:installer",
+    ] + (["@inlay_mpi//:environment"] if MPI else []),
+)
+
+script_test(
+    name = "scripts_test",
+    data = ["//tools:scripts"],
+)
+
+c_test(
+    name = "cli_check_test",
+    settings = [
+        setting(ranks = 1),
+        setting(ranks = 4),
+    ],
+    deps = [
+        "//tests/runtime/matrix:ranks",
+        "//tools/cli:commands",
+    ],
+)

@@ -1,0 +1,1 @@
+# Rules and macros. offline/ holds the stand-ins that WORKSPACE names.

@@ -1,0 +1,15 @@
+load("//tools/bazel:cc.bzl", "c_binary")
+
+c_binary(
+    name = "kernel",
+    srcs = ["kernel.c"],
+    deps = ["//backends/cpu"],
+)
+
+c_binary(
+    name = "gpu",
+    srcs = ["gpu.c"],
+    deps = ["//include/inlay"],
+)
+
+exports_files(["gpu.c"])

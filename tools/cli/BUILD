@@ -1,0 +1,36 @@
+load("@inlay_mpi//:found.bzl", MPI = "FOUND")
+load("//tools/bazel:cc.bzl", "c_binary", "c_library")
+
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+c_library(
+    name = "commands",
+    srcs = glob(
+        ["*.c"],
+        exclude = ["main.c"],
+    ),
+    hdrs = glob(["*.h"]),
+    local_defines = ["INLAY_CLI_MPI"] if MPI else [],
+    deps = [
+        "//include/inlay:inlay_mpi" if MPI else "//include/inlay",
+        "//runtime/matrix",
+    ],
+)
+
+c_binary(
+    name = "inlay",
+    srcs = ["main.c"],
+    visibility = ["//visibility:public"],
+    deps = [":commands"],
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.c",
+        "*.h",
+    ]),
+)
