@@ -19,7 +19,8 @@ typedef enum inlayi_reduction {
 } inlayi_reduction;
 
 typedef struct inlayi_transport_ops {
-    // These do not block. `completed` later hands back `ticket`, or gives NULL if nothing is done.
+    // These do not block. `receive` takes what `probe` has just found. `completed` hands back the
+    // ticket of one finished call, or NULL.
     inlay_status (*send)(void *state, const inlayi_envelope *, const void *data, void *ticket);
     inlay_status (*probe)(void *state, bool *found, inlayi_envelope *);
     inlay_status (*receive)(void *state, const inlayi_envelope *, void *data, void *ticket);
@@ -31,6 +32,7 @@ typedef struct inlayi_transport_ops {
     inlay_status (*broadcast)(void *state, void *data, int bytes, int root);
     inlay_status (*node_gather)(void *state, const void *mine, int bytes, void *all);
 
+    bool (*is_running)(void *state); // false once the application has shut the network down
     void (*close)(void *state);
 } inlayi_transport_ops;
 
@@ -74,13 +76,13 @@ static inline inlay_status inlayi_node_gather(const inlayi_transport *transport,
 }
 
 // Gives every rank the failure with the lowest `order`, and of those the lowest rank's. The message
-// names that rank unless every rank failed.
+// names that rank, unless every rank failed with that order.
 static inline inlay_status inlayi_agree_on_first(const inlayi_transport *transport,
                                                  const inlay_status *mine, int32_t order) {
-    int64_t first[2] = {INT64_MAX, 0};
+    int64_t first[2] = {INT64_MAX, INT64_MIN}; // the lowest order and rank; minus the highest order
     if (mine->code != INLAY_OK) {
         first[0] = (int64_t)order * transport->size + transport->rank;
-        first[1] = 1;
+        first[1] = -(int64_t)order;
     }
     INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, first, 2));
     if (first[0] == INT64_MAX)
@@ -88,7 +90,9 @@ static inline inlay_status inlayi_agree_on_first(const inlayi_transport *transpo
     int root = (int)(first[0] % transport->size);
     inlay_status agreed = inlay_error(mine->code, "%s", mine->message);
     INLAY_TRY(inlayi_broadcast(transport, &agreed, (int)sizeof agreed, root));
-    return first[1] ? agreed : inlay_error(agreed.code, "rank %d: %s", root, agreed.message);
+    if (first[1] == -(first[0] / transport->size))
+        return agreed;
+    return inlay_error(agreed.code, "rank %d: %s", root, agreed.message);
 }
 
 // Turns a failure on any rank into the same failure on all.

@@ -25,12 +25,24 @@
 // `count` zeroed objects, or NULL. A count of 0 is not mistaken for a failure.
 #define INLAYI_NEW(type, count) ((type *)inlayi_allocate_zeroed((size_t)(count), sizeof(type)))
 
+// Reallocates the array at `*array` to `count` objects. On failure it is unchanged: false.
+#define INLAYI_RESIZE(type, array, count) inlayi_resize(array, (size_t)(count), sizeof(type))
+
 #define INLAYI_KIB INT64_C(1024)
 #define INLAYI_MIB (1024 * INLAYI_KIB)
 #define INLAYI_GIB (1024 * INLAYI_MIB)
 
 static inline void *inlayi_allocate_zeroed(size_t count, size_t size) {
     return calloc(count ? count : 1, size);
+}
+
+static inline bool inlayi_resize(void *array, size_t count, size_t size) {
+    void *items;
+    memcpy(&items, array, sizeof items);
+    items = count <= PTRDIFF_MAX / size ? realloc(items, (count ? count : 1) * size) : NULL;
+    if (items)
+        memcpy(array, &items, sizeof items);
+    return items != NULL;
 }
 
 static inline int64_t inlayi_min(int64_t a, int64_t b) {
@@ -47,6 +59,10 @@ static inline int64_t inlayi_divide_up(int64_t value, int64_t unit) {
 
 static inline int64_t inlayi_round_up(int64_t value, int64_t unit) {
     return inlayi_divide_up(value, unit) * unit;
+}
+
+static inline uint64_t inlayi_bit(uint64_t index) {
+    return UINT64_C(1) << index;
 }
 
 // False on overflow. Written out because nvcc's C++ front end lacks the overflow builtins.

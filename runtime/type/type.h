@@ -53,11 +53,19 @@ static inline bool inlayi_span(inlay_type type, int64_t rows, int64_t columns, i
            inlayi_multiply(before_last + rows, inlay_type_size(type), bytes);
 }
 
-// Compares bits, so that a NaN is not taken for zero under -ffast-math and raises no trap.
-static inline bool inlayi_is_zero(double value) {
+// Tests on bits are not folded away under -ffast-math, and raise no trap on a NaN.
+static inline uint64_t inlayi_bits_of(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    return bits << 1 == 0;
+    return bits;
+}
+
+static inline bool inlayi_is_zero(double value) {
+    return inlayi_bits_of(value) << 1 == 0;
+}
+
+static inline bool inlayi_is_finite(double value) {
+    return (inlayi_bits_of(value) >> 52 & 0x7ff) != 0x7ff;
 }
 
 static inline bool inlayi_scalar_is_zero(inlay_scalar scalar) {

@@ -1,0 +1,200 @@
+// The transport over MPI. Every MPI call of the library is here.
+#ifndef INLAYI_COMM_MPI_TRANSPORT_H
+#define INLAYI_COMM_MPI_TRANSPORT_H
+
+#include <mpi.h>
+
+#include "transport.h"
+
+typedef struct inlayi_mpi {
+    MPI_Comm all, node;
+    MPI_Message probed;
+    // Parallel arrays. The first `count` requests are pending, and `done` tickets await collection.
+    MPI_Request *requests;
+    void **tickets, **done_tickets;
+    int *indices;
+    int count, done, capacity;
+} inlayi_mpi;
+
+static inline inlay_status inlayi_mpi_status(const char *call, int code) {
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    if (code == MPI_SUCCESS)
+        return inlay_ok();
+    MPI_Error_string(code, text, &length);
+    return inlay_error(INLAY_FAILED, "%s failed with code %d: %.400s", call, code, text);
+}
+
+#define INLAYI_MPI(call, ...) inlayi_mpi_status(#call, call(__VA_ARGS__))
+
+// Makes room for one more request, at `requests[count]`.
+static inline inlay_status inlayi_mpi_reserve(inlayi_mpi *mpi, void *ticket) {
+    if (mpi->count == mpi->capacity) {
+        int capacity = 2 * mpi->capacity + 16;
+        if (!INLAYI_RESIZE(MPI_Request, &mpi->requests, capacity) ||
+            !INLAYI_RESIZE(void *, &mpi->tickets, capacity) ||
+            !INLAYI_RESIZE(void *, &mpi->done_tickets, capacity) ||
+            !INLAYI_RESIZE(int, &mpi->indices, capacity))
+            return inlayi_no_memory("MPI requests");
+        mpi->capacity = capacity;
+    }
+    mpi->requests[mpi->count] = MPI_REQUEST_NULL;
+    mpi->tickets[mpi->count] = ticket;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_mpi_send(void *state, const inlayi_envelope *envelope,
+                                           const void *data, void *ticket) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    INLAY_TRY(inlayi_mpi_reserve(mpi, ticket));
+    return INLAYI_MPI(MPI_Isend, data, (int)envelope->bytes, MPI_BYTE, envelope->peer,
+                      envelope->tag, mpi->all, &mpi->requests[mpi->count++]);
+}
+
+static inline inlay_status inlayi_mpi_probe(void *state, bool *found, inlayi_envelope *envelope) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    MPI_Status status;
+    int flag = 0, bytes = 0;
+    // A probe that fails makes progress as it leaves, so the second sees what has just arrived.
+    // That matters when the next chance comes only after a long task.
+    for (int attempt = 0; attempt < 2 && !flag; attempt++)
+        INLAY_TRY(INLAYI_MPI(MPI_Improbe, MPI_ANY_SOURCE, MPI_ANY_TAG, mpi->all, &flag,
+                             &mpi->probed, &status));
+    if (flag) {
+        INLAY_TRY(INLAYI_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes));
+        envelope->peer = status.MPI_SOURCE;
+        envelope->tag = status.MPI_TAG;
+        envelope->bytes = bytes;
+    }
+    *found = flag;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_mpi_receive(void *state, const inlayi_envelope *envelope,
+                                              void *data, void *ticket) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    INLAY_TRY(inlayi_mpi_reserve(mpi, ticket));
+    return INLAYI_MPI(MPI_Imrecv, data, (int)envelope->bytes, MPI_BYTE, &mpi->probed,
+                      &mpi->requests[mpi->count++]);
+}
+
+static inline inlay_status inlayi_mpi_sum(void *state, uint64_t *values, int count, void *ticket) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    INLAY_TRY(inlayi_mpi_reserve(mpi, ticket));
+    return INLAYI_MPI(MPI_Iallreduce, MPI_IN_PLACE, values, count, MPI_UINT64_T, MPI_SUM, mpi->all,
+                      &mpi->requests[mpi->count++]);
+}
+
+static inline inlay_status inlayi_mpi_completed(void *state, void **ticket) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    if (mpi->done == 0 && mpi->count > 0) {
+        int finished = 0, kept = 0;
+        INLAY_TRY(INLAYI_MPI(MPI_Testsome, mpi->count, mpi->requests, &finished, mpi->indices,
+                             MPI_STATUSES_IGNORE));
+        for (int i = 0; i < mpi->count; i++) {
+            if (mpi->requests[i] == MPI_REQUEST_NULL) {
+                mpi->done_tickets[mpi->done++] = mpi->tickets[i];
+            } else {
+                mpi->requests[kept] = mpi->requests[i];
+                mpi->tickets[kept++] = mpi->tickets[i];
+            }
+        }
+        mpi->count = kept;
+    }
+    *ticket = mpi->done ? mpi->done_tickets[--mpi->done] : NULL;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_mpi_reduce(void *state, inlayi_reduction reduction, void *values,
+                                             int count) {
+    MPI_Datatype type = reduction == INLAYI_SUM_DOUBLE ? MPI_DOUBLE : MPI_INT64_T;
+    MPI_Op op = MPI_SUM;
+    if (reduction == INLAYI_MIN_INT64)
+        op = MPI_MIN;
+    if (reduction == INLAYI_MAX_INT64)
+        op = MPI_MAX;
+    return INLAYI_MPI(MPI_Allreduce, MPI_IN_PLACE, values, count, type, op,
+                      ((inlayi_mpi *)state)->all);
+}
+
+static inline inlay_status inlayi_mpi_broadcast(void *state, void *data, int bytes, int root) {
+    return INLAYI_MPI(MPI_Bcast, data, bytes, MPI_BYTE, root, ((inlayi_mpi *)state)->all);
+}
+
+static inline inlay_status inlayi_mpi_node_gather(void *state, const void *mine, int bytes,
+                                                  void *all) {
+    return INLAYI_MPI(MPI_Allgather, mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE,
+                      ((inlayi_mpi *)state)->node);
+}
+
+static inline bool inlayi_mpi_is_running(void *state) {
+    int initialized = 0, finalized = 0;
+    (void)state;
+    MPI_Initialized(&initialized);
+    MPI_Finalized(&finalized);
+    return initialized && !finalized;
+}
+
+static inline void inlayi_mpi_close(void *state) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    if (inlayi_mpi_is_running(mpi) && mpi->node != MPI_COMM_NULL)
+        MPI_Comm_free(&mpi->node);
+    if (inlayi_mpi_is_running(mpi) && mpi->all != MPI_COMM_NULL)
+        MPI_Comm_free(&mpi->all);
+    free(mpi->requests);
+    free(mpi->tickets);
+    free(mpi->done_tickets);
+    free(mpi->indices);
+    free(mpi);
+}
+
+static inline inlay_status inlayi_mpi_connect(MPI_Comm communicator, inlayi_mpi *mpi,
+                                              inlayi_transport *transport) {
+    int *tag_limit = NULL, found = 0, level = MPI_THREAD_SINGLE;
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_dup, communicator, &mpi->all));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_set_errhandler, mpi->all, MPI_ERRORS_RETURN));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_rank, mpi->all, &transport->rank));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_size, mpi->all, &transport->size));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_split_type, mpi->all, MPI_COMM_TYPE_SHARED, transport->rank,
+                         MPI_INFO_NULL, &mpi->node));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_rank, mpi->node, &transport->node_rank));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_size, mpi->node, &transport->node_size));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_get_attr, MPI_COMM_WORLD, MPI_TAG_UB, &tag_limit, &found));
+    INLAY_TRY(INLAYI_MPI(MPI_Query_thread, &level));
+    transport->max_tag = found ? *tag_limit : 32767; // the least that MPI promises
+    transport->max_bytes = INLAYI_GIB;
+    transport->any_thread = transport->size == 1 || level >= MPI_THREAD_SERIALIZED;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_mpi_open(MPI_Comm communicator, inlayi_transport *transport) {
+    static const inlayi_transport_ops ops = {
+        inlayi_mpi_send,       inlayi_mpi_probe,  inlayi_mpi_receive,   inlayi_mpi_sum,
+        inlayi_mpi_completed,  inlayi_mpi_reduce, inlayi_mpi_broadcast, inlayi_mpi_node_gather,
+        inlayi_mpi_is_running, inlayi_mpi_close};
+    int inter = 0;
+    if (!inlayi_mpi_is_running(NULL))
+        return inlay_error(INLAY_INVALID, "MPI is not running: call inlay_open_mpi between "
+                                          "MPI_Init and MPI_Finalize, or use inlay_open");
+    if (communicator == MPI_COMM_NULL)
+        return inlay_error(INLAY_INVALID, "the communicator is MPI_COMM_NULL");
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_test_inter, communicator, &inter));
+    if (inter)
+        return inlay_error(INLAY_INVALID, "the communicator is an intercommunicator; merge it "
+                                          "with MPI_Intercomm_merge");
+    inlayi_mpi *mpi = INLAYI_NEW(inlayi_mpi, 1);
+    if (!mpi)
+        return inlayi_no_memory("the MPI transport");
+    mpi->all = mpi->node = MPI_COMM_NULL;
+    inlayi_transport opened = INLAYI_ZERO;
+    opened.ops = &ops;
+    opened.state = mpi;
+    inlay_status status = inlayi_mpi_connect(communicator, mpi, &opened);
+    if (status.code == INLAY_OK)
+        *transport = opened;
+    else
+        inlayi_mpi_close(mpi);
+    return status;
+}
+
+#endif

@@ -1,0 +1,82 @@
+// An array, and its copies in the memory of GPUs.
+//
+// The home copy is current unless `dirty` names the one device copy that is. A device copy is
+// current if it has the array's version. Only the calling thread touches copies; workers use the
+// home, raise the version, and look at the two atomic fields.
+#ifndef INLAYI_DATA_ARRAY_H
+#define INLAYI_DATA_ARRAY_H
+
+#include "../type/type.h"
+#include "pool.h"
+
+typedef struct inlayi_array {
+    char name[48];
+    inlay_type type;
+    int64_t rows, columns, ld;
+    char *home;
+    uint64_t version; // from 1
+    struct inlayi_copy *copies;
+    struct inlayi_copy *dirty; // atomic
+    bool spoiled;              // atomic: its writer failed, or the dirty copy was lost
+} inlayi_array;
+
+// The columns of a copy adjoin, whatever the home's `ld`.
+typedef struct inlayi_copy {
+    inlayi_array *array;
+    struct inlayi_cache *cache;
+    inlayi_block *block;
+    uint64_t version; // what it holds, or will when it has arrived
+    int users;
+    bool moving;
+    struct inlayi_copy *sibling; // the array's next copy
+    inlayi_link recency;         // in its cache, least recently used first
+    inlayi_link queue;           // in a lane
+} inlayi_copy;
+
+static inline int64_t inlayi_array_bytes(const inlayi_array *array) {
+    return array->rows * array->columns * inlay_type_size(array->type);
+}
+
+static inline bool inlayi_array_is_contiguous(const inlayi_array *array) {
+    return array->ld == array->rows || array->columns <= 1;
+}
+
+// The acquire pairs with inlayi_array_set_dirty: a reader of NULL sees what was written home.
+static inline inlayi_copy *inlayi_array_dirty(const inlayi_array *array) {
+    return __atomic_load_n(&array->dirty, __ATOMIC_ACQUIRE);
+}
+
+static inline void inlayi_array_set_dirty(inlayi_array *array, inlayi_copy *copy) {
+    __atomic_store_n(&array->dirty, copy, __ATOMIC_RELEASE);
+}
+
+static inline bool inlayi_array_spoiled(const inlayi_array *array) {
+    return __atomic_load_n(&array->spoiled, __ATOMIC_RELAXED);
+}
+
+static inline void inlayi_array_set_spoiled(inlayi_array *array, bool spoiled) {
+    __atomic_store_n(&array->spoiled, spoiled, __ATOMIC_RELAXED);
+}
+
+typedef enum inlayi_direction { INLAYI_FROM_HOME, INLAYI_TO_HOME } inlayi_direction;
+
+// Copies between the home and `buffer`, which stands for `bytes` of the array from `offset` on,
+// counted as if its columns adjoined.
+static inline void inlayi_array_shuttle(const inlayi_array *array, inlayi_direction direction,
+                                        int64_t offset, int64_t bytes, char *buffer) {
+    int64_t size = inlay_type_size(array->type);
+    int64_t run = inlayi_array_is_contiguous(array) ? offset + bytes : array->rows * size;
+    while (bytes > 0) {
+        char *home = array->home + offset / run * array->ld * size + offset % run;
+        int64_t part = inlayi_min(bytes, run - offset % run);
+        if (direction == INLAYI_TO_HOME)
+            memcpy(home, buffer, (size_t)part);
+        else
+            memcpy(buffer, home, (size_t)part);
+        buffer += part;
+        offset += part;
+        bytes -= part;
+    }
+}
+
+#endif

@@ -1,0 +1,140 @@
+// A lane carries copies one way between the host and a GPU, in order, on a stream of its own.
+// A driver may block on ordinary memory, so that goes piece by piece through a ring of pinned
+// buffers: the host fills or empties one while the others travel.
+#ifndef INLAYI_DATA_LANE_H
+#define INLAYI_DATA_LANE_H
+
+#include "array.h"
+
+enum { INLAYI_LANE_PIECES = 8, INLAYI_LANE_PIECE_BYTES = 2 << 20 };
+
+typedef struct inlayi_piece {
+    inlayi_copy *copy;
+    int64_t offset, bytes;
+    char *staged; // NULL if it goes straight to or from the home
+    inlay_event done;
+} inlayi_piece;
+
+typedef struct inlayi_lane {
+    inlayi_direction direction;
+    inlay_stream stream;
+    char *staging;
+    inlayi_list queue; // copies that have pieces left to start
+    int64_t offset;    // how far the first of them has come
+    inlayi_piece pieces[INLAYI_LANE_PIECES];
+    unsigned started, landed; // pieces, ever
+    int64_t bytes;            // carried, ever
+} inlayi_lane;
+
+// On failure, close the lane.
+static inline inlay_status inlayi_lane_open(inlayi_lane *lane, inlay_device *device,
+                                            inlayi_direction direction) {
+    void *staging = NULL;
+    lane->direction = direction;
+    INLAY_TRY(inlay_stream_create(device, &lane->stream));
+    for (int i = 0; i < INLAYI_LANE_PIECES; i++)
+        INLAY_TRY(inlay_event_create(device, &lane->pieces[i].done));
+    INLAY_TRY(inlay_allocate(device, INLAY_MEMORY_PINNED,
+                             (int64_t)INLAYI_LANE_PIECES * INLAYI_LANE_PIECE_BYTES, &staging));
+    lane->staging = (char *)staging;
+    return inlay_ok();
+}
+
+// Forgets any copies under way. Errors are ignored: they mean that the device is already lost.
+static inline void inlayi_lane_close(inlayi_lane *lane) {
+    inlayi_lane closed = INLAYI_ZERO;
+    inlay_device *device = lane->stream.device;
+    (void)inlay_stream_destroy(lane->stream);
+    for (int i = 0; i < INLAYI_LANE_PIECES; i++)
+        (void)inlay_event_destroy(lane->pieces[i].done);
+    if (lane->staging)
+        (void)inlay_free(device, INLAY_MEMORY_PINNED, lane->staging);
+    closed.bytes = lane->bytes;
+    *lane = closed;
+}
+
+static inline bool inlayi_lane_is_busy(const inlayi_lane *lane) {
+    return lane->queue.first || lane->started != lane->landed;
+}
+
+static inline void inlayi_lane_enqueue(inlayi_lane *lane, inlayi_copy *copy) {
+    copy->moving = true;
+    inlayi_list_append(&lane->queue, &copy->queue);
+}
+
+static inline bool inlayi_home_is_pinned(inlay_device *device, const inlayi_array *array) {
+    int64_t span = 0;
+    return inlayi_span(array->type, array->rows, array->columns, array->ld, &span) && span > 0 &&
+           inlay_locate(device, array->home) == INLAY_MEMORY_PINNED &&
+           inlay_locate(device, array->home + span - 1) == INLAY_MEMORY_PINNED;
+}
+
+// Starts the next piece of the first copy in the queue.
+static inline inlay_status inlayi_lane_start(inlayi_lane *lane) {
+    unsigned slot = lane->started % INLAYI_LANE_PIECES;
+    inlayi_piece *piece = &lane->pieces[slot];
+    inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, queue, lane->queue.first);
+    const inlayi_array *array = copy->array;
+    int64_t left = inlayi_array_bytes(array) - lane->offset;
+    bool direct = lane->offset == 0 && inlayi_home_is_pinned(lane->stream.device, array);
+    bool up = lane->direction == INLAYI_FROM_HOME;
+
+    piece->copy = copy;
+    piece->offset = lane->offset;
+    piece->bytes = direct ? left : inlayi_min(left, INLAYI_LANE_PIECE_BYTES);
+    piece->staged = direct ? NULL : lane->staging + (size_t)slot * INLAYI_LANE_PIECE_BYTES;
+    if (up && !direct)
+        inlayi_array_shuttle(array, INLAYI_FROM_HOME, piece->offset, piece->bytes, piece->staged);
+
+    char *host = direct ? array->home : piece->staged;
+    char *device = copy->block->address + piece->offset;
+    int64_t host_pitch = array->ld * inlay_type_size(array->type);
+    inlay_copy_desc desc;
+    desc.count = direct && !inlayi_array_is_contiguous(array) ? array->columns : 1;
+    desc.bytes = piece->bytes / desc.count;
+    desc.to = up ? device : host;
+    desc.from = up ? host : device;
+    desc.to_pitch = up ? desc.bytes : host_pitch;
+    desc.from_pitch = up ? host_pitch : desc.bytes;
+    INLAY_TRY(inlay_copy(lane->stream, &desc));
+    INLAY_TRY(inlay_event_record(piece->done, lane->stream));
+
+    lane->started++;
+    lane->offset = piece->bytes < left ? lane->offset + piece->bytes : 0;
+    if (lane->offset == 0)
+        inlayi_list_pop(&lane->queue);
+    return inlay_ok();
+}
+
+static inline void inlayi_lane_land(inlayi_lane *lane, const inlayi_piece *piece) {
+    inlayi_array *array = piece->copy->array;
+    if (lane->direction == INLAYI_TO_HOME && piece->staged)
+        inlayi_array_shuttle(array, INLAYI_TO_HOME, piece->offset, piece->bytes, piece->staged);
+    lane->landed++;
+    lane->bytes += piece->bytes;
+    if (piece->offset + piece->bytes < inlayi_array_bytes(array))
+        return;
+    piece->copy->moving = false;
+    if (lane->direction == INLAYI_TO_HOME)
+        inlayi_array_set_dirty(array, NULL);
+}
+
+// Never blocks. Sets `moved` if anything happened.
+static inline inlay_status inlayi_lane_advance(inlayi_lane *lane, bool *moved) {
+    while (lane->landed != lane->started) {
+        const inlayi_piece *piece = &lane->pieces[lane->landed % INLAYI_LANE_PIECES];
+        bool complete = false;
+        INLAY_TRY(inlay_event_test(piece->done, &complete));
+        if (!complete)
+            break;
+        inlayi_lane_land(lane, piece);
+        *moved = true;
+    }
+    while (lane->queue.first && lane->started - lane->landed < INLAYI_LANE_PIECES) {
+        INLAY_TRY(inlayi_lane_start(lane));
+        *moved = true;
+    }
+    return inlay_ok();
+}
+
+#endif

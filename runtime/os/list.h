@@ -1,0 +1,49 @@
+// Intrusive doubly linked lists. A zeroed list is empty.
+#ifndef INLAYI_OS_LIST_H
+#define INLAYI_OS_LIST_H
+
+#include "base.h"
+
+typedef struct inlayi_link {
+    struct inlayi_link *previous, *next;
+} inlayi_link;
+
+typedef struct inlayi_list {
+    inlayi_link *first, *last;
+} inlayi_list;
+
+// The `type` whose `member` is at `pointer`; NULL for NULL.
+#define INLAYI_OWNER(type, member, pointer) ((type *)inlayi_owner(pointer, offsetof(type, member)))
+
+static inline void *inlayi_owner(void *member, size_t offset) {
+    return member ? (char *)member - offset : NULL;
+}
+
+static inline void inlayi_list_append(inlayi_list *list, inlayi_link *link) {
+    link->previous = list->last;
+    link->next = NULL;
+    *(list->last ? &list->last->next : &list->first) = link;
+    list->last = link;
+}
+
+static inline void inlayi_list_remove(inlayi_list *list, inlayi_link *link) {
+    *(link == list->first ? &list->first : &link->previous->next) = link->next;
+    *(link == list->last ? &list->last : &link->next->previous) = link->previous;
+}
+
+// Removes and returns the first link, or NULL.
+static inline inlayi_link *inlayi_list_pop(inlayi_list *list) {
+    inlayi_link *link = list->first;
+    if (link)
+        inlayi_list_remove(list, link);
+    return link;
+}
+
+// Empties `list` and returns what it held.
+static inline inlayi_list inlayi_list_take(inlayi_list *list) {
+    inlayi_list taken = *list;
+    list->first = list->last = NULL;
+    return taken;
+}
+
+#endif

@@ -1,0 +1,216 @@
+// The calls of <inlay/context.h>. It includes the definitions of the task runtime's other calls.
+#ifndef INLAYI_TASK_API_H
+#define INLAYI_TASK_API_H
+
+#include "statistics.h"
+#include "task_api.h"
+#include "wait.h"
+
+static inline void inlayi_free_records(inlay_context *context) {
+    while (context->classes) {
+        inlayi_class *task_class = context->classes;
+        context->classes = task_class->next;
+        inlayi_unlog_class(&context->graph, task_class);
+        inlayi_class_free(task_class);
+    }
+    while (context->node_records) {
+        inlayi_node *node = context->node_records;
+        context->node_records = node->next_record;
+        free(node->storage);
+        free(node);
+    }
+    while (context->datum_records) {
+        inlayi_datum *datum = context->datum_records;
+        context->datum_records = datum->next_record;
+        free(datum->sharing.sent);
+        free(datum);
+    }
+}
+
+// Frees what inlayi_context_make made, and all that has been added since.
+static inline void inlayi_context_free(inlay_context *context) {
+    if (context->workers)
+        inlayi_workers_stop(context);
+    for (int device = 1; context->gpus && device < context->machine.device_count; device++)
+        inlayi_gpu_close(&context->gpus[device]);
+    if (context->exchange.offers)
+        inlayi_exchange_abort(context);
+    inlayi_pool_trim(&context->scratch, 0);
+    inlayi_free_records(context);
+    free(context->exchange.offers);
+    free(context->exchange.awaited);
+    free(context->graph.drops);
+    free(context->graph.failed);
+    free(context->gpus);
+    free(context->workers);
+    pthread_cond_destroy(&context->graph.wake_caller);
+    pthread_cond_destroy(&context->graph.wake_worker);
+    pthread_mutex_destroy(&context->graph.lock);
+    pthread_mutex_destroy(&context->turn);
+    pthread_key_delete(context->inside);
+    free(context);
+}
+
+static inline inlay_status inlayi_context_make(const inlayi_transport *transport,
+                                               const inlayi_machine *machine,
+                                               inlay_context **made) {
+    inlay_context *context = INLAYI_NEW(inlay_context, 1);
+    if (!context)
+        return inlayi_no_memory("a context");
+    int error = pthread_key_create(&context->inside, NULL);
+    if (error) {
+        free(context);
+        return inlay_error(INLAY_FAILED,
+                           "pthread_key_create failed with code %d; close some contexts", error);
+    }
+    pthread_mutex_init(&context->turn, NULL);
+    pthread_mutex_init(&context->graph.lock, NULL);
+    pthread_cond_init(&context->graph.wake_worker, NULL);
+    pthread_cond_init(&context->graph.wake_caller, NULL);
+    context->opener = pthread_self();
+    // The time tells it from an earlier context at the same address.
+    context->identity = inlayi_hash((uintptr_t)context, (uint64_t)(inlayi_now() * 1e9)) | 1;
+    context->transport = *transport;
+    context->machine = *machine;
+    context->scratch.device = machine->devices[INLAYI_CPU];
+    context->scratch.limit = INT64_MAX;
+    context->workers = INLAYI_NEW(inlayi_worker, machine->threads);
+    context->gpus = INLAYI_NEW(inlayi_gpu, machine->device_count);
+    context->exchange.offers = INLAYI_NEW(inlayi_offer *, INLAYI_OFFER_BUCKETS);
+    if (!context->workers || !context->gpus || !context->exchange.offers) {
+        inlayi_context_free(context);
+        return inlayi_no_memory("a context");
+    }
+    for (int i = 0; i < machine->threads; i++)
+        context->workers[i].context = context;
+    for (int device = 0; device < machine->device_count; device++)
+        context->gpus[device].device = machine->devices[device];
+    // Every receive in the window needs a tag of its own.
+    if (transport->size > 1 && machine->options.window > transport->max_tag)
+        context->machine.options.window = transport->max_tag;
+    inlayi_begin_epoch(context, false);
+    *made = context;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_survey_fleet(inlay_context *context) {
+    const inlayi_machine *machine = &context->machine;
+    int64_t memory = INT64_MAX;
+    for (int device = 1; device < machine->device_count; device++)
+        memory = inlayi_min(memory, inlayi_gpu_memory_limit(context, device,
+                                                            machine->devices[device]->info.memory));
+    int64_t most[3] = {machine->threads, machine->device_count - 1, -memory};
+    INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MAX_INT64, most, INLAYI_LENGTH(most)));
+    context->fleet.most_threads = most[0];
+    context->fleet.most_gpus = most[1];
+    context->fleet.least_gpu_memory = -most[2];
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_open_on(const inlayi_transport *transport,
+                                          const inlayi_machine *machine, inlay_context **opened) {
+    inlay_context *context = NULL;
+    inlay_status status =
+        inlayi_agree(transport, opened ? inlayi_context_make(transport, machine, &context)
+                                       : inlayi_null_argument("context"));
+    if (!context)
+        return status;
+    if (status.code == INLAY_OK)
+        status = inlayi_survey_fleet(context);
+    if (status.code == INLAY_OK)
+        *opened = context;
+    else
+        inlayi_context_free(context);
+    return status;
+}
+
+static inline void inlayi_transport_close(const inlayi_transport *transport) {
+    if (transport->ops)
+        transport->ops->close(transport->state);
+}
+
+// Takes over the transport, even on failure.
+static inline inlay_status inlayi_open(const inlayi_transport *transport,
+                                       const inlay_options *options, inlay_context **context) {
+    inlayi_machine machine = INLAYI_ZERO;
+    inlay_status status = inlayi_machine_open(options, transport, &machine);
+    if (status.code == INLAY_OK) {
+        status = inlayi_open_on(transport, &machine, context);
+        if (status.code != INLAY_OK)
+            inlayi_machine_close(&machine);
+    }
+    if (status.code != INLAY_OK)
+        inlayi_transport_close(transport);
+    return status;
+}
+
+INLAY_API inlay_status inlay_open(const inlay_options *options, inlay_context **context) {
+    inlayi_transport transport = inlayi_one_rank();
+    return inlayi_open(&transport, options, context);
+}
+
+INLAY_API inlay_status inlay_close(inlay_context *context) {
+    if (!context)
+        return inlay_ok();
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlay_status status = inlayi_wait(context, true);
+    // Ranks that go on must find this one there, to be told that it is closing.
+    while (!inlayi_all_are_closing(context) && context->exchange.breakdown.code == INLAY_OK)
+        (void)inlayi_wait(context, true);
+    if (context->machine.options.log)
+        inlayi_print_summary(context);
+    inlayi_leave(context);
+
+    inlayi_machine machine = context->machine;
+    inlayi_transport transport = context->transport;
+    inlayi_context_free(context);
+    inlayi_machine_close(&machine);
+    inlayi_transport_close(&transport);
+    return status;
+}
+
+INLAY_API inlay_status inlay_wait(inlay_context *context) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlay_status status = inlayi_wait(context, false);
+    inlayi_leave(context);
+    return status;
+}
+
+INLAY_API inlay_status inlay_trim(inlay_context *context) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlayi_trim(context, 0);
+    inlayi_leave(context);
+    return inlay_ok();
+}
+
+INLAY_API int inlay_rank(const inlay_context *context) {
+    return context->transport.rank;
+}
+
+INLAY_API int inlay_rank_count(const inlay_context *context) {
+    return context->transport.size;
+}
+
+INLAY_API int inlay_thread_count(const inlay_context *context) {
+    return context->machine.threads;
+}
+
+INLAY_API int inlay_backend_count(const inlay_context *context) {
+    return context->machine.backend_count;
+}
+
+INLAY_API const inlay_backend_info *inlay_backend_at(const inlay_context *context, int index) {
+    return index >= 0 && index < inlay_backend_count(context) ? &context->machine.backends[index]
+                                                              : NULL;
+}
+
+INLAY_API int inlay_device_count(const inlay_context *context) {
+    return context->machine.device_count;
+}
+
+INLAY_API inlay_device *inlay_device_at(const inlay_context *context, int index) {
+    return index >= 0 && index < inlay_device_count(context) ? context->machine.devices[index]
+                                                             : NULL;
+}
+
+#endif

@@ -1,0 +1,206 @@
+// The calls of <inlay/data.h>.
+#ifndef INLAYI_TASK_DATA_API_H
+#define INLAYI_TASK_DATA_API_H
+
+#include "call.h"
+#include "shared.h"
+
+static inline bool inlayi_is_mode(inlay_mode mode) {
+    return mode == INLAY_READ || mode == INLAY_WRITE || mode == INLAY_READ_WRITE ||
+           mode == INLAY_COMMUTE;
+}
+
+// What is wrong with the description of a datum, or NULL.
+static inline const char *inlayi_array_fault(const inlay_context *context,
+                                             const inlay_data_desc *desc, const inlayi_array *array,
+                                             bool here) {
+    int64_t span = 0;
+    if (desc->type != INLAY_UNTYPED && inlay_type_size(desc->type) == 0)
+        return "its type is not an inlay_type";
+    if (desc->rows < 0 || desc->columns < 0 || desc->ld < 0)
+        return "it has a negative size";
+    if (here && array->ld < array->rows)
+        return "its ld is less than its rows";
+    if (!inlayi_span(array->type, array->rows, array->columns, inlayi_max(array->ld, array->rows),
+                     &span))
+        return "its size in bytes overflows 64 bits";
+    if (here && span > 0 && !array->home)
+        return "its address is null on its owner";
+    if (array->type != INLAY_UNTYPED && inlayi_is_device_memory(context, array->home))
+        return "it is in device memory; register host, pinned or managed memory";
+    return NULL;
+}
+
+static inline inlay_status inlayi_register(inlay_context *context, const inlay_data_desc *desc,
+                                           inlay_data *data) {
+    if (!desc || !data)
+        return inlayi_null_argument(desc ? "data" : "desc");
+    bool here = desc->local || desc->owner == context->transport.rank;
+    inlayi_array array =
+        inlayi_array_of(desc->name ? desc->name : "unnamed", desc->type, desc->rows,
+                        desc->columns ? desc->columns : 1, here ? desc->address : NULL,
+                        desc->ld ? desc->ld : desc->rows);
+    if (!desc->local && (desc->owner < 0 || desc->owner >= context->transport.size))
+        return inlay_error(INLAY_INVALID, "datum '%s' has owner %d, but the ranks are 0 to %d",
+                           array.name, desc->owner, context->transport.size - 1);
+    const char *fault = inlayi_array_fault(context, desc, &array, here);
+    if (fault)
+        return inlay_error(INLAY_INVALID,
+                           "datum '%s' (%" PRId64 " x %" PRId64 ", ld %" PRId64 ") is refused: %s",
+                           array.name, array.rows, array.columns, array.ld, fault);
+
+    inlayi_datum *datum = NULL;
+    INLAY_TRY(inlayi_datum_make(context, array, &datum));
+    datum->shared = !desc->local;
+    if (datum->shared) {
+        // Sizes are left out: a message compares them, and can name the datum.
+        inlayi_note(context, (uint64_t)desc->owner);
+        datum->sharing.identity = context->program;
+        datum->sharing.owner = datum->sharing.holder = desc->owner;
+    }
+    data->internal = inlayi_handle_for(context, datum, datum->serial);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_find_datum(const inlay_context *context, const inlay_data *data,
+                                             inlayi_datum **datum) {
+    const char *fault = inlayi_data_fault(context, data);
+    if (fault)
+        return inlay_error(INLAY_INVALID, "the datum %s", fault);
+    *datum = inlayi_datum_of(data);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_find_unheld(const inlay_context *context, const inlay_data *data,
+                                              inlayi_datum **datum) {
+    INLAY_TRY(inlayi_find_datum(context, data, datum));
+    if ((*datum)->acquired)
+        return inlay_error(INLAY_INVALID, "datum '%s' is acquired; release it first",
+                           (*datum)->array.name);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_blocked_by_hold(const inlayi_datum *datum) {
+    return inlay_error(INLAY_INVALID,
+                       "tasks on datum '%s' wait for an acquired datum; release that first",
+                       datum->array.name);
+}
+
+static inline bool inlayi_is_unused(const inlay_context *context, const void *datum) {
+    (void)context;
+    return ((const inlayi_datum *)datum)->granted == 0;
+}
+
+static inline bool inlayi_is_freed(const inlay_context *context, const void *datum) {
+    (void)context;
+    return ((const inlayi_datum *)datum)->serial == 0;
+}
+
+static inline inlay_status inlayi_unregister(inlay_context *context, const inlay_data *data) {
+    inlayi_datum *datum = NULL;
+    INLAY_TRY(inlayi_find_unheld(context, data, &datum));
+    inlayi_datum *replica = datum->sharing.replica;
+    inlayi_flush(context, datum);
+    // A rank that holds the last version sees it off, since the owner is waiting for it.
+    if (!inlayi_drive(context, inlayi_is_unused, replica ? replica : datum))
+        return inlayi_blocked_by_hold(datum);
+    inlayi_retire(context, datum);
+    inlayi_drive(context, inlayi_is_freed, datum);
+    return inlay_ok();
+}
+
+static inline bool inlayi_is_granted(const inlay_context *context, const void *node) {
+    (void)context;
+    return ((const inlayi_node *)node)->hold.granted;
+}
+
+static inline inlay_status inlayi_hold(inlay_context *context, inlayi_datum *datum,
+                                       inlay_mode mode) {
+    inlayi_node *node = NULL;
+    INLAY_TRY(inlayi_node_make(context, INLAYI_HOLD, 1, 0, 0, &node));
+    // Until it is granted it must fetch the contents even for a write, as it may be abandoned.
+    inlayi_node_use(node, datum, mode == INLAY_READ ? INLAY_READ : INLAY_READ_WRITE);
+    inlayi_admit(context, node);
+    if (!inlayi_drive(context, inlayi_is_granted, node)) {
+        node->hold.abandoned = true;
+        return inlayi_blocked_by_hold(datum);
+    }
+    if (inlayi_reads(mode) && inlayi_node_is_cancelled(node)) {
+        inlayi_finish(context, node, true);
+        return inlay_error(INLAY_FAILED,
+                           "datum '%s' is undefined, because a task that it depends on failed; "
+                           "inlay_wait gives the cause",
+                           datum->array.name);
+    }
+    datum->hold = node;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_acquire(inlay_context *context, const inlay_data *data,
+                                          inlay_mode mode) {
+    inlayi_datum *datum = NULL;
+    INLAY_TRY(inlayi_find_unheld(context, data, &datum));
+    if (!inlayi_is_mode(mode))
+        return inlay_error(INLAY_INVALID, "datum '%s' cannot be acquired with mode %d",
+                           datum->array.name, (int)mode);
+    if (datum->shared) {
+        inlayi_note(context, datum->sharing.identity + mode);
+        if (inlayi_reads(mode))
+            INLAY_TRY(inlayi_bring(context, datum, datum->sharing.owner));
+        if (inlayi_writes(mode))
+            inlayi_hand_to(context, datum, datum->sharing.owner);
+    }
+    if (inlayi_is_owner(context, datum))
+        INLAY_TRY(inlayi_hold(context, datum, mode));
+    datum->acquired = true;
+    inlayi_list_append(&context->acquired, &datum->link);
+    return inlay_ok();
+}
+
+static inline void inlayi_let_go(inlay_context *context, inlayi_datum *datum) {
+    if (datum->hold)
+        inlayi_finish(context, datum->hold, false);
+    inlayi_list_remove(&context->acquired, &datum->link);
+    datum->hold = NULL;
+    datum->acquired = false;
+}
+
+static inline inlay_status inlayi_release(inlay_context *context, const inlay_data *data) {
+    inlayi_datum *datum = NULL;
+    INLAY_TRY(inlayi_find_datum(context, data, &datum));
+    if (!datum->acquired)
+        return inlay_error(INLAY_INVALID, "datum '%s' is not acquired", datum->array.name);
+    inlayi_let_go(context, datum);
+    inlayi_progress(context);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_flush_handle(inlay_context *context, const inlay_data *data) {
+    inlayi_datum *datum = NULL;
+    INLAY_TRY(inlayi_find_datum(context, data, &datum));
+    inlayi_flush(context, datum);
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_register(inlay_context *context, const inlay_data_desc *desc,
+                                      inlay_data *data) {
+    INLAYI_CALL(context, inlayi_register(context, desc, data));
+}
+
+INLAY_API inlay_status inlay_unregister(inlay_context *context, inlay_data data) {
+    INLAYI_CALL(context, inlayi_unregister(context, &data));
+}
+
+INLAY_API inlay_status inlay_acquire(inlay_context *context, inlay_data data, inlay_mode mode) {
+    INLAYI_CALL(context, inlayi_acquire(context, &data, mode));
+}
+
+INLAY_API inlay_status inlay_release(inlay_context *context, inlay_data data) {
+    INLAYI_CALL(context, inlayi_release(context, &data));
+}
+
+INLAY_API inlay_status inlay_flush(inlay_context *context, inlay_data data) {
+    INLAYI_CALL(context, inlayi_flush_handle(context, &data));
+}
+
+#endif

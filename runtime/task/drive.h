@@ -1,0 +1,142 @@
+// What the calling thread does whenever it has to wait: it serves GPUs and messages, and runs
+// tasks. There is no other thread for that, which would only fight the workers for their cores.
+#ifndef INLAYI_TASK_DRIVE_H
+#define INLAYI_TASK_DRIVE_H
+
+#include "census.h"
+#include "datum.h"
+#include "placement.h"
+
+static inline bool inlayi_read_mail(inlay_context *context) {
+    inlayi_graph *graph = &context->graph;
+    if (!__atomic_load_n(&graph->has_mail, __ATOMIC_RELAXED))
+        return false;
+    inlayi_lock(&graph->lock);
+    inlayi_list nodes = inlayi_list_take(&graph->inbox), data = inlayi_list_take(&graph->drained);
+    __atomic_store_n(&graph->has_mail, false, __ATOMIC_RELAXED);
+    inlayi_unlock(&graph->lock);
+    while (data.first)
+        inlayi_list_append(&context->withdrawing, inlayi_list_pop(&data));
+    while (nodes.first) {
+        inlayi_node *node = inlayi_node_pop(&nodes);
+        if (node->kind == INLAYI_TASK)
+            inlayi_offer_task(context, node);
+        else
+            inlayi_list_append(&context->homing, &node->link);
+    }
+    return true;
+}
+
+// Ready when the node can use the homes of its data.
+static inline bool inlayi_bring_home(const inlayi_node *node) {
+    bool ready = true;
+    for (int i = 0; i < node->use_count; i++) {
+        inlayi_array *array = &node->uses[i].datum->array;
+        if (!(inlayi_reads(node->uses[i].mode) ? inlayi_array_fetch(array)
+                                               : inlayi_array_discard(array)))
+            ready = false;
+    }
+    return ready;
+}
+
+static inline void inlayi_start_at_home(inlay_context *context, inlayi_node *node) {
+    if (node->kind == INLAYI_TASK) {
+        inlayi_lock(&context->graph.lock);
+        inlayi_enqueue(&context->workers[0], node);
+        inlayi_wake(&context->graph);
+        inlayi_unlock(&context->graph.lock);
+    } else if (node->kind != INLAYI_HOLD) {
+        inlayi_message_start(context, node);
+    } else if (node->hold.abandoned) {
+        inlayi_finish(context, node, inlayi_node_is_cancelled(node));
+    } else {
+        node->hold.granted = true;
+    }
+}
+
+static inline bool inlayi_start_homed(inlay_context *context) {
+    bool moved = false;
+    for (inlayi_list list = inlayi_list_take(&context->homing); list.first;) {
+        inlayi_node *node = inlayi_node_pop(&list);
+        if (inlayi_bring_home(node)) {
+            inlayi_start_at_home(context, node);
+            moved = true;
+        } else {
+            inlayi_list_append(&context->homing, &node->link);
+        }
+    }
+    return moved;
+}
+
+static inline bool inlayi_progress_once(inlay_context *context) {
+    bool counting = context->census.open;
+    bool moved = inlayi_read_mail(context);
+    moved |= context->unplaced && inlayi_place(context);
+    moved |= inlayi_start_homed(context);
+    moved |= inlayi_withdraw_data(context);
+    moved |= inlayi_gpus_advance(context);
+    moved |= inlayi_exchange_advance(context);
+    if (counting && !context->census.open)
+        inlayi_census_read(context);
+    return moved;
+}
+
+// Does what can be done without blocking or running a CPU task. Returns whether there was any.
+static inline bool inlayi_progress(inlay_context *context) {
+    // One step often enables the next, and the next chance may come only after a long task.
+    int rounds = 0;
+    while (rounds < 8 && inlayi_progress_once(context))
+        rounds++;
+    return rounds > 0;
+}
+
+static inline void inlayi_poll(void *context) {
+    inlayi_progress((inlay_context *)context);
+}
+
+// What to drive until. It is asked with the graph's lock held.
+typedef bool (*inlayi_goal)(const inlay_context *context, const void *argument);
+
+// Returns false if the goal can never be reached, because an acquisition stands in its way.
+static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, const void *argument) {
+    const double patience = 0.02; // before a blocked rank answers a census
+    inlayi_graph *graph = &context->graph;
+    inlay_poller poller = {inlayi_poll, context};
+    double idle_since = 0, stuck_since = 0;
+    for (;;) {
+        bool moved = inlayi_progress(context);
+        bool feeding = inlayi_gpus_are_busy(context), talking = inlayi_exchange_is_busy(context);
+        inlayi_lock(&graph->lock);
+        bool done = reached(context, argument);
+        bool computing = graph->ready > 0 || graph->running > 0;
+        moved |= graph->has_mail || (context->unplaced && context->planned_at != graph->finished);
+        if (!done && graph->ready > 0 && (!feeding || context->machine.threads == 1)) {
+            inlayi_run_one(&context->workers[0], poller);
+            moved = true;
+        } else if (!done && !moved && computing && !feeding && !talking) {
+            graph->caller_sleeps = true;
+            pthread_cond_wait(&graph->wake_caller, &graph->lock);
+            moved = true;
+        } else if (done) {
+            inlayi_wake(graph);
+        }
+        inlayi_unlock(&graph->lock);
+
+        if (done)
+            return true;
+        if (moved) {
+            idle_since = stuck_since = 0;
+            continue;
+        }
+        if (!feeding && !talking)
+            return false;
+        double now = inlayi_now();
+        idle_since = idle_since > 0 ? idle_since : now;
+        stuck_since = stuck_since > 0 && !computing && !feeding ? stuck_since : now;
+        if (now - stuck_since > patience && !context->census.open)
+            inlayi_census_answer(context, false, false);
+        inlayi_pause(feeding ? 0 : now - idle_since);
+    }
+}
+
+#endif

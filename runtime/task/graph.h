@@ -1,0 +1,185 @@
+// Dependencies: when a node may run, and what its end sets free. Every function here needs the
+// graph's lock, unless it says that it takes it.
+#ifndef INLAYI_TASK_GRAPH_H
+#define INLAYI_TASK_GRAPH_H
+
+#include "heap.h"
+#include "state.h"
+
+// Takes the lock. Keeps the first failure of the lowest blame for the next wait to report.
+static inline void inlayi_report(inlay_context *context, inlayi_blame blame, inlay_status failure) {
+    inlayi_graph *graph = &context->graph;
+    inlayi_lock(&graph->lock);
+    if (graph->failure.code == INLAY_OK || blame < graph->blame) {
+        graph->failure = failure;
+        graph->blame = blame;
+    }
+    inlayi_unlock(&graph->lock);
+}
+
+// Remembered for control dependencies that are submitted later. If memory runs out those will run,
+// but the wait fails all the same.
+static inline void inlayi_note_failed(inlayi_graph *graph, uint64_t serial) {
+    uint64_t index = serial - graph->first_serial;
+    if (index / 64 >= graph->failed_words) {
+        size_t words = 2 * (index / 64 + 1);
+        if (!INLAYI_RESIZE(uint64_t, &graph->failed, words))
+            return;
+        while (graph->failed_words < words)
+            graph->failed[graph->failed_words++] = 0;
+    }
+    graph->failed[index / 64] |= inlayi_bit(index % 64);
+}
+
+static inline bool inlayi_has_failed(const inlayi_graph *graph, uint64_t serial) {
+    uint64_t index = serial - graph->first_serial;
+    return serial >= graph->first_serial && index / 64 < graph->failed_words &&
+           (graph->failed[index / 64] & inlayi_bit(index % 64));
+}
+
+static inline void inlayi_post_to_caller(inlayi_graph *graph, inlayi_list *list,
+                                         inlayi_link *link) {
+    inlayi_list_append(list, link);
+    __atomic_store_n(&graph->has_mail, true, __ATOMIC_RELAXED);
+}
+
+static inline void inlayi_enqueue(inlayi_worker *worker, inlayi_node *node) {
+    inlayi_graph *graph = &worker->context->graph;
+    inlayi_heap_push(&worker->ready, node);
+    __atomic_store_n(&graph->ready, graph->ready + 1, __ATOMIC_RELAXED);
+}
+
+// Call before unlocking, after anything that may have made work. A woken worker wakes the next.
+static inline void inlayi_wake(inlayi_graph *graph) {
+    if (graph->ready > 0 && graph->sleeping_workers > 0)
+        pthread_cond_signal(&graph->wake_worker);
+    if (graph->caller_sleeps) {
+        graph->caller_sleeps = false;
+        pthread_cond_signal(&graph->wake_caller);
+    }
+}
+
+static inline bool inlayi_needs_caller(inlayi_node *node) {
+    if (node->kind != INLAYI_TASK)
+        return true;
+    if (node->task.candidates & node->task.task_class->on_gpus)
+        return !inlayi_node_is_cancelled(node);
+    for (int i = 0; i < node->use_count; i++)
+        if (inlayi_array_dirty(&node->uses[i].datum->array))
+            return true;
+    return false;
+}
+
+// Sends on a node that has no blockers, to the worker that freed it if that can run it. It enters
+// all its commutative updates or none, so that two nodes cannot each hold what the other needs.
+static inline void inlayi_dispatch(inlayi_worker *worker, inlayi_node *node) {
+    for (int i = 0; i < node->use_count; i++) {
+        inlayi_datum *datum = node->uses[i].datum;
+        if (node->uses[i].mode == INLAY_COMMUTE && datum->updating) {
+            inlayi_list_append(&datum->parked, &node->link);
+            return;
+        }
+    }
+    for (int i = 0; i < node->use_count; i++)
+        if (node->uses[i].mode == INLAY_COMMUTE)
+            node->uses[i].datum->updating = true;
+    inlayi_graph *graph = &worker->context->graph;
+    if (inlayi_needs_caller(node))
+        inlayi_post_to_caller(graph, &graph->inbox, &node->link);
+    else
+        inlayi_enqueue(worker, node);
+}
+
+static inline void inlayi_unblock(inlayi_worker *worker, inlayi_node *node) {
+    if (--node->blockers == 0)
+        inlayi_dispatch(worker, node);
+}
+
+static inline bool inlayi_grant(inlayi_datum *datum, inlay_mode mode) {
+    bool shareable = mode == INLAY_READ || mode == INLAY_COMMUTE;
+    if (datum->granted > 0 && !(shareable && mode == datum->granted_mode))
+        return false;
+    datum->granted++;
+    datum->granted_mode = mode;
+    return true;
+}
+
+// Puts a new node behind all that came before it.
+static inline void inlayi_link_node(inlayi_worker *worker, inlayi_node *node) {
+    inlayi_graph *graph = &worker->context->graph;
+    node->serial = ++graph->admitted;
+    node->blockers = 1;
+    graph->peak_in_flight = inlayi_max(graph->peak_in_flight, ++graph->in_flight);
+    for (int i = 0; i < node->use_count; i++) {
+        inlayi_use *use = &node->uses[i];
+        if (use->datum->waiting.first || !inlayi_grant(use->datum, use->mode)) {
+            inlayi_list_append(&use->datum->waiting, &use->link);
+            node->blockers++;
+        }
+    }
+    for (int i = 0; i < node->edge_count; i++) {
+        inlayi_edge *edge = &node->edges[i];
+        if (edge->earlier.node->serial == edge->earlier.serial) {
+            edge->next = edge->earlier.node->followers;
+            edge->earlier.node->followers = edge;
+            node->blockers++;
+        } else if (inlayi_has_failed(graph, edge->earlier.serial)) {
+            node->cancelled = true;
+        }
+    }
+    inlayi_unblock(worker, node);
+}
+
+static inline void inlayi_end_use(inlayi_worker *worker, const inlayi_use *use, bool failed) {
+    inlayi_datum *datum = use->datum;
+    if (inlayi_writes(use->mode)) {
+        datum->array.version++;
+        inlayi_array_set_spoiled(&datum->array, failed);
+    }
+    if (use->mode == INLAY_COMMUTE) {
+        datum->updating = false;
+        while (!datum->updating && datum->parked.first)
+            inlayi_dispatch(worker, inlayi_node_pop(&datum->parked));
+    }
+    if (--datum->granted > 0)
+        return;
+    while (datum->waiting.first) {
+        inlayi_use *next = INLAYI_OWNER(inlayi_use, link, datum->waiting.first);
+        if (!inlayi_grant(datum, next->mode))
+            break;
+        inlayi_list_pop(&datum->waiting);
+        inlayi_unblock(worker, next->node);
+    }
+    inlayi_graph *graph = &worker->context->graph;
+    if (datum->retired && datum->granted == 0)
+        inlayi_post_to_caller(graph, &graph->drained, &datum->link);
+}
+
+// Ends a node. If it failed or was cancelled, so will be all that depends on it.
+static inline void inlayi_finish_locked(inlayi_worker *worker, inlayi_node *node, bool failed) {
+    inlayi_graph *graph = &worker->context->graph;
+    if (failed)
+        inlayi_note_failed(graph, node->serial);
+    for (int i = 0; i < node->use_count; i++)
+        inlayi_end_use(worker, &node->uses[i], failed);
+    for (inlayi_edge *edge = node->followers; edge; edge = edge->next) {
+        edge->later->cancelled |= failed;
+        inlayi_unblock(worker, edge->later);
+    }
+    if (node->kind == INLAYI_TASK)
+        free(node->task.drops);
+    node->serial = 0;
+    graph->finished++;
+    graph->in_flight--;
+    inlayi_list_append(&graph->spare_nodes, &node->link);
+}
+
+// For the calling thread. Takes the lock.
+static inline void inlayi_finish(inlay_context *context, inlayi_node *node, bool failed) {
+    inlayi_lock(&context->graph.lock);
+    inlayi_finish_locked(&context->workers[0], node, failed);
+    inlayi_wake(&context->graph);
+    inlayi_unlock(&context->graph.lock);
+}
+
+#endif

@@ -1,0 +1,46 @@
+// Ready nodes, by priority and then by age: a pairing heap, which needs no memory of its own.
+// A heap is a pointer to its first node, or NULL.
+#ifndef INLAYI_TASK_HEAP_H
+#define INLAYI_TASK_HEAP_H
+
+#include "node.h"
+
+static inline bool inlayi_precedes(const inlayi_node *a, const inlayi_node *b) {
+    return a->priority != b->priority ? a->priority > b->priority : a->serial < b->serial;
+}
+
+static inline inlayi_node *inlayi_heap_meld(inlayi_node *a, inlayi_node *b) {
+    if (!a || !b)
+        return a ? a : b;
+    inlayi_node *first = inlayi_precedes(a, b) ? a : b;
+    inlayi_node *second = first == a ? b : a;
+    second->sibling = first->child;
+    first->child = second;
+    return first;
+}
+
+static inline void inlayi_heap_push(inlayi_node **heap, inlayi_node *node) {
+    node->child = NULL;
+    *heap = inlayi_heap_meld(*heap, node);
+}
+
+// The heap must not be empty.
+static inline inlayi_node *inlayi_heap_pop(inlayi_node **heap) {
+    inlayi_node *first = *heap, *pairs = NULL;
+    for (inlayi_node *rest = first->child; rest;) {
+        inlayi_node *left = rest, *right = rest->sibling;
+        rest = right ? right->sibling : NULL;
+        inlayi_node *pair = inlayi_heap_meld(left, right);
+        pair->sibling = pairs;
+        pairs = pair;
+    }
+    *heap = NULL;
+    while (pairs) {
+        inlayi_node *pair = pairs;
+        pairs = pair->sibling;
+        *heap = inlayi_heap_meld(*heap, pair);
+    }
+    return first;
+}
+
+#endif

@@ -1,0 +1,216 @@
+// The state of a context.
+//
+// Two kinds of thread touch it. Workers run CPU tasks, and share the graph under its lock. The
+// calling thread, which is whichever holds `turn`, also submits and serves GPUs and messages; that
+// state is its alone, and needs no other lock.
+#ifndef INLAYI_TASK_STATE_H
+#define INLAYI_TASK_STATE_H
+
+#include <inlay/statistics.h>
+
+#include "../comm/transport.h"
+#include "../data/cache.h"
+#include "../discovery/machine.h"
+#include "../os/sync.h"
+#include "node.h"
+
+enum {
+    INLAYI_CPU = 0, // its index among the devices
+    INLAYI_MAX_DEVICES = 1 + INLAY_MAX_GPUS,
+    INLAYI_MAX_BODIES = 64,
+    INLAYI_GPU_DEPTH = 8 // tasks that a GPU is given ahead, so that their copies overlap its work
+};
+
+// An incarnation on a device that it fits.
+typedef struct inlayi_bound_body {
+    inlay_body body;
+    bool (*accepts)(const void *arguments, const inlay_device_info *device);
+    int device;
+    // Locked. What its recent tasks took, with older ones fading.
+    double seconds, work;
+    int samples;
+} inlayi_bound_body;
+
+typedef struct inlayi_class {
+    char *name;
+    uint64_t identity; // the same on every rank
+    bool internal;
+    bool uncounted; // it only moves data, so it is not a task to the statistics
+    inlayi_bound_body candidates[INLAYI_MAX_BODIES];
+    int candidate_count;
+    uint64_t on_cpu, on_gpus; // sets of candidates
+    char drops[INLAY_MESSAGE_SIZE];
+    void **libraries;
+    int library_count;
+    struct inlayi_class *next;
+} inlayi_class;
+
+// Why a drop happened. The log has one entry for each class, backend and cause.
+typedef enum inlayi_cause {
+    INLAYI_UNFIT, // for every task of the class; these differ by their reasons
+    INLAYI_REJECTED,
+    INLAYI_UNMOVABLE,
+    INLAYI_TOO_LARGE,
+    INLAYI_DECLINED,
+    INLAYI_DEVICE_FAILED
+} inlayi_cause;
+
+typedef struct inlayi_drop_entry {
+    const inlayi_class *task_class;
+    inlayi_cause cause;
+    char *backend, *reason;
+    int64_t tasks;
+} inlayi_drop_entry;
+
+// Of the failures in a wait, the lowest here is reported, since it may have caused the others.
+typedef enum inlayi_blame {
+    INLAYI_BLAME_FAILURE,
+    INLAYI_BLAME_REFUSAL,
+    INLAYI_BLAME_CLOSING,
+    INLAYI_BLAME_DIVERGENCE,
+    INLAYI_BLAME_DEADLOCK
+} inlayi_blame;
+
+// What placement has given a device and is not finished yet.
+typedef struct inlayi_load {
+    int tasks;
+    double seconds;
+} inlayi_load;
+
+typedef struct inlayi_worker {
+    inlay_context *context;
+    pthread_t thread;
+    inlay_stream stream;
+    inlayi_node *ready; // locked: a heap
+} inlayi_worker;
+
+// Everything here is under `lock`.
+typedef struct inlayi_graph {
+    pthread_mutex_t lock;
+    pthread_cond_t wake_worker, wake_caller;
+    int sleeping_workers;
+    bool caller_sleeps, stopping;
+
+    uint64_t admitted, finished; // nodes, ever
+    int64_t in_flight, peak_in_flight;
+    int ready, running; // on the CPU; `ready` is atomic, for workers that spin on it
+
+    inlayi_list inbox;   // ready nodes that need the calling thread
+    inlayi_list drained; // retired data with no use left
+    bool has_mail;       // atomic: one of those two has grown
+    inlayi_list spare_nodes;
+
+    inlayi_load load[INLAYI_MAX_DEVICES];
+    int64_t tasks_run[INLAYI_MAX_DEVICES];
+    inlayi_drop_entry *drops;
+    int drop_count;
+
+    // Since the last wait.
+    inlay_status failure;
+    inlayi_blame blame;
+    uint64_t first_serial;
+    uint64_t *failed; // a bit for each node from `first_serial` on that failed or was cancelled
+    size_t failed_words;
+} inlayi_graph;
+
+// How an attempt at a task ended.
+typedef enum inlayi_outcome { INLAYI_DONE, INLAYI_NOT_DONE, INLAYI_TRY_AGAIN } inlayi_outcome;
+
+typedef struct inlayi_launch {
+    inlayi_node *node;
+    inlay_event start, end;
+    inlayi_outcome outcome;
+} inlayi_launch;
+
+// A GPU's tasks pass in order through a ring: placed, given memory, launched, landed.
+typedef struct inlayi_gpu {
+    inlay_device *device;
+    bool opened;
+    inlay_status health; // why it is out of use
+    inlay_stream stream;
+    inlayi_cache cache;
+    inlayi_launch ring[INLAYI_GPU_DEPTH];
+    unsigned placed, housed, launched, landed;
+    bool compacting; // the pool is being emptied for the next task to be housed
+} inlayi_gpu;
+
+typedef struct inlayi_exchange {
+    inlayi_list nodes;     // messages that have been started
+    inlayi_offer **offers; // a hash table, by route
+    inlayi_node **awaited; // receives, by tag
+    int tag_count, tags_used, last_tag;
+    int64_t balance;        // messages sent less messages received, ever
+    int64_t calls;          // transport calls not yet finished
+    bool aborted;           // until the next wait ends, every message fails at once
+    inlay_status breakdown; // the transport failed, and is not called again
+    int64_t messages_sent, bytes_sent;
+} inlayi_exchange;
+
+// The columns of a census; each is summed over the ranks.
+enum {
+    INLAYI_UNFINISHED,
+    INLAYI_ACTIVE,
+    INLAYI_UNDER_WAY,
+    INLAYI_FAILING,
+    INLAYI_CLOSING,
+    INLAYI_PROGRAM,
+    INLAYI_REFUSALS,
+    INLAYI_CENSUS_COLUMNS
+};
+
+typedef struct inlayi_census {
+    inlayi_ticket ticket;
+    bool open;
+    uint64_t sums[INLAYI_CENSUS_COLUMNS];
+    uint64_t activity; // as of this rank's last answer
+} inlayi_census;
+
+// The extremes over all ranks, exchanged at open. Plans depend on these, never on this rank's own.
+typedef struct inlayi_fleet {
+    int64_t most_threads, most_gpus;
+    int64_t least_gpu_memory;
+} inlayi_fleet;
+
+struct inlay_context {
+    uint64_t identity;
+    inlayi_transport transport;
+    inlayi_machine machine;
+    inlayi_fleet fleet;
+
+    pthread_mutex_t turn;
+    pthread_key_t inside; // set on workers, and on a thread during its call
+    pthread_t opener;
+
+    inlayi_graph graph;
+    inlayi_worker *workers; // the calling thread is the first
+    int started_workers;
+
+    inlayi_class *classes;
+    inlayi_node *node_records;
+    inlayi_datum *datum_records;
+    inlayi_list spare_nodes, spare_data;
+    uint64_t data_made;
+
+    inlayi_pool scratch;
+    int64_t retiring;        // data that are retired and not yet freed
+    int64_t retiring_bytes;  // the scratch memory that they will give back
+    inlayi_list withdrawing; // drained data whose copies are on their way home
+    inlayi_list homing;      // nodes that wait for their data to come home
+    inlayi_list acquired;    // data
+
+    inlayi_node *unplaced; // a heap of ready tasks that a GPU could run
+    bool replan, gpu_lost; // since placement last looked
+    uint64_t planned_at;   // the graph's `finished` when placement last looked
+    inlayi_gpu *gpus;      // by device index; the CPU's entry is unused
+
+    inlayi_exchange exchange;
+    inlayi_census census;
+    uint64_t activity; // grows whenever this rank does anything
+
+    // Since the last wait: hashes that agree between ranks that ran the same program.
+    uint64_t epoch, program, refusals;
+    inlay_status refusal; // the first
+    inlayi_list away;     // shared data that the wait must send home
+};
+
+#endif
