@@ -148,6 +148,8 @@ enum { INLAYI_CUDA_OLDEST_DRIVER = 11040 };
     X(cuEventSynchronize, (inlayi_cu_event)) \
     X(cuEventElapsedTime, (float *, inlayi_cu_event, inlayi_cu_event))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations.
+
 // The four number types differ only in what their pointers point to. `T` turns the vendor's name
 // for the element into a type; Inlay makes them all void, and so calls the four alike.
 #define INLAYI_CUBLAS_GEMM(element) \
@@ -170,7 +172,6 @@ enum { INLAYI_CUDA_OLDEST_DRIVER = 11040 };
     X(cublasCgeam, INLAYI_CUBLAS_GEAM(T(cuComplex))) \
     X(cublasZgeam, INLAYI_CUBLAS_GEAM(T(cuDoubleComplex)))
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations.
 #define INLAYI_CUDA_TYPE(name, definition, vendor) typedef definition name;
 #define INLAYI_CUDA_FIELD(type, name, bounds) type name bounds;
 #define INLAYI_CUDA_STRUCT(name, FIELDS, vendor) \

@@ -2,7 +2,6 @@
 #ifndef INLAYI_CUDA_GEMM_H
 #define INLAYI_CUDA_GEMM_H
 
-#include <fenv.h>
 #include <limits.h>
 
 #include "stream.h"
@@ -46,9 +45,12 @@ static inline inlay_status inlayi_cublas_load(inlayi_cuda_driver *driver) {
 
 static inline inlay_status inlayi_cublas_require(inlayi_cuda_driver *driver) {
     pthread_mutex_lock(&driver->lock);
-    if (!driver->cublas.tried)
+    if (!driver->cublas.tried) {
+        fenv_t traps = inlayi_cuda_suspend_traps();
         driver->cublas.status = inlayi_cublas_load(driver);
-    driver->cublas.tried = true;
+        driver->cublas.tried = true;
+        (void)fesetenv(&traps);
+    }
     pthread_mutex_unlock(&driver->lock);
     return driver->cublas.status;
 }
@@ -183,11 +185,9 @@ static inline inlay_status inlayi_cuda_gemm(inlay_stream stream, const inlay_pro
         return inlay_error(INLAY_UNSUPPORTED, "cuBLAS needs %s arrays aligned to %" PRId64 " bytes",
                            inlay_type_name(p->type), inlay_type_size(p->type));
     INLAY_TRY(inlayi_cuda_enter(stream.device));
-    // cuBLAS picks its kernel with host arithmetic, which must not set off the application's traps.
-    fenv_t environment;
-    (void)feholdexcept(&environment);
+    fenv_t traps = inlayi_cuda_suspend_traps();
     inlay_status status = inlayi_cuda_enqueue_product(stream, p);
-    (void)fesetenv(&environment);
+    (void)fesetenv(&traps);
     return inlayi_cuda_leave(stream.device, status);
 }
 

@@ -147,7 +147,7 @@ static void zeros_mean_what_they_do_in_blas(void **state) {
 
 static void scaling_needs_no_a_or_b(void **state) {
     (void)state;
-    static const float before[] = {1, -2}, after[] = {6, -12};
+    static const float before[] = {1, -2};
     inlay_product p = {
         .type = INLAY_FLOAT, .m = 2, .n = 1, .k = 1, .beta = {2, 0}, .lda = 2, .ldb = 1, .ldc = 2};
     p.c = upload(INLAY_MEMORY_DEVICE, before, sizeof before);
@@ -156,7 +156,8 @@ static void scaling_needs_no_a_or_b(void **state) {
     p.beta.real = 3;
     p.k = p.ldb = 0;
     assert_ok(inlay_device_gemm(stream, &p));
-    assert_memory_equal(download(p.c, sizeof after), after, sizeof after);
+    const float *after = download(p.c, sizeof before);
+    assert_true(after[0] == 6 && after[1] == -12);
 }
 
 static void multiplies_in_managed_memory(void **state) {

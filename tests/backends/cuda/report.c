@@ -1,5 +1,8 @@
 // For reasons_test.sh: takes the CUDA backend from discovery to one GEMM, cleans up whatever
 // happens, and prints the first failure as "CODE: message". With an argument it only finds cuBLAS.
+// Floating-point traps are on throughout.
+#define _GNU_SOURCE
+
 #include "backends/cuda/backend.h"
 
 typedef struct held {
@@ -52,6 +55,7 @@ int main(int argc, char **argv) {
     static const char *const names[] = {NAME(OK),          NAME(INVALID),     NAME(NO_LIBRARY),
                                         NAME(NO_DEVICE),   NAME(UNSUPPORTED), NAME(OUT_OF_MEMORY),
                                         NAME(DEVICE_LOST), NAME(FAILED)};
+    feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
     inlay_backend backend = inlayi_cuda_backend();
     inlay_discovery found = {0};
     inlay_status status = backend.open(backend.user, &(inlay_options){0}, &found);
@@ -62,5 +66,5 @@ int main(int argc, char **argv) {
         backend.close(&found);
     }
     printf("%s: %s\n", names[status.code], status.message);
-    return 0;
+    return !(fegetexcept() & FE_INVALID);
 }

@@ -30,6 +30,9 @@ int64_t sim_setting(const char *name, int64_t otherwise);
 int sim_random(int bound);     // from 0 to bound - 1
 void *sim_zeroed(size_t size); // the simulator's own memory; never NULL
 
+// Sets off the caller's floating-point traps, as a vendor's own arithmetic may.
+void sim_careless_arithmetic(void);
+
 typedef enum sim_resource { SIM_BLOCKS, SIM_QUEUES, SIM_EVENTS, SIM_HANDLES } sim_resource;
 enum { SIM_RESOURCE_KINDS = SIM_HANDLES + 1, SIM_MAX_DEVICES = 16 };
 

@@ -1,4 +1,5 @@
 // Calls, settings and devices.
+#include <fenv.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -63,6 +64,10 @@ void *sim_zeroed(size_t size) {
     return memory;
 }
 
+void sim_careless_arithmetic(void) {
+    feraiseexcept(FE_INVALID);
+}
+
 static void add_device(int physical) {
     devices[device_count++] = (sim_device){
         .physical = physical,
@@ -90,6 +95,7 @@ void sim_start(const char *visible) {
     if (owner)
         return;
     owner = getpid();
+    sim_careless_arithmetic();
     random_state = (uint64_t)sim_setting("INLAY_SIM_SEED", 0);
     int64_t installed = sim_setting("INLAY_SIM_DEVICES", 1);
     SIM_REQUIRE(installed <= SIM_MAX_DEVICES, "INLAY_SIM_DEVICES is at most %d", SIM_MAX_DEVICES);
@@ -118,6 +124,7 @@ static void require_no_leak(const sim_device *device) {
 }
 
 void sim_retain(sim_device *device) {
+    sim_careless_arithmetic();
     if (device->references++ == 0)
         device->counters.contexts++;
 }

@@ -44,7 +44,7 @@ static void add_operand(sim_work *work, const void *array, inlay_transpose trans
                          (size_t)(plain ? columns : rows), (size_t)ld * size,
                          .written = work->region_count == 0}; // C comes first
     SIM_REQUIRE(kind_of(&region) != INLAY_MEMORY_HOST, "a kernel cannot reach %p", array);
-    SIM_REQUIRE(region.start % size == 0, "%p is not aligned to its elements", array);
+    SIM_REQUIRE((region.start & (size - 1)) == 0, "%p is not aligned to its elements", array);
     work->regions[work->region_count++] = region;
 }
 
@@ -70,6 +70,7 @@ static void run_gemm(const sim_work *work) {
 void sim_gemm(sim_queue *queue, const inlay_product *p) {
     if (p->m == 0 || p->n == 0)
         return;
+    sim_careless_arithmetic();
     sim_work work = {.run = run_gemm, .product = *p};
     add_operand(&work, p->c, INLAY_NO_TRANSPOSE, p->m, p->n, p->ldc);
     if (p->k > 0) {
