@@ -58,7 +58,8 @@ static inline inlay_status inlayi_operand_check(inlay_type type, char name,
         return inlay_error(INLAY_INVALID,
                            "gemm: ld%c is %" PRId64 ", less than the array's %" PRId64 " rows",
                            name, ld, stored_rows);
-    if (!inlayi_span(type, stored_rows, stored_columns, ld, &span))
+    if (!inlayi_multiply(ld, inlay_type_size(type), &span) ||
+        !inlayi_span(type, stored_rows, stored_columns, ld, &span))
         return inlay_error(INLAY_INVALID,
                            "gemm: %" PRId64 " columns with ld%c = %" PRId64 " overflow 64 bits",
                            stored_columns, name, ld);

@@ -80,9 +80,11 @@ static inline inlay_status inlayi_blas_choose_named(inlayi_blas_choice *choice, 
 // `choice` starts zeroed, and `setting` is the option `blas`. A failure leaves nothing to close.
 static inline inlay_status inlayi_blas_choice_open(inlayi_blas_choice *choice,
                                                    const char *setting) {
-    if (setting && strcmp(setting, "builtin") == 0)
+    if (!setting || !setting[0])
+        setting = "auto";
+    if (strcmp(setting, "builtin") == 0)
         inlayi_blas_decide(choice, inlay_error(INLAY_NO_LIBRARY, "INLAY_BLAS is builtin"));
-    else if (setting && setting[0] && strcmp(setting, "auto") != 0)
+    else if (strcmp(setting, "auto") != 0)
         INLAY_TRY(inlayi_blas_choose_named(choice, setting));
     (void)pthread_mutex_init(&choice->lock, NULL);
     return inlay_ok();

@@ -30,22 +30,19 @@ INLAYI_MICRO_KERNEL(inlayi_portable_double, double, INLAYI_MULTIPLY_ADD, 2, 2, 4
 #ifdef __x86_64__
 
 // Naming the instruction keeps each sum in one register. Left to choose among its three forms, GCC
-// moves the sums about and spills them, which costs a tenth of the speed.
+// moves the sums about and spills them.
 #define INLAYI_FMA(instruction, sum, x, y)                                                         \
     __asm__(instruction " {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(x), "v"(y))
 #define INLAYI_FMA_FLOAT(sum, x, y) INLAYI_FMA("vfmadd231ps", sum, x, y)
 #define INLAYI_FMA_DOUBLE(sum, x, y) INLAYI_FMA("vfmadd231pd", sum, x, y)
 
-// clang-format off
-__attribute__((target("avx2,fma")))
-INLAYI_MICRO_KERNEL(inlayi_avx2_float, float, INLAYI_FMA_FLOAT, 8, 2, 6)
-__attribute__((target("avx2,fma")))
-INLAYI_MICRO_KERNEL(inlayi_avx2_double, double, INLAYI_FMA_DOUBLE, 4, 2, 6)
-__attribute__((target("avx512f")))
-INLAYI_MICRO_KERNEL(inlayi_avx512_float, float, INLAYI_FMA_FLOAT, 16, 3, 8)
-__attribute__((target("avx512f")))
-INLAYI_MICRO_KERNEL(inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8, 3, 8)
-// clang-format on
+#define INLAYI_KERNEL_FOR(features, ...)                                                           \
+    __attribute__((target(features))) INLAYI_MICRO_KERNEL(__VA_ARGS__)
+
+INLAYI_KERNEL_FOR("avx2,fma", inlayi_avx2_float, float, INLAYI_FMA_FLOAT, 8, 2, 6)
+INLAYI_KERNEL_FOR("avx2,fma", inlayi_avx2_double, double, INLAYI_FMA_DOUBLE, 4, 2, 6)
+INLAYI_KERNEL_FOR("avx512f", inlayi_avx512_float, float, INLAYI_FMA_FLOAT, 16, 3, 8)
+INLAYI_KERNEL_FOR("avx512f", inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8, 3, 8)
 
 #endif
 
@@ -53,8 +50,8 @@ INLAYI_MICRO_KERNEL(inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8, 3, 8)
 #pragma nv_diagnostic pop
 #endif
 
-    // NULL if the type is not one of BLAS, or the instruction set is another architecture's.
-    static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, inlay_type type) {
+// NULL if the type is not one of BLAS, or the instruction set is another architecture's.
+static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, inlay_type type) {
     // clang-format off
     static const inlayi_cpu_kernel kernels[] = {
         //                                                                  mr  nr   mc    nc   kc
@@ -63,10 +60,10 @@ INLAYI_MICRO_KERNEL(inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8, 3, 8)
         {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_FLOAT,  inlayi_portable_float,   4, 2,  96, 2048, 256},
         {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_DOUBLE, inlayi_portable_double,  2, 2,  48, 1024, 256},
 #ifdef __x86_64__
-        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_avx2_float,      16, 6, 192, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_avx2_double,      8, 6,  96, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3,  96, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  48, 1026, 256},
+        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_avx2_float,      16, 6, 256, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_avx2_double,      8, 6, 128, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3, 128, 2052, 256},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  64, 1026, 256},
         {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_avx512_float,    48, 8, 384, 2048, 384},
         {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_avx512_double,   24, 8, 240, 2048, 256},
         {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_avx512_float,    24, 4, 240, 2048, 256},

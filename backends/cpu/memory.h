@@ -6,6 +6,7 @@
 
 #include "../../runtime/os/libc.h"
 #include "../../runtime/os/memory.h"
+#include "../../runtime/type/type.h"
 
 #define INLAYI_HUGE_PAGE (2 * INLAYI_MIB)
 

@@ -20,21 +20,19 @@ typedef struct inlayi_update {
 typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void *packed_b,
                                  const inlayi_update *update, char *c, int64_t pitch);
 
-// Strict C forbids fusing a multiply and an add unless asked, and the sums stay in registers only
+// In strict C, GCC fuses a multiply and an add only if asked; and the sums stay in registers only
 // if the loops over them are unrolled.
 #ifdef __clang__
-#define INLAYI_FUSING_FUNCTION
-#define INLAYI_FUSING_BLOCK _Pragma("clang fp contract(fast)")
+#define INLAYI_FUSING
 #define INLAYI_UNROLL _Pragma("unroll")
 #else
-#define INLAYI_FUSING_FUNCTION __attribute__((optimize("fp-contract=fast")))
-#define INLAYI_FUSING_BLOCK
+#define INLAYI_FUSING __attribute__((optimize("fp-contract=fast")))
 #define INLAYI_UNROLL _Pragma("GCC unroll 8")
 #endif
 
 #define INLAYI_MULTIPLY_ADD(sum, x, y) ((sum) += (x) * (y))
 
-// Initialisers for vectors of complex numbers. Compilers make one shuffle of a swap.
+// Initialisers for vectors of real and imaginary parts. Compilers make one shuffle of a swap.
 #define INLAYI_REPEAT_2(x, y) x, y
 #define INLAYI_REPEAT_4(x, y) x, y, x, y
 #define INLAYI_REPEAT_8(x, y) INLAYI_REPEAT_4(x, y), INLAYI_REPEAT_4(x, y)
@@ -61,19 +59,19 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
     a += (height);                                                                                 \
     b += (width);
 
-#define INLAYI_MICRO_STORE_REAL(height, width)                                                     \
+#define INLAYI_MICRO_STORE_REAL(multiply_add, height, width)                                       \
     INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                              \
         vector *column = (vector *)(c + j * pitch);                                                \
         INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                         \
             vector result = sum[j][i] * alpha;                                                     \
             if (reads_c)                                                                           \
-                result += column[i] * beta;                                                        \
+                multiply_add(result, column[i], beta);                                             \
             column[i] = result;                                                                    \
         }                                                                                          \
     }
 
 // An imaginary part of zero is skipped, not multiplied: it would turn an infinity into a NaN.
-#define INLAYI_MICRO_STORE_COMPLEX(lanes, height, width)                                           \
+#define INLAYI_MICRO_STORE_COMPLEX(multiply_add, lanes, height, width)                             \
     const int sign_a = update->conjugate_a ? -1 : 1, sign_b = update->conjugate_b ? -1 : 1;        \
     const vector straight = INLAYI_PAIRS(lanes, 1, sign_a);                                        \
     const vector crossed = INLAYI_PAIRS(lanes, -sign_a * sign_b, sign_b);                          \
@@ -83,28 +81,29 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
         vector *column = (vector *)(c + j / 2 * pitch);                                            \
         INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                         \
             const vector by_imaginary = INLAYI_SWAPPED(lanes, sum[j + 1][i]);                      \
-            const vector product = sum[j][i] * straight + by_imaginary * crossed;                  \
+            vector product = sum[j][i] * straight;                                                 \
+            multiply_add(product, by_imaginary, crossed);                                          \
             vector result = product * alpha;                                                       \
             if (update->complex_alpha) {                                                           \
                 const vector swapped = INLAYI_SWAPPED(lanes, product);                             \
-                result += swapped * alpha_i;                                                       \
+                multiply_add(result, swapped, alpha_i);                                            \
             }                                                                                      \
             if (reads_c)                                                                           \
-                result += column[i] * beta;                                                        \
+                multiply_add(result, column[i], beta);                                             \
             if (update->complex_beta) {                                                            \
                 const vector old = column[i], swapped = INLAYI_SWAPPED(lanes, old);                \
-                result += swapped * beta_i;                                                        \
+                multiply_add(result, swapped, beta_i);                                             \
             }                                                                                      \
             column[i] = result;                                                                    \
         }                                                                                          \
     }
 
 // Defines a micro-kernel whose tile is `height` vectors of `lanes` reals by `width` real columns.
+// `multiply_add` is a macro like INLAYI_MULTIPLY_ADD. The pieces above use this function's names.
 #define INLAYI_MICRO_KERNEL(name, precision, multiply_add, lanes, height, width)                   \
-    INLAYI_FUSING_FUNCTION static inline void name(                                                \
-        int64_t depth, const void *packed_a, const void *packed_b, const inlayi_update *update,    \
-        char *c, int64_t pitch) {                                                                  \
-        INLAYI_FUSING_BLOCK                                                                        \
+    INLAYI_FUSING static inline void name(int64_t depth, const void *packed_a,                     \
+                                          const void *packed_b, const inlayi_update *update,       \
+                                          char *c, int64_t pitch) {                                \
         typedef precision scalar;                                                                  \
         typedef scalar vector                                                                      \
             __attribute__((vector_size((lanes) * sizeof(scalar)), aligned(4), may_alias));         \
@@ -129,9 +128,9 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
         const vector beta = INLAYI_SPLAT(lanes, update->beta.real);                                \
         const bool reads_c = update->reads_c;                                                      \
         if (update->is_complex) {                                                                  \
-            INLAYI_MICRO_STORE_COMPLEX(lanes, height, width)                                       \
+            INLAYI_MICRO_STORE_COMPLEX(multiply_add, lanes, height, width)                         \
         } else {                                                                                   \
-            INLAYI_MICRO_STORE_REAL(height, width)                                                 \
+            INLAYI_MICRO_STORE_REAL(multiply_add, height, width)                                   \
         }                                                                                          \
     }
 

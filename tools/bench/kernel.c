@@ -37,7 +37,7 @@ static inlay_status load_openblas(openblas *peer) {
     void *handle = NULL;
     INLAY_TRY(inlayi_library_open(&name, 1, &handle));
     INLAY_TRY(inlayi_library_bind(handle, name, symbols, INLAYI_LENGTH(symbols), peer));
-    peer->set_num_threads(1);
+    peer->set_num_threads(1); // NOLINT(clang-analyzer-core.CallAndMessage): it was required
     return inlay_ok();
 }
 
@@ -172,7 +172,7 @@ int main(int argc, char **argv) {
     inlay_backend backend = inlayi_cpu_backend();
     inlay_discovery found = {0};
     inlay_status status = backend.open(NULL, &(inlay_options){.blas = "builtin"}, &found);
-    if (status.code == INLAY_OK) {
+    if (found.devices) {
         status = measure_all(found.devices, shapes, argc > 1 ? 1 : INLAYI_LENGTH(shapes));
         backend.close(&found);
     }

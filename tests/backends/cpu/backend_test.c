@@ -86,6 +86,7 @@ static void bad_products_are_refused(void **state) {
     assert_refused(inlay_device_gemm, good, transpose_b = INLAY_TRANSPOSE, "ldb is 1", "3 rows");
     assert_refused(inlay_device_gemm, good, transpose_a = 3, "transpose_a is 3");
     assert_refused(inlay_device_gemm, good, ldc = INT64_MAX / 4, "ldc", "overflow");
+    assert_refused(inlay_device_gemm, good, lda = INT64_MAX, "lda", "overflow");
     assert_refused(inlay_device_gemm, good, alpha.imaginary = 1, "alpha", "imaginary", "double");
     assert_refused(inlay_device_gemm, good, beta.imaginary = 1, "beta", "imaginary");
     assert_refused(inlay_device_gemm, good, b = NULL, "`b` is NULL");

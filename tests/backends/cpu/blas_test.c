@@ -25,8 +25,9 @@ static void *load(const char *name, int scope) {
 }
 
 static void bind_function(void *handle, const char *name, void *function) {
-    assert_ok(
-        inlayi_library_bind(handle, "the BLAS", &(inlayi_symbol){name, 0, true}, 1, function));
+    void *address = dlsym(handle, name);
+    assert_non_null(address);
+    memcpy(function, &address, sizeof address);
 }
 
 static fake_blas *load_fake(const char *path, int scope) {
@@ -77,7 +78,7 @@ static void assert_refused(const char *setting, const char *reason) {
     host_close(&cpu);
 }
 
-static inlay_product one_by_one(double *a, double *c) {
+static inlay_product one_by_one(const double *a, double *c) {
     return (inlay_product){.type = INLAY_DOUBLE,
                            .m = 1,
                            .n = 1,

@@ -35,7 +35,7 @@ static int list_kernels(void **state) {
 // The workspace is exactly as large as promised, and full of NaNs.
 static void with_kernel(const void *kernel, const inlay_product *product) {
     int64_t bytes = inlayi_blocking_for(kernel, product).bytes;
-    char *workspace = memset(malloc(bytes), 0xff, bytes);
+    char *workspace = memset(malloc(inlayi_max(bytes, 1)), 0xff, bytes);
     fenv_t environment;
     fegetenv(&environment);
     enable_traps(TRAPS);
