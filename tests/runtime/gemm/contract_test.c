@@ -67,7 +67,7 @@ TEST(ranks_that_disagree) {
     for (int rank = 1; rank < world_size(); rank++) {
         bool me = rank == world_rank();
         assert_refused(d.a.columns = d.b.rows = 55 - me, INLAY_MISMATCH, "");
-        assert_refused(d.a.block_rows += me, INLAY_MISMATCH, "");
+        assert_refused(d.a.block_columns += me, INLAY_MISMATCH, "");
         assert_refused(d.alpha.real = me ? 0 : 2, INLAY_MISMATCH, "");
         assert_refused(d.beta.real += me, INLAY_MISMATCH, "");
         assert_refused(d.a.type = d.b.type = d.c.type = me ? INLAY_FLOAT : INLAY_DOUBLE,

@@ -53,6 +53,8 @@ static inline void store(inlay_type type, void *array, int64_t index, double com
 }
 
 static inline double complex load(inlay_type type, const void *array, int64_t index) {
+    if (!array)
+        return NAN;
     if (is_complex(type))
         return is_single(type) ? ((const float complex *)array)[index]
                                : ((const double complex *)array)[index];

@@ -102,9 +102,12 @@ TEST(the_first_failure_is_the_one_reported) {
     inlay_class first = define(context, "first", "cpu", run_out_of_memory);
     inlay_class second = define(context, "second", "cpu", fail_loudly);
     submit(context, first, ON(last_rank()));
+    submit(context, second, ON(last_rank()));
+    assert_fails(agreed(inlay_wait(context)), INLAY_OUT_OF_MEMORY, "first", "no room");
+    // Whichever rank was first, all tell the same story.
     for (int rank = 0; rank < world_size(); rank++)
         submit(context, second, ON(rank));
-    assert_fails(agreed(inlay_close(context)), INLAY_OUT_OF_MEMORY, "first", "no room");
+    assert_fails(agreed(inlay_close(context)), INLAY_FAILED, "second");
 }
 
 TEST(a_failed_reader_spoils_nothing_for_other_readers) {

@@ -169,7 +169,7 @@ static void add_task(graph *g) {
     inlay_buffer expected[MAX_ACCESSES];
     inlay_task after[2];
     int count = choose(g, &task, chosen);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < MAX_ACCESSES; i++) {
         struct datum *datum = &g->data[chosen[i]];
         accesses[i] = (inlay_access){datum->handle, task.modes[i]};
         expected[i] = (inlay_buffer){datum->expected, g->order, g->order, datum->ld};

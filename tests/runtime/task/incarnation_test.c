@@ -218,8 +218,8 @@ TEST(a_datum_of_33_gb_is_too_large_for_a_small_device) {
     munmap(huge, bytes);
 }
 
-// How many of `count` long tasks, submitted in rounds, placement gives to the device.
-static int64_t share_of(fake_gpu gpu, int count) {
+// How many of `count` tasks, submitted in rounds, placement gives to the device.
+static int64_t share_of(fake_gpu gpu, int count, double flops) {
     enum { ROUND = 20 };
     double x[ROUND] = {0};
     inlay_data data[ROUND];
@@ -228,7 +228,7 @@ static int64_t share_of(fake_gpu gpu, int count) {
     for (int i = 0; i < ROUND; i++)
         data[i] = local_vector(context, "x", &x[i], 1);
     for (int i = 0; i < count; i++) {
-        submit(context, work, USES({data[i % ROUND], INLAY_READ_WRITE}), LOCALLY, .flops = 1e9);
+        submit(context, work, USES({data[i % ROUND], INLAY_READ_WRITE}), LOCALLY, .flops = flops);
         if (i % ROUND == ROUND - 1)
             assert_ok(inlay_wait(context));
     }
@@ -239,13 +239,15 @@ static int64_t share_of(fake_gpu gpu, int count) {
 }
 
 TEST(placement_starts_from_the_speed_that_a_device_claims) {
-    assert_true(share_of((fake_gpu){.gflops = 1e6}, 20) > 0);
-    assert_int_equal(share_of((fake_gpu){.gflops = 1e-3}, 20), 0);
+    assert_true(share_of((fake_gpu){.gflops = 1e6}, 20, 1e9) > 0);
+    assert_int_equal(share_of((fake_gpu){.gflops = 1e-3}, 20, 1e9), 0);
 }
 
 // The body takes the CPU microseconds, so the device is slower by a factor of thousands.
 TEST(placement_learns_that_a_device_is_slower_than_it_claims) {
-    assert_in_range(share_of((fake_gpu){.product_delay = INT64_C(10) * MILLISECOND}, 400), 1, 100);
+    fake_gpu slow = {.product_delay = INT64_C(10) * MILLISECOND};
+    assert_in_range(share_of(slow, 400, 1e7), 1, 100);
+    assert_in_range(share_of(slow, 400, 0), 0, 100);
 }
 
 int main(int argc, char **argv) {
