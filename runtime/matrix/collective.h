@@ -1,0 +1,53 @@
+// The two patterns of communication that matrix files need. They block, so they are for when no
+// task or message is in flight on any rank.
+#ifndef INLAYI_MATRIX_COLLECTIVE_H
+#define INLAYI_MATRIX_COLLECTIVE_H
+
+#include "../comm/transport.h"
+
+// Gives every rank the status of rank 0 and, if that is a success, its `answer`.
+static inline inlay_status inlayi_ask_root(const inlayi_transport *transport, inlay_status status,
+                                           void *answer, int bytes) {
+    inlay_status root = inlay_error(status.code, "%s", status.message);
+    INLAY_TRY(inlayi_broadcast(transport, &root, (int)sizeof root, 0));
+    return root.code == INLAY_OK && bytes > 0 ? inlayi_broadcast(transport, answer, bytes, 0)
+                                              : root;
+}
+
+// A message of no bytes is never sent.
+typedef struct inlayi_parcel {
+    int peer;
+    char *data;
+    int64_t bytes;
+} inlayi_parcel;
+
+static inline inlay_status inlayi_parcel_receive(const inlayi_transport *transport,
+                                                 inlayi_parcel parcel) {
+    inlayi_envelope envelope = INLAYI_ZERO;
+    for (bool found = false; !found;)
+        INLAY_TRY(transport->ops->probe(transport->state, &found, &envelope));
+    if (envelope.peer != parcel.peer || envelope.bytes != parcel.bytes)
+        return inlay_error(INLAY_MISMATCH,
+                           "a stray message from rank %d interrupted a file transfer",
+                           envelope.peer);
+    return transport->ops->receive(transport->state, &envelope, parcel.data, parcel.data);
+}
+
+// Every rank sends one parcel and receives one. No rank returns before all have theirs, so that a
+// later message cannot be taken for a parcel.
+static inline inlay_status inlayi_swap_parcels(const inlayi_transport *transport, inlayi_parcel out,
+                                               inlayi_parcel in) {
+    const inlayi_envelope envelope = {out.peer, 0, out.bytes};
+    if (out.bytes > 0)
+        INLAY_TRY(transport->ops->send(transport->state, &envelope, out.data, out.data));
+    if (in.bytes > 0)
+        INLAY_TRY(inlayi_parcel_receive(transport, in));
+    for (int pending = (in.bytes > 0) + (out.bytes > 0); pending > 0;) {
+        void *ticket = NULL;
+        INLAY_TRY(transport->ops->completed(transport->state, &ticket));
+        pending -= ticket != NULL;
+    }
+    return inlayi_agree(transport, inlay_ok());
+}
+
+#endif
