@@ -1,0 +1,93 @@
+// `inlay gemm`: load, multiply, check, write, report.
+#include "tools/cli/gemm.h"
+
+#include "tools/cli/check.h"
+#include "tools/cli/problem.h"
+#include "tools/cli/report.h"
+
+// Loads each device's GEMM library, which should not count as multiplying. A device that has none
+// is dropped with its reason later; only a bad setting is an error here.
+static inlay_status load_kernels(inlay_context *context, inlay_type type) {
+    for (int i = 0; i < inlay_device_count(context); i++) {
+        inlay_gemm_kernel kernel;
+        inlay_status status = inlay_device_gemm_kernel(inlay_device_at(context, i), type, &kernel);
+        if (status.code == INLAY_INVALID)
+            return status;
+    }
+    return inlay_ok();
+}
+
+// From when all ranks are ready until the last has finished.
+static inlay_status time_one_run(session *session, const problem *problem, int64_t *nanoseconds) {
+    INLAY_TRY(inlayi_agree(&session->ranks, inlay_ok()));
+    double start = inlayi_now();
+    INLAY_TRY(session_gemm(session, &problem->gemm));
+    *nanoseconds = (int64_t)(1e9 * (inlayi_now() - start));
+    return inlayi_reduce(&session->ranks, INLAYI_MAX_INT64, nanoseconds, 1);
+}
+
+static int compare_times(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static inlay_status multiply(session *session, const problem *problem, int runs, double *median) {
+    int64_t *times = INLAYI_NEW(int64_t, runs);
+    inlay_status status =
+        inlayi_agree(&session->ranks, times ? inlay_ok() : inlayi_no_memory("the times of --runs"));
+    for (int run = 0; times && run < runs && status.code == INLAY_OK; run++) {
+        if (run > 0)
+            problem_restore(problem, session->ranks.rank);
+        status = time_one_run(session, problem, &times[run]);
+    }
+    if (times && status.code == INLAY_OK) {
+        qsort(times, (size_t)runs, sizeof *times, compare_times);
+        int64_t lower = times[(runs - 1) / 2], upper = times[runs / 2];
+        *median = 0.5e-9 * (double)(lower + upper);
+    }
+    free(times);
+    return status;
+}
+
+static inlay_status prepare(session *session, const arguments *arguments, problem *problem) {
+    const gemm_request *request = arguments->request;
+    const inlayi_transport *ranks = &session->ranks;
+    INLAY_TRY(problem_define(problem, ranks, arguments));
+    if (request->output)
+        INLAY_TRY(inlayi_npy_can_write(ranks, request->output, &problem->gemm.c));
+    INLAY_TRY(session_open(session, &request->options));
+    INLAY_TRY(inlayi_agree(ranks, load_kernels(session->context, problem->gemm.c.type)));
+
+    int64_t spare = request->check ? check_workspace(&problem->gemm) : 0;
+    if (problem->file_count || request->output)
+        spare = inlayi_max(spare, (int64_t)INLAYI_SLAB_BUFFERS * INLAYI_SLAB_BYTES);
+    return problem_load(problem, session, spare);
+}
+
+static inlay_status solve(session *session, const gemm_request *request, const problem *problem) {
+    const inlayi_transport *ranks = &session->ranks;
+    outcome outcome = {.runs = request->runs ? request->runs : 1};
+    check_result check = {.verdict = inlay_ok()};
+    INLAY_TRY(multiply(session, problem, outcome.runs, &outcome.seconds));
+    if (request->check) {
+        INLAY_TRY(check_gemm(ranks, &problem->gemm, &problem->first_c,
+                             problem->file_count ? ANY_INPUTS : RANDOM_INPUTS, &check));
+        outcome.check = &check;
+    }
+    if (request->output && check.verdict.code == INLAY_OK) {
+        INLAY_TRY(inlayi_npy_write(ranks, request->output, &problem->gemm.c,
+                                   problem->files[0].layout.fortran_order));
+        outcome.output = request->output;
+    }
+    INLAY_TRY(report(session, problem, &outcome, request->json));
+    return check.verdict;
+}
+
+inlay_status gemm_run(session *session, const arguments *arguments) {
+    problem problem = {0};
+    inlay_status status = prepare(session, arguments, &problem);
+    if (status.code == INLAY_OK)
+        status = solve(session, arguments->request, &problem);
+    problem_free(&problem);
+    return status;
+}

@@ -1,0 +1,31 @@
+// `inlay gemm`: what its flags ask for.
+#ifndef INLAY_CLI_GEMM_H
+#define INLAY_CLI_GEMM_H
+
+#include "tools/cli/command.h"
+
+typedef struct optional_count {
+    bool given;
+    int64_t value;
+} optional_count;
+
+typedef struct optional_scalar {
+    bool given;
+    inlay_scalar value;
+} optional_scalar;
+
+// Zero stands for a flag that was not given.
+typedef struct gemm_request {
+    optional_count m, n, k, seed;
+    inlay_type type;
+    inlay_transpose transposes[2];
+    optional_scalar alpha, beta;
+    int block, grid_rows, grid_columns, runs;
+    inlay_options options;
+    const char *output;
+    bool check, json;
+} gemm_request;
+
+inlay_status gemm_run(session *session, const arguments *arguments);
+
+#endif

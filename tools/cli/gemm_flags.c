@@ -1,0 +1,158 @@
+// The flags of `inlay gemm`.
+#include <ctype.h>
+#include <limits.h>
+#include <math.h>
+
+#include "runtime/os/parse.h"
+#include "tools/cli/gemm.h"
+
+static bool parse_count(const char *text, void *field) {
+    optional_count *count = field;
+    count->given = true;
+    return inlayi_parse_count(text, 0, INT64_MAX, &count->value);
+}
+
+static bool parse_positive(const char *text, void *field) {
+    int64_t value = 0;
+    bool valid = inlayi_parse_count(text, 1, INT_MAX, &value);
+    *(int *)field = (int)value;
+    return valid;
+}
+
+static bool parse_gpu_limit(const char *text, void *field) {
+    int64_t value = 0;
+    bool valid = inlayi_parse_count(text, 0, INT_MAX, &value);
+    *(int *)field = value ? (int)value : INLAY_NO_GPUS;
+    return valid;
+}
+
+static bool parse_bytes(const char *text, void *field) {
+    return inlayi_parse_size(text, field) && *(int64_t *)field > 0;
+}
+
+static bool parse_path(const char *text, void *field) {
+    *(const char **)field = text;
+    return *text;
+}
+
+static bool parse_type(const char *text, void *field) {
+    for (inlay_type type = INLAY_FLOAT; type <= INLAY_COMPLEX_DOUBLE; type++)
+        if (tolower((unsigned char)text[0]) == inlayi_type_letter(type) && !text[1]) {
+            *(inlay_type *)field = type;
+            return true;
+        }
+    return false;
+}
+
+static bool parse_transposes(const char *text, void *field) {
+    static const char letters[] = "NTC"; // in the order of inlay_transpose
+    if (strlen(text) != 2)
+        return false;
+    for (int i = 0; i < 2; i++) {
+        const char *letter = strchr(letters, toupper((unsigned char)text[i]));
+        if (!letter)
+            return false;
+        ((inlay_transpose *)field)[i] = (inlay_transpose)(letter - letters);
+    }
+    return true;
+}
+
+static bool parse_placement(const char *text, void *field) {
+    bool gpu = strcmp(text, "gpu") == 0;
+    *(inlay_placement *)field = gpu ? INLAY_PLACE_GPU : INLAY_PLACE_AUTO;
+    return gpu || strcmp(text, "auto") == 0;
+}
+
+// Moves past a finite number.
+static bool scan_real(const char **text, double *value) {
+    char *end = NULL;
+    *value = strtod(*text, &end);
+    bool found = end != *text && isfinite(*value);
+    *text = end;
+    return found;
+}
+
+static bool is_imaginary_unit(const char *text) {
+    return (*text == 'i' || *text == 'j') && !text[1];
+}
+
+// "1,5" is not taken for 1+5i, because to many people it is one and a half.
+static bool parse_scalar(const char *text, void *field) {
+    optional_scalar *scalar = field;
+    double first = 0;
+    *scalar = (optional_scalar){.given = true};
+    if (!scan_real(&text, &first))
+        return false;
+    if (is_imaginary_unit(text)) {
+        scalar->value.imaginary = first;
+        return true;
+    }
+    scalar->value.real = first;
+    return !*text || ((*text == '+' || *text == '-') &&
+                      scan_real(&text, &scalar->value.imaginary) && is_imaginary_unit(text));
+}
+
+static const value_kind count = {"a whole number, 0 or more", parse_count};
+static const value_kind positive = {"a whole number from 1 to 2147483647", parse_positive};
+static const value_kind gpu_limit = {"a whole number, 0 or more", parse_gpu_limit};
+static const value_kind bytes = {"a positive whole number of bytes, or one with K, M or G",
+                                 parse_bytes};
+static const value_kind path = {"the name of a file", parse_path};
+static const value_kind type = {"s, d, c or z", parse_type};
+static const value_kind transposes = {"two of the letters N, T and C, such as TN",
+                                      parse_transposes};
+static const value_kind placement = {"auto or gpu", parse_placement};
+static const value_kind scalar = {"a finite number, such as -0.5 or 1+2i", parse_scalar};
+
+#define FIELD(name) .offset = offsetof(gemm_request, name)
+
+static const flag flags[] = {
+    {"-o", "--output", "OUT", &path, FIELD(output), "write the result to this .npy file"},
+    {"-N", NULL, "N", &count, FIELD(n), "columns of C, for random matrices"},
+    {"-M", NULL, "M", &count, FIELD(m), "rows of C (default: N)"},
+    {"-K", NULL, "K", &count, FIELD(k), "columns of op(A) and rows of op(B) (default: N)"},
+    {NULL, "--seed", "SEED", &count, FIELD(seed), "of the random matrices (default: 0)"},
+    {NULL, "--type", "s|d|c|z", &type, FIELD(type),
+     "float, double, or their complex forms (default: the files', else d)"},
+    {NULL, "--trans", "XY", &transposes, FIELD(transposes),
+     "op for A and B: N as is, T transposed, C conjugated too (default: NN)"},
+    {NULL, "--alpha", "ALPHA", &scalar, FIELD(alpha), "such as -0.5 or 1+2i (default: 1)"},
+    {NULL, "--beta", "BETA", &scalar, FIELD(beta), "(default: 1 with a file for C, else 0)"},
+    {"-t", "--block", "SIZE", &positive, FIELD(block),
+     "block size of the distribution (default: 256)"},
+    {"-P", NULL, "ROWS", &positive, FIELD(grid_rows),
+     "rows of the grid of ranks (default: nearly square)"},
+    {"-Q", NULL, "COLUMNS", &positive, FIELD(grid_columns),
+     "columns of the grid; either of -P and -Q implies the other"},
+    {"-c", "--cores", "CORES", &positive, FIELD(options.max_threads),
+     "use at most so many cores on each rank", .may_differ = true},
+    {"-g", "--gpus", "GPUS", &gpu_limit, FIELD(options.max_gpus),
+     "use at most so many GPUs on each rank", .may_differ = true},
+    {NULL, "--device-memory", "SIZE", &bytes, FIELD(options.device_memory),
+     "the most memory to use on each GPU: bytes, or with K, M or G", .may_differ = true},
+    {NULL, "--placement", "auto|gpu", &placement, FIELD(options.placement),
+     "with gpu, the CPU runs only what no GPU can (default: auto)", .may_differ = true},
+    {NULL, "--runs", "RUNS", &positive, FIELD(runs),
+     "multiply so many times, and report the median time (default: 1)"},
+    {"-x", "--check", NULL, NULL, FIELD(check),
+     "verify the result; if it is wrong, write nothing and exit with status 1"},
+    {NULL, "--json", NULL, NULL, FIELD(json), "print one JSON object"},
+};
+
+const command gemm_command = {
+    .name = "gemm",
+    .synopsis = "[A.npy B.npy [C.npy]] [OPTIONS]",
+    .summary = "Compute alpha op(A) op(B) + beta C, from files or from random matrices.",
+    .notes =
+        "Files are NumPy's .npy, in C or Fortran order. Mixed types are promoted as NumPy does,\n"
+        "and integers alone are multiplied as doubles. The output has the order of A.\n"
+        "\n"
+        "Examples:\n"
+        "  inlay gemm -N 4096 --check\n"
+        "  mpirun -n 4 inlay gemm A.npy B.npy -o C.npy\n",
+    .flags = flags,
+    .flag_count = INLAYI_LENGTH(flags),
+    .max_operands = 3,
+    .request_size = sizeof(gemm_request),
+    .run = gemm_run,
+};

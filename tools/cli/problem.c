@@ -1,0 +1,240 @@
+#include "tools/cli/problem.h"
+
+#include "runtime/os/memory.h"
+#include "tools/cli/random.h"
+
+enum { A, B, C, DEFAULT_BLOCK = 256 };
+
+static inlay_status choose_grid(const gemm_request *request, int ranks, inlay_matrix *layout) {
+    int rows = request->grid_rows, columns = request->grid_columns;
+    if (rows && columns && (int64_t)rows * columns != ranks)
+        return inlay_error(INLAY_INVALID,
+                           "the %d x %d grid needs %" PRId64 " ranks, but the job has %d", rows,
+                           columns, (int64_t)rows * columns, ranks);
+    int side = rows ? rows : columns;
+    if (side && ranks % side != 0)
+        return inlay_error(INLAY_INVALID,
+                           "with -%c %d the grid needs a multiple of %d ranks, but the job has %d",
+                           rows ? 'P' : 'Q', side, side, ranks);
+    if (!side)
+        for (int divisor = 1; divisor <= ranks / divisor; divisor++)
+            rows = ranks % divisor == 0 ? divisor : rows;
+    layout->grid_rows = rows ? rows : ranks / columns;
+    layout->grid_columns = ranks / layout->grid_rows;
+    layout->block_rows = layout->block_columns = request->block ? request->block : DEFAULT_BLOCK;
+    return inlay_ok();
+}
+
+static inlay_status size_from_flags(problem *problem, const gemm_request *request) {
+    if (!request->n.given)
+        return inlay_error(INLAY_INVALID, "give the files A and B, or -N for random matrices; see "
+                                          "inlay gemm --help");
+    problem->n = request->n.value;
+    problem->m = request->m.given ? request->m.value : problem->n;
+    problem->k = request->k.given ? request->k.value : problem->n;
+    problem->seed = (uint64_t)request->seed.value;
+    return inlay_ok();
+}
+
+static inlay_status refuse_random_flags(const gemm_request *request) {
+    const char *const names[] = {"-N", "-M", "-K", "--seed"};
+    const bool given[] = {request->n.given, request->m.given, request->k.given,
+                          request->seed.given};
+    for (int i = 0; i < INLAYI_LENGTH(names); i++)
+        if (given[i])
+            return inlay_error(INLAY_INVALID, "%s is for random matrices; leave it out with files",
+                               names[i]);
+    return inlay_ok();
+}
+
+typedef struct shape {
+    int64_t rows, columns;
+} shape;
+
+static shape apply_op(inlay_transpose op, int64_t rows, int64_t columns) {
+    return op == INLAY_NO_TRANSPOSE ? (shape){rows, columns} : (shape){columns, rows};
+}
+
+static inlay_status size_from_files(problem *problem, const gemm_request *request) {
+    const inlayi_npy *files = problem->files;
+    const inlay_transpose *ops = request->transposes;
+    shape a = apply_op(ops[A], files[A].layout.rows, files[A].layout.columns);
+    shape b = apply_op(ops[B], files[B].layout.rows, files[B].layout.columns);
+    if (a.columns != b.rows)
+        return inlay_error(INLAY_INVALID,
+                           "the shapes do not match: %s%s is %" PRId64 " x %" PRId64
+                           " and %s%s is %" PRId64 " x %" PRId64
+                           ", but the first needs as many columns as the second has rows",
+                           files[A].file.name, ops[A] ? " transposed" : "", a.rows, a.columns,
+                           files[B].file.name, ops[B] ? " transposed" : "", b.rows, b.columns);
+    const inlayi_dense_layout *c = &files[C].layout;
+    if (problem->file_count > C && (c->rows != a.rows || c->columns != b.columns))
+        return inlay_error(INLAY_INVALID,
+                           "the shapes do not match: %s is %" PRId64 " x %" PRId64
+                           ", but the product is %" PRId64 " x %" PRId64,
+                           files[C].file.name, c->rows, c->columns, a.rows, b.columns);
+    problem->m = a.rows;
+    problem->n = b.columns;
+    problem->k = a.columns;
+    return inlay_ok();
+}
+
+static inlay_status open_files(problem *problem, const inlayi_transport *ranks,
+                               const arguments *arguments) {
+    if (arguments->operand_count == 1)
+        return inlay_error(INLAY_INVALID, "%s is the only file; give both A and B",
+                           arguments->operands[A]);
+    INLAY_TRY(refuse_random_flags(arguments->request));
+    for (; problem->file_count < arguments->operand_count; problem->file_count++)
+        INLAY_TRY(inlayi_npy_open(ranks, arguments->operands[problem->file_count],
+                                  &problem->files[problem->file_count]));
+    return size_from_files(problem, arguments->request);
+}
+
+static inlay_status choose_type(const problem *problem, inlay_type asked, inlay_type *type) {
+    inlayi_encoding encodings[MAX_OPERANDS] = {0};
+    for (int i = 0; i < problem->file_count; i++)
+        encodings[i] = problem->files[i].layout.encoding;
+    *type = problem->file_count ? inlayi_promote(encodings, problem->file_count) : INLAY_DOUBLE;
+    if (asked != INLAY_UNTYPED)
+        *type = asked;
+    for (int i = 0; i < problem->file_count; i++)
+        INLAY_TRY(inlayi_decode_check(encodings[i], *type, problem->files[i].file.name));
+    return inlay_ok();
+}
+
+// Rounds the scalar to the type here, so that the product and its check use the same number.
+static inlay_status choose_scalar(const char *name, optional_scalar asked, double otherwise,
+                                  inlay_type type, inlay_scalar *scalar) {
+    inlay_scalar value = asked.given ? asked.value : (inlay_scalar){otherwise, 0};
+    if (value.imaginary != 0 && !inlayi_type_is_complex(type))
+        return inlay_error(INLAY_INVALID, "%s is complex, but the type is %s; give --type c or z",
+                           name, inlay_type_name(type));
+    if (!inlayi_type_is_fp64(type)) {
+        if (inlayi_overflows_float(value.real) || inlayi_overflows_float(value.imaginary))
+            return inlay_error(INLAY_INVALID, "%s is too large for %s", name,
+                               inlay_type_name(type));
+        value = (inlay_scalar){(float)value.real, (float)value.imaginary};
+    }
+    *scalar = value;
+    return inlay_ok();
+}
+
+static inlay_matrix with_shape(inlay_matrix layout, shape shape) {
+    layout.rows = shape.rows;
+    layout.columns = shape.columns;
+    return layout;
+}
+
+inlay_status problem_define(problem *problem, const inlayi_transport *ranks,
+                            const arguments *arguments) {
+    const gemm_request *request = arguments->request;
+    inlay_gemm_desc *gemm = &problem->gemm;
+    inlay_matrix layout = {0};
+    INLAY_TRY(choose_grid(request, ranks->size, &layout));
+    INLAY_TRY(arguments->operand_count ? open_files(problem, ranks, arguments)
+                                       : size_from_flags(problem, request));
+    INLAY_TRY(choose_type(problem, request->type, &layout.type));
+    INLAY_TRY(choose_scalar("--alpha", request->alpha, 1, layout.type, &gemm->alpha));
+    INLAY_TRY(choose_scalar("--beta", request->beta, problem->file_count > C ? 1 : 0, layout.type,
+                            &gemm->beta));
+    bool reads_c = !inlayi_scalar_is_zero(gemm->beta);
+    if (reads_c && problem->file_count == 2)
+        return inlay_error(INLAY_INVALID, "--beta is not 0, so C is needed: give a third file");
+    problem->keeps_first_c = reads_c && (request->check || request->runs > 1);
+
+    gemm->transpose_a = request->transposes[A];
+    gemm->transpose_b = request->transposes[B];
+    gemm->a = with_shape(layout, apply_op(gemm->transpose_a, problem->m, problem->k));
+    gemm->b = with_shape(layout, apply_op(gemm->transpose_b, problem->k, problem->n));
+    gemm->c = problem->first_c = with_shape(layout, (shape){problem->m, problem->n});
+    INLAY_TRY(inlayi_layout_check(&gemm->a, "A", ranks->size));
+    INLAY_TRY(inlayi_layout_check(&gemm->b, "B", ranks->size));
+    return inlayi_layout_check(&gemm->c, "C", ranks->size);
+}
+
+// The matrices that have arrays: A, B, C and perhaps the first C. NULL past the last.
+static inlay_matrix *matrix_at(problem *problem, int index) {
+    inlay_matrix *all[] = {&problem->gemm.a, &problem->gemm.b, &problem->gemm.c, &problem->first_c};
+    return index < 3 + problem->keeps_first_c ? all[index] : NULL;
+}
+
+static int64_t local_bytes(const inlay_matrix *matrix, int rank) {
+    return inlay_local_rows(matrix, rank) * inlay_local_columns(matrix, rank) *
+           inlay_type_size(matrix->type);
+}
+
+static int64_t add_saturating(int64_t a, int64_t b) {
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
+// Each allocation alone might succeed, and the kernel would kill the job as the pages are filled.
+static inlay_status check_room(const inlayi_transport *ranks, int64_t mine) {
+    int64_t *needs = INLAYI_NEW(int64_t, ranks->node_size), total = 0;
+    inlay_status status = inlayi_agree(ranks, needs ? inlay_ok() : inlayi_no_memory("the ranks"));
+    if (needs && status.code == INLAY_OK)
+        status = inlayi_node_gather(ranks, &mine, sizeof mine, needs);
+    for (int i = 0; needs && i < ranks->node_size; i++)
+        total = add_saturating(total, needs[i]);
+    free(needs);
+    int64_t available = inlayi_host_available();
+    if (status.code == INLAY_OK && total > available)
+        status = inlay_error(INLAY_OUT_OF_MEMORY,
+                             "out of memory: the job needs %s on this node, but %s are available; "
+                             "use more nodes or smaller matrices",
+                             inlayi_bytes(total).text, inlayi_bytes(available).text);
+    return inlayi_agree(ranks, status);
+}
+
+static inlay_status allocate(problem *problem, int rank) {
+    inlay_matrix *matrix = NULL;
+    for (int i = 0; (matrix = matrix_at(problem, i)); i++)
+        INLAY_TRY(inlay_allocate(problem->host, INLAY_MEMORY_DEVICE, local_bytes(matrix, rank),
+                                 &matrix->local));
+    return inlay_ok();
+}
+
+static void fill_at_random(const problem *problem, const inlay_matrix *matrix, int index,
+                           int rank) {
+    random_fill(matrix, rank, inlayi_hash(inlayi_hash(0, problem->seed), (uint64_t)index));
+}
+
+static void copy_array(const inlay_matrix *to, const inlay_matrix *from, int rank) {
+    if (local_bytes(to, rank) > 0)
+        memcpy(to->local, from->local, (size_t)local_bytes(to, rank));
+}
+
+inlay_status problem_load(problem *problem, const session *session, int64_t spare) {
+    const inlayi_transport *ranks = &session->ranks;
+    int64_t need = spare;
+    for (int i = 0; matrix_at(problem, i); i++)
+        need = add_saturating(need, local_bytes(matrix_at(problem, i), ranks->rank));
+    INLAY_TRY(check_room(ranks, need));
+    problem->host = inlay_device_at(session->context, 0);
+    INLAY_TRY(inlayi_agree(ranks, allocate(problem, ranks->rank)));
+
+    // A C that is never read is filled too: its pages are then mapped before the clock starts, and
+    // an entry that the product misses is wrong.
+    for (int i = A; i <= C; i++)
+        if (i < problem->file_count)
+            INLAY_TRY(inlayi_npy_read(ranks, &problem->files[i], matrix_at(problem, i)));
+        else
+            fill_at_random(problem, matrix_at(problem, i), i, ranks->rank);
+    if (problem->keeps_first_c)
+        copy_array(&problem->first_c, &problem->gemm.c, ranks->rank);
+    return inlay_ok();
+}
+
+void problem_restore(const problem *problem, int rank) {
+    if (problem->keeps_first_c)
+        copy_array(&problem->gemm.c, &problem->first_c, rank);
+    else
+        fill_at_random(problem, &problem->gemm.c, C, rank);
+}
+
+void problem_free(problem *problem) {
+    for (int i = 0; i < problem->file_count; i++)
+        inlayi_npy_close(&problem->files[i]);
+    for (int i = 0; problem->host && matrix_at(problem, i); i++)
+        (void)inlay_free(problem->host, INLAY_MEMORY_DEVICE, matrix_at(problem, i)->local);
+}

@@ -1,0 +1,34 @@
+// The product that `inlay gemm` is asked for: its shapes, type, scalars and grid, and its arrays.
+// These calls are collective, and give every rank the same status.
+#ifndef INLAY_CLI_PROBLEM_H
+#define INLAY_CLI_PROBLEM_H
+
+#include "runtime/matrix/npy.h"
+#include "tools/cli/gemm.h"
+
+// Starts zeroed.
+typedef struct problem {
+    inlay_gemm_desc gemm;
+    int64_t m, n, k;
+    inlayi_npy files[MAX_OPERANDS]; // of A, B and C
+    int file_count;
+    uint64_t seed;
+    bool keeps_first_c; // the check and further runs need C as it was, unless beta is 0
+    inlay_matrix first_c;
+    inlay_device *host; // which allocated the arrays
+} problem;
+
+// Opens the files, and settles everything but the arrays.
+inlay_status problem_define(problem *problem, const inlayi_transport *ranks,
+                            const arguments *arguments);
+
+// Allocates and fills the arrays, if the node has room for them and `spare` more bytes a rank.
+inlay_status problem_load(problem *problem, const session *session, int64_t spare);
+
+// Readies C for another run. Local.
+void problem_restore(const problem *problem, int rank);
+
+// Local, and due before the context closes, whatever has failed.
+void problem_free(problem *problem);
+
+#endif

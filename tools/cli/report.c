@@ -1,0 +1,147 @@
+#include "tools/cli/report.h"
+
+#include "tools/cli/json.h"
+#include "tools/cli/tally.h"
+
+static double gflops(const problem *problem, const outcome *outcome) {
+    if (outcome->seconds <= 0 || inlayi_scalar_is_zero(problem->gemm.alpha))
+        return 0;
+    double each = inlayi_type_is_complex(problem->gemm.c.type) ? 8 : 2;
+    return 1e-9 * each * (double)problem->m * (double)problem->n * (double)problem->k /
+           outcome->seconds;
+}
+
+static char op_letter(inlay_transpose op) {
+    return "NTC"[op];
+}
+
+// Where ranks or devices of one backend used different kernels, the string names them all.
+static void print_kernels_json(json *json, const char *backend, const note_list *kernels) {
+    char names[4096] = "";
+    for (int i = 0; i < kernels->count; i++) {
+        const note *kernel = &kernels->items[i];
+        bool wanted = strcmp(kernel->backend, backend) == 0;
+        for (const note *earlier = kernels->items; earlier < kernel; earlier++)
+            if (strcmp(earlier->backend, backend) == 0 && strcmp(earlier->name, kernel->name) == 0)
+                wanted = false;
+        if (wanted)
+            inlayi_append(names, sizeof names, "%s%s", *names ? ", " : "", kernel->name);
+    }
+    if (*names)
+        json_string(json, backend, names);
+}
+
+static void print_tally_json(json *json, const inlay_context *context, const tally *tally) {
+    json_open(json, "tasks", '{');
+    for (int i = 0; i < inlay_backend_count(context); i++)
+        json_integer(json, inlay_backend_at(context, i)->name, tally->tasks[i]);
+    json_close(json, '}');
+    json_open(json, "kernels", '{');
+    for (int i = 0; i < inlay_backend_count(context); i++)
+        print_kernels_json(json, inlay_backend_at(context, i)->name, &tally->kernels);
+    json_close(json, '}');
+    json_open(json, "dropped", '[');
+    for (int i = 0; i < tally->drops.count; i++) {
+        const note *drop = &tally->drops.items[i];
+        json_open(json, NULL, '{');
+        json_string(json, "class", drop->name);
+        json_string(json, "backend", drop->backend);
+        json_string(json, "reason", drop->reason);
+        json_integer(json, "tasks", drop->tasks);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_integer(json, "devices_lost", tally->devices_lost);
+    json_open(json, "bytes", '{');
+    json_integer(json, "network", tally->network_bytes);
+    json_integer(json, "host_to_device", tally->bytes_to_device);
+    json_integer(json, "device_to_host", tally->bytes_from_device);
+    json_close(json, '}');
+}
+
+static void print_json(const inlay_context *context, const problem *problem, const outcome *outcome,
+                       const tally *tally) {
+    const inlay_gemm_desc *gemm = &problem->gemm;
+    json json = {0};
+    json_open(&json, NULL, '{');
+    json_integer(&json, "m", problem->m);
+    json_integer(&json, "n", problem->n);
+    json_integer(&json, "k", problem->k);
+    json_string(&json, "type", (char[]){inlayi_type_letter(gemm->c.type), '\0'});
+    json_string(&json, "trans",
+                (char[]){op_letter(gemm->transpose_a), op_letter(gemm->transpose_b), '\0'});
+    json_integer(&json, "ranks", inlay_rank_count(context));
+    json_open(&json, "grid", '[');
+    json_integer(&json, NULL, gemm->c.grid_rows);
+    json_integer(&json, NULL, gemm->c.grid_columns);
+    json_close(&json, ']');
+    json_integer(&json, "block", gemm->c.block_rows);
+    json_integer(&json, "threads", inlay_thread_count(context));
+    json_integer(&json, "runs", outcome->runs);
+    json_number(&json, "seconds", outcome->seconds);
+    json_number(&json, "gflops", gflops(problem, outcome));
+    if (outcome->check) {
+        json_bool(&json, "passed", outcome->check->verdict.code == INLAY_OK);
+        json_number(&json, "error_over_bound", outcome->check->error_over_bound);
+    }
+    if (outcome->output)
+        json_string(&json, "output", outcome->output);
+    print_tally_json(&json, context, tally);
+    json_close(&json, '}');
+}
+
+static void print_tally_text(const inlay_context *context, const tally *tally) {
+    printf("tasks    ");
+    for (int i = 0; i < inlay_backend_count(context); i++)
+        printf("%s%s %" PRId64, i ? ", " : "", inlay_backend_at(context, i)->name, tally->tasks[i]);
+    putchar('\n');
+    for (int i = 0; i < tally->kernels.count; i++) {
+        const note *kernel = &tally->kernels.items[i];
+        printf("kernel   %s: %s", kernel->backend, kernel->name);
+        if (*kernel->reason)
+            printf(" (%s)", kernel->reason);
+        putchar('\n');
+    }
+    for (int i = 0; i < tally->drops.count; i++) {
+        const note *drop = &tally->drops.items[i];
+        printf("dropped  %s on %s: %s\n", drop->name, drop->backend, drop->reason);
+    }
+    if (tally->devices_lost > 0)
+        printf("lost     %" PRId64 " of the devices\n", tally->devices_lost);
+    printf("moved    %.1f MB between ranks, %.1f MB to GPUs, %.1f MB from GPUs\n",
+           1e-6 * (double)tally->network_bytes, 1e-6 * (double)tally->bytes_to_device,
+           1e-6 * (double)tally->bytes_from_device);
+}
+
+static void print_text(const inlay_context *context, const problem *problem, const outcome *outcome,
+                       const tally *tally) {
+    const inlay_gemm_desc *gemm = &problem->gemm;
+    printf("%cgemm    %c%c, M = %" PRId64 ", N = %" PRId64 ", K = %" PRId64 "\n",
+           inlayi_type_letter(gemm->c.type), op_letter(gemm->transpose_a),
+           op_letter(gemm->transpose_b), problem->m, problem->n, problem->k);
+    printf("ranks    %d in a %d x %d grid, blocks of %" PRId64 ", workers on rank 0: %d\n",
+           inlay_rank_count(context), gemm->c.grid_rows, gemm->c.grid_columns, gemm->c.block_rows,
+           inlay_thread_count(context));
+    print_tally_text(context, tally);
+    printf("time     %.4g s, %.1f GFLOP/s", outcome->seconds, gflops(problem, outcome));
+    if (outcome->runs > 1)
+        printf(" (the median of %d runs; the counts are their sums)", outcome->runs);
+    putchar('\n');
+    if (outcome->check && outcome->check->verdict.code == INLAY_OK)
+        printf("check    passed (the largest error found is %.2g of its rounding bound)\n",
+               outcome->check->error_over_bound);
+    else if (outcome->check)
+        printf("check    FAILED\n");
+    if (outcome->output)
+        printf("wrote    %s\n", outcome->output);
+}
+
+inlay_status report(const session *session, const problem *problem, const outcome *outcome,
+                    bool as_json) {
+    tally tally = {0};
+    inlay_status status = tally_gather(session, problem->gemm.c.type, &tally);
+    if (status.code == INLAY_OK && session->ranks.rank == 0)
+        (as_json ? print_json : print_text)(session->context, problem, outcome, &tally);
+    tally_free(&tally);
+    return status;
+}

@@ -1,0 +1,31 @@
+// What ran where, over all ranks and all runs.
+#ifndef INLAY_CLI_TALLY_H
+#define INLAY_CLI_TALLY_H
+
+#include "tools/cli/session.h"
+
+// A GEMM kernel that ran, or a task class that had an incarnation dropped.
+typedef struct note {
+    char backend[64], name[512];
+    char reason[INLAY_MESSAGE_SIZE]; // for a kernel, empty unless it is the fallback
+    int64_t tasks;
+} note;
+
+typedef struct note_list {
+    note *items;
+    int count;
+} note_list;
+
+// Starts zeroed.
+typedef struct tally {
+    int64_t *tasks; // for each backend of the context
+    note_list kernels, drops;
+    int64_t devices_lost;
+    int64_t network_bytes, bytes_to_device, bytes_from_device;
+} tally;
+
+// Collective. The caller frees the tally in any case.
+inlay_status tally_gather(const session *session, inlay_type type, tally *tally);
+void tally_free(tally *tally);
+
+#endif
