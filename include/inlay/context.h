@@ -26,10 +26,10 @@ INLAY_API inlay_status inlay_close(inlay_context *context);
 // Works on tasks until those of every rank are complete. Every registered array is then current
 // and the program's to read or change, because no other copy of it is kept. Collective.
 //
-// All ranks get the same status: the first failure since the last wait. What depended on a failed
-// task was cancelled, and the data that either would have written is undefined; the rest ran. The
-// wait also fails if only some ranks had a call refused, or if the ranks submitted different tasks
-// or wait for each other in a circle. The context stays usable.
+// All ranks get the same status: the first failure since the last wait, on the lowest rank that had
+// one. What depended on a failed task was cancelled, and the data that either would have written is
+// undefined; the rest ran. The wait also fails if only some ranks had a call refused, or if the
+// ranks submitted different tasks or wait for each other in a circle. The context stays usable.
 INLAY_API inlay_status inlay_wait(inlay_context *context);
 
 // Gives back the unused part of the memory pools. A wait keeps up to 256 MiB in each, for reuse.

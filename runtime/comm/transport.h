@@ -76,21 +76,22 @@ static inline inlay_status inlayi_node_gather(const inlayi_transport *transport,
 }
 
 // Gives every rank the failure with the lowest `order`, and of those the lowest rank's. The message
-// names that rank, unless every rank failed with that order.
+// names that rank, unless all ranks said the same.
 static inline inlay_status inlayi_agree_on_first(const inlayi_transport *transport,
                                                  const inlay_status *mine, int32_t order) {
-    int64_t first[2] = {INT64_MAX, INT64_MIN}; // the lowest order and rank; minus the highest order
-    if (mine->code != INLAY_OK) {
-        first[0] = (int64_t)order * transport->size + transport->rank;
-        first[1] = -(int64_t)order;
-    }
-    INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, first, 2));
-    if (first[0] == INT64_MAX)
+    bool failed = mine->code != INLAY_OK;
+    int64_t said = failed ? (int64_t)(inlayi_hash_text(mine->message) >> 1) : -1;
+    int64_t least[3] = {failed ? (int64_t)order * transport->size + transport->rank : INT64_MAX,
+                        said, -said};
+    INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, least, INLAYI_LENGTH(least)));
+    if (least[0] == INT64_MAX && !failed)
         return inlay_ok();
-    int root = (int)(first[0] % transport->size);
-    inlay_status agreed = inlay_error(mine->code, "%s", mine->message);
+    int root = (int)(least[0] % transport->size);
+    inlay_status agreed = INLAYI_ZERO;
+    agreed.code = mine->code;
+    inlayi_append(agreed.message, sizeof agreed.message, "%s", failed ? mine->message : "");
     INLAY_TRY(inlayi_broadcast(transport, &agreed, (int)sizeof agreed, root));
-    if (first[1] == -(first[0] / transport->size))
+    if (least[1] == -least[2])
         return agreed;
     return inlay_error(agreed.code, "rank %d: %s", root, agreed.message);
 }

@@ -81,6 +81,13 @@ static inline uint64_t inlayi_hash(uint64_t hash, uint64_t value) {
     return hash ^ (hash >> 31);
 }
 
+static inline uint64_t inlayi_hash_text(const char *text) {
+    uint64_t hash = 0;
+    for (; *text; text++)
+        hash = inlayi_hash(hash, (unsigned char)*text);
+    return hash;
+}
+
 // A copy that the caller frees, or NULL.
 static inline char *inlayi_duplicate(const char *text) {
     size_t size = strlen(text) + 1;

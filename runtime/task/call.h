@@ -36,7 +36,8 @@ static inline void inlayi_leave(inlay_context *context) {
 // Leaves a call that other ranks may depend on. Unless all of them are refused at the same point
 // of the program, the next wait fails with this refusal.
 static inline void inlayi_leave_with(inlay_context *context, const inlay_status *status) {
-    if (status->code != INLAY_OK) {
+    // After an abort, a refusal is more likely an effect than the cause.
+    if (status->code != INLAY_OK && !context->exchange.aborted) {
         if (context->refusal.code == INLAY_OK)
             context->refusal = *status;
         context->refusals = inlayi_hash(context->refusals ^ context->program, status->code);

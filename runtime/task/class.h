@@ -121,8 +121,7 @@ static inline inlay_status inlayi_class_make(inlay_context *context, const inlay
     if (!task_class)
         return inlayi_no_memory("a task class");
     task_class->name = inlayi_duplicate(desc->name);
-    for (const char *letter = desc->name; *letter; letter++)
-        task_class->identity = inlayi_hash(task_class->identity, (unsigned char)*letter);
+    task_class->identity = inlayi_hash_text(desc->name);
 
     inlay_status status = task_class->name ? inlay_ok() : inlayi_no_memory("a task class");
     for (int i = 0; i < desc->incarnation_count && status.code == INLAY_OK; i++)
