@@ -27,7 +27,7 @@ typedef struct inlay_data_desc {
     void *address;    // the caller's, and must outlive the handle; ignored except on the owner
     inlay_type type;  // an untyped datum has no size, and only its owner's CPU can use it
     int64_t rows;     // for a vector, its length
-    int64_t columns;  // default 1
+    int64_t columns;  // 0 means a vector if `ld` is 0 too, and otherwise an empty matrix
     int64_t ld;       // elements from one column to the next; default `rows`
     int owner;        // the rank that has the array
     bool local;       // this rank has the array, and the others know nothing of it

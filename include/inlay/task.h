@@ -21,7 +21,7 @@ typedef struct inlay_job {
     const inlay_buffer *buffers; // one for each access, in order
     int buffer_count;
     const void *arguments; // the task's own copy, aligned as by malloc
-    inlay_poller poller;   // if `poll` is set, a long CPU body should call it every millisecond
+    inlay_poller poller;   // if `poll` is set, a long body should call it often, on this thread
 } inlay_job;
 
 // Runs on a host thread, with the device current. It returns INLAY_DECLINED, before it writes

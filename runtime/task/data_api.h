@@ -38,7 +38,7 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
     bool here = desc->local || desc->owner == context->transport.rank;
     inlayi_array array =
         inlayi_array_of(desc->name ? desc->name : "unnamed", desc->type, desc->rows,
-                        desc->columns ? desc->columns : 1, here ? desc->address : NULL,
+                        desc->columns || desc->ld ? desc->columns : 1, here ? desc->address : NULL,
                         desc->ld ? desc->ld : desc->rows);
     if (!desc->local && (desc->owner < 0 || desc->owner >= context->transport.size))
         return inlay_error(INLAY_INVALID, "datum '%s' has owner %d, but the ranks are 0 to %d",

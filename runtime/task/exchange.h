@@ -222,7 +222,7 @@ static inline void inlayi_message_start(inlay_context *context, inlayi_node *nod
     const inlayi_array *array = inlayi_message_array(node);
     inlayi_offer *offer = &node->message.offer;
     offer->request.bytes = array ? inlayi_array_bytes(array) : 0;
-    offer->request.type = array ? array->type : INLAY_UNTYPED;
+    offer->request.type = (int32_t)(array ? array->type : INLAY_UNTYPED);
     offer->send = node;
     inlayi_list_append(&context->exchange.nodes, &node->link);
     node->cancelled = inlayi_node_is_cancelled(node) || context->exchange.aborted;
