@@ -201,7 +201,7 @@ inlayi_dense_transfer(const inlayi_transport *transport, const inlayi_file *file
     mover.size = inlay_type_size(matrix->type);
 
     int64_t widest = inlayi_max(mover.size, inlayi_encoding_size(layout->encoding));
-    int64_t capacity = inlayi_max(1, slab_bytes / widest);
+    int64_t capacity = inlayi_max(1, slab_bytes / inlayi_max(1, widest));
     mover.slab_length = inlayi_min(mover.along.extent, capacity);
     mover.slab_lines = inlayi_min(mover.across.extent, capacity / mover.slab_length);
     int64_t bytes = mover.slab_lines * mover.slab_length * widest;

@@ -6,6 +6,10 @@
 #include "runtime/comm/transport.h"
 #include "runtime/matrix/distribution.h"
 
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "--check must be able to see a NaN: build the inlay program without -ffast-math or -Ofast"
+#endif
+
 // A sum, and the sum of the sizes of its terms, which is what its rounding errors scale with. The
 // size of a complex number is |real| + |imaginary|.
 typedef struct wide {

@@ -5,6 +5,15 @@
 
 enum { A, B, C, DEFAULT_BLOCK = 256 };
 
+// The rows of that grid, which is never taller than it is wide.
+static int most_nearly_square(int ranks) {
+    int rows = 1;
+    for (int divisor = 2; divisor <= ranks / divisor; divisor++)
+        if (ranks % divisor == 0)
+            rows = divisor;
+    return rows;
+}
+
 static inlay_status choose_grid(const gemm_request *request, int ranks, inlay_matrix *layout) {
     int rows = request->grid_rows, columns = request->grid_columns;
     if (rows && columns && (int64_t)rows * columns != ranks)
@@ -16,11 +25,10 @@ static inlay_status choose_grid(const gemm_request *request, int ranks, inlay_ma
         return inlay_error(INLAY_INVALID,
                            "with -%c %d the grid needs a multiple of %d ranks, but the job has %d",
                            rows ? 'P' : 'Q', side, side, ranks);
-    if (!side)
-        for (int divisor = 1; divisor <= ranks / divisor; divisor++)
-            rows = ranks % divisor == 0 ? divisor : rows;
-    layout->grid_rows = rows ? rows : ranks / columns;
-    layout->grid_columns = ranks / layout->grid_rows;
+    if (!rows)
+        rows = columns ? ranks / columns : most_nearly_square(ranks);
+    layout->grid_rows = rows;
+    layout->grid_columns = columns ? columns : ranks / (int)inlayi_max(1, rows);
     layout->block_rows = layout->block_columns = request->block ? request->block : DEFAULT_BLOCK;
     return inlay_ok();
 }

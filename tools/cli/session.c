@@ -36,20 +36,16 @@ static launch find_launcher(void) {
 #ifdef INLAY_CLI_MPI
 
 static inlay_status join_ranks(session *session, launch launch) {
-    int level = 0;
+    int level = 0, size = 0;
     INLAY_TRY(INLAYI_MPI(MPI_Init_thread, NULL, NULL, MPI_THREAD_SERIALIZED, &level));
     session->started_mpi = true;
-    inlayi_transport ranks = inlayi_one_rank();
-    INLAY_TRY(inlayi_mpi_open(MPI_COMM_WORLD, &ranks));
-    if (ranks.size == 1 && launch.size > 1) {
-        ranks.ops->close(ranks.state);
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_size, MPI_COMM_WORLD, &size));
+    if (size == 1 && launch.size > 1)
         return inlay_error(INLAY_INVALID,
                            "%s says that %d ranks were started, but MPI finds each alone; use the "
                            "launcher of the MPI that inlay was built with, or srun's --mpi option",
                            launch.variable, launch.size);
-    }
-    session->ranks = ranks;
-    return inlay_ok();
+    return inlayi_mpi_open(MPI_COMM_WORLD, &session->ranks);
 }
 
 static void leave_ranks(session *session) {
