@@ -52,6 +52,15 @@ __attribute__((format(printf, 2, 3), cold)) INLAY_API inlay_status inlay_error(i
     return status;
 }
 
+// Clang's analyser does not look inside variadic functions, and would take an error for a success.
+#ifdef __clang_analyzer__
+static inline inlay_status inlayi_with_code(inlay_code code, inlay_status status) {
+    status.code = code;
+    return status;
+}
+#define inlay_error(code, ...) inlayi_with_code(code, inlay_error(code, __VA_ARGS__))
+#endif
+
 // Returns from the calling function if `call` fails.
 #define INLAY_TRY(call)                                                                            \
     do {                                                                                           \

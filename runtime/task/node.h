@@ -120,6 +120,11 @@ typedef struct inlayi_message_part {
     int calls;            // transport calls not yet finished
 } inlayi_message_part;
 
+typedef struct inlayi_hold_part {
+    bool granted;
+    bool abandoned; // the acquire gave up, so the node ends as soon as its turn comes
+} inlayi_hold_part;
+
 typedef enum inlayi_node_kind {
     INLAYI_TASK,
     INLAYI_SEND,
@@ -142,9 +147,7 @@ struct inlayi_node {
     union {
         inlayi_task_part task;
         inlayi_message_part message;
-        struct {
-            bool granted, abandoned;
-        } hold;
+        inlayi_hold_part hold;
     };
 
     // Backs the arrays above, and is kept across reuse, so steady submission allocates nothing.
