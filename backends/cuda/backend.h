@@ -74,9 +74,9 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
     pthread_mutex_init(&driver->lock, NULL);
     inlay_discovery discovery = INLAYI_ZERO;
     discovery.state = driver;
-    fenv_t traps = inlayi_cuda_suspend_traps();
+    inlayi_traps traps = inlayi_suspend_traps();
     inlay_status status = inlayi_cuda_discover(driver, &discovery);
-    (void)fesetenv(&traps);
+    inlayi_resume_traps(&traps);
     if (status.code == INLAY_OK)
         *found = discovery;
     else

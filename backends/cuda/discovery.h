@@ -2,7 +2,6 @@
 #ifndef INLAYI_CUDA_DISCOVERY_H
 #define INLAYI_CUDA_DISCOVERY_H
 
-#include "../../runtime/os/sysfs.h"
 #include "driver.h"
 
 // Why the driver offers no device, given the call that said so.
@@ -103,12 +102,6 @@ static inline void inlayi_cuda_spell_uuid(const inlayi_cu_uuid *uuid, inlay_devi
     }
 }
 
-static inline int inlayi_cuda_numa_node(const char *pci_address) {
-    char folder[64] = "";
-    inlayi_append(folder, sizeof folder, "/sys/bus/pci/devices/%s", pci_address);
-    return (int)inlayi_sysfs_number(folder, "numa_node", -1);
-}
-
 // Fills in a zeroed device whose state has its driver and ordinal.
 static inline inlay_status inlayi_cuda_describe(inlay_device *device) {
     inlayi_cuda_gpu *gpu = inlayi_cuda_gpu_of(device);
@@ -128,7 +121,7 @@ static inline inlay_status inlayi_cuda_describe(inlay_device *device) {
         (unsigned)inlayi_cuda_attribute(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, 0),
         (unsigned)inlayi_cuda_attribute(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 0),
         (unsigned)inlayi_cuda_attribute(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 0));
-    info->numa_node = inlayi_cuda_numa_node(info->pci_address);
+    info->numa_node = -1; // discovery finds it from the PCI address
     info->memory = (int64_t)memory;
     info->fp64 = true;
     // Without concurrent access, a worker that touched managed memory during any kernel would

@@ -3,12 +3,12 @@
 #ifndef INLAYI_CUDA_DRIVER_H
 #define INLAYI_CUDA_DRIVER_H
 
-#include <fenv.h>
 #include <pthread.h>
 
 #include <inlay/device.h>
 
-#include "../../runtime/type/type.h"
+#include "../../runtime/os/traps.h"
+
 #include "abi.h"
 
 // cuBLAS, which takes long to load and so waits for the first GEMM.
@@ -99,14 +99,6 @@ static inline inlay_status inlayi_cuda_status(const inlay_device *device, const 
 #define INLAYI_CUDA(device, symbol, ...)                                                           \
     inlayi_cuda_status(device, #symbol, inlayi_cuda_api_of(device)->call_##symbol(__VA_ARGS__))
 
-// The driver and cuBLAS do arithmetic of their own as they start and pick kernels, and the threads
-// that they start inherit the caller's traps. So those are off until fesetenv gets the result back.
-static inline fenv_t inlayi_cuda_suspend_traps(void) {
-    fenv_t saved;
-    (void)feholdexcept(&saved);
-    return saved;
-}
-
 // The primary context is shared with the application and with MPI, so it is never reset.
 static inline inlay_status inlayi_cuda_retain(const inlay_device *device) {
     inlayi_cuda_gpu *gpu = inlayi_cuda_gpu_of(device);
@@ -114,9 +106,9 @@ static inline inlay_status inlayi_cuda_retain(const inlay_device *device) {
     pthread_mutex_lock(&gpu->driver->lock);
     if (!gpu->context) {
         inlayi_cu_context context = NULL;
-        fenv_t traps = inlayi_cuda_suspend_traps();
+        inlayi_traps traps = inlayi_suspend_traps();
         status = INLAYI_CUDA(device, cuDevicePrimaryCtxRetain, &context, gpu->handle);
-        (void)fesetenv(&traps);
+        inlayi_resume_traps(&traps);
         if (status.code == INLAY_OK)
             __atomic_store_n(&gpu->context, context, __ATOMIC_RELEASE);
     }

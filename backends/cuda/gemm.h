@@ -46,10 +46,10 @@ static inline inlay_status inlayi_cublas_load(inlayi_cuda_driver *driver) {
 static inline inlay_status inlayi_cublas_require(inlayi_cuda_driver *driver) {
     pthread_mutex_lock(&driver->lock);
     if (!driver->cublas.tried) {
-        fenv_t traps = inlayi_cuda_suspend_traps();
+        inlayi_traps traps = inlayi_suspend_traps();
         driver->cublas.status = inlayi_cublas_load(driver);
         driver->cublas.tried = true;
-        (void)fesetenv(&traps);
+        inlayi_resume_traps(&traps);
     }
     pthread_mutex_unlock(&driver->lock);
     return driver->cublas.status;
@@ -185,9 +185,9 @@ static inline inlay_status inlayi_cuda_gemm(inlay_stream stream, const inlay_pro
         return inlay_error(INLAY_UNSUPPORTED, "cuBLAS needs %s arrays aligned to %" PRId64 " bytes",
                            inlay_type_name(p->type), inlay_type_size(p->type));
     INLAY_TRY(inlayi_cuda_enter(stream.device));
-    fenv_t traps = inlayi_cuda_suspend_traps();
+    inlayi_traps traps = inlayi_suspend_traps();
     inlay_status status = inlayi_cuda_enqueue_product(stream, p);
-    (void)fesetenv(&traps);
+    inlayi_resume_traps(&traps);
     return inlayi_cuda_leave(stream.device, status);
 }
 
