@@ -92,3 +92,5 @@ script_test(
         "//tools/cli:sources",
     ],
 )
+
+exports_files(["simulate"])

@@ -1,5 +1,6 @@
+load("@inlay_cuda//:found.bzl", CUDA = "FOUND")
 load("@inlay_mpi//:found.bzl", MPI = "FOUND")
-load("//tests:defs.bzl", "c_test", "script_test", "setting")
+load("//tests:defs.bzl", "c_test", "run_tests", "script_test", "setting")
 
 script_test(
     name = "install_test",
@@ -27,4 +28,22 @@ c_test(
         "//tests/runtime/matrix:ranks",
         "//tools/cli:commands",
     ],
+)
+
+SERIAL = "//tools/cli:inlay_without_mpi" if MPI else "//tools/cli:inlay"
+
+run_tests(
+    name = "cli_test",
+    data = [
+        "//tools/cli:inlay",
+        SERIAL,
+        "//tests/drivers:simulated" if CUDA else "//tests/drivers:simulate",
+    ] + (["@inlay_mpi//:environment"] if MPI else []),
+    program = "cli_test.py",
+    settings = [setting(args = [
+        "$(rootpath //tools/cli:inlay)",
+        "--without-mpi",
+        "$(rootpath %s)" % SERIAL,
+    ])],
+    tags = ["no_sanitizer"],
 )

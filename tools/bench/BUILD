@@ -13,3 +13,9 @@ c_binary(
 )
 
 exports_files(["gpu.c"])
+
+c_binary(
+    name = "gemm",
+    srcs = ["gemm.c"],
+    deps = ["//include/inlay:inlay_mpi"],
+)

@@ -34,3 +34,15 @@ filegroup(
         "*.h",
     ]),
 )
+
+# What a machine with no MPI gets, for the tests. It is not optimised, to save them time.
+c_binary(
+    name = "inlay_without_mpi",
+    testonly = True,
+    srcs = [":sources"],
+    extra_copts = ["-O0"],
+    deps = [
+        "//include/inlay",
+        "//runtime/matrix",
+    ],
+)

@@ -29,5 +29,7 @@ c_test(
         setting(ranks = 1),
         setting(ranks = 4),
     ],
+    # One case makes a device node, which a user namespace does not allow.
+    tags = ["no-sandbox"],
     deps = [":ranks"],
 )
