@@ -109,6 +109,11 @@ TEST(another_thread_may_call_only_if_the_level_allows) {
     assert_ok(inlay_close(e.context));
 }
 
+// LeakSanitizer asks for this. Open MPI leaks a string in the call that the next test makes.
+const char *__lsan_default_suppressions(void) {
+    return "leak:MPI_Intercomm_create";
+}
+
 TEST(only_an_intracommunicator_will_do) {
     MPI_Comm half, bridge;
     inlay_context *context = NULL;

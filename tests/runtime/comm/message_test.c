@@ -215,7 +215,8 @@ static inlay_status note_heap(const inlay_job *job) {
 }
 
 // The receiver is first busy with a thousand tasks that poll for messages between them. If nothing
-// held the sender back, its 40 MB would pile up in the receiver's heap.
+// held the sender back, its 40 MB would pile up in the receiver's heap. (A sanitizer has a heap of
+// its own, so under one only the result is checked.)
 TEST(a_sender_far_ahead_does_not_grow_its_receiver) {
     enum { MESSAGES = 20000, LENGTH = 256 };
     double x[LENGTH] = {0};

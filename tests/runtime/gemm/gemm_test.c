@@ -101,13 +101,11 @@ static void solve_long_problems(inlay_context *context) {
     }
 }
 
-// Closes the context, and gives what the GPUs of all ranks did.
+// Closes the context, and gives what this rank's GPUs did.
 static inlay_device_statistics solve_problems(inlay_context *context, int small_count) {
     solve_small_problems(context, small_count);
     solve_long_problems(context);
     inlay_device_statistics gpus = gpu_statistics_of(context);
-    gpus.tasks = sum_over_ranks(gpus.tasks);
-    gpus.evictions = sum_over_ranks(gpus.evictions);
     assert_ok(inlay_close(context));
     return gpus;
 }
@@ -126,14 +124,16 @@ TEST(with_a_window_of_one) {
 
 TEST(on_gpus) {
     inlay_options options = {.placement = INLAY_PLACE_GPU};
-    assert_true(solve_problems(open_gpu(options), VARIANTS).tasks > 0);
+    assert_true(sum_over_ranks(solve_problems(open_gpu(options), VARIANTS).tasks) > 0);
 }
 
 TEST(on_gpus_with_little_memory) {
     inlay_options options = {.placement = INLAY_PLACE_GPU, .device_memory = 1 << 20, .max_gpus = 1};
-    inlay_device_statistics gpus = solve_problems(open_gpu(options), VARIANTS);
-    assert_true(gpus.tasks > 0 && gpus.evictions > 0);
-    assert_true(gpus.peak_memory <= options.device_memory);
+    inlay_context *context = open_gpu(options);
+    // Each rank's part of C is larger than its device, and all of it is computed there.
+    solve_exactly(context, plain_problem(INLAY_DOUBLE, 700, INT64_C(256) * world_size(), 3, 32));
+    assert_int_equal(device_statistics_of(context, 0).tasks, 0);
+    assert_in_range(solve_problems(context, VARIANTS).peak_memory, 1, options.device_memory);
 }
 
 TEST(on_ranks_that_differ) {

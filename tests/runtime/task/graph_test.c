@@ -12,7 +12,7 @@ typedef enum operation { MIX, COPY, MULTIPLY, OPERATIONS } operation;
 
 // When a task's body ran. Each rank fills in its own tasks, so a sum over the ranks has them all.
 typedef struct record {
-    int64_t runs, rank, start, end;
+    int64_t runs, failures, rank, start, end;
 } record;
 
 typedef struct arguments {
@@ -22,6 +22,7 @@ typedef struct arguments {
     uint64_t inputs; // for MIX: the hash of what it reads when the tasks run in order
     record *record;
     int rank;
+    bool doomed;
 } arguments;
 
 typedef struct graph {
@@ -35,6 +36,7 @@ typedef struct graph {
         double array[ELEMENTS], expected[ELEMENTS];
     } data[DATA];
     int task_count;
+    int doomed; // the step that fails, or -1
     inlay_task tasks[STEPS];
     int follows[STEPS][2], follow_count[STEPS];
     record records[STEPS];
@@ -92,9 +94,10 @@ static inlay_status perform(const arguments *task, const inlay_job *job) {
 static inlay_status body(const inlay_job *job) {
     const arguments *task = job->arguments;
     int64_t start = now();
-    INLAY_TRY(perform(task, job));
-    *task->record = (record){task->record->runs + 1, task->rank, start, now()};
-    return inlay_ok();
+    inlay_status status = task->doomed ? fail_loudly(job) : perform(task, job);
+    *task->record =
+        (record){task->record->runs + 1, status.code != INLAY_OK, task->rank, start, now()};
+    return status;
 }
 
 // What the task should do, done now to the expected values.
@@ -164,7 +167,10 @@ static void add_task(graph *g) {
     int step = g->task_count, chosen[MAX_ACCESSES];
     if (step == STEPS)
         return;
-    arguments task = {.step = step, .record = &g->records[step], .rank = inlay_rank(g->context)};
+    arguments task = {.step = step,
+                      .record = &g->records[step],
+                      .rank = inlay_rank(g->context),
+                      .doomed = step == g->doomed};
     inlay_access accesses[MAX_ACCESSES];
     inlay_buffer expected[MAX_ACCESSES];
     inlay_task after[2];
@@ -259,73 +265,98 @@ static void take_step(graph *g) {
     }
 }
 
-// Every task ran once, on its rank, after those that it follows.
+static void run_to_the_end(graph *g) {
+    while (g->task_count < STEPS)
+        take_step(g);
+    wait_and_compare(g);
+}
+
+// The wait must end, and no task may run on what the failure has spoilt.
+static void run_into_failure(graph *g) {
+    while (g->task_count < STEPS)
+        if (pick(g, 20) == 0)
+            assert_ok(inlay_flush(g->context, g->data[pick(g, DATA)].handle));
+        else
+            add_task(g);
+    assert_fails(agreed(inlay_wait(g->context)), INLAY_FAILED, "the pivot is zero");
+}
+
+// Every task ran once, on its rank, after those that it follows, unless a failure cancelled it.
 static void check_records(graph *g) {
     world_sum((int64_t *)g->records, STEPS * (int)(sizeof(record) / sizeof(int64_t)));
     for (int step = 0; step < STEPS; step++) {
-        assert_int_equal(g->records[step].runs, 1);
-        assert_int_equal(g->records[step].rank, g->tasks[step].rank);
-        for (int i = 0; i < g->follow_count[step]; i++)
-            assert_true(g->records[step].start >= g->records[g->follows[step][i]].end);
+        const record *task = &g->records[step];
+        assert_int_equal(task->failures, step == g->doomed);
+        if (g->doomed >= 0 && task->runs == 0)
+            continue;
+        assert_int_equal(task->runs, 1);
+        assert_int_equal(task->rank, g->tasks[step].rank);
+        for (int i = 0; i < g->follow_count[step]; i++) {
+            const record *earlier = &g->records[g->follows[step][i]];
+            assert_true(earlier->runs && !earlier->failures && task->start >= earlier->end);
+        }
     }
 }
 
-static void run_graph(inlay_context *context, uint64_t seed, int order) {
+// INLAY_TEST_SEED chooses other graphs.
+static void run_graph(inlay_context *context, int order, bool failing) {
+    static uint64_t graphs;
+    const char *first_seed = getenv("INLAY_TEST_SEED");
     graph *g = calloc(1, sizeof *g);
     assert_non_null(g);
+    g->random.value = (first_seed ? strtoull(first_seed, NULL, 10) : 0) + graphs++;
+    print_message("seed %llu\n", (unsigned long long)g->random.value);
     g->context = context;
-    g->random.value = seed;
     g->order = order;
+    g->doomed = failing ? pick(g, STEPS) : -1;
     g->classes[MIX] = define(context, "mix", "cpu", body);
     g->classes[COPY] = define(context, "copy", NULL, body);
     g->classes[MULTIPLY] = define(context, "multiply", NULL, body);
     for (int i = 0; i < DATA; i++)
         register_datum(g, &g->data[i]);
-    while (g->task_count < STEPS)
-        take_step(g);
-    wait_and_compare(g);
+    if (failing)
+        run_into_failure(g);
+    else
+        run_to_the_end(g);
     check_records(g);
     for (int i = 0; i < DATA; i++)
         assert_ok(inlay_unregister(context, g->data[i].handle));
     free(g);
 }
 
-// Runs graphs on 1 to 4 workers with three windows, and gives what the GPUs of all ranks did.
-// INLAY_TEST_SEED chooses other graphs.
+// Runs graphs on 1 to 4 workers, and gives what the GPUs of all ranks did. Turns 0, 1 and 2
+// together pair every number of workers with every window.
 static inlay_device_statistics run_graphs(inlay_context *(*open)(inlay_options),
-                                          inlay_options options) {
-    static const int windows[] = {1, 5, 0}, orders[] = {1, 5, MAX_ORDER};
-    static uint64_t graphs;
-    const char *first_seed = getenv("INLAY_TEST_SEED");
+                                          inlay_options options, int turn) {
+    static const int windows[] = {1, 5, 0};
     inlay_device_statistics total = {0};
-    for (options.threads = 1; options.threads <= 4; options.threads++)
-        for (int w = 0; w < COUNT(windows); w++) {
-            uint64_t seed = (first_seed ? strtoull(first_seed, NULL, 10) : 0) + graphs++;
-            int order = options.device_memory ? MAX_ORDER : orders[(w + options.threads) % 3];
-            options.window = windows[w];
-            print_message("seed %llu, %d workers, window %d\n", (unsigned long long)seed,
-                          options.threads, options.window);
-            inlay_context *context = open(options);
-            run_graph(context, seed, order);
-            total.tasks += sum_over_ranks(gpu_statistics_of(context).tasks);
-            total.evictions += sum_over_ranks(gpu_statistics_of(context).evictions);
-            assert_ok(inlay_close(context));
-        }
+    for (options.threads = 1; options.threads <= 4; options.threads++) {
+        options.window = windows[(options.threads + turn) % COUNT(windows)];
+        print_message("%d workers, window %d\n", options.threads, options.window);
+        inlay_context *context = open(options);
+        run_graph(context, turn == 0 ? 1 : 5, false);
+        run_graph(context, MAX_ORDER, true);
+        run_graph(context, MAX_ORDER, false);
+        total.tasks += sum_over_ranks(gpu_statistics_of(context).tasks);
+        total.evictions += sum_over_ranks(gpu_statistics_of(context).evictions);
+        assert_ok(inlay_close(context));
+    }
     return total;
 }
 
 TEST(on_cpus) {
-    run_graphs(open_cpu, (inlay_options){0});
+    for (int turn = 0; turn < 3; turn++)
+        run_graphs(open_cpu, (inlay_options){0}, turn);
 }
 
 TEST(on_gpus) {
-    assert_true(run_graphs(open_gpu, (inlay_options){.placement = INLAY_PLACE_GPU}).tasks > 0);
+    assert_true(run_graphs(open_gpu, (inlay_options){.placement = INLAY_PLACE_GPU}, 0).tasks > 0);
 }
 
 TEST(on_gpus_with_room_for_a_few_data) {
     inlay_options options = {.placement = INLAY_PLACE_GPU,
                              .device_memory = sizeof(double[4][MAX_ORDER][MAX_ORDER])};
-    assert_true(run_graphs(open_gpu, options).evictions > 0);
+    assert_true(run_graphs(open_gpu, options, 1).evictions > 0);
 }
 
 static inlay_context *open_uneven(inlay_options options) {
@@ -334,7 +365,7 @@ static inlay_context *open_uneven(inlay_options options) {
 }
 
 TEST(placed_freely_on_ranks_that_differ) {
-    run_graphs(open_uneven, (inlay_options){0});
+    run_graphs(open_uneven, (inlay_options){0}, 2);
 }
 
 int main(int argc, char **argv) {
