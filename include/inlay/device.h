@@ -208,7 +208,8 @@ INLAY_API inlay_status inlay_device_gemm_kernel(inlay_device *device, inlay_type
     return device->ops->gemm_kernel(device, type, kernel);
 }
 
-// Puts one product on the stream. On the CPU it runs on the calling thread alone.
+// Puts one product on the stream. On the CPU it runs on the calling thread alone. After
+// INLAY_INVALID, INLAY_UNSUPPORTED or INLAY_OUT_OF_MEMORY, C is as it was.
 INLAY_API inlay_status inlay_device_gemm(inlay_stream stream, const inlay_product *product) {
     return stream.device->ops->gemm(stream, product);
 }

@@ -19,7 +19,12 @@ static inline inlay_status inlayi_product_body(const inlay_job *job) {
         product.ldb = job->buffers[2].ld;
     }
     product.poller = job->poller;
-    return inlay_device_gemm(job->stream, &product);
+    inlay_status status = inlay_device_gemm(job->stream, &product);
+    // A GPU's library that lacks a kernel or workspace has written nothing, so the CPU can step in.
+    if ((status.code == INLAY_UNSUPPORTED || status.code == INLAY_OUT_OF_MEMORY) &&
+        strcmp(job->stream.device->info.backend, "cpu") != 0)
+        status.code = INLAY_DECLINED;
+    return status;
 }
 
 // One rank's state while it submits a GEMM. It owns the data in `tiles` and `panels`.
