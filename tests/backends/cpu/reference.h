@@ -205,6 +205,8 @@ static inline host host_open(const char *blas) {
     host cpu = {0};
     assert_ok(inlayi_cpu_backend().open(NULL, &(inlay_options){.blas = blas}, &cpu.found));
     cpu.device = cpu.found.devices;
+    if (!cpu.device)
+        abort();
     assert_ok(inlay_stream_create(cpu.device, &cpu.stream));
     return cpu;
 }
