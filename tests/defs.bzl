@@ -92,12 +92,18 @@ def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 
       srcs: further sources.
       deps: further libraries.
     """
-    tags = {count: ["threads"] for count in threads}
+
+    # Each rank is slow to start under AddressSanitizer, which learns nothing new from more of them.
+    fewest = min([n for n in ranks + cuda if n > 1] or [1])
+    tags = {
+        n: (["threads"] if n in threads else []) + (["no_sanitizer"] if n > fewest else [])
+        for n in ranks + cuda
+    }
     simulate = "cuda --devices %d" % devices
     settings = (
-        [setting(ranks = n, tags = tags.get(n, [])) for n in ranks] +
-        [setting(ranks = n, tcp = True) for n in tcp] +
-        [setting(ranks = n, simulate = simulate, args = ["--cuda"], tags = tags.get(n, [])) for n in cuda]
+        [setting(ranks = n, tags = tags[n]) for n in ranks] +
+        [setting(ranks = n, tcp = True, tags = ["no_sanitizer"]) for n in tcp] +
+        [setting(ranks = n, simulate = simulate, args = ["--cuda"], tags = tags[n]) for n in cuda]
     )
     c_library(
         name = name + "_code",

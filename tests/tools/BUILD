@@ -26,7 +26,7 @@ c_test(
     ],
     deps = [
         "//tests/runtime/matrix:ranks",
-        "//tools/cli:commands",
+        "//tools/cli:check",
     ],
 )
 

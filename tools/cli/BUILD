@@ -6,15 +6,33 @@ package(default_visibility = [
     "//tools:__subpackages__",
 ])
 
+CHECK = [
+    "check.c",
+    "matvec.c",
+    "random.c",
+]
+
+# Apart from the rest, so that its test need not compile the runtime.
+c_library(
+    name = "check",
+    srcs = CHECK,
+    hdrs = [source[:-1] + "h" for source in CHECK],
+    deps = [
+        "//include/inlay",
+        "//runtime/matrix",
+    ],
+)
+
 c_library(
     name = "commands",
     srcs = glob(
         ["*.c"],
-        exclude = ["main.c"],
+        exclude = CHECK + ["main.c"],
     ),
     hdrs = glob(["*.h"]),
     local_defines = ["INLAY_CLI_MPI"] if MPI else [],
     deps = [
+        ":check",
         "//include/inlay:inlay_mpi" if MPI else "//include/inlay",
         "//runtime/matrix",
     ],
