@@ -53,9 +53,15 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel, int64_t 
                                        int64_t depth, const char *packed_a, const char *packed_b,
                                        const inlayi_update *update, char *c, int64_t pitch) {
     int64_t size = inlay_type_size(kernel->type), mr = kernel->mr, nr = kernel->nr;
+    // Each tile fetches a share of B's next sliver into the second cache. Too many at once stall.
+    int64_t sliver = nr * depth * size;
+    int64_t share = inlayi_min(sliver / inlayi_divide_up(m, mr), INLAYI_KIB);
     for (int64_t j = 0; j < n; j += nr) {
         const char *b = packed_b + j * depth * size;
-        for (int64_t i = 0; i < m; i += mr) {
+        const char *next = j + nr < n ? b + sliver : b;
+        for (int64_t i = 0; i < m; i += mr, next += share) {
+            for (int64_t offset = 0; offset < share; offset += 64)
+                __builtin_prefetch(next + offset, 0, 2);
             const char *a = packed_a + i * depth * size;
             char *tile = c + i * size + j * pitch;
             int64_t rows = inlayi_min(mr, m - i), columns = inlayi_min(nr, n - j);
