@@ -182,6 +182,7 @@ static inlay_status event_seconds(inlay_event start, inlay_event end, double *se
 
 static inlay_status copy(inlay_stream stream, const inlay_copy_desc *desc) {
     INLAY_TRY(count_call(stream.device));
+    gpu_of(stream.device)->copies_during_products += now() < gpu_of(stream.device)->products_end;
     for (int64_t run = 0; run < desc->count && desc->bytes > 0; run++)
         memcpy((char *)desc->to + run * desc->to_pitch,
                (const char *)desc->from + run * desc->from_pitch, (size_t)desc->bytes);
@@ -202,10 +203,12 @@ static inlay_status gemm(inlay_stream stream, const inlay_product *product) {
     inlay_stream host;
     INLAY_TRY(count_call(stream.device));
     INLAY_TRY(gemm_kernel(stream.device, product->type, &kernel));
+    if (gpu->refuses_products)
+        return inlay_error(INLAY_UNSUPPORTED, "no kernel for this architecture");
     INLAY_TRY(inlay_stream_create(gpu->cpu, &host));
     inlay_status status = inlay_device_gemm(host, product);
     INLAY_TRY(inlay_stream_destroy(host));
-    *end_of(stream.state) = busy_until(stream) + gpu->product_delay;
+    gpu->products_end = *end_of(stream.state) = busy_until(stream) + gpu->product_delay;
     return status;
 }
 

@@ -10,6 +10,7 @@
 typedef struct fake_gpu {
     // Chosen by the test; zero gives a fast, complete and reliable device.
     bool no_fp64, no_gemm;
+    bool refuses_products; // although it has a GEMM
     int64_t memory;
     double gflops;         // what it claims
     int64_t product_delay; // nanoseconds that each product holds up its stream
@@ -17,11 +18,13 @@ typedef struct fake_gpu {
 
     // For the test to read.
     int64_t calls, frees;
+    int64_t copies_during_products;
     int64_t objects; // allocations, streams and events that exist
     int64_t used;    // bytes of device memory
 
     inlay_device *cpu; // computes the products; set it once the context is open
     inlay_device device;
+    int64_t products_end;
     struct fake_block *blocks;
     pthread_mutex_t lock;
 } fake_gpu;

@@ -31,6 +31,26 @@ inlay_status world_open(const inlay_options *options, inlay_context **context) {
     return inlay_open_mpi(MPI_COMM_WORLD, options, context);
 }
 
+static inlayi_transport limited;
+
+static inlay_status send_within_limits(void *state, const inlayi_envelope *envelope,
+                                       const void *data, void *ticket) {
+    if (envelope->tag > limited.max_tag || envelope->bytes > limited.max_bytes)
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    return inlayi_mpi_send(state, envelope, data, ticket);
+}
+
+inlay_status world_open_within(int max_tag, int64_t max_bytes, inlay_context **context) {
+    static inlayi_transport_ops ops;
+    INLAY_TRY(inlayi_mpi_open(MPI_COMM_WORLD, &limited));
+    ops = *limited.ops;
+    ops.send = send_within_limits;
+    limited.ops = &ops;
+    limited.max_tag = max_tag;
+    limited.max_bytes = max_bytes;
+    return inlayi_open(&limited, NULL, context);
+}
+
 void world_sum(int64_t *values, int count) {
     MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
 }

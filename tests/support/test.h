@@ -22,17 +22,23 @@
 #define assert_fails(call, code, ...)                                                              \
     assert_fails_at(call, #call, code, (const char *const[]){__VA_ARGS__, NULL}, __FILE__, __LINE__)
 
+// cmocka does not declare that _fail never returns, and static analysis needs to know.
+__attribute__((noreturn)) static inline void fail_at(const char *file, int line) {
+    _fail(file, line);
+    __builtin_trap();
+}
+
 static inline void assert_fails_at(inlay_status status, const char *call, inlay_code code,
                                    const char *const *words, const char *file, int line) {
     if (status.code != code) {
         print_error("%s gave code %d, not %d: %s\n", call, (int)status.code, (int)code,
                     status.message);
-        _fail(file, line);
+        fail_at(file, line);
     }
     for (; words && *words; words++)
         if (!status.message[0] || !strstr(status.message, *words)) {
             print_error("%s does not say \"%s\" in: %s\n", call, *words, status.message);
-            _fail(file, line);
+            fail_at(file, line);
         }
 }
 

@@ -10,6 +10,9 @@ int world_rank(void);
 int world_size(void);
 inlay_status world_open(const inlay_options *options, inlay_context **context);
 
+// With the limits of MPI lowered, and a test that ends if they are passed. Only in library.c.
+inlay_status world_open_within(int max_tag, int64_t max_bytes, inlay_context **context);
+
 // These block, so no task or message may be in flight.
 void world_sum(int64_t *values, int count);
 void world_broadcast(void *data, int bytes);

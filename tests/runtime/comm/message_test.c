@@ -256,6 +256,51 @@ TEST(the_last_of_many_messages_may_be_received_first) {
     assert_ok(inlay_close(context));
 }
 
+TEST(many_long_messages_arrive_whole_within_the_limits_of_mpi) {
+    enum { MESSAGES = 40, LENGTH = 1000 };
+    static double x[MESSAGES][LENGTH];
+    inlay_context *context = NULL;
+    assert_ok(world_open_within(3, 777, &context));
+    for (int i = 0; i < MESSAGES; i++) {
+        for (int e = 0; e < LENGTH; e++)
+            x[i][e] = world_rank() == 0 ? i * LENGTH + e : -1;
+        inlay_data data = local_vector(context, "x", x[i], LENGTH);
+        pass(context, 0, 1, (inlay_message){.key = (uint64_t)i, .data = data});
+    }
+    assert_ok(inlay_close(context));
+    for (int i = 0; i < MESSAGES * LENGTH && world_rank() == 1; i++)
+        assert_equal(x[i / LENGTH][i % LENGTH], i);
+}
+
+static double late_arrival[100000];
+
+static inlay_status poll_until_it_arrives(const inlay_job *job) {
+    for (int64_t end = now() + INT64_C(20) * SECOND; now() < end; pause_for(MILLISECOND)) {
+        job->poller.poll(job->poller.argument);
+        if (late_arrival[COUNT(late_arrival) - 1] == 1)
+            return inlay_ok();
+    }
+    return inlay_error(INLAY_FAILED, "nothing arrived while the task ran");
+}
+
+static inlay_status increment_slowly(const inlay_job *job) {
+    pause_for(INT64_C(50) * MILLISECOND);
+    return increment(job);
+}
+
+// The receiver has one thread, and that is inside a task.
+TEST(a_message_arrives_while_its_receiver_computes) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    inlay_data data = local_vector(context, "late", late_arrival, COUNT(late_arrival));
+    if (world_rank() == 0)
+        submit(context, define(context, "produce", "cpu", increment_slowly),
+               USES({data, INLAY_READ_WRITE}), LOCALLY);
+    pass(context, 0, 1, (inlay_message){.data = data});
+    if (world_rank() == 1)
+        submit(context, define(context, "compute", "cpu", poll_until_it_arrives), LOCALLY);
+    assert_ok(inlay_close(context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_vector_goes_round_a_ring_and_is_doubled_on_each_gpu),
@@ -267,6 +312,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_version_goes_to_a_rank_once),
         cmocka_unit_test(a_sender_far_ahead_does_not_grow_its_receiver),
         cmocka_unit_test(the_last_of_many_messages_may_be_received_first),
+        cmocka_unit_test(many_long_messages_arrive_whole_within_the_limits_of_mpi),
+        cmocka_unit_test(a_message_arrives_while_its_receiver_computes),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

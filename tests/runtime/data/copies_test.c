@@ -212,6 +212,16 @@ TEST(a_large_strided_datum_makes_the_round_trip) {
     free(x);
 }
 
+TEST(copies_travel_while_tasks_run) {
+    fake_gpu gpu = {.product_delay = INT64_C(30) * MILLISECOND};
+    scene *s = set_up(open_fake(room_for(DATA), &gpu));
+    for (int i = 0; i < DATA; i++)
+        use(s, s->twice, i, INLAY_READ_WRITE, none);
+    assert_moved(s, DATA, DATA);
+    assert_true(gpu.copies_during_products > 0);
+    assert_ok(inlay_close(s->context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_datum_that_is_only_read_goes_once_and_never_returns),
@@ -226,6 +236,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_device_with_less_memory_than_the_limit_still_gives_the_result),
         cmocka_unit_test(a_task_that_just_fits_runs_after_smaller_ones),
         cmocka_unit_test(a_large_strided_datum_makes_the_round_trip),
+        cmocka_unit_test(copies_travel_while_tasks_run),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

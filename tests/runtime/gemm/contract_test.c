@@ -173,6 +173,15 @@ TEST(a_device_may_be_lost_at_any_call) {
     assert_true(losses > 3);
 }
 
+TEST(products_that_a_gpu_refuses_fall_to_the_cpu) {
+    fake_gpu gpu = {.refuses_products = true};
+    inlay_context *context = open_fake((inlay_options){.placement = INLAY_PLACE_GPU}, &gpu);
+    solve_exactly(context, plain_problem(INLAY_DOUBLE, 5, 12, 9, 2));
+    assert_int_equal(gpu_statistics_of(context).tasks, 0);
+    assert_says(drop_reasons(context, "dgemm", "fake"), "no kernel for this architecture");
+    assert_ok(inlay_close(context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_arguments_on_all_ranks),
@@ -184,6 +193,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(earlier_tasks_finish_first),
         cmocka_unit_test(an_earlier_failure_is_reported_instead),
         cmocka_unit_test(a_device_may_be_lost_at_any_call),
+        cmocka_unit_test(products_that_a_gpu_refuses_fall_to_the_cpu),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -2,6 +2,7 @@
 #include "tests/support/fixture.h"
 
 #include <dirent.h>
+#include <time.h>
 
 enum { WORKERS = 4 };
 
@@ -260,6 +261,17 @@ TEST(several_threads_of_the_program_submit) {
     }
 }
 
+// Three workers that spun would use at least the whole pause in processor time.
+TEST(an_idle_context_uses_no_processor) {
+    inlay_context *context = open_cpu((inlay_options){.threads = WORKERS});
+    submit(context, define(context, "nothing", "cpu", do_nothing));
+    assert_ok(inlay_wait(context));
+    clock_t before = clock();
+    pause_for(SECOND / 4);
+    assert_in_range(clock() - before, 0, CLOCKS_PER_SEC / 40);
+    assert_ok(inlay_close(context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ready_tasks_run_by_priority),
@@ -272,6 +284,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(descriptions_and_arguments_are_copied),
         cmocka_unit_test(a_task_that_ended_long_ago_holds_nothing_back),
         cmocka_unit_test(several_threads_of_the_program_submit),
+        cmocka_unit_test(an_idle_context_uses_no_processor),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }
