@@ -3,11 +3,10 @@
 #ifndef INLAYI_CPU_BLAS_H
 #define INLAYI_CPU_BLAS_H
 
-#include <fenv.h>
-
 #include <inlay/device.h>
 
 #include "../../runtime/os/library.h"
+#include "../../runtime/os/traps.h"
 #include "../../runtime/type/type.h"
 
 // Fortran passes the lengths of the two strings last.
@@ -132,8 +131,7 @@ static inline void inlayi_call_blis(const inlayi_blas *blas, const inlay_product
 static inline void inlayi_blas_gemm(const inlayi_blas *blas, const inlay_product *product) {
     inlayi_blas_scalar alpha = inlayi_blas_scalar_of(product->type, product->alpha);
     inlayi_blas_scalar beta = inlayi_blas_scalar_of(product->type, product->beta);
-    fenv_t environment;
-    (void)feholdexcept(&environment);
+    inlayi_traps traps = inlayi_suspend_traps();
     if (blas->mkl_set_local_threads) {
         int threads = blas->mkl_set_local_threads(1);
         inlayi_call_fortran(blas, product, &alpha, &beta);
@@ -148,7 +146,7 @@ static inline void inlayi_blas_gemm(const inlayi_blas *blas, const inlay_product
     } else {
         inlayi_call_fortran(blas, product, &alpha, &beta);
     }
-    (void)fesetenv(&environment);
+    inlayi_resume_traps(&traps);
 }
 
 #endif

@@ -17,7 +17,7 @@ typedef struct inlayi_blas_choice {
 
 static inline inlay_status inlayi_blas_adopt(void *handle, const char *name, inlayi_blas *blas) {
     INLAY_TRY(inlayi_blas_bind(handle, name, blas));
-    return inlayi_blas_vet(handle, blas);
+    return inlayi_blas_vet(handle, blas, false);
 }
 
 // Asks the file that defines `dgemm`, not the whole process, which may hold more than one BLAS.
@@ -62,7 +62,8 @@ static inline void inlayi_blas_decide(inlayi_blas_choice *choice, inlay_status v
     __atomic_store_n(&choice->made, true, __ATOMIC_RELEASE);
 }
 
-// A named library must be a BLAS. If it is an unfit one, the built-in kernel stands in as usual.
+// A named library must be a BLAS. If it is known to be unfit, the built-in kernel stands in as
+// usual.
 static inline inlay_status inlayi_blas_choose_named(inlayi_blas_choice *choice, const char *path) {
     void *handle = NULL;
     inlay_status status = inlayi_library_open(&path, 1, &handle);
@@ -73,7 +74,7 @@ static inline inlay_status inlayi_blas_choose_named(inlayi_blas_choice *choice, 
                            "INLAY_BLAS is \"%s\", which is not auto, builtin or the path of a BLAS "
                            "library: %s",
                            path, status.message);
-    inlayi_blas_decide(choice, inlayi_blas_vet(handle, &choice->blas));
+    inlayi_blas_decide(choice, inlayi_blas_vet(handle, &choice->blas, true));
     return inlay_ok();
 }
 

@@ -95,7 +95,7 @@ static inline bool inlayi_blas_reads_unwanted_c(const inlayi_blas *blas, inlay_t
     return memcmp(c, zeros, (size_t)inlay_type_size(type)) != 0;
 }
 
-static inline inlay_status inlayi_vet_maker(void *handle, inlayi_blas *blas) {
+static inline inlay_status inlayi_vet_maker(void *handle, inlayi_blas *blas, bool named) {
     if (blas->mkl_set_local_threads)
         return inlay_ok();
     if (blas->openblas_config && blas->openblas_core && blas->openblas_parallel &&
@@ -105,13 +105,17 @@ static inline inlay_status inlayi_vet_maker(void *handle, inlayi_blas *blas) {
         blas->blis_core_name && blas->blis_gemm[0] && blas->blis_gemm[1] && blas->blis_gemm[2] &&
         blas->blis_gemm[3])
         return inlayi_vet_blis(blas);
+    if (named)
+        return inlay_ok();
     return inlayi_blas_unfit(blas, "does not identify itself as OpenBLAS, MKL or BLIS, so it may "
-                                   "be slow, as the reference BLAS is, or start threads");
+                                   "be slow, as the reference BLAS is, or start threads; name it "
+                                   "in INLAY_BLAS to use it all the same");
 }
 
-// Says what is wrong with a bound BLAS, or completes it for use.
-static inline inlay_status inlayi_blas_vet(void *handle, inlayi_blas *blas) {
-    INLAY_TRY(inlayi_vet_maker(handle, blas));
+// Says what is wrong with a bound BLAS, or completes it for use. Whoever has `named` a library of
+// an unknown maker vouches for its threading.
+static inline inlay_status inlayi_blas_vet(void *handle, inlayi_blas *blas, bool named) {
+    INLAY_TRY(inlayi_vet_maker(handle, blas, named));
     if (blas->ddot && inlayi_blas_has_wide_integers(blas))
         return inlayi_blas_unfit(blas, "takes 64-bit integers");
     for (int type = INLAY_FLOAT; type <= INLAY_COMPLEX_DOUBLE; type++)

@@ -203,6 +203,7 @@ INLAY_API inlay_status inlay_copy(inlay_stream stream, const inlay_copy_desc *co
 }
 
 // Finds the device's GEMM for a type, loading a library if need be. A failure says why it has none.
+// Whatever it names, the CPU uses its own kernel for sizes that a BLAS's 32 bits cannot hold.
 INLAY_API inlay_status inlay_device_gemm_kernel(inlay_device *device, inlay_type type,
                                                 inlay_gemm_kernel *kernel) {
     return device->ops->gemm_kernel(device, type, kernel);

@@ -37,6 +37,8 @@ typedef struct inlay_options {
     int64_t device_memory;
 
     // INLAY_BLAS. The CPU's GEMM: "auto" (default), "builtin", or the path of a BLAS library.
+    // Unless that is OpenBLAS, MKL or BLIS, which Inlay checks, it must be thread-safe and
+    // unthreaded.
     const char *blas;
 
     // INLAY_LOG (0 or 1). Print a summary of what ran where on stderr when the context closes.

@@ -242,6 +242,12 @@ static void the_reference_blas_is_not_mistaken_for_one_behind_it(void) {
     assert_false(is_loaded("libopenblas.so.0"));
 }
 
+static void an_unknown_library_serves_if_it_is_named(void) {
+    host cpu = host_open(fake_reference);
+    assert_uses(&cpu, fake_reference);
+    host_close(&cpu);
+}
+
 static void some_products_never_reach_the_blas(void) {
     fake_blas *fake = load_fake(fake_mkl, RTLD_LOCAL);
     host cpu = host_open(fake_mkl);
@@ -340,6 +346,7 @@ int main(int argc, char **argv) {
         ISOLATED(other_conventions_are_refused),
         ISOLATED(the_applications_blas_comes_first),
         ISOLATED(the_reference_blas_is_not_mistaken_for_one_behind_it),
+        ISOLATED(an_unknown_library_serves_if_it_is_named),
         ISOLATED(some_products_never_reach_the_blas),
         ISOLATED(threads_may_race_to_the_first_product),
     };
