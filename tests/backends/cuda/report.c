@@ -3,6 +3,8 @@
 // Floating-point traps are on throughout.
 #define _GNU_SOURCE
 
+#include <fenv.h>
+
 #include "backends/cuda/backend.h"
 
 typedef struct held {

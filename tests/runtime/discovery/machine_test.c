@@ -281,14 +281,14 @@ static inlay_status gather(void *state, const void *mine, int bytes, void *all) 
     return inlay_ok();
 }
 
-// Agreeing needs only the minimum of two numbers, and the broadcast of a status.
+// Agreeing needs only the minimum of three numbers, and the broadcast of a status.
 static inlay_status reduce(void *state, inlayi_reduction reduction, void *values, int count) {
-    int64_t all[RANKS][2], *least = values;
-    if (reduction != INLAYI_MIN_INT64 || count != 2)
+    int64_t all[RANKS][3], *least = values;
+    if (reduction != INLAYI_MIN_INT64 || count != COUNT(all[0]))
         return inlay_error(INLAY_UNSUPPORTED, "an unexpected reduction");
     gather(state, values, sizeof all[0], all);
     for (int i = 0; i < RANKS; i++)
-        for (int j = 0; j < 2; j++)
+        for (int j = 0; j < count; j++)
             least[j] = inlayi_min(least[j], all[i][j]);
     return inlay_ok();
 }
