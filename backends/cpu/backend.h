@@ -97,8 +97,9 @@ static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *opti
     info->managed_memory = true;
     info->gflops = inlayi_isa_gflops(cpu->isa);
 
-    inlay_discovery discovery = {&cpu->device, 1, NULL, NULL, cpu};
-    *found = discovery;
+    found->devices = &cpu->device;
+    found->device_count = 1;
+    found->state = cpu;
     return inlay_ok();
 }
 

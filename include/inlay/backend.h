@@ -12,6 +12,9 @@ typedef struct inlay_discovery {
     const char *library;        // the path of the vendor's library, or NULL
     const char *driver_version; // or NULL
     void *state;
+
+    // A line for each library that was looked for, with the outcome. Kept even if `open` fails.
+    char searched[2048];
 } inlay_discovery;
 
 // Copied when a context opens; `name` and `user` must outlive the context.
@@ -19,8 +22,9 @@ typedef struct inlay_backend {
     const char *name;
 
     // Finds at least one device, or says why there is none and leaves nothing to close. It should
-    // be cheap: a device is set up when first used. `options` has the environment folded in, and
-    // is valid during the call. Inlay fills in each device's `info.backend` and `info.index`.
+    // be cheap: a device is set up when first used. `found` starts zeroed, as the devices must.
+    // `options` has the environment folded in, and is valid during the call. Inlay fills in each
+    // device's `info.backend` and `info.index`.
     inlay_status (*open)(void *user, const inlay_options *options, inlay_discovery *found);
     void (*close)(inlay_discovery *found);
     void *user;
@@ -30,7 +34,7 @@ typedef struct inlay_backend {
 typedef struct inlay_backend_info {
     const char *name;
     inlay_status status;   // INLAY_OK if it is available, else the reason
-    inlay_discovery found; // zeroed if it is not available
+    inlay_discovery found; // zeroed, but for `searched`, if it is not available
 } inlay_backend_info;
 
 #endif

@@ -8,6 +8,7 @@
 #define INLAY_DEVICE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "status.h"
@@ -47,6 +48,34 @@ typedef struct inlay_event {
     void *state;
 } inlay_event;
 
+// See module.h for these four.
+typedef struct inlay_module {
+    inlay_device *device;
+    void *state;
+} inlay_module;
+
+typedef struct inlay_function {
+    inlay_device *device;
+    void *state;
+} inlay_function;
+
+typedef struct inlay_grid {
+    int64_t groups[3]; // blocks, to CUDA and HIP
+    int items[3];      // in each group
+} inlay_grid;
+
+// One argument of a kernel. For a buffer, `value` points to the pointer.
+typedef struct inlay_argument {
+    const void *value;
+    size_t bytes;
+} inlay_argument;
+
+// The vendor's own names for a device, still owned by it. docs/devices.md gives their types.
+typedef struct inlay_native {
+    int ordinal;
+    void *driver, *device, *context;
+} inlay_native;
+
 // `count` runs of `bytes` bytes, a pitch apart. With a count of 1 the pitches are ignored.
 typedef struct inlay_copy_desc {
     void *to;
@@ -76,12 +105,19 @@ typedef struct inlay_product {
 
 // Which GEMM a device uses. The device owns the strings.
 typedef struct inlay_gemm_kernel {
-    const char *name;   // "builtin", or the path of a library
+    const char *name;   // "builtin", the path of a library, or a custom GEMM's name
     const char *reason; // why no library is used; NULL if one is
 } inlay_gemm_kernel;
 
-// What a backend implements, one entry for each call below. Fill it in by name: later releases
-// add optional entries at the end.
+// An application's own GEMM. See inlay_device_set_gemm.
+typedef struct inlay_custom_gemm {
+    const char *name;
+    inlay_status (*multiply)(void *user, inlay_stream stream, const inlay_product *product);
+    void *user;
+} inlay_custom_gemm;
+
+// What a backend implements, one entry for each call below and in module.h. Fill it in by name:
+// later releases add optional entries at the end.
 typedef struct inlay_device_ops {
     inlay_status (*allocate)(inlay_device *, inlay_memory, int64_t bytes, void **address);
     inlay_status (*deallocate)(inlay_device *, inlay_memory, void *address);
@@ -102,6 +138,15 @@ typedef struct inlay_device_ops {
     inlay_status (*copy)(inlay_stream, const inlay_copy_desc *);
     inlay_status (*gemm_kernel)(inlay_device *, inlay_type, inlay_gemm_kernel *);
     inlay_status (*gemm)(inlay_stream, const inlay_product *);
+
+    // Optional. The last four come together or not at all.
+    inlay_status (*native)(inlay_device *, inlay_native *);
+    inlay_status (*stream_wrap)(inlay_device *, void *native, inlay_stream *);
+    inlay_status (*module_load)(inlay_device *, const void *image, size_t bytes, inlay_module *);
+    inlay_status (*module_unload)(inlay_module);
+    inlay_status (*module_function)(inlay_module, const char *name, inlay_function *);
+    inlay_status (*function_launch)(inlay_stream, inlay_function, const inlay_grid *,
+                                    const inlay_argument *, int argument_count);
 } inlay_device_ops;
 
 // Owned by its context, and valid until that closes. Applications read `info` only.
@@ -109,8 +154,27 @@ struct inlay_device {
     inlay_device_info info;
     const inlay_device_ops *ops;
     void *state;
+
+    // Internal. An application's backend leaves it zeroed.
+    struct {
+        struct inlayi_programs *programs; // NULL if the device compiles no source
+        inlay_custom_gemm gemms[INLAY_COMPLEX_DOUBLE - INLAY_FLOAT + 1];
+    } internal;
 };
 
+static inline inlay_status inlayi_device_lacks(const inlay_device *device, const char *what) {
+    return inlay_error(INLAY_UNSUPPORTED, "the %s backend has no %s", device->info.backend, what);
+}
+
+// Sets the device up if need be. The CPU has none.
+INLAY_API inlay_status inlay_device_native(inlay_device *device, inlay_native *native) {
+    return device->ops->native ? device->ops->native(device, native)
+                               : inlayi_device_lacks(device, "native handles");
+}
+
+// Memory that the application got from the vendor's own calls needs no wrapping: every call here
+// takes its address as it is.
+//
 // Gives device, pinned or managed memory, aligned to 256 bytes; 0 bytes gives NULL. The caller
 // frees it, with the same kind, before the context closes.
 INLAY_API inlay_status inlay_allocate(inlay_device *device, inlay_memory kind, int64_t bytes,
@@ -143,6 +207,13 @@ INLAY_API inlay_status inlay_device_call(inlay_device *device, inlay_status (*fu
 // The caller destroys the stream before the context closes.
 INLAY_API inlay_status inlay_stream_create(inlay_device *device, inlay_stream *stream) {
     return device->ops->stream_create(device, stream);
+}
+
+// A handle for one of the application's own streams, which must outlive it. Inlay's work is then
+// ordered with the application's there. Destroying the handle leaves the stream alive.
+INLAY_API inlay_status inlay_stream_wrap(inlay_device *device, void *native, inlay_stream *stream) {
+    return device->ops->stream_wrap ? device->ops->stream_wrap(device, native, stream)
+                                    : inlayi_device_lacks(device, "native streams");
 }
 
 // Waits for the stream's work first. The handle is gone even on failure. "None" is fine.
@@ -202,16 +273,62 @@ INLAY_API inlay_status inlay_copy(inlay_stream stream, const inlay_copy_desc *co
     return stream.device->ops->copy(stream, copy);
 }
 
+// NULL if GEMM does not take the type.
+static inline inlay_custom_gemm *inlayi_custom_gemm(inlay_device *device, inlay_type type) {
+    bool valid = type >= INLAY_FLOAT && type <= INLAY_COMPLEX_DOUBLE;
+    return valid ? &device->internal.gemms[type - INLAY_FLOAT] : NULL;
+}
+
+// Puts the application's GEMM in place of the device's for one type; NULL takes it out again. It
+// is called as inlay_device_gemm is, on any thread, with the device current. It may return
+// INLAY_DECLINED, before it writes, to leave a product to the device's own. `gemm` is copied, and
+// its `name` and `user` must outlive their use. Not thread-safe: call it before the context has
+// tasks or GEMMs of that type.
+INLAY_API inlay_status inlay_device_set_gemm(inlay_device *device, inlay_type type,
+                                             const inlay_custom_gemm *gemm) {
+    const inlay_custom_gemm none = {NULL, NULL, NULL};
+    inlay_custom_gemm *slot = inlayi_custom_gemm(device, type);
+    if (!slot)
+        return inlay_error(INLAY_INVALID, "a GEMM's type is float, double or their complex forms");
+    if (gemm && !(gemm->name && gemm->multiply))
+        return inlay_error(INLAY_INVALID, "a custom GEMM needs a name and a function");
+    *slot = gemm ? *gemm : none;
+    return inlay_ok();
+}
+
 // Finds the device's GEMM for a type, loading a library if need be. A failure says why it has none.
 // Whatever it names, the CPU uses its own kernel for sizes that a BLAS's 32 bits cannot hold.
 INLAY_API inlay_status inlay_device_gemm_kernel(inlay_device *device, inlay_type type,
                                                 inlay_gemm_kernel *kernel) {
-    return device->ops->gemm_kernel(device, type, kernel);
+    const inlay_custom_gemm *custom = inlayi_custom_gemm(device, type);
+    if (!custom || !custom->multiply)
+        return device->ops->gemm_kernel(device, type, kernel);
+    kernel->name = custom->name;
+    kernel->reason = NULL;
+    return inlay_ok();
+}
+
+typedef struct inlayi_custom_call {
+    const inlay_custom_gemm *gemm;
+    inlay_stream stream;
+    const inlay_product *product;
+} inlayi_custom_call;
+
+static inline inlay_status inlayi_call_custom_gemm(void *argument) {
+    const inlayi_custom_call *call = (const inlayi_custom_call *)argument;
+    return call->gemm->multiply(call->gemm->user, call->stream, call->product);
 }
 
 // Puts one product on the stream. On the CPU it runs on the calling thread alone. After
 // INLAY_INVALID, INLAY_UNSUPPORTED or INLAY_OUT_OF_MEMORY, C is as it was.
 INLAY_API inlay_status inlay_device_gemm(inlay_stream stream, const inlay_product *product) {
+    inlayi_custom_call call = {product ? inlayi_custom_gemm(stream.device, product->type) : NULL,
+                               stream, product};
+    if (call.gemm && call.gemm->multiply) {
+        inlay_status status = inlay_device_call(stream.device, inlayi_call_custom_gemm, &call);
+        if (status.code != INLAY_DECLINED)
+            return status;
+    }
     return stream.device->ops->gemm(stream, product);
 }
 

@@ -10,6 +10,7 @@
 #include "gemm.h"
 #include "matrix.h"
 #include "message.h"
+#include "module.h"
 #include "options.h"
 #include "statistics.h"
 #include "status.h"

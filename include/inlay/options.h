@@ -49,6 +49,10 @@ typedef struct inlay_options {
     // The most tasks and messages in flight on this rank. Default: 4096.
     int window;
 
+    // The application's own context, for a backend that has none which the whole process shares.
+    // Inlay can then use the application's memory and streams. See docs/devices.md.
+    void *native_context;
+
     // The application's own backends, tried after the built-in ones. See backend.h.
     const struct inlay_backend *extra_backends;
     int extra_backend_count;

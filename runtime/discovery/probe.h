@@ -65,6 +65,11 @@ static inline const char *inlayi_missing_operation(const inlay_device_ops *ops) 
     INLAYI_REQUIRE(copy);
     INLAYI_REQUIRE(gemm_kernel);
     INLAYI_REQUIRE(gemm);
+    if (!ops->module_load)
+        return NULL;
+    INLAYI_REQUIRE(module_unload);
+    INLAYI_REQUIRE(module_function);
+    INLAYI_REQUIRE(function_launch);
 #undef INLAYI_REQUIRE
     return NULL;
 }
@@ -91,8 +96,11 @@ static inline inlay_status inlayi_backend_open(const inlay_backend *backend,
                                                const inlay_options *options,
                                                inlay_discovery *result) {
     inlay_discovery found = INLAYI_ZERO;
-    INLAY_TRY(backend->open(backend->user, options, &found));
-    inlay_status status = inlayi_adopt_devices(backend->name, &found);
+    inlay_status status = backend->open(backend->user, options, &found);
+    memcpy(result->searched, found.searched, sizeof found.searched - 1);
+    if (status.code != INLAY_OK)
+        return status;
+    status = inlayi_adopt_devices(backend->name, &found);
     if (status.code == INLAY_OK)
         *result = found;
     else

@@ -9,10 +9,11 @@
 #define INLAY_API extern
 #include <inlay/type.h>
 
-// This header defines its functions in place.
+// These headers define their functions in place.
 #undef INLAY_API
 #define INLAY_API static inline
 #include <inlay/device.h>
+#include <inlay/module.h>
 
 #undef INLAY_API
 #define INLAY_API extern

@@ -1,0 +1,41 @@
+// Kernels that were built beforehand with a vendor's tools: a cubin, fatbin or PTX for CUDA, a code
+// object for HIP, or SPIR-V for Level Zero. The CPU has none. These calls are thread-safe.
+#ifndef INLAY_MODULE_H
+#define INLAY_MODULE_H
+
+#include "device.h"
+
+// The image is not kept, and PTX need not end in a zero. A failure gives the driver's log. The
+// caller unloads the module before the context closes.
+INLAY_API inlay_status inlay_module_load(inlay_device *device, const void *image, size_t bytes,
+                                         inlay_module *module) {
+    if (!image || bytes == 0)
+        return inlay_error(INLAY_INVALID, "the module's image is empty");
+    return device->ops->module_load ? device->ops->module_load(device, image, bytes, module)
+                                    : inlayi_device_lacks(device, "modules");
+}
+
+// Launches of its functions must be complete. The handle is gone even on failure. "None" is fine.
+INLAY_API inlay_status inlay_module_unload(inlay_module module) {
+    return module.device ? module.device->ops->module_unload(module) : inlay_ok();
+}
+
+// The module owns the function.
+INLAY_API inlay_status inlay_module_function(inlay_module module, const char *name,
+                                             inlay_function *function) {
+    if (!module.device || !name)
+        return inlay_error(INLAY_INVALID, "the %s is none", name ? "module" : "function's name");
+    return module.device->ops->module_function(module, name, function);
+}
+
+// Puts the function on a stream of its device. Every extent of the grid is at least 1. The
+// arguments are copied, and must be those that the function declares.
+INLAY_API inlay_status inlay_function_launch(inlay_stream stream, inlay_function function,
+                                             const inlay_grid *grid,
+                                             const inlay_argument *arguments, int argument_count) {
+    if (!function.device || function.device != stream.device)
+        return inlay_error(INLAY_INVALID, "the function is not one of the stream's device");
+    return stream.device->ops->function_launch(stream, function, grid, arguments, argument_count);
+}
+
+#endif
