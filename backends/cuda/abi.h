@@ -148,6 +148,11 @@ enum { INLAYI_CUDA_OLDEST_DRIVER = 11040 };
     X(cuEventSynchronize, (inlayi_cu_event)) \
     X(cuEventElapsedTime, (float *, inlayi_cu_event, inlayi_cu_event))
 
+// Modules and wrapped streams also need cuStreamGetCtx, cuModuleLoadDataEx (with the options
+// CU_JIT_ERROR_LOG_BUFFER and CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES), cuModuleUnload,
+// cuModuleGetFunction and cuLaunchKernel (with kernelParams), and the attributes
+// CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations.
 
 // The four number types differ only in what their pointers point to. `T` turns the vendor's name

@@ -1,0 +1,146 @@
+// CUDA's driver API and HIP are near twins, as are cuBLAS and rocBLAS. This folder is the backend
+// that they share, and this file the part of their ABI that is the same in both, declared here so
+// that no toolkit is needed to build. Everything is in lists, which tests/backends/twin/abi.h holds
+// against the real headers. Vendor names are only ever pasted or quoted: many are macros.
+#ifndef INLAYI_TWIN_ABI_H
+#define INLAYI_TWIN_ABI_H
+
+#include "../../../runtime/os/library.h"
+
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations.
+
+// X(our name, its definition, CUDA's name, HIP's name). CUDA's addresses are 64-bit integers, which
+// travel as pointers do.
+#define INLAYI_TWIN_TYPES(X) \
+    X(inlayi_twin_result, int, CUresult, hipError_t) \
+    X(inlayi_twin_device, int, CUdevice, hipDevice_t) \
+    X(inlayi_twin_attribute, int, CUdevice_attribute, hipDeviceAttribute_t) \
+    X(inlayi_twin_address, void *, CUdeviceptr, hipDeviceptr_t) \
+    X(inlayi_twin_uuid, struct { char bytes[16]; }, CUuuid, hipUUID) \
+    X(inlayi_twin_stream, void *, CUstream, hipStream_t) \
+    X(inlayi_twin_event, void *, CUevent, hipEvent_t) \
+    X(inlayi_twin_module, void *, CUmodule, hipModule_t) \
+    X(inlayi_twin_function, void *, CUfunction, hipFunction_t) \
+    X(inlayi_twin_blas_result, int, cublasStatus_t, rocblas_status) \
+    X(inlayi_twin_blas_operation, int, cublasOperation_t, rocblas_operation) \
+    X(inlayi_twin_blas_handle, void *, cublasHandle_t, rocblas_handle)
+
+// X(our name, value, CUDA's name, HIP's name), declared with INLAYI_ in front.
+#define INLAYI_TWIN_CONSTANTS(X) \
+    X(TWIN_SUCCESS, 0, CUDA_SUCCESS, hipSuccess) \
+    X(TWIN_INVALID_VALUE, 1, CUDA_ERROR_INVALID_VALUE, hipErrorInvalidValue) \
+    X(TWIN_OUT_OF_MEMORY, 2, CUDA_ERROR_OUT_OF_MEMORY, hipErrorOutOfMemory) \
+    X(TWIN_NO_DEVICE, 100, CUDA_ERROR_NO_DEVICE, hipErrorNoDevice) \
+    X(TWIN_INVALID_IMAGE, 200, CUDA_ERROR_INVALID_IMAGE, hipErrorInvalidImage) \
+    X(TWIN_NO_BINARY, 209, CUDA_ERROR_NO_BINARY_FOR_GPU, hipErrorNoBinaryForGpu) \
+    X(TWIN_ECC_FAULT, 214, CUDA_ERROR_ECC_UNCORRECTABLE, hipErrorECCNotCorrectable) \
+    X(TWIN_INVALID_CODE, 218, CUDA_ERROR_INVALID_PTX, hipErrorInvalidKernelFile) \
+    X(TWIN_INVALID_SOURCE, 300, CUDA_ERROR_INVALID_SOURCE, hipErrorInvalidSource) \
+    X(TWIN_INVALID_HANDLE, 400, CUDA_ERROR_INVALID_HANDLE, hipErrorInvalidHandle) \
+    X(TWIN_NOT_FOUND, 500, CUDA_ERROR_NOT_FOUND, hipErrorNotFound) \
+    X(TWIN_NOT_READY, 600, CUDA_ERROR_NOT_READY, hipErrorNotReady) \
+    X(TWIN_ILLEGAL_ADDRESS, 700, CUDA_ERROR_ILLEGAL_ADDRESS, hipErrorIllegalAddress) \
+    X(TWIN_NO_RESOURCES, 701, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, hipErrorLaunchOutOfResources) \
+    X(TWIN_TIMEOUT, 702, CUDA_ERROR_LAUNCH_TIMEOUT, hipErrorLaunchTimeOut) \
+    X(TWIN_ASSERT, 710, CUDA_ERROR_ASSERT, hipErrorAssert) \
+    X(TWIN_LAUNCH_FAILED, 719, CUDA_ERROR_LAUNCH_FAILED, hipErrorLaunchFailure) \
+    X(TWIN_NOT_SUPPORTED, 801, CUDA_ERROR_NOT_SUPPORTED, hipErrorNotSupported) \
+    X(TWIN_PINNED_PORTABLE, 1, CU_MEMHOSTALLOC_PORTABLE, hipHostMallocPortable) \
+    X(TWIN_ATTACH_GLOBAL, 1, CU_MEM_ATTACH_GLOBAL, hipMemAttachGlobal) \
+    X(TWIN_STREAM_NON_BLOCKING, 1, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking) \
+    X(TWIN_EVENT_BLOCKING_SYNC, 1, CU_EVENT_BLOCKING_SYNC, hipEventBlockingSync) \
+    X(TWIN_BLAS_SUCCESS, 0, CUBLAS_STATUS_SUCCESS, rocblas_status_success)
+
+// X(member, parameters). Each vendor's abi.h says which symbol fills each member.
+#define INLAYI_TWIN_CALLS(X) \
+    X(version, (int *)) \
+    X(init, (unsigned)) \
+    X(device_count, (int *)) \
+    X(device_get, (inlayi_twin_device *, int)) \
+    X(device_name, (char *, int, inlayi_twin_device)) \
+    X(device_uuid, (inlayi_twin_uuid *, inlayi_twin_device)) \
+    X(device_attribute, (int *, inlayi_twin_attribute, inlayi_twin_device)) \
+    X(device_memory, (size_t *, inlayi_twin_device)) \
+    X(memory_info, (size_t *, size_t *)) \
+    X(allocate, (inlayi_twin_address *, size_t)) \
+    X(allocate_managed, (inlayi_twin_address *, size_t, unsigned)) \
+    X(deallocate, (inlayi_twin_address)) \
+    X(allocate_pinned, (void **, size_t, unsigned)) \
+    X(deallocate_pinned, (void *)) \
+    X(stream_create, (inlayi_twin_stream *, unsigned)) \
+    X(stream_destroy, (inlayi_twin_stream)) \
+    X(stream_query, (inlayi_twin_stream)) \
+    X(stream_wait, (inlayi_twin_stream)) \
+    X(stream_after, (inlayi_twin_stream, inlayi_twin_event, unsigned)) \
+    X(event_create, (inlayi_twin_event *, unsigned)) \
+    X(event_destroy, (inlayi_twin_event)) \
+    X(event_record, (inlayi_twin_event, inlayi_twin_stream)) \
+    X(event_query, (inlayi_twin_event)) \
+    X(event_wait, (inlayi_twin_event)) \
+    X(event_milliseconds, (float *, inlayi_twin_event, inlayi_twin_event)) \
+    X(module_unload, (inlayi_twin_module)) \
+    X(module_function, (inlayi_twin_function *, inlayi_twin_module, const char *)) \
+    X(launch, (inlayi_twin_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+               unsigned, inlayi_twin_stream, void **, void **))
+
+#define INLAYI_TWIN_GEMM(element) \
+    (inlayi_twin_blas_handle, inlayi_twin_blas_operation, inlayi_twin_blas_operation, int, int, \
+     int, const element *, const element *, int, const element *, int, const element *, \
+     element *, int)
+#define INLAYI_TWIN_GEAM(element) \
+    (inlayi_twin_blas_handle, inlayi_twin_blas_operation, inlayi_twin_blas_operation, int, int, \
+     const element *, const element *, int, const element *, const element *, int, element *, int)
+
+// X(member, parameters). The routines are in the order of inlay_type. Their forms differ only in
+// what their pointers point to, so Inlay makes `element` void, and calls the four alike.
+#define INLAYI_TWIN_BLAS_CALLS(X, element) \
+    X(create, (inlayi_twin_blas_handle *)) \
+    X(destroy, (inlayi_twin_blas_handle)) \
+    X(set_stream, (inlayi_twin_blas_handle, inlayi_twin_stream)) \
+    X(gemm[4], INLAYI_TWIN_GEMM(element)) \
+    X(geam[4], INLAYI_TWIN_GEAM(element))
+
+// What the lists expand to, here and in the vendors' folders. A call keeps the name of its symbol,
+// for messages.
+#define INLAYI_ABI_TYPE(name, definition, ...) typedef definition name;
+#define INLAYI_ABI_FIELD(type, name, bounds) type name bounds;
+#define INLAYI_ABI_STRUCT(name, FIELDS, vendor) \
+    typedef struct name { FIELDS(INLAYI_ABI_FIELD) } name;
+#define INLAYI_ABI_CONSTANT(name, value) INLAYI_##name = value,
+#define INLAYI_ABI_CALL(member, vendor, result, parameters) \
+    struct { result (*call) parameters; const char *symbol; } member;
+#define INLAYI_TWIN_CONSTANT(name, value, ...) INLAYI_##name = value,
+#define INLAYI_TWIN_CALL(member, parameters) \
+    INLAYI_ABI_CALL(member, , inlayi_twin_result, parameters)
+#define INLAYI_TWIN_BLAS_CALL(member, parameters) \
+    INLAYI_ABI_CALL(member, , inlayi_twin_blas_result, parameters)
+#define INLAYI_TWIN_SYMBOL(member, symbol) {#symbol, offsetof(inlayi_twin_api, member), true},
+#define INLAYI_TWIN_BLAS_SYMBOL(member, symbol, element) \
+    {#symbol, offsetof(inlayi_twin_blas_api, member), true},
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+INLAYI_TWIN_TYPES(INLAYI_ABI_TYPE)
+enum { INLAYI_TWIN_CONSTANTS(INLAYI_TWIN_CONSTANT) };
+
+typedef struct inlayi_twin_api {
+    INLAYI_TWIN_CALLS(INLAYI_TWIN_CALL)
+} inlayi_twin_api;
+
+typedef struct inlayi_twin_blas_api {
+    INLAYI_TWIN_BLAS_CALLS(INLAYI_TWIN_BLAS_CALL, void)
+} inlayi_twin_blas_api;
+
+// clang-format on
+
+// Fills a struct of INLAYI_ABI_CALL members, in order, up to the first symbol that is missing.
+static inline inlay_status inlayi_twin_bind(void *library, const inlayi_symbol *symbols, int count,
+                                            void *api) {
+    for (int i = 0; i < count; i++)
+        memcpy((char *)api + symbols[i].offset + sizeof(void *), &symbols[i].name,
+               sizeof symbols[i].name);
+    return inlayi_library_bind(library, inlayi_library_file(library), symbols, count, api);
+}
+
+#endif

@@ -1,0 +1,127 @@
+// The part of HIP and of rocBLAS that Inlay calls, beyond what backends/common/twin/abi.h declares.
+// It is the same in ROCm 5, 6 and 7, but for the properties of a device.
+#ifndef INLAYI_HIP_ABI_H
+#define INLAYI_HIP_ABI_H
+
+#include "../common/twin/abi.h"
+
+// clang-format off
+
+// X(our name, its definition, the vendor's name)
+#define INLAYI_HIP_TYPES(X) X(inlayi_hip_copy_kind, int, hipMemcpyKind)
+
+// X(type, the vendor's name for the field, array bounds). The first field, which Inlay does not
+// read, was renamed and renumbered in 6, where the old "device" is "host".
+#define INLAYI_HIP_POINTER_FIELDS(X) \
+    X(void *, devicePointer, ) \
+    X(void *, hostPointer, ) \
+    X(int, isManaged, ) \
+    X(unsigned, allocationFlags, )
+
+// X(the vendor's name, value), declared with INLAYI_ in front.
+#define INLAYI_HIP_CONSTANTS(X) \
+    X(hipErrorInvalidConfiguration, 9) \
+    X(hipErrorInvalidPitchValue, 12) \
+    X(hipErrorInsufficientDriver, 35) \
+    X(hipErrorSharedObjectInitFailed, 303) \
+    X(hipDeviceAttributeClockRate, 5) \
+    X(hipDeviceAttributeConcurrentManagedAccess, 9) \
+    X(hipDeviceAttributeMaxPitch, 58) \
+    X(hipDeviceAttributeMultiprocessorCount, 63) \
+    X(hipMemcpyDefault, 4) \
+    X(rocblas_status_not_implemented, 2) \
+    X(rocblas_status_memory_error, 5) \
+    X(rocblas_operation_none, 111) \
+    X(rocblas_operation_transpose, 112) \
+    X(rocblas_operation_conjugate_transpose, 113)
+
+// Versions count as major * 10^7 + minor * 10^5 + patch. hipDeviceGetUuid came with 5.2.
+enum { INLAYI_HIP_MAJOR = 10000000, INLAYI_HIP_MINOR = 100000 };
+enum { INLAYI_HIP_OLDEST = 50200000, INLAYI_HIP_NEWEST_MAJOR = 7 };
+
+// X(member of inlayi_twin_api, symbol). The version comes first, so that it is bound even in a
+// runtime too old to have the rest.
+#define INLAYI_HIP_TWIN_SYMBOLS(X) \
+    X(version, hipRuntimeGetVersion) \
+    X(init, hipInit) \
+    X(device_count, hipGetDeviceCount) \
+    X(device_get, hipDeviceGet) \
+    X(device_name, hipDeviceGetName) \
+    X(device_uuid, hipDeviceGetUuid) \
+    X(device_attribute, hipDeviceGetAttribute) \
+    X(device_memory, hipDeviceTotalMem) \
+    X(memory_info, hipMemGetInfo) \
+    X(allocate, hipMalloc) \
+    X(allocate_managed, hipMallocManaged) \
+    X(deallocate, hipFree) \
+    X(allocate_pinned, hipHostMalloc) \
+    X(deallocate_pinned, hipHostFree) \
+    X(stream_create, hipStreamCreateWithFlags) \
+    X(stream_destroy, hipStreamDestroy) \
+    X(stream_query, hipStreamQuery) \
+    X(stream_wait, hipStreamSynchronize) \
+    X(stream_after, hipStreamWaitEvent) \
+    X(event_create, hipEventCreateWithFlags) \
+    X(event_destroy, hipEventDestroy) \
+    X(event_record, hipEventRecord) \
+    X(event_query, hipEventQuery) \
+    X(event_wait, hipEventSynchronize) \
+    X(event_milliseconds, hipEventElapsedTime) \
+    X(module_unload, hipModuleUnload) \
+    X(module_function, hipModuleGetFunction) \
+    X(launch, hipModuleLaunchKernel)
+
+// X(member of inlayi_hip_api, symbol, result, parameters)
+#define INLAYI_HIP_SYMBOLS(X) \
+    X(error_text, hipGetErrorString, const char *, (inlayi_twin_result)) \
+    X(peek_error, hipPeekAtLastError, inlayi_twin_result, (void)) \
+    X(take_error, hipGetLastError, inlayi_twin_result, (void)) \
+    X(get_device, hipGetDevice, inlayi_twin_result, (int *)) \
+    X(set_device, hipSetDevice, inlayi_twin_result, (int)) \
+    X(pci_address, hipDeviceGetPCIBusId, inlayi_twin_result, (char *, int, int)) \
+    X(locate, hipPointerGetAttributes, inlayi_twin_result, (inlayi_hip_pointer *, const void *)) \
+    X(copy, hipMemcpyAsync, inlayi_twin_result, \
+      (void *, const void *, size_t, inlayi_hip_copy_kind, inlayi_twin_stream)) \
+    X(copy_2d, hipMemcpy2DAsync, inlayi_twin_result, \
+      (void *, size_t, const void *, size_t, size_t, size_t, inlayi_hip_copy_kind, \
+       inlayi_twin_stream)) \
+    X(stream_device, hipGetStreamDeviceId, int, (inlayi_twin_stream)) \
+    X(module_load, hipModuleLoadData, inlayi_twin_result, (inlayi_twin_module *, const void *))
+
+// Of hipDeviceProp_t, Inlay reads gcnArchName alone. Version 6 changed the layout, and gave the
+// call for the new one a new symbol. X(symbol, the struct's size, the offset of gcnArchName)
+#define INLAYI_HIP_5_PROPERTIES(X) X(hipGetDeviceProperties, 792, 396)
+#define INLAYI_HIP_6_PROPERTIES(X) X(hipGetDevicePropertiesR0600, 1472, 1160)
+
+// X(member of inlayi_twin_blas_api, symbol, the vendor's name for the element)
+#define INLAYI_ROCBLAS_SYMBOLS(X) \
+    X(create, rocblas_create_handle, void) \
+    X(destroy, rocblas_destroy_handle, void) \
+    X(set_stream, rocblas_set_stream, void) \
+    X(gemm[0], rocblas_sgemm, float) \
+    X(gemm[1], rocblas_dgemm, double) \
+    X(gemm[2], rocblas_cgemm, rocblas_float_complex) \
+    X(gemm[3], rocblas_zgemm, rocblas_double_complex) \
+    X(geam[0], rocblas_sgeam, float) \
+    X(geam[1], rocblas_dgeam, double) \
+    X(geam[2], rocblas_cgeam, rocblas_float_complex) \
+    X(geam[3], rocblas_zgeam, rocblas_double_complex)
+
+INLAYI_HIP_TYPES(INLAYI_ABI_TYPE)
+enum { INLAYI_HIP_CONSTANTS(INLAYI_ABI_CONSTANT) };
+
+typedef struct inlayi_hip_pointer {
+    int type, device;
+    INLAYI_HIP_POINTER_FIELDS(INLAYI_ABI_FIELD)
+} inlayi_hip_pointer;
+
+typedef struct inlayi_hip_api {
+    INLAYI_HIP_SYMBOLS(INLAYI_ABI_CALL)
+    INLAYI_ABI_CALL(properties, , inlayi_twin_result, (void *, int))
+} inlayi_hip_api;
+
+#define INLAYI_HIP_SYMBOL(member, symbol, ...) {#symbol, offsetof(inlayi_hip_api, member), true},
+
+// clang-format on
+
+#endif
