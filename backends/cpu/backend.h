@@ -88,6 +88,8 @@ static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *opti
     inlayi_cpu_fill_ops(&cpu->ops);
     cpu->device.ops = &cpu->ops;
     cpu->device.state = cpu;
+    // The host BLAS libraries block K as Inlay's own kernel does, for they fit the same caches.
+    cpu->device.internal.gemm_depth = inlayi_cpu_kernel_find(cpu->isa, INLAY_DOUBLE)->kc;
 
     inlay_device_info *info = &cpu->device.info;
     inlayi_processor_name(info->name, sizeof info->name);

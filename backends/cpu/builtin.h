@@ -134,7 +134,8 @@ static inline void inlayi_paced_kernel(const inlayi_cpu_kernel *kernel, inlayi_p
     int64_t term_flops = update->is_complex ? size / 2 : size / 4; // 1, 2, 4, 8 for s, d, c, z
     int64_t column_flops = inlayi_round_up(m, kernel->mr) *
                            inlayi_max(depth * term_flops, size * INLAYI_FLOPS_PER_BYTE);
-    int64_t slice = inlayi_round_up(pacer->period / 4 / column_flops + 1, kernel->nr);
+    int64_t slice =
+        inlayi_round_up(pacer->period / 4 / inlayi_max(column_flops, 1) + 1, kernel->nr);
     for (int64_t j = 0; j < n; j += slice) {
         int64_t columns = inlayi_min(slice, n - j);
         inlayi_macro_kernel(kernel, m, columns, depth, packed_a, packed_b + j * depth * size,

@@ -65,9 +65,9 @@ static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, in
         {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3, 128, 2052, 256},
         {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  64, 1026, 256},
         {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_avx512_float,    48, 8, 384, 2048, 384},
-        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_avx512_double,   24, 8, 240, 2048, 256},
-        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_avx512_float,    24, 4, 240, 2048, 256},
-        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, inlayi_avx512_double,   12, 4, 120, 1024, 256},
+        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_avx512_double,   24, 8, 240, 2048, 384},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_avx512_float,    24, 4, 192, 2048, 384},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, inlayi_avx512_double,   12, 4,  96, 1024, 384},
 #endif
     };
     // clang-format on

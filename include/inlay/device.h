@@ -158,6 +158,7 @@ struct inlay_device {
     // Internal. An application's backend leaves it zeroed.
     struct {
         struct inlayi_programs *programs; // NULL if the device compiles no source
+        int64_t gemm_depth; // how much of K its GEMM takes in one pass over C; 0 if unknown
         inlay_custom_gemm gemms[INLAY_COMPLEX_DOUBLE - INLAY_FLOAT + 1];
     } internal;
 };

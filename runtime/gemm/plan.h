@@ -36,6 +36,7 @@ typedef struct inlayi_plan {
 typedef struct inlayi_resources {
     int64_t threads, gpus; // the most that any rank has
     int64_t gpu_memory;    // the least that any GPU has
+    int64_t kernel_depth;  // the most of K that any CPU takes in one pass over C
 } inlayi_resources;
 
 static inline inlayi_operand inlayi_operand_of(const inlay_matrix *matrix, bool outer_is_rows,
@@ -79,9 +80,10 @@ static inline void inlayi_choose_tiles(inlayi_plan *plan, const inlayi_resources
     bool gpus = resources->gpus > 0;
     int64_t wanted = gpus ? 4 * resources->gpus : 2 * resources->threads;
     int64_t smallest = gpus ? 1024 : 128;
-    inlayi_cut_to(a, gpus ? 4096 : 2048);
-    inlayi_cut_to(b, gpus ? 4096 : 2048);
-    plan->depth = inlayi_min(gpus ? 2048 : 512, inlayi_max(1, a->inner.extent));
+    inlayi_cut_to(a, 4096);
+    inlayi_cut_to(b, 4096);
+    plan->depth =
+        inlayi_min(gpus ? 2048 : 2 * resources->kernel_depth, inlayi_max(1, a->inner.extent));
     while ((gpus || resources->threads > 1) && a->tiles * b->tiles < wanted &&
            inlayi_longer_tile(plan)->tile >= 2 * smallest)
         inlayi_cut_into(inlayi_longer_tile(plan), 2 * inlayi_longer_tile(plan)->tiles);
@@ -159,7 +161,7 @@ static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
     // Thinner steps cost little down to the kernels' own depth; more sweeps send panels again.
     int64_t budget = inlayi_workspace_limit(desc) / INLAYI_STEPS_IN_FLIGHT;
     while (inlayi_slice_bytes(&plan, element) > budget / plan.depth) {
-        if (plan.depth <= 256 && inlayi_shrink_sweep(&plan))
+        if (plan.depth <= resources->kernel_depth && inlayi_shrink_sweep(&plan))
             continue;
         if (plan.depth <= 32)
             break;

@@ -82,14 +82,17 @@ static inline int64_t inlayi_run_start(const inlayi_run *run, inlayi_frame frame
     return frame == INLAYI_IN_ARRAY ? run->local : run->panel;
 }
 
+// Also fetches the start of each run that lies `ahead` bytes on, which the processor cannot guess.
 static inline void inlayi_copy_column(char *to, inlayi_frame to_frame, const char *from,
                                       inlayi_frame from_frame, const inlayi_selection *rows,
-                                      int64_t element) {
+                                      int64_t element, int64_t ahead) {
     int64_t packed = 0;
     for (int i = 0; i < rows->count; packed += rows->runs[i++].length) {
         const inlayi_run *run = &rows->runs[i];
         char *target = to + inlayi_run_start(run, to_frame, packed) * element;
         const char *source = from + inlayi_run_start(run, from_frame, packed) * element;
+        for (int64_t line = 0; line < inlayi_min(run->length * element, 512); line += 64)
+            __builtin_prefetch(source + ahead + line, 0, 2);
         // With blocks of one element, a call to memcpy would cost several times the copy.
         if (run->length * element == 8)
             memcpy(target, source, 8);
@@ -109,7 +112,7 @@ static inline void inlayi_copy_runs(inlayi_framed to, inlayi_framed from,
         for (int64_t column = 0; column < run->length; column++)
             inlayi_copy_column(to.address + (to_first + column) * to.ld * element, to.frame,
                                from.address + (from_first + column) * from.ld * element, from.frame,
-                               rows, element);
+                               rows, element, column + 1 < run->length ? from.ld * element : 0);
     }
 }
 

@@ -110,7 +110,8 @@ static inline bool inlayi_next_step(inlayi_steps *steps) {
         int64_t left = steps->class_left;
         if (steps->width > 0 && (left >= thin || steps->width + left > depth))
             break;
-        int64_t even = inlayi_round_up(inlayi_divide_up(left, inlayi_divide_up(left, depth)), 8);
+        int64_t parts = inlayi_max(1, inlayi_divide_up(left, depth));
+        int64_t even = inlayi_round_up(inlayi_divide_up(left, parts), 8);
         inlayi_take_indices(steps, inlayi_min(inlayi_min(even, depth), left));
         if (left >= thin || steps->class_left > 0)
             break;

@@ -83,7 +83,7 @@ static inline inlay_status inlayi_gemm_classes(inlayi_sweeper *sweeper, inlayi_c
 static inline inlay_status inlayi_sweeper_open(inlayi_sweeper *sweeper, inlay_context *context,
                                                const inlay_gemm_desc *desc) {
     inlayi_resources resources = {context->fleet.most_threads, context->fleet.most_gpus,
-                                  context->fleet.least_gpu_memory};
+                                  context->fleet.least_gpu_memory, context->fleet.most_depth};
     inlayi_class *gather_class = NULL;
     sweeper->context = context;
     sweeper->desc = desc;

@@ -24,7 +24,7 @@ static inline inlay_status inlayi_node_make(inlay_context *context, inlayi_node_
         inlayi_list_append(&context->spare_nodes, &fresh->link);
     }
     inlayi_node *node = INLAYI_OWNER(inlayi_node, link, context->spare_nodes.last);
-    if (size > node->capacity) {
+    if (!node->storage || size > node->capacity) {
         if (!INLAYI_RESIZE(char, &node->storage, size))
             return inlayi_no_memory("the arguments of a task");
         node->capacity = size;

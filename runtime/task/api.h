@@ -99,11 +99,13 @@ static inline inlay_status inlayi_survey_fleet(inlay_context *context) {
     for (int device = 1; device < machine->device_count; device++)
         memory = inlayi_min(memory, inlayi_gpu_memory_limit(context, device,
                                                             machine->devices[device]->info.memory));
-    int64_t most[3] = {machine->threads, machine->device_count - 1, -memory};
+    int64_t most[] = {machine->threads, machine->device_count - 1, -memory,
+                      machine->devices[INLAYI_CPU]->internal.gemm_depth};
     INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MAX_INT64, most, INLAYI_LENGTH(most)));
     context->fleet.most_threads = most[0];
     context->fleet.most_gpus = most[1];
     context->fleet.least_gpu_memory = -most[2];
+    context->fleet.most_depth = most[3];
     return inlay_ok();
 }
 

@@ -167,7 +167,7 @@ typedef struct inlayi_census {
 
 // The extremes over all ranks, exchanged at open. Plans depend on these, never on this rank's own.
 typedef struct inlayi_fleet {
-    int64_t most_threads, most_gpus;
+    int64_t most_threads, most_gpus, most_depth;
     int64_t least_gpu_memory;
 } inlayi_fleet;
 

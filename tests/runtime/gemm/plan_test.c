@@ -13,7 +13,7 @@ static inlay_gemm_desc product(int64_t m, int64_t n, int64_t k, int64_t block, i
                              .c = matrix(m, n, block, p, q)};
 }
 
-static const inlayi_resources one_core = {.threads = 1};
+static const inlayi_resources one_core = {.threads = 1, .kernel_depth = 256};
 
 // Checks that the steps take each index of K once, and returns how many there are.
 static int count_steps(const inlayi_plan *plan) {
@@ -81,7 +81,8 @@ static void every_shape_keeps_within_workspace_and_gpu_memory(void **state) {
             desc.a.columns = size[0];
         }
         inlayi_resources resources = {random_between(&random, 1, 128), round % 2,
-                                      INLAYI_MIB << random_between(&random, 1, 16)};
+                                      INLAYI_MIB << random_between(&random, 1, 16),
+                                      128 * random_between(&random, 2, 3)};
         inlayi_plan plan = inlayi_plan_gemm(&desc, &resources);
         const inlayi_operand *a = &plan.operands[INLAYI_A], *b = &plan.operands[INLAYI_B];
         assert_true(a->tiles * a->tile >= inlay_local_rows(&desc.c, 0));
@@ -96,7 +97,8 @@ static void every_worker_gets_tiles(void **state) {
     (void)state;
     inlay_gemm_desc desc = product(4096, 4096, 4096, 256, 1, 1);
     for (int64_t threads = 1; threads <= 128; threads++) {
-        inlayi_plan plan = inlayi_plan_gemm(&desc, &(inlayi_resources){.threads = threads});
+        inlayi_plan plan =
+            inlayi_plan_gemm(&desc, &(inlayi_resources){.threads = threads, .kernel_depth = 384});
         assert_true(plan.operands[INLAYI_A].sweep * plan.operands[INLAYI_B].sweep >= 2 * threads);
     }
 }
