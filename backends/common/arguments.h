@@ -6,6 +6,17 @@
 
 #include "../../runtime/type/type.h"
 
+static inline inlay_status inlayi_allocation_check(inlay_memory kind, int64_t bytes) {
+    if (kind != INLAY_MEMORY_DEVICE && kind != INLAY_MEMORY_PINNED && kind != INLAY_MEMORY_MANAGED)
+        return inlay_error(INLAY_INVALID,
+                           "cannot allocate memory of kind %d: ask for device, pinned or managed",
+                           (int)kind);
+    if (bytes < 0)
+        return inlay_error(INLAY_INVALID, "cannot allocate a negative size, %" PRId64 " bytes",
+                           bytes);
+    return inlay_ok();
+}
+
 static inline inlay_status inlayi_copy_side_check(const inlay_copy_desc *copy, const char *side,
                                                   const void *address, int64_t pitch) {
     int64_t span = 0;
@@ -96,6 +107,64 @@ static inline inlay_status inlayi_product_check(const inlay_product *product) {
     if (!inlayi_product_only_scales(product) && !(product->a && product->b))
         return inlay_error(INLAY_INVALID, "gemm: `%c` is NULL", product->a ? 'b' : 'a');
     return inlay_ok();
+}
+
+enum { INLAYI_MAX_LAUNCH_ARGUMENTS = 256 };
+
+// The most that one launch may have.
+typedef struct inlayi_launch_limits {
+    int64_t groups[3];
+    int items[3], items_in_all; // of a group
+    int64_t extent;             // groups times items, along any one dimension
+} inlayi_launch_limits;
+
+static inline inlay_status inlayi_grid_check(const inlay_grid *grid,
+                                             const inlayi_launch_limits *limits) {
+    for (int d = 0; d < 3; d++)
+        if (grid->groups[d] < 1 || grid->items[d] < 1)
+            return inlay_error(INLAY_INVALID,
+                               "launch: dimension %d has %" PRId64
+                               " groups of %d items; both must be at least 1",
+                               d, grid->groups[d], grid->items[d]);
+    int64_t items = 1;
+    for (int d = 0; d < 3; d++) {
+        int64_t most = inlayi_min(limits->groups[d], limits->extent / grid->items[d]);
+        if (grid->items[d] > limits->items[d])
+            return inlay_error(INLAY_UNSUPPORTED,
+                               "launch: %d items along dimension %d are past the limit of %d",
+                               grid->items[d], d, limits->items[d]);
+        if (grid->groups[d] > most)
+            return inlay_error(INLAY_UNSUPPORTED,
+                               "launch: %" PRId64 " groups along dimension %d are past the limit "
+                               "of %" PRId64 "; split the launch",
+                               grid->groups[d], d, most);
+        items *= grid->items[d];
+    }
+    if (items > limits->items_in_all)
+        return inlay_error(INLAY_UNSUPPORTED,
+                           "launch: %" PRId64 " items in a group are past the limit of %d", items,
+                           limits->items_in_all);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_launch_check(const inlay_grid *grid,
+                                               const inlay_argument *arguments, int count,
+                                               const inlayi_launch_limits *limits) {
+    if (!grid)
+        return inlay_error(INLAY_INVALID, "launch: the grid is NULL");
+    if (count < 0 || (count > 0 && !arguments))
+        return inlay_error(INLAY_INVALID, "launch: argument_count is %d%s", count,
+                           count < 0 ? "" : ", but `arguments` is NULL");
+    if (count > INLAYI_MAX_LAUNCH_ARGUMENTS)
+        return inlay_error(INLAY_UNSUPPORTED,
+                           "launch: %d arguments are past the limit of %d; pass a struct", count,
+                           INLAYI_MAX_LAUNCH_ARGUMENTS);
+    for (int i = 0; i < count; i++)
+        if (!arguments[i].value || arguments[i].bytes == 0)
+            return inlay_error(INLAY_INVALID,
+                               "launch: argument %d has no %s; for a buffer, point to its pointer",
+                               i, arguments[i].value ? "size" : "value");
+    return inlayi_grid_check(grid, limits);
 }
 
 #endif
