@@ -6,6 +6,10 @@ sanitizers' passes.
 
 load("//tools/bazel:cc.bzl", "c_binary", "c_library")
 
+def simulated(vendor):
+    """What a test needs in its `data` to run `tests/drivers/simulate VENDOR`."""
+    return "//tests/drivers/ze:simulated" if vendor == "ze" else "//tests/drivers:simulated_" + vendor
+
 def setting(name = "", ranks = 0, tcp = False, simulate = "", loads = [], env = {}, args = [], tags = []):
     """One way to run a test.
 
@@ -13,7 +17,7 @@ def setting(name = "", ranks = 0, tcp = False, simulate = "", loads = [], env = 
       name: tells it from another with the same ranks and driver.
       ranks: start so many ranks under mpirun. Default: no launcher.
       tcp: connect the ranks by TCP on the loopback, not by shared memory.
-      simulate: the arguments of tests/drivers/simulate, such as "cuda --devices 2".
+      simulate: the arguments of tests/drivers/simulate, such as "cuda,hip --devices 2".
       loads: the machine's shared libraries that it opens. Without one, it is skipped.
       env: variables to set.
       args: the program's arguments.
@@ -31,9 +35,10 @@ def setting(name = "", ranks = 0, tcp = False, simulate = "", loads = [], env = 
         words.append("tcp")
         launch.append("--tcp")
     if simulate:
-        words.append("simulated_" + simulate.split(" ")[0])
+        vendors = simulate.split(" ")[0].split(",")
+        words += ["simulated"] + vendors
         launch += ["--simulate", "'%s'" % simulate]
-        needs.append("//tests/drivers:simulated")
+        needs += [simulated(vendor) for vendor in vendors]
     for library in loads:
         launch += ["--loads", library]
     launch += ["%s=%s" % pair for pair in env.items()]
@@ -79,7 +84,7 @@ def c_test(name, deps, srcs = [], settings = [setting()], data = [], tags = [], 
     )
     run_tests(name, name + "_program", settings, data, tags)
 
-def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 1, srcs = [], deps = []):
+def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 1, gpus = {}, srcs = [], deps = []):
     """A test in NAME.c on tests/support/fixture.h. In each list of rank counts, 0 means no MPI.
 
     Args:
@@ -88,23 +93,35 @@ def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 
       tcp: and on these over TCP.
       cuda: and on these with simulated CUDA devices.
       threads: ThreadSanitizer sees the runs on these.
-      devices: how many devices are simulated.
+      devices: how many devices of each vendor are simulated.
+      gpus: further runs, as {"hip": [0], "cuda,hip,ze --hide blas": [0, 2]}. The program is given
+        the backends, as `--gpus=cuda,hip,ze`.
       srcs: further sources.
       deps: further libraries.
     """
 
+    counts = ranks + cuda + [n for some in gpus.values() for n in some]
+
     # Each rank is slow to start under AddressSanitizer, which learns nothing new from more of them.
-    fewest = min([n for n in ranks + cuda if n > 1] or [1])
+    fewest = min([n for n in counts if n > 1] or [1])
     tags = {
         n: (["threads"] if n in threads else []) + (["no_sanitizer"] if n > fewest else [])
-        for n in ranks + cuda
+        for n in counts
     }
-    simulate = "cuda --devices %d" % devices
     settings = (
         [setting(ranks = n, tags = tags[n]) for n in ranks] +
-        [setting(ranks = n, tcp = True, tags = ["no_sanitizer"]) for n in tcp] +
-        [setting(ranks = n, simulate = simulate, args = ["--cuda"], tags = tags[n]) for n in cuda]
+        [setting(ranks = n, tcp = True, tags = ["no_sanitizer"]) for n in tcp]
     )
+    for simulate, some in [("cuda", cuda)] + gpus.items():
+        words = simulate.split(" ")
+        backends = [vendor.rstrip("67") for vendor in words[0].split(",")]
+        settings += [setting(
+            name = "_".join([word.strip("-") for word in words[1:]]),
+            ranks = n,
+            simulate = "%s --devices %d" % (simulate, devices),
+            args = ["--gpus=" + ",".join(backends)],
+            tags = tags[n],
+        ) for n in some]
     c_library(
         name = name + "_code",
         testonly = True,

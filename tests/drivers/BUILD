@@ -1,5 +1,6 @@
 load("//tests:defs.bzl", "c_test", "script_test", "setting")
-load("//tools/bazel:cc.bzl", "c_binary", "c_library")
+load("//tools/bazel:cc.bzl", "c_library")
+load(":libraries.bzl", "vendor_library")
 
 package(
     default_testonly = True,
@@ -12,48 +13,86 @@ c_library(
 )
 
 c_library(
-    name = "headers",
-    hdrs = [
-        "core/core.h",
-        "cuda/face.h",
-    ],
+    name = "core_headers",
+    hdrs = ["core/core.h"],
     deps = [
         ":probe",
         "//runtime/type",
+    ],
+)
+
+# Each driver links a copy of its own, with -Bsymbolic.
+c_library(
+    name = "core",
+    srcs = glob(["core/*.c"]),
+    deps = [
+        ":core_headers",
+        "//backends/cpu",
+    ],
+    alwayslink = True,
+)
+
+c_library(
+    name = "common_headers",
+    hdrs = glob(["common/*.h"]),
+    deps = [":core_headers"],
+)
+
+# What the faces of CUDA and HIP share.
+c_library(
+    name = "common",
+    srcs = glob(["common/*.c"]),
+    deps = [
+        ":common_headers",
+        ":core",
+    ],
+    alwayslink = True,
+)
+
+c_library(
+    name = "cuda_face",
+    hdrs = ["cuda/face.h"],
+    deps = [
+        ":common_headers",
         "@inlay_cuda//:headers",
     ],
 )
 
-c_binary(
-    name = "libcuda.so.1",
-    srcs = glob(["core/*.c"]) + ["cuda/driver.c"],
-    linkopts = ["-Wl,-Bsymbolic,-soname,libcuda.so.1"],
-    linkshared = True,
+vendor_library(
+    name = "cuda/libcuda.so.1",
+    srcs = [
+        "cuda/driver.c",
+        "cuda/module.c",
+    ],
     deps = [
-        ":headers",
-        "//backends/cpu",
+        ":common",
+        ":cuda_face",
     ],
 )
 
-c_binary(
-    name = "libcublas.so.13",
+vendor_library(
+    name = "cuda/libcublas.so.13",
     srcs = [
         "cuda/cublas.c",
-        ":libcuda.so.1",
+        ":cuda/libcuda.so.1",
     ],
-    linkopts = ["-Wl,-soname,libcublas.so.13"],
-    linkshared = True,
-    deps = [":headers"],
+    deps = [":cuda_face"],
 )
 
 # tests/launch points `simulate` at these libraries, so it builds none of its own.
 filegroup(
-    name = "simulated",
+    name = "simulated_cuda",
     srcs = [
         "simulate",
-        ":libcublas.so.13",
-        ":libcuda.so.1",
+        ":cuda/libcublas.so.13",
+        ":cuda/libcuda.so.1",
     ],
+    visibility = ["//visibility:public"],
+)
+
+alias(
+    name = "simulated",
+    actual = ":simulated_cuda",
     visibility = ["//visibility:public"],
 )
 
@@ -70,6 +109,7 @@ c_test(
 script_test(
     name = "simulate_test",
     data = glob([
+        "common/*",
         "core/*",
         "cuda/*",
     ]) + [

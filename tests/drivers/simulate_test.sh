@@ -34,7 +34,8 @@ ranks_build_once_and_keep_stdout_clean() {
         wait "${ranks[rank]}"
         built=("$INLAY_SIM_CACHE"/simulated-*)
         [[ ${#built[@]} == 1 && $(<"$scratch/$rank") == "${built[0]}" ]] || fail "built ${built[*]}"
-        [[ -e ${built[0]}/libcuda.so.1 && -e ${built[0]}/libcublas.so.13 ]] || fail "no libraries"
+        [[ -e ${built[0]}/cuda/libcuda.so.1 && -e ${built[0]}/cuda/libcublas.so.13 ]] ||
+            fail "no libraries"
     done
 }
 
@@ -46,8 +47,8 @@ options_become_settings() {
 }
 
 bad_usage() {
-    exits 2 "no simulated 'hip'" hip -- true
-    exits 2 "no simulated 'ze'" cuda,ze -- true
+    exits 2 "no simulated 'metal'" cuda,metal -- true
+    exits 2 "only one HIP" hip,hip7 -- true
     exits 2 "'lots' is not a value for --memory" cuda --memory lots -- true
     exits 2 "is not a value for --devices" cuda --devices
     exits 2 "unknown option 'true'" cuda true

@@ -1,7 +1,9 @@
-"""Repositories for what the machine may have: MPI and the CUDA toolkit.
+"""Repositories for what the machine may have: MPI, and the GPU vendors' headers and tools.
 
 Where one is absent, its targets are incompatible with the machine, so `bazel test //...` skips
 whatever depends on them. The repository's file `absent` then holds the reason.
+
+Each has the targets `headers` and `environment`, and FOUND in found.bzl.
 """
 
 _ABSENT = """\
@@ -21,7 +23,7 @@ package(default_visibility = ["//visibility:public"])
 
 cc_library(
     name = "headers",
-    hdrs = glob(["include*/**"]),
+    hdrs = glob(["include*/**"], allow_empty = True),
     defines = {defines},
     includes = {includes},
     linkopts = {linkopts},
@@ -31,19 +33,19 @@ cc_library(
 filegroup(name = "environment", srcs = ["environment.sh"])
 """
 
-def _absent(ctx, reason):
+def _absent(ctx, reason, facts = ""):
     ctx.file("absent", reason + "\n")
-    ctx.file("found.bzl", "FOUND = False\n")
+    ctx.file("found.bzl", "FOUND = False\n" + facts)
     ctx.file("BUILD", _ABSENT)
 
-def _found(ctx, headers, environment, defines = [], linkopts = []):
+def _found(ctx, headers, environment, defines = [], linkopts = [], facts = ""):
     """Writes the repository. `headers` lists, for each include folder, the entries to show."""
     includes = ["include%d" % i for i in range(len(headers))]
     for folder, entries in zip(includes, headers):
         for entry in entries:
             ctx.symlink(entry, folder + "/" + entry.basename)
     ctx.file("environment.sh", "".join(["export %s='%s'\n" % pair for pair in environment.items()]))
-    ctx.file("found.bzl", "FOUND = True\n")
+    ctx.file("found.bzl", "FOUND = True\n" + facts)
     ctx.file("BUILD", _FOUND.format(defines = defines, includes = includes, linkopts = linkopts))
 
 def _program(ctx, name):
@@ -108,5 +110,79 @@ cuda_repository = repository_rule(
     doc = "The headers of the CUDA toolkit at CUDA_HOME, or around nvcc. Only tests use them.",
     implementation = _cuda_repository,
     environ = ["CUDA_HOME", "PATH"],
+    local = True,
+)
+
+def _first(ctx, paths):
+    found = [ctx.path(path) for path in paths if ctx.path(path).exists]
+    return found[0] if found else None
+
+def _hip_repository(ctx):
+    roots = [root for root in [ctx.os.environ.get("ROCM_PATH"), "/opt/rocm", "/usr"] if root]
+    version = _first(ctx, [root + "/include/hip/hip_version.h" for root in roots])
+    if not version:
+        reason = "HIP: there is no include/hip under %s; install libamdhip64-dev, or set ROCM_PATH"
+        return _absent(ctx, reason % " or ".join(roots), facts = "MAJOR = 5\n")
+    major = ctx.read(version).split("#define HIP_VERSION_MAJOR ")[1].split("\n")[0]
+    return _found(
+        ctx,
+        headers = [[version.dirname]],
+        environment = {"HIP_INCLUDE": version.dirname.dirname},
+        defines = ["__HIP_PLATFORM_AMD__"],
+        facts = "MAJOR = %d\n" % int(major),
+    )
+
+hip_repository = repository_rule(
+    doc = "The headers of the installed HIP, whose major version is MAJOR in found.bzl.",
+    implementation = _hip_repository,
+    environ = ["ROCM_PATH"],
+    local = True,
+)
+
+def _vendor_headers_repository(ctx):
+    root = ctx.os.environ.get("INLAY_VENDOR_HEADERS")
+    folder = _first(ctx, [root + "/" + ctx.attr.folder] if root else [])
+    if not folder:
+        reason = "the headers in %s: run .ci/vendor-headers FOLDER, and set INLAY_VENDOR_HEADERS=FOLDER"
+        return _absent(ctx, reason % ctx.attr.folder)
+    return _found(ctx, headers = [folder.readdir()], environment = {}, defines = ctx.attr.defines)
+
+vendor_headers_repository = repository_rule(
+    doc = "One of the folders that .ci/vendor-headers unpacks into INLAY_VENDOR_HEADERS.",
+    implementation = _vendor_headers_repository,
+    attrs = {"defines": attr.string_list(), "folder": attr.string(mandatory = True)},
+    environ = ["INLAY_VENDOR_HEADERS"],
+    local = True,
+)
+
+def _loads(ctx, library):
+    return not ctx.execute(["env", "true"], environment = {"LD_PRELOAD": library}).stderr
+
+def _package_repository(ctx):
+    wanted = ctx.attr
+    headers = {
+        name: _first(ctx, ["/usr/local/include/" + name, "/usr/include/" + name])
+        for name in wanted.headers
+    }
+    missing = (
+        ["include/" + name for name, path in headers.items() if not path] +
+        [name for name in wanted.libraries if not _loads(ctx, name)] +
+        [name for name in wanted.programs if not ctx.which(name)]
+    )
+    if missing:
+        return _absent(ctx, "%s: install %s" % (", ".join(missing), wanted.packages))
+    return _found(ctx, headers = [headers.values()], environment = {}, linkopts = wanted.linkopts)
+
+package_repository = repository_rule(
+    doc = "Folders of headers, shared libraries and programs that the system's packages provide.",
+    implementation = _package_repository,
+    attrs = {
+        "headers": attr.string_list(),
+        "libraries": attr.string_list(),
+        "linkopts": attr.string_list(),
+        "packages": attr.string(mandatory = True, doc = "Debian's names, for the remedy."),
+        "programs": attr.string_list(),
+    },
+    environ = ["LD_LIBRARY_PATH", "PATH"],
     local = True,
 )

@@ -14,8 +14,9 @@
 // device.c: calls, settings and devices.
 
 // Holds the driver's one lock until the function returns, and obeys INLAY_SIM_FAIL.
-#define SIM_CALL()                                                                                 \
-    __attribute__((cleanup(sim_call_end))) const int injected = sim_call_begin(__func__);          \
+#define SIM_CALL() SIM_CALL_AS(__func__)
+#define SIM_CALL_AS(name) \
+    __attribute__((cleanup(sim_call_end))) const int injected = sim_call_begin(name);          \
     if (injected)                                                                                  \
     return injected
 
@@ -33,7 +34,24 @@ void *sim_zeroed(size_t size); // the simulator's own memory; never NULL
 // Sets off the caller's floating-point traps, as a vendor's own arithmetic may.
 void sim_careless_arithmetic(void);
 
-typedef enum sim_resource { SIM_BLOCKS, SIM_QUEUES, SIM_EVENTS, SIM_HANDLES } sim_resource;
+// Defines `symbol` as `function`, but dlsym does not find it while INLAY_SIM_HIDE names `part`. A
+// library that is merely left out would give way to the machine's real one.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define SIM_HIDEABLE(part, symbol, function)                                                       \
+    __attribute__((used)) static __typeof__(symbol) *find_##symbol(void) {                         \
+        return sim_hidden(part) ? NULL : function;                                                 \
+    }                                                                                              \
+    __typeof__(symbol) symbol __attribute__((ifunc("find_" #symbol)))
+// NOLINTEND(bugprone-macro-parentheses)
+bool sim_hidden(const char *part);
+
+typedef enum sim_resource {
+    SIM_BLOCKS,
+    SIM_QUEUES,
+    SIM_EVENTS,
+    SIM_MODULES,
+    SIM_HANDLES
+} sim_resource;
 enum { SIM_RESOURCE_KINDS = SIM_HANDLES + 1, SIM_MAX_DEVICES = 16 };
 
 typedef struct sim_device {
@@ -42,6 +60,7 @@ typedef struct sim_device {
     int references; // to its context
     bool lost;
     int64_t live[SIM_RESOURCE_KINDS];
+    struct sim_queue *default_queue;
     double busy_seconds; // the clock that events read
     sim_counters counters;
 } sim_device;
@@ -78,22 +97,35 @@ bool sim_overlap(const sim_region *a, const sim_region *b);
 // Where the host finds the region's contents, once it is known to be in bounds for the device.
 void *sim_resolve(const sim_device *device, const sim_region *region);
 
+// What a pointer gives a kernel: `before` bytes of its allocation lie below `contents`, and `after`
+// from there on. Zeroed for NULL.
+typedef struct sim_buffer {
+    char *contents;
+    size_t before, after;
+} sim_buffer;
+
+sim_buffer sim_reach(const sim_device *device, const void *pointer);
+void sim_require_margins(const sim_buffer *buffer); // that nothing was written around it
+
 // queue.c: work runs only when something waits for it.
 
 typedef struct sim_queue sim_queue;
 typedef struct sim_event sim_event;
 
-enum { SIM_MAX_REGIONS = 3 };
+enum { SIM_MAX_REGIONS = 40 };
 
 typedef struct sim_work {
     void (*run)(const struct sim_work *work);
     int region_count;
     sim_region regions[SIM_MAX_REGIONS];
     void *contents[SIM_MAX_REGIONS]; // of each region; filled in on submission
-    inlay_product product;           // the arguments of a kernel
+    inlay_product product;           // the arguments of a BLAS routine
+    void *state;                     // or any others
+    void (*release)(void *state);    // if set, called once the work has run or been abandoned
 } sim_work;
 
 sim_queue *sim_queue_create(sim_device *device);
+sim_queue *sim_default_queue(sim_device *device); // lasts as long as the context
 void sim_queue_destroy(sim_queue *queue);
 sim_device *sim_queue_device(const sim_queue *queue); // a misuse unless the queue exists
 void sim_submit(sim_queue *queue, const sim_work *work);
@@ -115,7 +147,7 @@ void sim_event_finish(sim_event *event);
 bool sim_event_recorded(const sim_event *event);
 bool sim_event_time(const sim_event *event, double *seconds); // false until it is complete
 
-// work.c: copies and kernels.
+// work.c: copies and BLAS routines.
 
 void sim_copy(sim_queue *queue, sim_region to, sim_region from);
 
@@ -124,5 +156,19 @@ void sim_gemm(sim_queue *queue, const inlay_product *product);
 
 // C = alpha A + beta B, all m by n. An operand whose factor is zero is not read.
 void sim_add(sim_queue *queue, const inlay_product *sum);
+
+// kernel.c: any code, on pointers into the device's memory.
+
+// How far a kernel goes from a pointer is unknown. So for races and frees it counts as reading the
+// first byte, and a write that lands up to 4 KiB outside the allocation is found afterwards.
+typedef struct sim_kernel {
+    void (*run)(void *state, const sim_buffer *buffers); // one for each pointer
+    void (*release)(void *state);                        // as in sim_work
+    void *state;
+    const void *pointers[SIM_MAX_REGIONS];
+    int pointer_count;
+} sim_kernel;
+
+void sim_launch(sim_queue *queue, const sim_kernel *kernel);
 
 #endif

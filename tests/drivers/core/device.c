@@ -53,6 +53,11 @@ int64_t sim_setting(const char *name, int64_t otherwise) {
     return value;
 }
 
+bool sim_hidden(const char *part) {
+    const char *parts = getenv("INLAY_SIM_HIDE");
+    return parts && strstr(parts, part);
+}
+
 int sim_random(int bound) {
     random_state = inlayi_hash(random_state, 1);
     return (int)(random_state % (uint64_t)bound);
@@ -116,7 +121,7 @@ sim_device *sim_device_at(int index) {
 
 // Nothing can be freed on a lost device, so nothing on one is a leak.
 static void require_no_leak(const sim_device *device) {
-    static const char *const names[] = {"allocations", "streams", "events", "BLAS handles"};
+    static const char *const names[] = {"allocations", "streams", "events", "modules", "BLAS handles"};
     for (int kind = 0; kind < SIM_RESOURCE_KINDS; kind++)
         SIM_REQUIRE(device->lost || device->live[kind] == 0,
                     "leak: device %d still has %s: %" PRId64, device->physical, names[kind],

@@ -8,7 +8,8 @@
 
 enum {
     MARGIN = 4096 + 256, // on each side, so that an address is aligned no better than promised
-    QUARANTINE = 64      // freed blocks whose addresses are kept from reuse
+    QUARANTINE = 64,     // freed blocks whose addresses are kept from reuse
+    FILL = 0xff          // of new memory and its margins: a NaN of either size
 };
 
 typedef struct block {
@@ -51,7 +52,7 @@ void *sim_allocate(sim_device *device, inlay_memory kind, size_t bytes) {
     *b = (block){.next = blocks, .device = device, .kind = kind, .bytes = bytes};
     b->contents = map(extent(b), PROT_READ | PROT_WRITE);
     b->address = kind == INLAY_MEMORY_DEVICE ? map(extent(b), PROT_NONE) : b->contents;
-    memset(b->contents, 0xff, bytes);
+    memset(b->contents - MARGIN, FILL, extent(b));
     blocks = b;
     device->live[SIM_BLOCKS]++;
     counters->allocations++;
@@ -151,4 +152,27 @@ void *sim_resolve(const sim_device *device, const sim_region *region) {
                 "wrong context: %p belongs to device %d, not %d", start, b->device->physical,
                 device->physical);
     return b->contents + (region->start - address);
+}
+
+sim_buffer sim_reach(const sim_device *device, const void *pointer) {
+    if (!pointer)
+        return (sim_buffer){0};
+    const block *b = *find((uintptr_t)pointer);
+    SIM_REQUIRE(b, "a kernel cannot reach %p", pointer);
+    char *contents = sim_resolve(device, &(sim_region){.start = (uintptr_t)pointer, .count = 1});
+    size_t before = (size_t)(contents - b->contents);
+    return (sim_buffer){contents, before, b->bytes - before};
+}
+
+static bool untouched(const char *margin) {
+    return (unsigned char)*margin == FILL && memcmp(margin, margin + 1, MARGIN - 1) == 0;
+}
+
+void sim_require_margins(const sim_buffer *buffer) {
+    if (!buffer->contents)
+        return;
+    bool below = !untouched(buffer->contents - buffer->before - MARGIN);
+    SIM_REQUIRE(!below && untouched(buffer->contents + buffer->after),
+                "out of bounds: a kernel wrote %s an allocation of %zu", below ? "before" : "past",
+                buffer->before + buffer->after);
 }

@@ -77,6 +77,8 @@ static void retire_first(sim_queue *queue) {
         c->reaches->seconds = queue->device->busy_seconds;
     }
     queue->first = c->next;
+    if (c->work.release)
+        c->work.release(c->work.state);
     drop(c->reaches);
     drop(c->awaits);
     free(c);
@@ -109,15 +111,26 @@ sim_queue *sim_queue_create(sim_device *device) {
     return queue;
 }
 
+sim_queue *sim_default_queue(sim_device *device) {
+    if (!device->default_queue) {
+        device->default_queue = sim_queue_create(device);
+        device->live[SIM_QUEUES]--;
+    }
+    return device->default_queue;
+}
+
 void sim_queue_destroy(sim_queue *queue) {
     sim_queue_finish(queue);
-    queue->device->live[SIM_QUEUES]--;
+    if (queue == queue->device->default_queue)
+        queue->device->default_queue = NULL;
+    else
+        queue->device->live[SIM_QUEUES]--;
     queue->device = NULL;
 }
 
 sim_device *sim_queue_device(const sim_queue *queue) {
     SIM_REQUIRE((uintptr_t)queue - (uintptr_t)queues < sizeof queues && queue->device,
-                "%p is not a live stream (the default stream is not simulated)", (void *)queue);
+                "%p is not a live stream", (void *)queue);
     return queue->device;
 }
 

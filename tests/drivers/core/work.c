@@ -1,4 +1,4 @@
-// Copies and kernels. GEMM borrows the CPU backend's built-in kernel, which is fast and, unlike a
+// Copies and BLAS routines. GEMM borrows the CPU backend's built-in kernel, which is fast and, unlike a
 // BLAS, brings no threads or libraries into the process under test.
 #include <complex.h>
 

@@ -5,31 +5,9 @@
 
 enum { MAX_CONTEXT_DEPTH = 16 };
 
-static bool initialised;
+bool sim_cuda_initialised;
 static _Thread_local sim_device *contexts[MAX_CONTEXT_DEPTH];
 static _Thread_local int depth;
-
-// The three ways to start a call: after cuInit, about a device, and in the context of `owner`.
-#define DRIVER_CALL()                                                                              \
-    SIM_CALL();                                                                                    \
-    SIM_REQUIRE(initialised, "cuInit has not succeeded")
-
-#define DEVICE_CALL(ordinal)                                                                       \
-    DRIVER_CALL();                                                                                 \
-    sim_device *device = sim_device_at(ordinal);                                                   \
-    if (!device)                                                                                   \
-    return CUDA_ERROR_INVALID_DEVICE
-
-#define CONTEXT_CALL(owner)                                                                        \
-    DRIVER_CALL();                                                                                 \
-    sim_device *device = sim_cuda_context(owner);                                                  \
-    if (!sim_use(device))                                                                          \
-    return CUDA_ERROR_ILLEGAL_ADDRESS
-
-#define QUEUE(stream) ((sim_queue *)(stream))
-#define EVENT(event) ((sim_event *)(event))
-#define STREAM_CALL(stream) CONTEXT_CALL(sim_queue_device(QUEUE(stream)))
-#define EVENT_CALL(event) CONTEXT_CALL(sim_event_device(EVENT(event)))
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
 
@@ -40,6 +18,14 @@ sim_device *sim_cuda_context(const sim_device *owner) {
     SIM_REQUIRE(!owner || owner == device, "wrong context: device %d is current, not %d",
                 device->physical, owner->physical);
     return device;
+}
+
+static bool is_default(CUstream stream) {
+    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+sim_queue *sim_cuda_queue(CUstream stream) {
+    return is_default(stream) ? sim_default_queue(sim_cuda_context(NULL)) : (sim_queue *)stream;
 }
 
 CUresult cuDriverGetVersion(int *version) {
@@ -53,8 +39,8 @@ CUresult cuInit(unsigned flags) {
     if (flags != 0)
         return CUDA_ERROR_INVALID_VALUE;
     sim_start(getenv("CUDA_VISIBLE_DEVICES"));
-    initialised = sim_device_count() > 0;
-    return initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+    sim_cuda_initialised = sim_device_count() > 0;
+    return sim_cuda_initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
 CUresult cuGetErrorString(CUresult error, const char **text) {
@@ -112,7 +98,10 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, 0xc0da}, // that no real device has
         {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 0x3a + device->physical},
         {CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 0},
-        {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1},
+        {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, (int)sim_setting("INLAY_SIM_MANAGED", 1)},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, (int)sim_setting("INLAY_SIM_COMPUTE_MODE", 0)},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, SIM_CUDA_ARCHITECTURE / 10},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, SIM_CUDA_ARCHITECTURE % 10},
     };
     for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
         if (attributes[i][0] == (int)attribute) {
@@ -152,6 +141,12 @@ CUresult cuCtxPopCurrent_v2(CUcontext *context) {
     depth--;
     if (context)
         *context = (CUcontext)contexts[depth];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) {
+    DRIVER_CALL();
+    *context = depth > 0 ? (CUcontext)contexts[depth - 1] : NULL;
     return CUDA_SUCCESS;
 }
 
@@ -239,7 +234,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
     STREAM_CALL(stream);
-    sim_copy(QUEUE(stream), (sim_region){to, bytes, 1, bytes, false},
+    sim_copy(sim_cuda_queue(stream), (sim_region){to, bytes, 1, bytes, false},
              (sim_region){from, bytes, 1, bytes, false});
     return CUDA_SUCCESS;
 }
@@ -260,7 +255,7 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream) {
         if (sides[i].pitch < sides[i].bytes || sides[i].pitch > (size_t)device->max_pitch ||
             (within && sides[i].pitch % 512 != 0))
             return CUDA_ERROR_INVALID_VALUE;
-    sim_copy(QUEUE(stream), sides[0], sides[1]);
+    sim_copy(sim_cuda_queue(stream), sides[0], sides[1]);
     return CUDA_SUCCESS;
 }
 
@@ -273,18 +268,26 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
 
 CUresult cuStreamDestroy_v2(CUstream stream) {
     STREAM_CALL(stream);
-    sim_queue_destroy(QUEUE(stream));
+    SIM_REQUIRE(!is_default(stream), "the default stream cannot be destroyed");
+    sim_queue_destroy(sim_cuda_queue(stream));
+    return CUDA_SUCCESS;
+}
+
+// The one call that takes a stream of any context.
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+    DRIVER_CALL();
+    *context = (CUcontext)sim_queue_device(sim_cuda_queue(stream));
     return CUDA_SUCCESS;
 }
 
 CUresult cuStreamQuery(CUstream stream) {
     STREAM_CALL(stream);
-    return sim_queue_poll(QUEUE(stream)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+    return sim_queue_poll(sim_cuda_queue(stream)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
     STREAM_CALL(stream);
-    sim_queue_finish(QUEUE(stream));
+    sim_queue_finish(sim_cuda_queue(stream));
     return CUDA_SUCCESS;
 }
 
@@ -293,7 +296,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     sim_cuda_context(sim_event_device(EVENT(event)));
     if (flags != 0)
         return CUDA_ERROR_INVALID_VALUE;
-    sim_queue_after(QUEUE(stream), EVENT(event));
+    sim_queue_after(sim_cuda_queue(stream), EVENT(event));
     return CUDA_SUCCESS;
 }
 
@@ -312,8 +315,8 @@ CUresult cuEventDestroy_v2(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     EVENT_CALL(event);
-    sim_cuda_context(sim_queue_device(QUEUE(stream)));
-    sim_event_record(EVENT(event), QUEUE(stream));
+    sim_cuda_context(sim_queue_device(sim_cuda_queue(stream)));
+    sim_event_record(EVENT(event), sim_cuda_queue(stream));
     return CUDA_SUCCESS;
 }
 
