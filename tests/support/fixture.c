@@ -3,12 +3,12 @@
 
 #include <unistd.h>
 
-static bool use_cuda;
+static char backends[64], first_gpu_backend[16]; // empty without --gpus
 
 int run_runtime_tests(int argc, char **argv, const struct CMUnitTest *tests, int count) {
     for (int i = 1; i < argc; i++)
-        if (strcmp(argv[i], "--cuda") == 0)
-            use_cuda = true;
+        if (sscanf(argv[i], "--gpus=%15[^,]", first_gpu_backend) == 1)
+            snprintf(backends, sizeof backends, "cpu,%s", argv[i] + strlen("--gpus="));
         else
             cmocka_set_test_filter(argv[i]);
     alarm(240); // a hang is a failure
@@ -58,18 +58,18 @@ inlay_context *open_fake(inlay_options options, fake_gpu *gpu) {
 
 inlay_context *open_gpu(inlay_options options) {
     static fake_gpu gpu;
-    if (!use_cuda) {
+    if (!backends[0]) {
         gpu = (fake_gpu){0};
         return open_fake(options, &gpu);
     }
-    options.backends = "cpu,cuda";
+    options.backends = backends;
     inlay_context *context = open_context(options);
     assert_true(inlay_device_count(context) > 1);
     return context;
 }
 
 const char *gpu_backend(void) {
-    return use_cuda ? "cuda" : "fake";
+    return backends[0] ? first_gpu_backend : "fake";
 }
 
 inlay_class define(inlay_context *context, const char *name, const char *backend, inlay_body body) {

@@ -13,7 +13,7 @@
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
-// The whole of `main`. The arguments are `--cuda`, for open_gpu, and a pattern of tests to run.
+// The whole of `main`. The arguments are `--gpus=cuda,hip`, for open_gpu, and a pattern of tests.
 // On several ranks only the first reports, and a failure on any of them ends the job.
 int run_runtime_tests(int argc, char **argv, const struct CMUnitTest *tests, int count);
 
@@ -21,7 +21,7 @@ int run_runtime_tests(int argc, char **argv, const struct CMUnitTest *tests, int
 inlay_context *open_cpu(inlay_options options);
 inlay_context *open_fake(inlay_options options, fake_gpu *gpu);
 
-// With `--cuda` its GPUs are CUDA devices, and it fails if there are none; else it has a fake one.
+// With `--gpus` it has those backends' GPUs, and fails if there are none; else it has a fake one.
 inlay_context *open_gpu(inlay_options options);
 const char *gpu_backend(void);
 

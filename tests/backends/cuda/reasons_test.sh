@@ -11,7 +11,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 report=$scratch/report
 cc -std=c11 -I. -Iinclude tests/backends/cuda/report.c -pthread -ldl -lm -o "$report"
-libraries=$(tests/drivers/simulate cuda -- printenv INLAY_SIM_LIBRARIES)
+libraries=$(tests/drivers/simulate cuda -- printenv INLAY_SIM_LIBRARIES)/cuda
 unset CUDA_VISIBLE_DEVICES
 
 # says PATTERN [NAME=VALUE...] [COMMAND]: the report matches, on the simulated driver by default.
