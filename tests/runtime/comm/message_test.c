@@ -1,5 +1,5 @@
 // Data between ranks: explicit messages, and those that shared tasks imply.
-// Run on 2 and 3 ranks, and on 2 over TCP; also with --cuda under the simulated driver.
+// Run on 2 and 3 ranks, and on 2 over TCP; also with --gpus under the simulated driver.
 #include "tests/support/fixture.h"
 
 #include <malloc.h>

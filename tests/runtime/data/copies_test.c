@@ -1,5 +1,5 @@
 // When data moves to and from a GPU, and how much memory that takes there.
-// Run on one rank; also with --cuda under the simulated driver. Needs no MPI.
+// Run on one rank; also with --gpus under the simulated driver. Needs no MPI.
 #include "tests/support/fixture.h"
 
 enum { DATA = 6, LENGTH = 8192, BYTES = LENGTH * sizeof(double) };

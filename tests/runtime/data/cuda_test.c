@@ -1,4 +1,4 @@
-// The runtime as the simulated CUDA driver sees it. Run on one rank with --cuda, under the driver
+// The runtime as the simulated CUDA driver sees it. Run on one rank with --gpus, under the driver
 // with 8 devices, since a lost one stays lost. Needs tests/drivers/probe.h, and no MPI.
 #include "tests/drivers/probe.h"
 #include "tests/support/fixture.h"

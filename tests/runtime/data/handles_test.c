@@ -1,5 +1,5 @@
 // Holding, flushing and ending data, and data that has no type or no elements.
-// Run on 1 and 3 ranks; also with --cuda under the simulated driver.
+// Run on 1 and 3 ranks; also with --gpus under the simulated driver.
 #include "tests/support/fixture.h"
 
 static const inlay_options prefer_gpu = {.placement = INLAY_PLACE_GPU};

@@ -1,5 +1,5 @@
 // What GEMM refuses, and how it gets on with tasks, kinds of memory and lost devices.
-// Run on 1 and 3 ranks; also with --cuda under the simulated driver.
+// Run on 1 and 3 ranks; also with --gpus under the simulated driver.
 #include "tests/runtime/gemm/problem.h"
 
 // Makes one change to a sound call, which every rank must then refuse without touching C.

@@ -1,5 +1,5 @@
 // GEMM against its definition, on seeded random problems.
-// Run on 1, 2, 3 and 4 ranks; also with --cuda under the simulated driver, with two devices.
+// Run on 1, 2, 3 and 4 ranks; also with --gpus under the simulated driver, with two devices.
 #include "tests/runtime/gemm/problem.h"
 
 static const inlay_type types[] = {INLAY_FLOAT, INLAY_DOUBLE, INLAY_COMPLEX_FLOAT,

@@ -1,5 +1,5 @@
 // Control dependencies, and what a failed task does to the others.
-// Run on 1, 2 and 4 ranks; also with --cuda under the simulated driver.
+// Run on 1, 2 and 4 ranks; also with --gpus under the simulated driver.
 #include "tests/support/fixture.h"
 
 static const int windows[] = {1, 0};

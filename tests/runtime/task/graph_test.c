@@ -1,5 +1,5 @@
 // Seeded random task graphs must give exactly what running them in order gives.
-// Run on 1, 2, 3 and 4 ranks; also with --cuda under the simulated driver, with two devices.
+// Run on 1, 2, 3 and 4 ranks; also with --gpus under the simulated driver, with two devices.
 #include "tests/support/fixture.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 // Which body runs a task, and what is said about those that cannot.
-// Run on 1 and 2 ranks; also with --cuda under the simulated driver.
+// Run on 1 and 2 ranks; also with --gpus under the simulated driver.
 #define _DEFAULT_SOURCE
 #include "tests/support/fixture.h"
 
