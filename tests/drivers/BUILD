@@ -1,6 +1,7 @@
+load("@inlay_hip//:found.bzl", HIP_MAJOR = "MAJOR")
 load("//tests:defs.bzl", "c_test", "script_test", "setting")
 load("//tools/bazel:cc.bzl", "c_library")
-load(":libraries.bzl", "vendor_library")
+load(":libraries.bzl", "simulated_rocm", "simulated_stack")
 
 package(
     default_testonly = True,
@@ -33,61 +34,48 @@ c_library(
 )
 
 c_library(
-    name = "common_headers",
-    hdrs = glob(["common/*.h"]),
+    name = "face_headers",
+    hdrs = glob([
+        "common/*.h",
+        "hip/*.h",
+        "twin/*.h",
+    ]),
     deps = [":core_headers"],
 )
 
-# What the faces of CUDA and HIP share.
 c_library(
     name = "common",
     srcs = glob(["common/*.c"]),
+    textual_hdrs = glob(["language/*.cc"]),
     deps = [
-        ":common_headers",
         ":core",
+        ":face_headers",
     ],
     alwayslink = True,
 )
 
-c_library(
-    name = "cuda_face",
-    hdrs = ["cuda/face.h"],
-    deps = [
-        ":common_headers",
-        "@inlay_cuda//:headers",
-    ],
+simulated_stack(
+    name = "cuda",
+    srcs = glob(["cuda/*.c"]),
+    blas = "libcublas.so.13",
+    compiler = "libnvrtc.so.13",
+    driver = "libcuda.so.1",
+    headers = "@inlay_cuda//:headers",
 )
 
-vendor_library(
-    name = "cuda/libcuda.so.1",
-    srcs = [
-        "cuda/driver.c",
-        "cuda/module.c",
-    ],
-    deps = [
-        ":common",
-        ":cuda_face",
-    ],
+simulated_rocm(
+    name = "hip",
+    major = HIP_MAJOR,
 )
 
-vendor_library(
-    name = "cuda/libcublas.so.13",
-    srcs = [
-        "cuda/cublas.c",
-        ":cuda/libcuda.so.1",
-    ],
-    deps = [":cuda_face"],
+simulated_rocm(
+    name = "hip6",
+    major = 6,
 )
 
-# tests/launch points `simulate` at these libraries, so it builds none of its own.
-filegroup(
-    name = "simulated_cuda",
-    srcs = [
-        "simulate",
-        ":cuda/libcublas.so.13",
-        ":cuda/libcuda.so.1",
-    ],
-    visibility = ["//visibility:public"],
+simulated_rocm(
+    name = "hip7",
+    major = 7,
 )
 
 alias(
@@ -112,6 +100,9 @@ script_test(
         "common/*",
         "core/*",
         "cuda/*",
+        "hip/*",
+        "language/*",
+        "twin/*",
     ]) + [
         "probe.h",
         "simulate",

@@ -9,9 +9,9 @@
 //   INLAY_SIM_MAX_PITCH       the largest pitch of a 2-D copy (default 2^31 - 1)
 //   INLAY_SIM_DRIVER_VERSION  as the vendor counts it, such as 12040
 //   INLAY_SIM_FAIL            CALL=CODE: that call always returns that error, as in cuInit=803
-//   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 is exclusive (default 0)
-//   INLAY_SIM_MANAGED         0: the devices have no managed memory
-//   INLAY_SIM_HIDE            "blas", "compiler" or both: that library lacks its first symbol
+//   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 is exclusive (default
+//   0) INLAY_SIM_MANAGED         0: the devices have no managed memory INLAY_SIM_HIDE "blas",
+//   "compiler" or both: that library lacks its first symbol
 //
 // A misuse prints "simulated driver: ..." and ends the process with SIM_MISUSE_STATUS.
 #ifndef INLAY_TESTS_DRIVERS_PROBE_H
@@ -28,10 +28,10 @@ typedef struct sim_counters {
     int64_t calls;    // those that count towards INLAY_SIM_LOSE_AFTER
     int64_t contexts; // times that its context was created
     int64_t copies, bytes_to_device, bytes_from_device;
-    int64_t pageable_copies; // with ordinary host memory, for which a real driver may block
-    int64_t gemms;    // by the vendor's BLAS
-    int64_t launches; // of kernels from modules
-    int64_t modules;  // times that one was loaded
+    int64_t pageable_copies;     // with ordinary host memory, for which a real driver may block
+    int64_t gemms;               // by the vendor's BLAS
+    int64_t launches;            // of kernels from modules
+    int64_t modules;             // times that one was loaded
     int64_t synchronisations;    // of the whole device
     int64_t allocations, frees;  // of any kind. A real driver may synchronise on a free.
     int64_t memory, peak_memory; // device and managed bytes

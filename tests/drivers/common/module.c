@@ -2,6 +2,7 @@
 
 #include "tests/drivers/common/module.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -154,10 +155,6 @@ sim_device *sim_function_device(const sim_function *function) {
     sim_misuse("%p is not a function of a loaded module", (void *)function);
 }
 
-unsigned sim_function_most_items(const sim_function *function) {
-    return function->entry ? function->entry->most_items : SIM_MAX_ITEMS;
-}
-
 void sim_call_unpack(sim_call *call, void **extra, void *pointer_key, void *size_key, void *end) {
     SIM_REQUIRE(!extra || !call->arguments, "the arguments are given in two ways");
     for (; extra && *extra != end; extra += 2) {
@@ -207,8 +204,8 @@ static void copy_arguments(pending *p, sim_kernel *kernel, const sim_call *call)
         SIM_REQUIRE(i < MOST_ARGUMENTS && end <= MOST_ARGUMENT_BYTES, "too many arguments");
         SIM_REQUIRE(call->arguments ? call->arguments[i] != NULL : end <= call->packed_bytes,
                     "argument %u of %s is missing", i, p->function->name);
-        p->arguments[i] = memcpy(p->values + at,
-                                 call->arguments ? call->arguments[i] : call->packed + at, end - at);
+        p->arguments[i] = memcpy(
+            p->values + at, call->arguments ? call->arguments[i] : call->packed + at, end - at);
         if (!parameter->is_pointer)
             continue;
         SIM_REQUIRE(kernel->pointer_count < SIM_MAX_REGIONS, "too many pointers to simulate");
@@ -225,10 +222,12 @@ sim_outcome sim_function_launch(sim_queue *queue, sim_function *function, const 
             return SIM_BAD_LAUNCH;
         items *= call->items[d];
     }
-    if (items > sim_function_most_items(function))
+    if (items > SIM_MAX_ITEMS)
         return SIM_BAD_LAUNCH;
     if (!function->entry)
         return SIM_CANNOT_RUN;
+    if (items > function->entry->most_items)
+        return SIM_PAST_LAUNCH_BOUNDS;
     pending *p = sim_zeroed(sizeof *p);
     sim_kernel kernel = {.run = run_pending, .release = release_pending, .state = p};
     p->function = function;

@@ -13,15 +13,14 @@ enum { SIM_HOST_MACHINE_AT = EI_PAD };
 typedef struct sim_module sim_module;
 typedef struct sim_function sim_function;
 
-// Each face has a table of its own codes for these.
 typedef enum sim_outcome {
     SIM_DONE,
     SIM_BAD_IMAGE,
     SIM_WRONG_ARCHITECTURE,
     SIM_NO_SUCH_ENTRY,
     SIM_BAD_LAUNCH,
-    SIM_CANNOT_RUN,
-    SIM_OUTCOMES
+    SIM_PAST_LAUNCH_BOUNDS,
+    SIM_CANNOT_RUN
 } sim_outcome;
 
 // A module with no entries yet.
@@ -36,7 +35,6 @@ void sim_module_unload(sim_module *module);
 sim_device *sim_module_device(const sim_module *module); // a misuse unless it is loaded
 sim_outcome sim_module_function(sim_module *module, const char *name, sim_function **function);
 sim_device *sim_function_device(const sim_function *function); // likewise
-unsigned sim_function_most_items(const sim_function *function);
 
 // The arguments come as a pointer to each, or else packed as in a struct.
 typedef struct sim_call {

@@ -15,10 +15,15 @@
 
 // Holds the driver's one lock until the function returns, and obeys INLAY_SIM_FAIL.
 #define SIM_CALL() SIM_CALL_AS(__func__)
-#define SIM_CALL_AS(name) \
-    __attribute__((cleanup(sim_call_end))) const int injected = sim_call_begin(name);          \
+#define SIM_CALL_AS(name)                                                                          \
+    SIM_BEGIN(name);                                                                               \
     if (injected)                                                                                  \
     return injected
+#define SIM_BEGIN(name)                                                                            \
+    __attribute__((cleanup(sim_call_end))) const int injected = sim_call_begin(name)
+
+#define SIM_QUOTE(name) SIM_QUOTE_EXPANDED(name)
+#define SIM_QUOTE_EXPANDED(name) #name
 
 int sim_call_begin(const char *name);
 void sim_call_end(const int *injected);
@@ -38,10 +43,10 @@ void sim_careless_arithmetic(void);
 // library that is merely left out would give way to the machine's real one.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define SIM_HIDEABLE(part, symbol, function)                                                       \
-    __attribute__((used)) static __typeof__(symbol) *find_##symbol(void) {                         \
+    __attribute__((used)) static __typeof__(symbol) *find_##function(void) {                       \
         return sim_hidden(part) ? NULL : function;                                                 \
     }                                                                                              \
-    __typeof__(symbol) symbol __attribute__((ifunc("find_" #symbol)))
+    __typeof__(symbol) symbol __attribute__((ifunc("find_" #function)))
 // NOLINTEND(bugprone-macro-parentheses)
 bool sim_hidden(const char *part);
 
@@ -70,6 +75,10 @@ typedef struct sim_device {
 void sim_start(const char *visible);
 int sim_device_count(void);
 sim_device *sim_device_at(int index); // NULL if there is none
+int sim_device_index(const sim_device *device);
+
+// Looks an attribute up in pairs of a key and a value. One that is not there is a misuse.
+int sim_attribute(const int (*pairs)[2], int count, int key);
 
 void sim_retain(sim_device *device);
 void sim_release(sim_device *device); // the last one looks for leaks
@@ -84,6 +93,7 @@ void *sim_allocate(sim_device *device, inlay_memory kind, size_t bytes);
 void sim_free(sim_device *device, void *address, bool pinned);
 void sim_free_all(sim_device *device);
 inlay_memory sim_locate(const void *address);
+sim_device *sim_owner(const void *address); // of memory that sim_locate knows
 
 // What some work touches: `count` runs of `bytes` bytes, a pitch apart.
 typedef struct sim_region {

@@ -119,9 +119,21 @@ sim_device *sim_device_at(int index) {
     return index >= 0 && index < device_count ? &devices[index] : NULL;
 }
 
+int sim_device_index(const sim_device *device) {
+    return (int)(device - devices);
+}
+
+int sim_attribute(const int (*pairs)[2], int count, int key) {
+    for (int i = 0; i < count; i++)
+        if (pairs[i][0] == key)
+            return pairs[i][1];
+    sim_misuse("attribute %d is not simulated", key);
+}
+
 // Nothing can be freed on a lost device, so nothing on one is a leak.
 static void require_no_leak(const sim_device *device) {
-    static const char *const names[] = {"allocations", "streams", "events", "modules", "BLAS handles"};
+    static const char *const names[] = {"allocations", "streams", "events", "modules",
+                                        "BLAS handles"};
     for (int kind = 0; kind < SIM_RESOURCE_KINDS; kind++)
         SIM_REQUIRE(device->lost || device->live[kind] == 0,
                     "leak: device %d still has %s: %" PRId64, device->physical, names[kind],

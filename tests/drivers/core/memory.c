@@ -118,6 +118,10 @@ inlay_memory sim_locate(const void *address) {
     return inside ? b->kind : INLAY_MEMORY_HOST;
 }
 
+sim_device *sim_owner(const void *address) {
+    return (*find((uintptr_t)address))->device;
+}
+
 static uintptr_t end_of(const sim_region *region) {
     return region->start + (region->count - 1) * region->pitch + region->bytes;
 }

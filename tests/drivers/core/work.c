@@ -1,5 +1,5 @@
-// Copies and BLAS routines. GEMM borrows the CPU backend's built-in kernel, which is fast and, unlike a
-// BLAS, brings no threads or libraries into the process under test.
+// Copies and BLAS routines. GEMM borrows the CPU backend's built-in kernel, which is fast and,
+// unlike a BLAS, brings no threads or libraries into the process under test.
 #include <complex.h>
 
 #include "backends/cpu/backend.h"

@@ -1,31 +1,32 @@
-// libcuda.so.1, simulated. A context is its device, a stream a queue, and an event an event.
+// libcuda.so.1, simulated. A context is its device. The calls that HIP has too are in twin/calls.c.
 #include <string.h>
 
-#include "tests/drivers/cuda/face.h"
+#include "tests/drivers/twin/face.h"
 
 enum { MAX_CONTEXT_DEPTH = 16 };
 
-bool sim_cuda_initialised;
+static bool initialised;
 static _Thread_local sim_device *contexts[MAX_CONTEXT_DEPTH];
 static _Thread_local int depth;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
 
-sim_device *sim_cuda_context(const sim_device *owner) {
+CUresult sim_twin_ready(void) {
+    SIM_REQUIRE(initialised, "cuInit has not succeeded");
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_twin_end(CUresult result) {
+    return result;
+}
+
+sim_device *sim_twin_current(const sim_device *owner) {
     SIM_REQUIRE(depth > 0, "no context is current on this thread");
     sim_device *device = contexts[depth - 1];
     SIM_REQUIRE(device->references > 0, "the current context has been released");
     SIM_REQUIRE(!owner || owner == device, "wrong context: device %d is current, not %d",
                 device->physical, owner->physical);
     return device;
-}
-
-static bool is_default(CUstream stream) {
-    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-}
-
-sim_queue *sim_cuda_queue(CUstream stream) {
-    return is_default(stream) ? sim_default_queue(sim_cuda_context(NULL)) : (sim_queue *)stream;
 }
 
 CUresult cuDriverGetVersion(int *version) {
@@ -39,8 +40,8 @@ CUresult cuInit(unsigned flags) {
     if (flags != 0)
         return CUDA_ERROR_INVALID_VALUE;
     sim_start(getenv("CUDA_VISIBLE_DEVICES"));
-    sim_cuda_initialised = sim_device_count() > 0;
-    return sim_cuda_initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+    initialised = sim_device_count() > 0;
+    return initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
 CUresult cuGetErrorString(CUresult error, const char **text) {
@@ -55,37 +56,6 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
         *text = NULL;
         return CUDA_ERROR_INVALID_VALUE;
     }
-}
-
-CUresult cuDeviceGetCount(int *count) {
-    DRIVER_CALL();
-    *count = sim_device_count();
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGet(CUdevice *handle, int ordinal) {
-    DEVICE_CALL(ordinal);
-    *handle = ordinal;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGetName(char *name, int size, CUdevice ordinal) {
-    DEVICE_CALL(ordinal);
-    snprintf(name, (size_t)size, "simulated CUDA GPU");
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice ordinal) {
-    DEVICE_CALL(ordinal);
-    memset(uuid->bytes, 0xc0, sizeof uuid->bytes);
-    uuid->bytes[sizeof uuid->bytes - 1] = (char)device->physical;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice ordinal) {
-    DEVICE_CALL(ordinal);
-    *bytes = (size_t)device->capacity;
-    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice ordinal) {
@@ -103,12 +73,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, SIM_CUDA_ARCHITECTURE / 10},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, SIM_CUDA_ARCHITECTURE % 10},
     };
-    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
-        if (attributes[i][0] == (int)attribute) {
-            *value = attributes[i][1];
-            return CUDA_SUCCESS;
-        }
-    sim_misuse("attribute %d is not simulated", (int)attribute);
+    *value = sim_attribute(attributes, INLAYI_LENGTH(attributes), (int)attribute);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice ordinal) {
@@ -131,7 +97,7 @@ CUresult cuCtxPushCurrent_v2(CUcontext context) {
     SIM_REQUIRE(context, "the context is NULL");
     SIM_REQUIRE(depth < MAX_CONTEXT_DEPTH, "contexts are pushed and not popped");
     contexts[depth++] = (sim_device *)context;
-    sim_cuda_context(NULL);
+    sim_twin_current(NULL);
     return CUDA_SUCCESS;
 }
 
@@ -154,62 +120,7 @@ CUresult cuCtxGetDevice(CUdevice *ordinal) {
     DRIVER_CALL();
     if (depth == 0)
         return CUDA_ERROR_INVALID_CONTEXT;
-    *ordinal = (CUdevice)(contexts[depth - 1] - sim_device_at(0));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSynchronize(void) {
-    CONTEXT_CALL(NULL);
-    sim_finish_all(device);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemGetInfo_v2(size_t *unused, size_t *total) {
-    CONTEXT_CALL(NULL);
-    *unused = (size_t)(device->capacity - device->counters.memory);
-    *total = (size_t)device->capacity;
-    return CUDA_SUCCESS;
-}
-
-// `address` points to a pointer or to a CUdeviceptr.
-static CUresult allocate(sim_device *device, inlay_memory kind, size_t bytes, void *address) {
-    if (bytes == 0)
-        return CUDA_ERROR_INVALID_VALUE;
-    void *memory = sim_allocate(device, kind, bytes);
-    if (!memory)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    memcpy(address, &memory, sizeof memory);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
-    CONTEXT_CALL(NULL);
-    return allocate(device, INLAY_MEMORY_DEVICE, bytes, address);
-}
-
-CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
-    CONTEXT_CALL(NULL);
-    SIM_REQUIRE(flags == CU_MEM_ATTACH_GLOBAL, "only CU_MEM_ATTACH_GLOBAL is simulated");
-    SIM_REQUIRE(bytes <= (size_t)(device->capacity - device->counters.memory),
-                "more managed memory than is free can hang a GPU");
-    return allocate(device, INLAY_MEMORY_MANAGED, bytes, address);
-}
-
-CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned flags) {
-    CONTEXT_CALL(NULL);
-    SIM_REQUIRE(flags == CU_MEMHOSTALLOC_PORTABLE, "only CU_MEMHOSTALLOC_PORTABLE is simulated");
-    return allocate(device, INLAY_MEMORY_PINNED, bytes, address);
-}
-
-CUresult cuMemFree_v2(CUdeviceptr address) {
-    CONTEXT_CALL(NULL);
-    sim_free(device, (void *)address, false);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemFreeHost(void *address) {
-    CONTEXT_CALL(NULL);
-    sim_free(device, address, true);
+    *ordinal = sim_device_index(contexts[depth - 1]);
     return CUDA_SUCCESS;
 }
 
@@ -234,7 +145,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
     STREAM_CALL(stream);
-    sim_copy(sim_cuda_queue(stream), (sim_region){to, bytes, 1, bytes, false},
+    sim_copy(sim_twin_queue(stream), (sim_region){to, bytes, 1, bytes, false},
              (sim_region){from, bytes, 1, bytes, false});
     return CUDA_SUCCESS;
 }
@@ -255,91 +166,14 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream) {
         if (sides[i].pitch < sides[i].bytes || sides[i].pitch > (size_t)device->max_pitch ||
             (within && sides[i].pitch % 512 != 0))
             return CUDA_ERROR_INVALID_VALUE;
-    sim_copy(sim_cuda_queue(stream), sides[0], sides[1]);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
-    CONTEXT_CALL(NULL);
-    SIM_REQUIRE(flags == CU_STREAM_NON_BLOCKING, "the stream would wait for the default stream");
-    *stream = (CUstream)sim_queue_create(device);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamDestroy_v2(CUstream stream) {
-    STREAM_CALL(stream);
-    SIM_REQUIRE(!is_default(stream), "the default stream cannot be destroyed");
-    sim_queue_destroy(sim_cuda_queue(stream));
+    sim_copy(sim_twin_queue(stream), sides[0], sides[1]);
     return CUDA_SUCCESS;
 }
 
 // The one call that takes a stream of any context.
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
     DRIVER_CALL();
-    *context = (CUcontext)sim_queue_device(sim_cuda_queue(stream));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamQuery(CUstream stream) {
-    STREAM_CALL(stream);
-    return sim_queue_poll(sim_cuda_queue(stream)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
-}
-
-CUresult cuStreamSynchronize(CUstream stream) {
-    STREAM_CALL(stream);
-    sim_queue_finish(sim_cuda_queue(stream));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-    STREAM_CALL(stream);
-    sim_cuda_context(sim_event_device(EVENT(event)));
-    if (flags != 0)
-        return CUDA_ERROR_INVALID_VALUE;
-    sim_queue_after(sim_cuda_queue(stream), EVENT(event));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventCreate(CUevent *event, unsigned flags) {
-    CONTEXT_CALL(NULL);
-    SIM_REQUIRE(flags <= CU_EVENT_BLOCKING_SYNC, "only events with timing are simulated");
-    *event = (CUevent)sim_event_create(device);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventDestroy_v2(CUevent event) {
-    EVENT_CALL(event);
-    sim_event_destroy(EVENT(event));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-    EVENT_CALL(event);
-    sim_cuda_context(sim_queue_device(sim_cuda_queue(stream)));
-    sim_event_record(EVENT(event), sim_cuda_queue(stream));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventQuery(CUevent event) {
-    EVENT_CALL(event);
-    return sim_event_poll(EVENT(event)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
-}
-
-CUresult cuEventSynchronize(CUevent event) {
-    EVENT_CALL(event);
-    sim_event_finish(EVENT(event));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
-    EVENT_CALL(start);
-    sim_cuda_context(sim_event_device(EVENT(end)));
-    double first = 0, last = 0;
-    if (!sim_event_recorded(EVENT(start)) || !sim_event_recorded(EVENT(end)))
-        return CUDA_ERROR_INVALID_HANDLE;
-    if (!sim_event_time(EVENT(start), &first) || !sim_event_time(EVENT(end), &last))
-        return CUDA_ERROR_NOT_READY;
-    *milliseconds = (float)(1e3 * (last - first));
+    *context = (CUcontext)sim_queue_device(sim_twin_queue(stream));
     return CUDA_SUCCESS;
 }
 

@@ -1,16 +1,7 @@
-// libcuda.so.1, simulated: cubins, fatbins and PTX, and launches.
-#include "tests/drivers/common/module.h"
-#include "tests/drivers/cuda/face.h"
+// libcuda.so.1, simulated: cubins, fatbins and PTX.
+#include "tests/drivers/twin/face.h"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
-
-static const CUresult results[SIM_OUTCOMES] = {
-    [SIM_BAD_IMAGE] = CUDA_ERROR_INVALID_IMAGE,
-    [SIM_WRONG_ARCHITECTURE] = CUDA_ERROR_NO_BINARY_FOR_GPU,
-    [SIM_NO_SUCH_ENTRY] = CUDA_ERROR_NOT_FOUND,
-    [SIM_BAD_LAUNCH] = CUDA_ERROR_INVALID_VALUE,
-    [SIM_CANNOT_RUN] = CUDA_ERROR_NOT_SUPPORTED,
-};
 
 static CUresult load_cubin(sim_device *device, const void *image, sim_module **module) {
     Elf64_Ehdr header;
@@ -18,8 +9,9 @@ static CUresult load_cubin(sim_device *device, const void *image, sim_module **m
         return CUDA_ERROR_INVALID_IMAGE;
     // The architecture moved to the second byte in version 8 of the format.
     unsigned architecture = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
-    return architecture == SIM_CUDA_ARCHITECTURE ? results[sim_module_load(device, image, module)]
-                                                 : CUDA_ERROR_NO_BINARY_FOR_GPU;
+    return architecture == SIM_CUDA_ARCHITECTURE
+               ? sim_twin_outcome(sim_module_load(device, image, module))
+               : CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
 static CUresult load_ptx(sim_device *device, const char *text, sim_module **module,
@@ -103,33 +95,9 @@ CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
     if (result == CUDA_SUCCESS)
         *handle = (CUmodule)module;
     else if (log && complaint)
-        *log_size = (void *)(uintptr_t)snprintf(log, (unsigned)(uintptr_t)*log_size, "%s", complaint);
+        *log_size =
+            (void *)(uintptr_t)snprintf(log, (unsigned)(uintptr_t)*log_size, "%s", complaint);
     return result;
-}
-
-CUresult cuModuleUnload(CUmodule module) {
-    CONTEXT_CALL(sim_module_device((sim_module *)module));
-    sim_module_unload((sim_module *)module);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-    CONTEXT_CALL(sim_module_device((sim_module *)module));
-    return results[sim_module_function((sim_module *)module, name, (sim_function **)function)];
-}
-
-CUresult cuLaunchKernel(CUfunction function, unsigned groups_x, unsigned groups_y,
-                        unsigned groups_z, unsigned items_x, unsigned items_y, unsigned items_z,
-                        unsigned shared_bytes, CUstream stream, void **arguments, void **extra) {
-    STREAM_CALL(stream);
-    sim_cuda_context(sim_function_device((sim_function *)function));
-    SIM_REQUIRE(shared_bytes == 0, "dynamic shared memory is not simulated");
-    if (groups_x > INT32_MAX || groups_y > UINT16_MAX || groups_z > UINT16_MAX || items_z > 64)
-        return CUDA_ERROR_INVALID_VALUE;
-    sim_call call = {{groups_x, groups_y, groups_z}, {items_x, items_y, items_z}, .arguments = arguments};
-    sim_call_unpack(&call, extra, CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE,
-                    CU_LAUNCH_PARAM_END);
-    return results[sim_function_launch(sim_cuda_queue(stream), (sim_function *)function, &call)];
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
