@@ -76,6 +76,22 @@ rtc_result RTC(Version)(int *major, int *minor) {
     return RTC_CODE(SUCCESS);
 }
 
+#ifndef __HIP_PLATFORM_AMD__
+static const int architectures[] = {75, 80, SIM_CUDA_ARCHITECTURE, 100};
+
+nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
+    SIM_CALL();
+    *count = INLAYI_LENGTH(architectures);
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *supported) {
+    SIM_CALL();
+    memcpy(supported, architectures, sizeof architectures);
+    return NVRTC_SUCCESS;
+}
+#endif
+
 const char *RTC(GetErrorString)(rtc_result result) {
     return result == RTC_CODE(ERROR_COMPILATION) ? "a simulated compilation failed"
                                                  : "a simulated error";
