@@ -3,6 +3,9 @@ load("//tools/bazel:cc.bzl", "layer")
 layer(
     name = "common",
     hdrs = glob(["**/*.h"]),
-    visibility = ["//backends:__subpackages__"],
+    visibility = [
+        "//backends:__subpackages__",
+        "//runtime:__subpackages__",
+    ],
     deps = ["//runtime/type"],
 )

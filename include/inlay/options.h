@@ -41,6 +41,11 @@ typedef struct inlay_options {
     // unthreaded.
     const char *blas;
 
+    // INLAY_KERNEL_CACHE. The absolute path of the folder that keeps compiled GPU kernels, or
+    // "off". One that others can write to is not used. Default: $XDG_CACHE_HOME/inlay/kernels, else
+    // ~/.cache/inlay/kernels.
+    const char *kernel_cache;
+
     // INLAY_LOG (0 or 1). Print a summary of what ran where on stderr when the context closes.
     bool log;
 

@@ -5,6 +5,7 @@ layer(
     hdrs = glob(["*.h"]),
     visibility = ["//runtime/task:__pkg__"],
     deps = [
+        "//backends/common",
         "//backends/cpu",
         "//backends/cuda",
         "//runtime/comm:transport",

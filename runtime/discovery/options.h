@@ -54,6 +54,7 @@ static inline inlay_status inlayi_options_read_environment(inlay_options *option
     options->backends = inlayi_text_or_variable(options->backends, "INLAY_BACKENDS");
     options->gpus = inlayi_text_or_variable(options->gpus, "INLAY_GPUS");
     options->blas = inlayi_text_or_variable(options->blas, "INLAY_BLAS");
+    options->kernel_cache = inlayi_text_or_variable(options->kernel_cache, "INLAY_KERNEL_CACHE");
 
     int64_t number = 0;
     const char *text = inlayi_variable("INLAY_THREADS");
@@ -105,6 +106,7 @@ static inline void inlayi_options_free(inlay_options *options) {
     free((void *)options->backends);
     free((void *)options->gpus);
     free((void *)options->blas);
+    free((void *)options->kernel_cache);
     free((void *)options->extra_backends);
 }
 
@@ -117,12 +119,26 @@ static inline inlay_status inlayi_options_copy(const inlay_options *from, inlay_
     copy.backends = from->backends ? inlayi_duplicate(from->backends) : NULL;
     copy.gpus = from->gpus ? inlayi_duplicate(from->gpus) : NULL;
     copy.blas = inlayi_duplicate(from->blas);
-    if (!extra || (from->backends && !copy.backends) || (from->gpus && !copy.gpus) || !copy.blas) {
+    copy.kernel_cache = inlayi_duplicate(from->kernel_cache);
+    if (!extra || (from->backends && !copy.backends) || (from->gpus && !copy.gpus) || !copy.blas ||
+        !copy.kernel_cache) {
         inlayi_options_free(&copy);
         return inlayi_no_memory("the options");
     }
     *to = copy;
     return inlay_ok();
+}
+
+// The user's own folder for compiled kernels, written to `path`, or "off" if there is no home.
+static inline const char *inlayi_default_kernel_cache(char *path, size_t size) {
+    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (caches && *caches == '/')
+        (void)snprintf(path, size, "%s/inlay/kernels", caches);
+    else if (home && *home == '/')
+        (void)snprintf(path, size, "%s/.cache/inlay/kernels", home);
+    else
+        return "off";
+    return path;
 }
 
 // `given` may be NULL. The caller frees the result. Backend names, GPU numbers and the BLAS are
@@ -131,6 +147,7 @@ static inline inlay_status inlayi_options_resolve(const inlay_options *given,
                                                   inlay_options *resolved) {
     inlay_options options = INLAYI_ZERO;
     inlayi_gpu_list gpus;
+    char cache[4096];
     if (given)
         options = *given;
     INLAY_TRY(inlayi_options_check(&options));
@@ -138,6 +155,11 @@ static inline inlay_status inlayi_options_resolve(const inlay_options *given,
     INLAY_TRY(inlayi_parse_gpus(options.gpus, &gpus));
     if (!options.blas)
         options.blas = "auto";
+    if (!options.kernel_cache)
+        options.kernel_cache = inlayi_default_kernel_cache(cache, sizeof cache);
+    if (*options.kernel_cache != '/' && strcmp(options.kernel_cache, "off") != 0)
+        return inlayi_bad_setting("INLAY_KERNEL_CACHE (the option kernel_cache)",
+                                  options.kernel_cache, "an absolute path, or \"off\"");
     if (!options.window)
         options.window = INLAYI_DEFAULT_WINDOW;
     return inlayi_options_copy(&options, resolved);

@@ -2,6 +2,7 @@
 #ifndef INLAYI_DISCOVERY_PROBE_H
 #define INLAYI_DISCOVERY_PROBE_H
 
+#include "../../backends/common/program.h"
 #include "../os/numa.h"
 #include "options.h"
 
@@ -75,7 +76,9 @@ static inline const char *inlayi_missing_operation(const inlay_device_ops *ops) 
 }
 
 // Checks what a backend found, and fills in what is left to Inlay.
-static inline inlay_status inlayi_adopt_devices(const char *backend, inlay_discovery *found) {
+static inline inlay_status inlayi_adopt_devices(const char *backend, const inlay_options *options,
+                                                inlay_discovery *found) {
+    const char *cache = options->kernel_cache;
     if (found->device_count < 1 || !found->devices)
         return inlay_error(INLAY_NO_DEVICE, "the backend %s opened, but gave no device", backend);
     for (int i = 0; i < found->device_count; i++) {
@@ -86,6 +89,7 @@ static inline inlay_status inlayi_adopt_devices(const char *backend, inlay_disco
                                backend, missing);
         device->info.backend = backend;
         device->info.index = i;
+        inlayi_programs_cache_in(device, cache && *cache == '/' ? cache : NULL);
         if (device->info.numa_node < 0 && device->info.pci_address[0])
             device->info.numa_node = inlayi_pci_numa_node("", device->info.pci_address);
     }
@@ -100,7 +104,7 @@ static inline inlay_status inlayi_backend_open(const inlay_backend *backend,
     memcpy(result->searched, found.searched, sizeof found.searched - 1);
     if (status.code != INLAY_OK)
         return status;
-    status = inlayi_adopt_devices(backend->name, &found);
+    status = inlayi_adopt_devices(backend->name, options, &found);
     if (status.code == INLAY_OK)
         *result = found;
     else

@@ -1,0 +1,11 @@
+// Makes NVRTC accept the dialect. An option puts what is at file scope on the device.
+#ifndef INLAYI_CUDA_PRELUDE_H
+#define INLAYI_CUDA_PRELUDE_H
+
+#include "../common/dialect.h"
+
+static inline const char *inlayi_cuda_prelude(void) {
+    return __extension__ INLAYI_DIALECT_IN_CXX;
+}
+
+#endif

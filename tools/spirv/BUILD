@@ -1,0 +1,8 @@
+filegroup(
+    name = "spirv",
+    srcs = [
+        "source.c",
+        "update",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
