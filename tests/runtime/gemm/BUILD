@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "runtime_test")
+load("//tests:defs.bzl", "c_test", "runtime_test")
 
 runtime_test(
     name = "contract_test",
@@ -28,4 +28,9 @@ runtime_test(
         4,
     ],
     threads = [0],
+)
+
+c_test(
+    name = "plan_test",
+    deps = ["//runtime/gemm"],
 )

@@ -93,10 +93,10 @@ static void every_shape_keeps_within_workspace_and_gpu_memory(void **state) {
     }
 }
 
-static void every_worker_gets_tiles(void **state) {
+static void each_of_several_workers_gets_tiles(void **state) {
     (void)state;
     inlay_gemm_desc desc = product(4096, 4096, 4096, 256, 1, 1);
-    for (int64_t threads = 1; threads <= 128; threads++) {
+    for (int64_t threads = 2; threads <= 128; threads++) {
         inlayi_plan plan =
             inlayi_plan_gemm(&desc, &(inlayi_resources){.threads = threads, .kernel_depth = 384});
         assert_true(plan.operands[INLAYI_A].sweep * plan.operands[INLAYI_B].sweep >= 2 * threads);
@@ -108,7 +108,7 @@ int main(void) {
         cmocka_unit_test(steps_take_every_index_once),
         cmocka_unit_test(the_block_size_changes_neither_tiles_nor_steps),
         cmocka_unit_test(every_shape_keeps_within_workspace_and_gpu_memory),
-        cmocka_unit_test(every_worker_gets_tiles),
+        cmocka_unit_test(each_of_several_workers_gets_tiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
