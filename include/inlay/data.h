@@ -21,7 +21,7 @@ typedef struct inlay_data {
     inlayi_handle internal;
 } inlay_data;
 
-// A column-major array that the host can address.
+// A column-major array.
 typedef struct inlay_data_desc {
     const char *name; // for messages; the first 47 bytes are kept
     void *address;    // the caller's, and must outlive the handle; ignored except on the owner
@@ -31,6 +31,11 @@ typedef struct inlay_data_desc {
     int64_t ld;       // elements from one column to the next; default `rows`
     int owner;        // the rank that has the array
     bool local;       // this rank has the array, and the others know nothing of it
+
+    // For an array in a GPU's own memory: that GPU, one of inlay_device_at. Tasks there use the
+    // array in place. Others get copies, for which Inlay sets aside as much host memory. The
+    // program's own work on the array must be complete before a task is given it.
+    inlay_device *device;
 } inlay_data_desc;
 
 typedef enum inlay_mode {

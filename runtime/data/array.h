@@ -3,6 +3,9 @@
 // The home copy is current unless `dirty` names the one device copy that is. A device copy is
 // current if it has the array's version. Only the calling thread touches copies; workers use the
 // home, raise the version, and look at the two atomic fields.
+//
+// An array that the program keeps on a GPU is a resident copy, which is never evicted. Its home is
+// then only the host's stand-in for it.
 #ifndef INLAYI_DATA_ARRAY_H
 #define INLAYI_DATA_ARRAY_H
 
@@ -16,20 +19,22 @@ typedef struct inlayi_array {
     char *home;
     uint64_t version; // from 1
     struct inlayi_copy *copies;
-    struct inlayi_copy *dirty; // atomic
-    bool spoiled;              // atomic: its writer failed, or the dirty copy was lost
+    struct inlayi_copy *resident; // one of the copies, or NULL
+    struct inlayi_copy *dirty;    // atomic
+    bool spoiled;                 // atomic: its writer failed, or the dirty copy was lost
 } inlayi_array;
 
-// The columns of a copy adjoin, whatever the home's `ld`.
 typedef struct inlayi_copy {
     inlayi_array *array;
     struct inlayi_cache *cache;
-    inlayi_block *block;
+    inlayi_block *block; // NULL for a resident copy
+    char *address;
+    int64_t ld;       // in a block, the columns adjoin
     uint64_t version; // what it holds, or will when it has arrived
     int users;
     bool moving;
     struct inlayi_copy *sibling; // the array's next copy
-    inlayi_link recency;         // in its cache, least recently used first
+    inlayi_link recency;         // among its cache's copies or residents
     inlayi_link queue;           // in a lane
 } inlayi_copy;
 

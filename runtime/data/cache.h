@@ -10,6 +10,7 @@ typedef struct inlayi_cache {
     inlayi_pool pool;
     inlayi_lane up, down;
     inlayi_list copies; // least recently used first
+    inlayi_list residents;
     int64_t evictions;
 } inlayi_cache;
 
@@ -38,12 +39,37 @@ static inline bool inlayi_cache_has_current(const inlayi_cache *cache, const inl
     return copy && copy->version == array->version;
 }
 
+static inline inlayi_list *inlayi_list_of_copy(const inlayi_copy *copy) {
+    return copy->block ? &copy->cache->copies : &copy->cache->residents;
+}
+
+// A copy in a block of the pool, or with none, a resident one.
+static inline inlay_status inlayi_copy_make(inlayi_cache *cache, inlayi_array *array,
+                                            inlayi_block *block, inlayi_copy **made) {
+    inlayi_copy *copy = INLAYI_NEW(inlayi_copy, 1);
+    if (!copy) {
+        inlayi_pool_give(&cache->pool, block);
+        return inlayi_no_memory("the record of a device copy");
+    }
+    copy->array = array;
+    copy->cache = cache;
+    copy->block = block;
+    copy->address = block ? block->address : NULL;
+    copy->ld = inlayi_max(1, array->rows);
+    copy->sibling = array->copies;
+    *made = array->copies = copy;
+    inlayi_list_append(inlayi_list_of_copy(copy), &copy->recency);
+    return inlay_ok();
+}
+
 static inline void inlayi_copy_drop(inlayi_copy *copy) {
     inlayi_copy **place = &copy->array->copies;
     while (*place != copy)
         place = &(*place)->sibling;
     *place = copy->sibling;
-    inlayi_list_remove(&copy->cache->copies, &copy->recency);
+    if (copy->array->resident == copy)
+        copy->array->resident = NULL;
+    inlayi_list_remove(inlayi_list_of_copy(copy), &copy->recency);
     inlayi_pool_give(&copy->cache->pool, copy->block);
     free(copy);
 }
@@ -65,9 +91,30 @@ static inline bool inlayi_array_discard(inlayi_array *array) {
     return true;
 }
 
+// Ready when a task may use a held copy; `reads` says whether it needs the current contents.
+static inline bool inlayi_copy_prepare(inlayi_copy *copy, bool reads) {
+    inlayi_array *array = copy->array;
+    if (copy->moving)
+        return false;
+    if (!reads)
+        return inlayi_array_discard(array);
+    if (copy->version == array->version)
+        return true;
+    if (inlayi_array_fetch(array)) {
+        copy->version = array->version;
+        inlayi_lane_enqueue(&copy->cache->up, copy);
+    }
+    return false;
+}
+
+// Ready when the program's own array is current.
+static inline bool inlayi_array_restore(inlayi_array *array) {
+    return array->resident ? inlayi_copy_prepare(array->resident, true) : inlayi_array_fetch(array);
+}
+
 // For an array that no task uses: ready when it has no copies. `keep` says if the contents matter.
 static inline bool inlayi_array_withdraw(inlayi_array *array, bool keep) {
-    if (!(keep ? inlayi_array_fetch(array) : inlayi_array_discard(array)))
+    if ((keep && !inlayi_array_restore(array)) || !inlayi_array_discard(array))
         return false;
     for (inlayi_copy *copy = array->copies, *next; copy; copy = next) {
         next = copy->sibling;
@@ -124,17 +171,7 @@ static inline inlay_status inlayi_cache_hold(inlayi_cache *cache, inlayi_array *
         while (status.code == INLAY_OUT_OF_MEMORY && inlayi_cache_make_room(cache));
         if (status.code != INLAY_OK)
             return status;
-        copy = INLAYI_NEW(inlayi_copy, 1);
-        if (!copy) {
-            inlayi_pool_give(&cache->pool, block);
-            return inlayi_no_memory("the record of a device copy");
-        }
-        copy->array = array;
-        copy->cache = cache;
-        copy->block = block;
-        copy->sibling = array->copies;
-        array->copies = copy;
-        inlayi_list_append(&cache->copies, &copy->recency);
+        INLAY_TRY(inlayi_copy_make(cache, array, block, &copy));
     }
     copy->users++;
     *held = copy;
@@ -143,47 +180,63 @@ static inline inlay_status inlayi_cache_hold(inlayi_cache *cache, inlayi_array *
 
 static inline void inlayi_copy_let_go(inlayi_copy *copy) {
     copy->users--;
-    inlayi_list_remove(&copy->cache->copies, &copy->recency);
-    inlayi_list_append(&copy->cache->copies, &copy->recency);
+    inlayi_list_remove(inlayi_list_of_copy(copy), &copy->recency);
+    inlayi_list_append(inlayi_list_of_copy(copy), &copy->recency);
 }
 
-// Ready when a task may use a held copy; `reads` says whether it needs the current contents.
-static inline bool inlayi_copy_prepare(inlayi_copy *copy, bool reads) {
-    inlayi_array *array = copy->array;
-    if (copy->moving)
-        return false;
-    if (!reads)
-        return inlayi_array_discard(array);
-    if (copy->version == array->version)
-        return true;
-    if (inlayi_array_fetch(array)) {
-        copy->version = array->version;
-        inlayi_lane_enqueue(&copy->cache->up, copy);
-    }
-    return false;
-}
-
-// A task wrote the copy, and is about to raise the array's version.
+// The copy was written, and the array's version is about to be raised.
 static inline void inlayi_copy_written(inlayi_copy *copy) {
     copy->version = copy->array->version + 1;
     inlayi_array_set_dirty(copy->array, copy);
 }
 
-// Frees everything, without moving data. Arrays whose only current copy was here are spoiled, and
-// one of them is returned; NULL if nothing was lost.
+// For the program's array on this GPU, which is the only current copy.
+static inline inlay_status inlayi_cache_adopt(inlayi_cache *cache, inlayi_array *array,
+                                              void *address, int64_t ld) {
+    INLAY_TRY(inlayi_copy_make(cache, array, NULL, &array->resident));
+    array->resident->address = (char *)address;
+    array->resident->ld = ld;
+    inlayi_copy_written(array->resident);
+    array->version++;
+    return inlay_ok();
+}
+
+// For when no task runs: ready when the resident copies are current, and their homes count as
+// stale, since the program may now change them.
+static inline bool inlayi_cache_hand_back(inlayi_cache *cache) {
+    bool ready = true;
+    for (inlayi_link *link = cache->residents.first; link; link = link->next) {
+        inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, recency, link);
+        if (inlayi_array_restore(copy->array)) {
+            inlayi_copy_written(copy);
+            copy->array->version++;
+        } else {
+            ready = false;
+        }
+    }
+    return ready;
+}
+
+// Frees everything, without moving data. Arrays that lived here, or whose only current copy did,
+// are spoiled, and one of them is returned; NULL if nothing was lost.
 static inline const inlayi_array *inlayi_cache_close(inlayi_cache *cache) {
     const inlayi_array *lost = NULL;
     inlayi_lane_close(&cache->up);
     inlayi_lane_close(&cache->down);
-    for (inlayi_link *link = cache->copies.first; link;) {
-        inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, recency, link);
-        link = link->next;
-        if (inlayi_array_dirty(copy->array) == copy) {
-            lost = copy->array;
-            inlayi_array_set_spoiled(copy->array, true);
-            inlayi_array_set_dirty(copy->array, NULL);
+    inlayi_link *links[] = {cache->copies.first, cache->residents.first};
+    for (int i = 0; i < INLAYI_LENGTH(links); i++) {
+        while (links[i]) {
+            inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, recency, links[i]);
+            links[i] = links[i]->next;
+            bool dirty = inlayi_array_dirty(copy->array) == copy;
+            if (dirty || !copy->block) {
+                lost = copy->array;
+                inlayi_array_set_spoiled(copy->array, true);
+            }
+            if (dirty)
+                inlayi_array_set_dirty(copy->array, NULL);
+            inlayi_copy_drop(copy);
         }
-        inlayi_copy_drop(copy);
     }
     inlayi_pool_trim(&cache->pool, 0);
     return lost;

@@ -69,33 +69,44 @@ static inline bool inlayi_home_is_pinned(inlay_device *device, const inlayi_arra
            inlay_locate(device, array->home + span - 1) == INLAY_MEMORY_PINNED;
 }
 
+// The runs of the next piece, which is at most `most` bytes. Where the columns of either side do
+// not adjoin, it is whole columns or part of one.
+static inline inlay_copy_desc inlayi_piece_shape(int64_t offset, int64_t most, int64_t column,
+                                                 bool strided) {
+    inlay_copy_desc desc = INLAYI_ZERO;
+    desc.bytes = strided ? inlayi_min(most, column - offset % column) : most;
+    desc.count = strided && desc.bytes == column ? most / column : 1;
+    return desc;
+}
+
 // Starts the next piece of the first copy in the queue.
 static inline inlay_status inlayi_lane_start(inlayi_lane *lane) {
     unsigned slot = lane->started % INLAYI_LANE_PIECES;
     inlayi_piece *piece = &lane->pieces[slot];
     inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, queue, lane->queue.first);
     const inlayi_array *array = copy->array;
+    int64_t size = inlay_type_size(array->type), column = inlayi_max(1, array->rows * size);
     int64_t left = inlayi_array_bytes(array) - lane->offset;
     bool direct = lane->offset == 0 && inlayi_home_is_pinned(lane->stream.device, array);
     bool up = lane->direction == INLAYI_FROM_HOME;
+    int64_t host_pitch = direct ? array->ld * size : column, device_pitch = copy->ld * size;
+    inlay_copy_desc desc =
+        inlayi_piece_shape(lane->offset, direct ? left : inlayi_min(left, INLAYI_LANE_PIECE_BYTES),
+                           column, host_pitch != column || device_pitch != column);
 
     piece->copy = copy;
     piece->offset = lane->offset;
-    piece->bytes = direct ? left : inlayi_min(left, INLAYI_LANE_PIECE_BYTES);
+    piece->bytes = desc.bytes * desc.count;
     piece->staged = direct ? NULL : lane->staging + (size_t)slot * INLAYI_LANE_PIECE_BYTES;
     if (up && !direct)
         inlayi_array_shuttle(array, INLAYI_FROM_HOME, piece->offset, piece->bytes, piece->staged);
 
     char *host = direct ? array->home : piece->staged;
-    char *device = copy->block->address + piece->offset;
-    int64_t host_pitch = array->ld * inlay_type_size(array->type);
-    inlay_copy_desc desc;
-    desc.count = direct && !inlayi_array_is_contiguous(array) ? array->columns : 1;
-    desc.bytes = piece->bytes / desc.count;
+    char *device = copy->address + piece->offset / column * device_pitch + piece->offset % column;
     desc.to = up ? device : host;
     desc.from = up ? host : device;
-    desc.to_pitch = up ? desc.bytes : host_pitch;
-    desc.from_pitch = up ? host_pitch : desc.bytes;
+    desc.to_pitch = up ? device_pitch : host_pitch;
+    desc.from_pitch = up ? host_pitch : device_pitch;
     INLAY_TRY(inlay_copy(lane->stream, &desc));
     INLAY_TRY(inlay_event_record(piece->done, lane->stream));
 

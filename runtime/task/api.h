@@ -22,7 +22,7 @@ static inline void inlayi_free_records(inlay_context *context) {
     while (context->datum_records) {
         inlayi_datum *datum = context->datum_records;
         context->datum_records = datum->next_record;
-        free(datum->sharing.sent);
+        inlayi_datum_free_parts(context, datum);
         free(datum);
     }
 }

@@ -163,13 +163,13 @@ static inline const inlayi_array *inlayi_untyped_use(const inlayi_node *node) {
 static inline void inlayi_sift_candidates(inlay_context *context, inlayi_node *node) {
     inlayi_task_part *task = &node->task;
     const inlayi_array *untyped = task->task_class->on_gpus ? inlayi_untyped_use(node) : NULL;
-    int64_t needed = task->task_class->on_gpus ? inlayi_working_set(node) : 0;
     task->candidates = task->task_class->on_cpu | task->task_class->on_gpus;
     for (int i = 0; i < task->task_class->candidate_count; i++) {
         const inlayi_bound_body *candidate = &task->task_class->candidates[i];
         const inlay_device_info *info = &context->machine.devices[candidate->device]->info;
         bool on_gpu = candidate->device != INLAYI_CPU;
-        int64_t limit = context->gpus[candidate->device].cache.pool.limit;
+        const inlayi_gpu *gpu = &context->gpus[candidate->device];
+        int64_t needed = on_gpu ? inlayi_working_set(gpu, node) : 0, limit = gpu->cache.pool.limit;
         if (candidate->accepts && !candidate->accepts(task->arguments, info))
             inlayi_drop_for_task(context, task, i, INLAYI_REJECTED,
                                  inlay_error(INLAY_UNSUPPORTED, "its predicate rejected the task"));

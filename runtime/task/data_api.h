@@ -10,6 +10,14 @@ static inline bool inlayi_is_mode(inlay_mode mode) {
            mode == INLAY_COMMUTE;
 }
 
+// NULL is the CPU. -1 for a device that is not one of this rank's.
+static inline int inlayi_index_of_device(const inlay_context *context, const inlay_device *device) {
+    int index = device ? context->machine.device_count - 1 : INLAYI_CPU;
+    while (device && index >= 0 && context->machine.devices[index] != device)
+        index--;
+    return index;
+}
+
 // What is wrong with the description of a datum, or NULL.
 static inline const char *inlayi_array_fault(const inlay_context *context,
                                              const inlay_data_desc *desc, const inlayi_array *array,
@@ -26,9 +34,48 @@ static inline const char *inlayi_array_fault(const inlay_context *context,
         return "its size in bytes overflows 64 bits";
     if (here && span > 0 && !array->home)
         return "its address is null on its owner";
-    if (array->type != INLAY_UNTYPED && inlayi_is_device_memory(context, array->home))
-        return "it is in device memory; register host, pinned or managed memory";
+    int device = here ? inlayi_index_of_device(context, desc->device) : INLAYI_CPU;
+    if (device < 0)
+        return "its device does not run this rank's tasks; choose it with INLAY_GPUS";
+    if (device == INLAYI_CPU)
+        return array->type != INLAY_UNTYPED && inlayi_is_device_memory(context, array->home)
+                   ? "it is in device memory, so name its device"
+                   : NULL;
+    if (array->type == INLAY_UNTYPED)
+        return "it names a GPU, but has no type";
+    if (span > 0 && inlay_locate(desc->device, array->home) == INLAY_MEMORY_HOST)
+        return "it names a GPU, but that does not know its address";
     return NULL;
+}
+
+// A datum for the program's array on a GPU.
+static inline inlay_status inlayi_resident_make(inlay_context *context, int device,
+                                                inlayi_array array, inlayi_datum **made) {
+    inlay_device *cpu = context->machine.devices[INLAYI_CPU];
+    void *home = NULL;
+    INLAY_TRY(inlayi_gpu_open(context, device));
+    INLAY_TRY(inlay_allocate(cpu, INLAY_MEMORY_DEVICE, inlayi_array_bytes(&array), &home));
+    inlay_status status = inlayi_datum_make(
+        context,
+        inlayi_array_of(array.name, array.type, array.rows, array.columns, home, array.rows), made);
+    if (status.code != INLAY_OK) {
+        (void)inlay_free(cpu, INLAY_MEMORY_DEVICE, home);
+        return status;
+    }
+    (*made)->on_gpu = true;
+    status =
+        inlayi_cache_adopt(&context->gpus[device].cache, &(*made)->array, array.home, array.ld);
+    if (status.code != INLAY_OK)
+        inlayi_retire(context, *made);
+    return status;
+}
+
+// A datum that was lost with its GPU is good only for unregistering.
+static inline inlay_status inlayi_check_not_lost(const inlayi_datum *datum) {
+    if (datum->on_gpu && !datum->array.resident)
+        return inlay_error(INLAY_DEVICE_LOST, "datum '%s' was lost with its GPU",
+                           datum->array.name);
+    return inlay_ok();
 }
 
 static inline inlay_status inlayi_register(inlay_context *context, const inlay_data_desc *desc,
@@ -50,7 +97,14 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
                            array.name, array.rows, array.columns, array.ld, fault);
 
     inlayi_datum *datum = NULL;
-    INLAY_TRY(inlayi_datum_make(context, array, &datum));
+    int device = here && inlayi_array_bytes(&array) > 0
+                     ? inlayi_index_of_device(context, desc->device)
+                     : INLAYI_CPU;
+    inlay_status status = device == INLAYI_CPU
+                              ? inlayi_datum_make(context, array, &datum)
+                              : inlayi_resident_make(context, device, array, &datum);
+    if (status.code != INLAY_OK)
+        return inlay_error(status.code, "datum '%s' is refused: %s", array.name, status.message);
     datum->shared = !desc->local;
     if (datum->shared) {
         // Sizes are left out: a message compares them, and can name the datum.
@@ -126,7 +180,7 @@ static inline inlay_status inlayi_hold(inlay_context *context, inlayi_datum *dat
         return inlayi_blocked_by_hold(datum);
     }
     if (inlayi_reads(mode) && inlayi_node_is_cancelled(node)) {
-        inlayi_finish(context, node, true);
+        inlayi_end_hold(context, node, true);
         return inlay_error(INLAY_FAILED,
                            "datum '%s' is undefined, because a task that it depends on failed; "
                            "inlay_wait gives the cause",
@@ -140,6 +194,7 @@ static inline inlay_status inlayi_acquire(inlay_context *context, const inlay_da
                                           inlay_mode mode) {
     inlayi_datum *datum = NULL;
     INLAY_TRY(inlayi_find_unheld(context, data, &datum));
+    INLAY_TRY(inlayi_check_not_lost(datum));
     if (!inlayi_is_mode(mode))
         return inlay_error(INLAY_INVALID, "datum '%s' cannot be acquired with mode %d",
                            datum->array.name, (int)mode);
@@ -159,7 +214,7 @@ static inline inlay_status inlayi_acquire(inlay_context *context, const inlay_da
 
 static inline void inlayi_let_go(inlay_context *context, inlayi_datum *datum) {
     if (datum->hold)
-        inlayi_finish(context, datum->hold, false);
+        inlayi_end_hold(context, datum->hold, false);
     inlayi_list_remove(&context->acquired, &datum->link);
     datum->hold = NULL;
     datum->acquired = false;

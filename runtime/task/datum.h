@@ -67,12 +67,18 @@ static inline void inlayi_retire(inlay_context *context, inlayi_datum *datum) {
     inlayi_unlock(&graph->lock);
 }
 
+static inline void inlayi_datum_free_parts(inlay_context *context, inlayi_datum *datum) {
+    if (datum->on_gpu)
+        (void)inlay_free(context->scratch.device, INLAY_MEMORY_DEVICE, datum->array.home);
+    free(datum->sharing.sent);
+}
+
 static inline void inlayi_datum_free(inlay_context *context, inlayi_datum *datum) {
     inlayi_datum *next_record = datum->next_record;
     context->retiring--;
     context->retiring_bytes -= datum->scratch ? datum->scratch->bytes : 0;
     inlayi_pool_give(&context->scratch, datum->scratch);
-    free(datum->sharing.sent);
+    inlayi_datum_free_parts(context, datum);
     memset(datum, 0, sizeof *datum);
     datum->next_record = next_record;
     inlayi_list_append(&context->spare_data, &datum->link);

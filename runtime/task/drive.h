@@ -27,8 +27,10 @@ static inline bool inlayi_read_mail(inlay_context *context) {
     return true;
 }
 
-// Ready when the node can use the homes of its data.
+// Ready when the node can use the homes of its data, or the program its own array.
 static inline bool inlayi_bring_home(const inlayi_node *node) {
+    if (node->kind == INLAYI_HOLD)
+        return inlayi_array_restore(&node->uses[0].datum->array);
     bool ready = true;
     for (int i = 0; i < node->use_count; i++) {
         inlayi_array *array = &node->uses[i].datum->array;
@@ -37,6 +39,13 @@ static inline bool inlayi_bring_home(const inlayi_node *node) {
             ready = false;
     }
     return ready;
+}
+
+static inline void inlayi_end_hold(inlay_context *context, inlayi_node *node, bool failed) {
+    inlayi_copy *resident = node->uses[0].datum->array.resident;
+    if (resident && inlayi_writes(node->uses[0].mode))
+        inlayi_copy_written(resident);
+    inlayi_finish(context, node, failed);
 }
 
 static inline void inlayi_start_at_home(inlay_context *context, inlayi_node *node) {
@@ -48,7 +57,7 @@ static inline void inlayi_start_at_home(inlay_context *context, inlayi_node *nod
     } else if (node->kind != INLAYI_HOLD) {
         inlayi_message_start(context, node);
     } else if (node->hold.abandoned) {
-        inlayi_finish(context, node, inlayi_node_is_cancelled(node));
+        inlayi_end_hold(context, node, inlayi_node_is_cancelled(node));
     } else {
         node->hold.granted = true;
     }

@@ -64,12 +64,15 @@ static inline inlayi_launch *inlayi_gpu_slot(inlayi_gpu *gpu, unsigned position)
     return &gpu->ring[position % INLAYI_GPU_DEPTH];
 }
 
-// The device memory that a task needs at once.
-static inline int64_t inlayi_working_set(const inlayi_node *node) {
+// What a task needs at once of a GPU's pool.
+static inline int64_t inlayi_working_set(const inlayi_gpu *gpu, const inlayi_node *node) {
     int64_t total = 0;
-    for (int i = 0; i < node->use_count; i++)
-        total += inlayi_min(inlayi_pool_footprint(inlayi_array_bytes(&node->uses[i].datum->array)),
-                            INT64_MAX - total);
+    for (int i = 0; i < node->use_count; i++) {
+        const inlayi_array *array = &node->uses[i].datum->array;
+        if (!array->resident || array->resident->cache != &gpu->cache)
+            total +=
+                inlayi_min(inlayi_pool_footprint(inlayi_array_bytes(array)), INT64_MAX - total);
+    }
     return total;
 }
 
@@ -115,7 +118,7 @@ static inline inlay_status inlayi_gpu_house(inlay_context *context, inlayi_gpu *
             return status;
         gpu->compacting = false;
         inlayi_pool_trim(&gpu->cache.pool, 0);
-        status = inlayi_pool_grow(&gpu->cache.pool, inlayi_working_set(node));
+        status = inlayi_pool_grow(&gpu->cache.pool, inlayi_working_set(gpu, node));
     }
     if (status.code == INLAY_OK)
         status = inlayi_hold_copies(gpu, node);

@@ -31,6 +31,7 @@ struct inlayi_datum {
     uint64_t serial; // 0 while the record is spare
     bool shared;
     inlayi_block *scratch; // the home, if the runtime allocated it
+    bool on_gpu;           // the program's array is the resident copy, and the home is owned here
     bool acquired;
     inlayi_node *hold; // the acquisition, on the owner
     inlayi_sharing sharing;

@@ -64,6 +64,7 @@ static inline inlay_status inlayi_check_accesses(const inlay_context *context,
         if (fault)
             return inlay_error(INLAY_INVALID, "the datum of access %d %s", i, fault);
         const inlayi_datum *datum = inlayi_datum_of(&access->data);
+        INLAY_TRY(inlayi_check_not_lost(datum));
         if (!inlayi_is_mode(access->mode))
             return inlay_error(INLAY_INVALID, "datum '%s' has mode %d, which is not an inlay_mode",
                                datum->array.name, (int)access->mode);
@@ -235,6 +236,8 @@ static inline inlay_status inlayi_submit_message(inlay_context *context, inlayi_
         return inlay_error(INLAY_INVALID, "datum '%s' %s", datum->array.name,
                            datum->shared ? "is shared, and a message carries only local data"
                                          : "has no type, so it cannot move");
+    if (datum)
+        INLAY_TRY(inlayi_check_not_lost(datum));
     if (message->peer < 0 || message->peer >= transport->size || message->peer == transport->rank)
         return inlay_error(INLAY_INVALID, "peer %d is not another rank: this is rank %d of %d",
                            message->peer, transport->rank, transport->size);

@@ -20,7 +20,7 @@ static inline bool inlayi_census_is_closed(const inlay_context *context, const v
     return !context->census.open;
 }
 
-// Finishes this rank's work, and leaves the homes as the only copies.
+// Finishes this rank's work, and leaves the program's arrays as the only copies.
 static inline void inlayi_settle(inlay_context *context) {
     while (context->acquired.first) {
         inlayi_datum *datum = INLAYI_OWNER(inlayi_datum, link, context->acquired.first);
@@ -36,7 +36,8 @@ static inline void inlayi_settle(inlay_context *context) {
     for (bool clear = false; !clear;) {
         clear = true;
         for (int device = 1; device < context->machine.device_count; device++)
-            clear &= inlayi_cache_clear(&context->gpus[device].cache);
+            clear &= inlayi_cache_clear(&context->gpus[device].cache) &&
+                     inlayi_cache_hand_back(&context->gpus[device].cache);
         inlayi_drive(context, inlayi_gpus_are_idle, NULL);
     }
 }

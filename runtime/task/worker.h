@@ -13,10 +13,10 @@ static inline inlay_job inlayi_job_for(inlayi_node *node, inlay_stream stream,
     for (int i = 0; i < task->buffer_count; i++) {
         const inlayi_use *use = &node->uses[task->buffer_uses[i]];
         const inlayi_array *array = &use->datum->array;
-        task->buffers[i].address = use->copy ? use->copy->block->address : array->home;
+        task->buffers[i].address = use->copy ? use->copy->address : array->home;
         task->buffers[i].rows = array->rows;
         task->buffers[i].columns = array->columns;
-        task->buffers[i].ld = use->copy ? inlayi_max(1, array->rows) : array->ld;
+        task->buffers[i].ld = use->copy ? use->copy->ld : array->ld;
     }
     inlay_job job = {stream, task->buffers, task->buffer_count, task->arguments, poller};
     return job;

@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "runtime_test")
+load("//tests:defs.bzl", "c_test", "runtime_test")
 
 runtime_test(
     name = "copies_test",
@@ -23,4 +23,23 @@ runtime_test(
     devices = 8,
     threads = [0],
     deps = ["//tests/drivers:probe"],
+)
+
+runtime_test(
+    name = "resident_test",
+    cuda = [
+        0,
+        2,
+    ],
+    devices = 2,
+    ranks = [0],
+    threads = [0],
+)
+
+c_test(
+    name = "pool_test",
+    deps = [
+        "//backends/cpu",
+        "//runtime/data",
+    ],
 )
