@@ -8,6 +8,7 @@
 #include "data.h"
 #include "device.h"
 #include "gemm.h"
+#include "kernel.h"
 #include "matrix.h"
 #include "message.h"
 #include "module.h"

@@ -8,6 +8,7 @@
 
 #include "data.h"
 #include "device.h"
+#include "kernel.h"
 
 // A datum as a body sees it: column-major, in the memory of the device that it runs on.
 typedef struct inlay_buffer {
@@ -38,6 +39,12 @@ typedef struct inlay_incarnation {
 
     // Asked for each task at submission; false drops the incarnation for that task.
     bool (*accepts)(const void *arguments, const inlay_device_info *device);
+
+    // Instead of a body. It is built for each device when the class is defined, and dropped where
+    // that fails. A task's `arguments` are an INLAY_VALUES(kernel), and its accesses are the
+    // kernel's buffers and reductions, in order. A task whose types, modes or shapes do not fit the
+    // kernel is refused; that its range stays inside the data is not checked.
+    const inlay_kernel *kernel;
 } inlay_incarnation;
 
 // Each device offers the first incarnation that fits it, and the task goes where it should finish

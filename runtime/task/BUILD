@@ -12,5 +12,6 @@ layer(
         "//runtime/comm:transport",
         "//runtime/data",
         "//runtime/discovery",
+        "//runtime/kernel",
     ],
 )

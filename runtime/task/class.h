@@ -9,6 +9,7 @@ static inline void inlayi_class_free(inlayi_class *task_class) {
     for (int i = 0; i < task_class->library_count; i++)
         dlclose(task_class->libraries[i]);
     free(task_class->libraries);
+    free(task_class->kernels);
     free(task_class->name);
     free(task_class);
 }
@@ -21,6 +22,8 @@ static inline inlay_status inlayi_check_needs(inlay_context *context,
         return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64", candidate->info.name);
     if (incarnation->needs_gemm != INLAY_UNTYPED)
         INLAY_TRY(inlay_device_gemm_kernel(candidate, incarnation->needs_gemm, &kernel));
+    if (incarnation->kernel)
+        INLAY_TRY(inlay_prepare(candidate, incarnation->kernel));
     return device == INLAYI_CPU ? inlay_ok() : inlayi_gpu_open(context, device);
 }
 
@@ -32,7 +35,7 @@ static inline inlay_status inlayi_check_backend(const inlay_context *context,
     bool in_use = false;
     for (int device = 0; device < context->machine.device_count; device++)
         in_use |= strcmp(context->machine.devices[device]->info.backend, backend->name) == 0;
-    if (!incarnation->body)
+    if (!incarnation->body && !incarnation->kernel)
         return inlay_error(INLAY_INVALID, "the body is null");
     if (backend->status.code != INLAY_OK)
         return backend->status;
@@ -68,6 +71,7 @@ static inline inlay_status inlayi_add_candidates(inlay_context *context, inlayi_
                                "class '%s' has more than %d pairs of an incarnation and a device",
                                task_class->name, INLAYI_MAX_BODIES);
         task_class->candidates[index].body = incarnation->body;
+        task_class->candidates[index].kernel = incarnation->kernel;
         task_class->candidates[index].accepts = incarnation->accepts;
         task_class->candidates[index].device = device;
         *(device == INLAYI_CPU ? &task_class->on_cpu : &task_class->on_gpus) |= inlayi_bit(index);
@@ -75,9 +79,23 @@ static inline inlay_status inlayi_add_candidates(inlay_context *context, inlayi_
     return inlay_ok();
 }
 
+static inline inlay_status inlayi_add_kernel(inlayi_class *task_class,
+                                             const inlay_incarnation *incarnation) {
+    if (incarnation->body)
+        return inlay_error(INLAY_INVALID, "an incarnation of class '%s' has a body and a kernel",
+                           task_class->name);
+    INLAY_TRY(inlayi_check_list(incarnation->kernel));
+    if (!INLAYI_RESIZE(void *, &task_class->kernels, task_class->kernel_count + 1))
+        return inlayi_no_memory("a list of kernels");
+    task_class->kernels[task_class->kernel_count++] = incarnation->kernel;
+    return inlay_ok();
+}
+
 static inline inlay_status inlayi_add_incarnation(inlay_context *context, inlayi_class *task_class,
                                                   const inlay_incarnation *incarnation) {
     bool known = false;
+    if (incarnation->kernel)
+        INLAY_TRY(inlayi_add_kernel(task_class, incarnation));
     for (int i = 0; i < context->machine.backend_count; i++) {
         const inlay_backend_info *backend = &context->machine.backends[i];
         if (incarnation->backend && strcmp(incarnation->backend, backend->name) != 0)

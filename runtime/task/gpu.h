@@ -147,13 +147,13 @@ static inline bool inlayi_gpu_prepare(const inlayi_node *node) {
 }
 
 typedef struct inlayi_body_call {
-    inlay_body body;
+    const inlayi_node *node;
     inlay_job job;
 } inlayi_body_call;
 
 static inline inlay_status inlayi_call_body(void *argument) {
     const inlayi_body_call *call = (const inlayi_body_call *)argument;
-    return call->body(&call->job);
+    return inlayi_run_body(call->node, &call->job);
 }
 
 static inline inlay_status inlayi_gpu_launch(inlay_context *context, inlayi_gpu *gpu) {
@@ -169,8 +169,7 @@ static inline inlay_status inlayi_gpu_launch(inlay_context *context, inlayi_gpu 
     gpu->launched++;
 
     inlay_poller none = INLAYI_ZERO;
-    inlayi_body_call call = {node->task.task_class->candidates[node->task.candidate].body,
-                             inlayi_job_for(node, gpu->stream, none)};
+    inlayi_body_call call = {node, inlayi_job_for(node, gpu->stream, none)};
     inlay_status status = inlay_device_call(gpu->device, inlayi_call_body, &call);
     if (status.code == INLAY_DEVICE_LOST)
         return status;

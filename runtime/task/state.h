@@ -24,6 +24,7 @@ enum {
 // An incarnation on a device that it fits.
 typedef struct inlayi_bound_body {
     inlay_body body;
+    const inlay_kernel *kernel; // in place of the body
     bool (*accepts)(const void *arguments, const inlay_device_info *device);
     int device;
     // Locked. What its recent tasks took, with older ones fading.
@@ -42,6 +43,8 @@ typedef struct inlayi_class {
     char drops[INLAY_MESSAGE_SIZE];
     void **libraries;
     int library_count;
+    const inlay_kernel **kernels; // of all its incarnations
+    int kernel_count;
     struct inlayi_class *next;
 } inlayi_class;
 

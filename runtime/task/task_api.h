@@ -122,6 +122,7 @@ static inline inlay_status inlayi_check_task(const inlay_context *context,
     if (!inlayi_is_finite(desc->flops) || desc->flops < 0)
         return inlay_error(INLAY_INVALID, "flops is %g", desc->flops);
     INLAY_TRY(inlayi_check_accesses(context, desc));
+    INLAY_TRY(inlayi_check_kernels(desc));
     INLAY_TRY(
         inlayi_check_after(context, desc->after, desc->after_count, desc->where == INLAY_LOCAL));
     return inlayi_check_movable(context, desc);

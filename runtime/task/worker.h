@@ -3,6 +3,7 @@
 #ifndef INLAYI_TASK_WORKER_H
 #define INLAYI_TASK_WORKER_H
 
+#include "body.h"
 #include "cost.h"
 #include "drops.h"
 
@@ -66,7 +67,7 @@ static inline inlayi_outcome inlayi_attempt(inlayi_worker *worker, inlayi_node *
     }
     task->candidate = __builtin_ctzll(left);
     inlay_job job = inlayi_job_for(node, worker->stream, poller);
-    inlay_status status = task->task_class->candidates[task->candidate].body(&job);
+    inlay_status status = inlayi_run_body(node, &job);
     return inlayi_judge(worker->context, node, &status);
 }
 

@@ -21,6 +21,7 @@
 #include <inlay/context.h>
 #include <inlay/data.h>
 #include <inlay/gemm.h>
+#include <inlay/kernel.h>
 #include <inlay/matrix.h>
 #include <inlay/message.h>
 #include <inlay/options.h>

@@ -1,0 +1,99 @@
+// Kernels that are written once, in an ordinary C or C++ file, and run on any device:
+//
+//     INLAY_KERNEL(saxpy, (INLAY_FOR(i, n), INLAY_VALUE(float, a), INLAY_IN(float, x),
+//                          INLAY_INOUT(float, y)), {
+//         y[i] += a * x[i];
+//     });
+//     ...
+//     INLAY_TRY(INLAY_LAUNCH(stream, saxpy, n, 2, x, y));
+//
+// The CPU's version is compiled with the file. A GPU's is compiled from the kernel's text when it
+// is first needed. To run one as a task, see `kernel` in task.h. docs/kernels.md is the manual.
+// These calls are thread-safe.
+#ifndef INLAY_KERNEL_H
+#define INLAY_KERNEL_H
+
+#include "device.h"
+
+struct inlayi_listed;
+struct inlayi_walk;
+
+// A constant that INLAY_KERNEL defines. It belongs to no context. Applications read `name` only.
+typedef struct inlay_kernel {
+    const char *name;
+    struct {
+        const char *entry, *body;
+        const struct inlayi_listed *list;
+        int count;
+        size_t value_bytes;
+        void (*run_on_cpu)(const struct inlayi_walk *, const inlay_argument *);
+    } internal;
+} inlay_kernel;
+
+// INLAY_KERNEL(name, (list), { body }); defines a `static const inlay_kernel` at file scope, in a
+// source file or a header. The list holds up to 32 of the entries below, in any order.
+//
+// The body runs once for each item, that is, each combination of the indices; `return` ends one
+// item. Items run in any order and at once, so an element that one item writes no other may touch,
+// unless all use inlay_atomic_add. The body is in what C and C++ have in common, and may use
+// <stdint.h>, <stdbool.h>, <math.h>, and what the list names.
+#define INLAY_KERNEL(name, list, ...) INLAYI_KERNEL(name, list, #__VA_ARGS__, __VA_ARGS__)
+
+// An int64_t index that runs from 0 up to the int64_t parameter `extent`. A kernel has one to
+// three. The first varies fastest, so it should be the one that steps through memory.
+#define INLAY_FOR(index, extent) INLAYI_LIST_INDEX(index, extent, #index, #extent)
+
+// A number, or a struct that holds no pointer.
+#define INLAY_VALUE(type, name) INLAYI_LIST_VALUE(type, name, #type, #name)
+
+// Pointers to elements that the kernel only reads, only writes, or both. Two may be equal, as for
+// work in place. If they differ, no element that is written may be reached through both.
+#define INLAY_IN(type, name) INLAYI_LIST_BUFFER(INLAYI_IN, type, const, name, #type, #name)
+#define INLAY_OUT(type, name) INLAYI_LIST_BUFFER(INLAYI_OUT, type, , name, #type, #name)
+#define INLAY_INOUT(type, name) INLAYI_LIST_BUFFER(INLAYI_INOUT, type, , name, #type, #name)
+
+// An int64_t that directly follows a buffer: its elements from one column to the next. In a task
+// Inlay supplies it, since a GPU's copy of a datum need not have the array's own.
+#define INLAY_LD(name) INLAYI_LIST_LD(name, #name)
+
+// Reductions, at most 16, of int32_t, int64_t, float or double. In the body `*name` is the item's
+// own contribution, which starts as one that changes nothing. The caller passes a pointer to one
+// element, and the contributions are combined, atomically, with what that holds. So an empty range
+// leaves it as it was. A NaN anywhere gives NaN, in a minimum or maximum too.
+#define INLAY_SUM(type, name) INLAYI_LIST_REDUCTION(INLAYI_SUM, type, name, #type, #name)
+#define INLAY_MIN(type, name) INLAYI_LIST_REDUCTION(INLAYI_MIN, type, name, #type, #name)
+#define INLAY_MAX(type, name) INLAYI_LIST_REDUCTION(INLAYI_MAX, type, name, #type, #name)
+
+// Not parameters: these show a GPU's compiler a block of INLAY_HELPERS, or one of the program's own
+// macros, named as its definition begins: INLAY_USING_MACRO(RADIUS), INLAY_USING_MACRO(AT(i, j)).
+// A block that uses another comes after it.
+#define INLAY_USING(helpers) INLAYI_LIST_HELPERS(helpers)
+#define INLAY_USING_MACRO(...) INLAYI_LIST_MACRO(#__VA_ARGS__, __VA_ARGS__)
+
+// INLAY_HELPERS(name, declarations); declares types, `static const` data and `static inline`
+// functions at file scope, for the program and for any kernel that lists INLAY_USING(name).
+#define INLAY_HELPERS(name, ...) __VA_ARGS__ INLAYI_KEEP_HELPERS(name, #__VA_ARGS__)
+
+// Adds to an int32_t, int64_t, float or double in a buffer, atomically among the kernels and
+// threads of one device. It returns nothing, and orders nothing else.
+#define inlay_atomic_add(pointer, value) INLAYI_ATOMIC_ADD(pointer, value)
+
+// The struct of a kernel's extents and values, named and ordered as in its list: a task's arguments.
+#define INLAY_VALUES(kernel) struct INLAYI_PASTE(inlayi_values_, kernel)
+
+// Calls inlay_launch with one argument for each parameter, which the compiler checks and converts
+// as it does those of a function.
+#define INLAY_LAUNCH(stream, kernel, ...) INLAYI_PASTE(inlayi_launch_, kernel)(stream, __VA_ARGS__)
+
+// Puts a kernel on a stream. On the CPU it runs on the calling thread alone. The arguments are
+// copied. Buffers and reductions must be in memory that the device can use (on a GPU, ordinary host
+// memory is refused), and stay valid until the work is complete; their sizes are not checked. A
+// range may be empty, and may have up to 2^62 items.
+INLAY_API inlay_status inlay_launch(inlay_stream stream, const inlay_kernel *kernel,
+                                    const inlay_argument *arguments, int argument_count);
+
+// Builds a kernel for a device now, so that its first launch need not, or says why the device
+// cannot run it: it has no compiler, it lacks fp64, or the compiler failed, with the log.
+INLAY_API inlay_status inlay_prepare(inlay_device *device, const inlay_kernel *kernel);
+
+#endif

@@ -1,0 +1,11 @@
+load("//tools/bazel:cc.bzl", "layer")
+
+layer(
+    name = "kernel",
+    hdrs = glob(["*.h"]),
+    visibility = ["//runtime/task:__pkg__"],
+    deps = [
+        "//backends/common",
+        "//runtime/type",
+    ],
+)
