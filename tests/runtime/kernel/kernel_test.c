@@ -1,0 +1,64 @@
+// The contract of <inlay/kernel.h>, held against every device of the built-in backends that the
+// arguments name. Uses threads. Without cmocka, add -Itests/conformance/standalone.
+#define _DEFAULT_SOURCE
+
+#include "runtime/discovery/backends.h"
+#include "tests/runtime/kernel/launch_cases.h"
+#include "tests/runtime/kernel/reduction_cases.h"
+#include "tests/runtime/kernel/refusal_cases.h"
+
+#define RUN(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+static const struct CMUnitTest cases[] = {
+    RUN(touches_its_range_and_no_more),
+    RUN(works_in_place),
+    RUN(visits_each_item_once_and_returns_from_one_only),
+    RUN(no_range_passes_the_limits_of_a_grid),
+    RUN(a_stencil_uses_helpers_macros_and_a_struct),
+    RUN(packs_with_a_long_body),
+    RUN(c_means_the_same_everywhere),
+    RUN(reductions_are_right_for_any_length),
+    RUN(a_reduction_keeps_what_its_result_held),
+    RUN(a_nan_anywhere_gives_nan),
+    RUN(infinities_are_ordinary_values),
+    RUN(atomic_adds_lose_nothing),
+    RUN(multiplies_a_sparse_matrix),
+    RUN(bad_arguments_are_refused_by_name),
+    RUN(a_bad_list_is_refused_on_every_device),
+    RUN(a_compile_error_gives_the_log),
+    RUN(double_needs_fp64_and_any_kernel_a_compiler),
+};
+
+static const struct CMUnitTest cpu_cases[] = {RUN(every_loop_of_the_cpu_sums_in_the_same_order)};
+
+static inlay_status check(const char *name) {
+    inlay_backend backends[INLAYI_BUILTIN_BACKENDS], *backend = backends;
+    inlay_discovery found = {0};
+    int failures = 0;
+    inlayi_builtin_backends(backends);
+    while (strcmp(backend->name, name) != 0)
+        if (++backend == backends + COUNT(backends))
+            return inlay_error(INLAY_INVALID, "there is no such backend");
+    INLAY_TRY(backend->open(backend->user, &(inlay_options){0}, &found));
+    for (device = found.devices; device < found.devices + found.device_count; device++) {
+        device->info.backend = name;
+        failures += cmocka_run_group_tests_name(device->info.name, cases, NULL, NULL);
+        if (device_is_host())
+            failures += cmocka_run_group_tests_name("the CPU alone", cpu_cases, NULL, NULL);
+    }
+    backend->close(&found);
+    return failures ? inlay_error(INLAY_FAILED, "%d cases failed", failures) : inlay_ok();
+}
+
+int main(int argc, char **argv) {
+    bool failed = argc < 2;
+    if (failed)
+        print_error("usage: %s BACKEND...\n", argv[0]);
+    for (int i = 1; i < argc; i++) {
+        inlay_status status = check(argv[i]);
+        if (status.code != INLAY_OK)
+            print_error("%s: %s\n", argv[i], status.message);
+        failed |= status.code != INLAY_OK;
+    }
+    return failed;
+}
