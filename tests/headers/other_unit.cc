@@ -15,3 +15,7 @@ inlay_status other_submit(inlay_context *context, const inlay_task_desc *desc) {
 inlay_status other_gemm(inlay_context *context, const inlay_gemm_desc *desc) {
     return inlay_gemm(context, desc);
 }
+
+const inlay_kernel *other_kernel() {
+    return &add_indices;
+}

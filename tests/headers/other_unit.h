@@ -8,6 +8,9 @@
 extern "C" {
 #endif
 
+INLAY_KERNEL(add_indices, (INLAY_FOR(i, n), INLAY_SUM(int64_t, total)), { *total = i; });
+
+const inlay_kernel *other_kernel(void);
 inlay_status other_open(const inlay_options *options, inlay_context **context);
 inlay_status other_close(inlay_context *context);
 inlay_status other_submit(inlay_context *context, const inlay_task_desc *desc);

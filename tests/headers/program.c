@@ -1,11 +1,13 @@
 // A user's program, in the common subset of C and C++, that the tests build in many ways. It
-// multiplies in every type with floating-point traps on, and exits 0 if the products are exact.
+// multiplies in every type and runs a kernel, with floating-point traps on, and exits 0 if the
+// results are exact.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE // for feenableexcept
 #endif
 #include <inlay/inlay.h>
 
 #include <fenv.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -67,10 +69,38 @@ static inlay_status multiply(inlay_context *context, inlay_type type) {
     return inlay_ok();
 }
 
+// clang-format off
+INLAY_HELPERS(folding, static inline double fold(double x, double at) { return fabs(x - at); });
+
+INLAY_KERNEL(survey, (INLAY_FOR(i, m), INLAY_FOR(j, n), INLAY_VALUE(double, at),
+                      INLAY_INOUT(double, x), INLAY_LD(ld), INLAY_INOUT(int32_t, skipped),
+                      INLAY_SUM(int64_t, items), INLAY_MIN(double, least), INLAY_USING(folding)), {
+    if (i == j) {
+        inlay_atomic_add(skipped, 1);
+        return;
+    }
+    *items = 1;
+    *least = x[i + ld * j] = fold((double)(i + j), at);
+});
+// clang-format on
+
+static inlay_status launch(inlay_context *context) {
+    inlay_stream stream;
+    int32_t skipped = 0;
+    int64_t items = 0;
+    double least = 1000;
+    INLAY_TRY(inlay_stream_create(inlay_device_at(context, 0), &stream));
+    INLAY_TRY(INLAY_LAUNCH(stream, survey, M, N, -2, c, M, &skipped, &items, &least));
+    INLAY_TRY(inlay_stream_destroy(stream));
+    if (skipped != N || items != M * N - N || (int)least != 3 || (int)c[M * N - 1] != M + N)
+        return inlay_error(INLAY_FAILED, "the kernel's results are wrong");
+    return inlay_ok();
+}
+
 static inlay_status run(void) {
     inlay_context *context = NULL;
     INLAY_TRY(inlay_open(NULL, &context));
-    inlay_status status = inlay_ok();
+    inlay_status status = launch(context);
     for (int type = INLAY_FLOAT; type <= INLAY_COMPLEX_DOUBLE && status.code == INLAY_OK; type++)
         status = multiply(context, (inlay_type)type);
     INLAY_TRY(inlay_close(context));

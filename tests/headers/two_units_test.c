@@ -84,11 +84,32 @@ static void two_contexts_coexist_and_refuse_each_others_handles(void **state) {
     assert_int_equal(their_count.value, 101);
 }
 
+static void a_kernel_in_a_header_works_from_both(void **state) {
+    (void)state;
+    inlay_context *context = NULL;
+    assert_ok(inlay_open(&two_workers, &context));
+    counter count;
+    make_counter(context, &count);
+    INLAY_VALUES(add_indices) values = {.n = 1000};
+    count.task.arguments = &values;
+    count.task.argument_bytes = sizeof values;
+    const inlay_kernel *copies[] = {&add_indices, other_kernel()};
+    for (int i = 0; i < COUNT(copies); i++) {
+        inlay_class_desc desc = {"add", &(inlay_incarnation){.kernel = copies[i]}, 1};
+        assert_ok(inlay_define(context, &desc, &count.task.task_class));
+        assert_ok(inlay_submit(context, &count.task, NULL));
+        assert_ok(other_submit(context, &count.task));
+    }
+    assert_ok(inlay_close(context));
+    assert_int_equal(count.value, 4 * 499500);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_context_opened_in_c_is_used_and_closed_in_cpp),
         cmocka_unit_test(a_context_opened_in_cpp_multiplies_in_both),
         cmocka_unit_test(two_contexts_coexist_and_refuse_each_others_handles),
+        cmocka_unit_test(a_kernel_in_a_header_works_from_both),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
