@@ -22,3 +22,15 @@ run_tests(
     ],
     tags = ["no_sanitizer"],
 )
+
+c_binary(
+    name = "saxpy",
+    srcs = ["saxpy.c"],
+    deps = ["//include/inlay"],
+)
+
+run_tests(
+    name = "saxpy_test",
+    program = ":saxpy",
+    tags = ["no_sanitizer"],
+)

@@ -78,12 +78,13 @@ typedef struct inlay_kernel {
 // threads of one device. It returns nothing, and orders nothing else.
 #define inlay_atomic_add(pointer, value) INLAYI_ATOMIC_ADD(pointer, value)
 
-// The struct of a kernel's extents and values, named and ordered as in its list: a task's arguments.
-#define INLAY_VALUES(kernel) struct INLAYI_PASTE(inlayi_values_, kernel)
+// A task's arguments: a struct of the kernel's extents and values, as its list names them.
+#define INLAY_VALUES(kernel) struct INLAYI_PASTE(inlayi_user_values_, kernel)
 
 // Calls inlay_launch with one argument for each parameter, which the compiler checks and converts
 // as it does those of a function.
-#define INLAY_LAUNCH(stream, kernel, ...) INLAYI_PASTE(inlayi_launch_, kernel)(stream, __VA_ARGS__)
+#define INLAY_LAUNCH(stream, kernel, ...)                                                          \
+    INLAYI_PASTE(inlayi_user_launch_, kernel)(stream, __VA_ARGS__)
 
 // Puts a kernel on a stream. On the CPU it runs on the calling thread alone. The arguments are
 // copied. Buffers and reductions must be in memory that the device can use (on a GPU, ordinary host

@@ -3,6 +3,7 @@
 // Each entry of a list becomes a tuple, (kind, type, name, detail, row of the table...), and
 // INLAYI_EACH applies a pass to every tuple. The public macros turn the user's words into strings
 // themselves, before any macro in them expands, so that no system header's innards reach a GPU.
+// Names that are made from the user's begin with inlayi_user_, as none of the library's own does.
 #ifndef INLAYI_KERNEL_EXPAND_H
 #define INLAYI_KERNEL_EXPAND_H
 
@@ -32,6 +33,7 @@
 #define INLAYI_IF_REDUCTION(kind) kind(SKIP, SKIP, SKIP, SKIP, KEEP, SKIP)
 
 #define INLAYI_TYPE_ROW(type, text) text, INLAYI_NUMBER(type), sizeof(type), __alignof__(type)
+#define INLAYI_NO_TYPE_ROW "", INLAY_UNTYPED, 0, 0
 #define INLAYI_LIST_INDEX(index, extent, index_text, text)                                         \
     (INLAYI_AN_INDEX, int64_t, extent, index,                                                      \
      INLAYI_EXTENT, text, index_text, INLAYI_TYPE_ROW(int64_t, "int64_t"))
@@ -44,13 +46,13 @@
 #define INLAYI_LIST_REDUCTION(role, type, name, type_text, text)                                   \
     (INLAYI_A_REDUCTION, type, name, role, role, text, "", INLAYI_TYPE_ROW(type, type_text))
 #define INLAYI_LIST_HELPERS(name)                                                                  \
-    (INLAYI_A_TEXT, , , , INLAYI_HELPERS, #name, inlayi_helpers_##name, "", INLAY_UNTYPED, 0, 0)
+    (INLAYI_A_TEXT, , , , INLAYI_HELPERS, #name, inlayi_user_helpers_##name, INLAYI_NO_TYPE_ROW)
 #define INLAYI_LIST_MACRO(head, ...)                                                               \
-    (INLAYI_A_TEXT, , , , INLAYI_MACRO, head, #__VA_ARGS__, "", INLAY_UNTYPED, 0, 0)
+    (INLAYI_A_TEXT, , , , INLAYI_MACRO, head, #__VA_ARGS__, INLAYI_NO_TYPE_ROW)
 
 // C promises strings of only 4095 characters, hence __extension__.
 #define INLAYI_KEEP_HELPERS(name, text)                                                            \
-    __extension__ static const char inlayi_helpers_##name[] __attribute__((unused)) = text
+    __extension__ static const char inlayi_user_helpers_##name[] __attribute__((unused)) = text
 
 // The list is padded to 33 tuples, and the last must be padding.
 #define INLAYI_PAD_1 (INLAYI_PADDING, , , , )
@@ -86,20 +88,20 @@
 // Inside the loop, a reduction's name points to the current item's contribution.
 #define INLAYI_AS_START(kind, type, name, role, ...)                                               \
     INLAYI_IF_REDUCTION(kind)(                                                                     \
-        type *const inlayi_result_##name = name;                                                   \
-        type inlayi_share_##name, inlayi_lanes_##name[INLAYI_LANES];                               \
-        name = &inlayi_share_##name;                                                               \
+        type *const inlayi_user_result_##name = name;                                              \
+        type inlayi_user_share_##name, inlayi_user_lanes_##name[INLAYI_LANES];                     \
+        name = &inlayi_user_share_##name;                                                          \
         INLAYI_TYPED(inlayi_reset, name)(role, name);                                              \
-        for (int inlayi_lane = 0; inlayi_lane < INLAYI_LANES; inlayi_lane++)                       \
-            inlayi_lanes_##name[inlayi_lane] = *name;)
+        for (int inlayi_slot = 0; inlayi_slot < INLAYI_LANES; inlayi_slot++)                       \
+            inlayi_user_lanes_##name[inlayi_slot] = *name;)
 #define INLAYI_AS_STEP(kind, type, name, role, ...)                                                \
     INLAYI_IF_REDUCTION(kind)(                                                                     \
-        INLAYI_TYPED(inlayi_combine, name)(role, &inlayi_lanes_##name[inlayi_lane], *name);        \
+        INLAYI_TYPED(inlayi_combine, name)(role, &inlayi_user_lanes_##name[inlayi_slot], *name);   \
         INLAYI_TYPED(inlayi_reset, name)(role, name);)
 #define INLAYI_AS_FINISH(kind, type, name, role, ...)                                              \
     INLAYI_IF_REDUCTION(kind)(                                                                     \
-        INLAYI_TYPED(inlayi_combine_lanes, name)(role, inlayi_result_##name, inlayi_lanes_##name,  \
-                                                 inlayi_start->longest);)
+        INLAYI_TYPED(inlayi_combine_lanes, name)(role, inlayi_user_result_##name,                  \
+                                                 inlayi_user_lanes_##name, inlayi_start->longest);)
 
 #ifdef __cplusplus
 #define INLAYI_STATIC_ASSERT static_assert
@@ -109,20 +111,20 @@
 
 // The body is a function of its own, so that `return` ends one item.
 #define INLAYI_KERNEL_LOOP(name, list, ...)                                                        \
-    INLAYI_ALWAYS_INLINE void inlayi_item_##name(                                                  \
+    INLAYI_ALWAYS_INLINE void inlayi_user_item_##name(                                             \
             const int64_t *inlayi_at INLAYI_EACH(INLAYI_AS_FORMAL, list)) {                        \
         INLAYI_EACH(INLAYI_AS_INDEX, list)                                                         \
         { __VA_ARGS__ }                                                                            \
     }                                                                                              \
-    INLAYI_ALWAYS_INLINE void inlayi_loop_##name(                                                  \
+    INLAYI_ALWAYS_INLINE void inlayi_user_loop_##name(                                             \
             const inlayi_walk *inlayi_start INLAYI_EACH(INLAYI_AS_FORMAL, list)) {                 \
         inlayi_walk inlayi_strip = *inlayi_start;                                                  \
         INLAYI_EACH(INLAYI_AS_START, list)                                                         \
         do {                                                                                       \
-            for (int64_t inlayi_lane = 0; inlayi_lane < inlayi_strip.length; inlayi_lane++) {      \
-                const int64_t inlayi_at[3] = {inlayi_strip.at[0] + inlayi_lane,                    \
+            for (int64_t inlayi_slot = 0; inlayi_slot < inlayi_strip.length; inlayi_slot++) {      \
+                const int64_t inlayi_at[3] = {inlayi_strip.at[0] + inlayi_slot,                    \
                                               inlayi_strip.at[1], inlayi_strip.at[2]};             \
-                inlayi_item_##name(inlayi_at INLAYI_EACH(INLAYI_AS_ACTUAL, list));                 \
+                inlayi_user_item_##name(inlayi_at INLAYI_EACH(INLAYI_AS_ACTUAL, list));            \
                 INLAYI_EACH(INLAYI_AS_STEP, list)                                                  \
             }                                                                                      \
         } while (inlayi_walk_on(&inlayi_strip));                                                   \
@@ -133,41 +135,42 @@
 #define INLAYI_KERNEL_VERSION(version, formal, name, list)                                         \
     __attribute__((noinline)) INLAYI_VECTORISED static void version##name(                         \
             const inlayi_walk *inlayi_start INLAYI_EACH(formal, list)) {                           \
-        inlayi_loop_##name(inlayi_start INLAYI_EACH(INLAYI_AS_ACTUAL, list));                      \
+        inlayi_user_loop_##name(inlayi_start INLAYI_EACH(INLAYI_AS_ACTUAL, list));                 \
     }
 
-// A parameter may have the kernel's own name, so the launcher reaches that through a function.
+// A parameter may have the kernel's own name, so the launcher reaches that through a function. The
+// last line is there to take the user's semicolon.
 #define INLAYI_KERNEL(name, list, text, ...)                                                       \
     INLAYI_STATIC_ASSERT(0 INLAYI_EACH(INLAYI_AS_ONE_INDEX, list) >= 1 &&                          \
                          0 INLAYI_EACH(INLAYI_AS_ONE_INDEX, list) <= 3,                            \
                          "a kernel lists INLAY_FOR one to three times");                           \
-    struct inlayi_values_##name { INLAYI_EACH(INLAYI_AS_MEMBER, list) };                           \
+    struct inlayi_user_values_##name { INLAYI_EACH(INLAYI_AS_MEMBER, list) };                      \
     INLAYI_KERNEL_LOOP(name, list, __VA_ARGS__)                                                    \
-    INLAYI_KERNEL_VERSION(inlayi_plain_, INLAYI_AS_FORMAL, name, list)                             \
-    INLAYI_WIDE INLAYI_KERNEL_VERSION(inlayi_wide_, INLAYI_AS_RESTRICTED, name, list)              \
-    INLAYI_WIDER INLAYI_KERNEL_VERSION(inlayi_wider_, INLAYI_AS_RESTRICTED, name, list)            \
-    static void inlayi_on_cpu_##name(const inlayi_walk *inlayi_start,                              \
+    INLAYI_KERNEL_VERSION(inlayi_user_plain_, INLAYI_AS_FORMAL, name, list)                        \
+    INLAYI_WIDE INLAYI_KERNEL_VERSION(inlayi_user_wide_, INLAYI_AS_RESTRICTED, name, list)         \
+    INLAYI_WIDER INLAYI_KERNEL_VERSION(inlayi_user_wider_, INLAYI_AS_RESTRICTED, name, list)       \
+    static void inlayi_user_on_cpu_##name(const inlayi_walk *inlayi_start,                         \
                                      const inlay_argument *inlayi_next) {                          \
         INLAYI_EACH(INLAYI_AS_UNPACKED, list)                                                      \
-        (inlayi_start->loop == INLAYI_LOOP_WIDER  ? inlayi_wider_##name                            \
-         : inlayi_start->loop == INLAYI_LOOP_WIDE ? inlayi_wide_##name                             \
-                                                  : inlayi_plain_##name)(                          \
+        (inlayi_start->loop == INLAYI_LOOP_WIDER  ? inlayi_user_wider_##name                       \
+         : inlayi_start->loop == INLAYI_LOOP_WIDE ? inlayi_user_wide_##name                        \
+                                                  : inlayi_user_plain_##name)(                     \
             inlayi_start INLAYI_EACH(INLAYI_AS_ACTUAL, list));                                     \
     }                                                                                              \
-    __extension__ static const inlayi_listed inlayi_table_##name[] = {                             \
+    __extension__ static const inlayi_listed inlayi_user_table_##name[] = {                        \
         INLAYI_EACH(INLAYI_AS_ROW, list)};                                                         \
     __extension__ static const inlay_kernel name = {                                               \
-        #name, {"inlayi_kernel_" #name, text, inlayi_table_##name,                                 \
-                INLAYI_LENGTH(inlayi_table_##name), sizeof(struct inlayi_values_##name),           \
-                inlayi_on_cpu_##name}};                                                            \
-    INLAYI_ALWAYS_INLINE const inlay_kernel *inlayi_itself_##name(void) { return &name; }          \
-    __attribute__((unused)) static inline inlay_status inlayi_launch_##name(                       \
+        #name, {"inlayi_kernel_" #name, text, inlayi_user_table_##name,                            \
+                INLAYI_LENGTH(inlayi_user_table_##name), sizeof(struct inlayi_user_values_##name), \
+                inlayi_user_on_cpu_##name}};                                                       \
+    INLAYI_ALWAYS_INLINE const inlay_kernel *inlayi_user_itself_##name(void) { return &name; }     \
+    __attribute__((unused)) static inline inlay_status inlayi_user_launch_##name(                  \
             inlay_stream inlayi_on INLAYI_EACH(INLAYI_AS_FORMAL, list)) {                          \
         const inlay_argument inlayi_all[] = {INLAYI_EACH(INLAYI_AS_ARGUMENT, list)};               \
-        return inlay_launch(inlayi_on, inlayi_itself_##name(), inlayi_all,                         \
+        return inlay_launch(inlayi_on, inlayi_user_itself_##name(), inlayi_all,                    \
                             INLAYI_LENGTH(inlayi_all));                                            \
     }                                                                                              \
-    struct inlayi_values_##name
+    struct inlayi_user_values_##name
 
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

@@ -40,8 +40,8 @@ static constexpr inlay_type inlayi_number(const void *) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression,readability-non-const-parameter)
 
-// Integers are summed as `wrapping`, so that only the final sum has to fit. `b != b` finds a NaN.
-#define INLAYI_REDUCERS(type, number, wrapping, lowest, highest)                                   \
+// Integers are summed as `wrapping`, so that only the final sum has to fit.
+#define INLAYI_REDUCERS(type, number, wrapping, lowest, highest, b_is_nan)                         \
     INLAYI_NAME_NUMBER(type, number)                                                               \
     INLAYI_ALWAYS_INLINE void INLAYI_FOR_TYPE(inlayi_reset, type)(int role, type *total) {         \
         *total = role == INLAYI_SUM ? 0 : role == INLAYI_MIN ? (highest) : (lowest);               \
@@ -52,7 +52,7 @@ static constexpr inlay_type inlayi_number(const void *) {
         if (role == INLAYI_SUM)                                                                    \
             *total = (type)((wrapping)a + (wrapping)b);                                            \
         else                                                                                       \
-            *total = ((role == INLAYI_MIN ? b < a : b > a) | (b != b)) ? b : a;                    \
+            *total = ((role == INLAYI_MIN ? b < a : b > a) | (b_is_nan)) ? b : a;                  \
     }                                                                                              \
     static inline void INLAYI_FOR_TYPE(inlayi_combine_atomically, type)(int role, type *total,     \
                                                                         type b) {                  \
@@ -84,10 +84,10 @@ static constexpr inlay_type inlayi_number(const void *) {
 #define INLAYI_HIGHEST_DOUBLE __builtin_huge_val()
 #endif
 
-INLAYI_REDUCERS(int32_t, INLAY_INT32, uint32_t, INT32_MIN, INT32_MAX)
-INLAYI_REDUCERS(int64_t, INLAY_INT64, uint64_t, INT64_MIN, INT64_MAX)
-INLAYI_REDUCERS(float, INLAY_FLOAT, float, -INLAYI_HIGHEST_FLOAT, INLAYI_HIGHEST_FLOAT)
-INLAYI_REDUCERS(double, INLAY_DOUBLE, double, -INLAYI_HIGHEST_DOUBLE, INLAYI_HIGHEST_DOUBLE)
+INLAYI_REDUCERS(int32_t, INLAY_INT32, uint32_t, INT32_MIN, INT32_MAX, false)
+INLAYI_REDUCERS(int64_t, INLAY_INT64, uint64_t, INT64_MIN, INT64_MAX, false)
+INLAYI_REDUCERS(float, INLAY_FLOAT, float, -INLAYI_HIGHEST_FLOAT, INLAYI_HIGHEST_FLOAT, b != b)
+INLAYI_REDUCERS(double, INLAY_DOUBLE, double, -INLAYI_HIGHEST_DOUBLE, INLAYI_HIGHEST_DOUBLE, b != b)
 
 // NOLINTEND(bugprone-macro-parentheses,misc-redundant-expression,readability-non-const-parameter)
 

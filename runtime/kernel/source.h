@@ -41,23 +41,6 @@ static inline void inlayi_write_count(inlayi_writer *writer, size_t count) {
     inlayi_write_bytes(writer, &"0123456789"[count % 10], 1);
 }
 
-// The preprocessor left the user's code on one line, and a log quotes the line of each error.
-static inline void inlayi_write_code(inlayi_writer *writer, const char *code) {
-    while (*code) {
-        size_t length = strcspn(code, ";{}\"'");
-        char stop = code[length];
-        bool quoted = stop == '"' || stop == '\'';
-        if (quoted)
-            for (length++; code[length] && code[length] != stop; length++)
-                length += code[length] == '\\' && code[length + 1];
-        length += code[length] != '\0';
-        inlayi_write_bytes(writer, code, length);
-        if (!quoted)
-            inlayi_write_text(writer, "\n");
-        code += length;
-    }
-}
-
 static inline const char *inlayi_identity_text(const inlayi_listed *reduction) {
     bool lowest = reduction->role == INLAYI_MAX;
     if (reduction->role == INLAYI_SUM)
@@ -108,20 +91,45 @@ static inline void inlayi_write_end(inlayi_writer *writer, const char *end) {
     inlayi_write_text(writer, end);
 }
 
+// How the entry declares a parameter (once for each word), how the item does, and what is passed.
+typedef struct inlayi_spelling {
+    const char *in_entry, *in_item, *passed;
+} inlayi_spelling;
+
+static inline inlayi_spelling inlayi_spelling_of(const inlayi_listed *parameter) {
+    inlayi_spelling spelling = {"INLAYI_GLOBAL $T *inlayi_given_$N, ", "$T *$N, ",
+                                "inlayi_given_$N, "};
+    if (parameter->role & (INLAYI_EXTENT | INLAYI_LD)) {
+        spelling.in_entry = "int64_t inlayi_given_$N, ";
+        spelling.in_item = "int64_t $N, ";
+    }
+    if (parameter->role == INLAYI_EXTENT) {
+        spelling.in_item = "const int64_t $X, int64_t $N, ";
+        spelling.passed = "inlayi_at_$N, inlayi_given_$N, ";
+    } else if (parameter->role == INLAYI_VALUE) {
+        spelling.in_entry = "uint64_t inlayi_word$#_$N, ";
+        spelling.in_item = "$T $N, ";
+        spelling.passed = "inlayi_given_$N.inlayi_value, ";
+    } else if (parameter->role == INLAYI_IN) {
+        spelling.in_item = "$T const *$N, ";
+    } else if (parameter->role & INLAYI_REDUCTIONS) {
+        spelling.passed = "&inlayi_share_$N, ";
+    }
+    return spelling;
+}
+
+// The typedefs fail if a type's size differs from the host's, as that of long double does.
 static inline void inlayi_write_item(inlayi_writer *writer) {
     inlayi_write_each(writer, INLAYI_MACRO, "#undef $M\n#define $N $X\n");
-    INLAYI_FOR_LISTED (helpers, writer->kernel, INLAYI_HELPERS)
-        inlayi_write_code(writer, helpers->text);
+    inlayi_write_each(writer, INLAYI_HELPERS, "$X\n");
     inlayi_write_each(writer, INLAYI_VALUE | INLAYI_POINTERS,
                       "typedef char inlayi_host_size_of_$N[sizeof($T) == $B ? 1 : -1];\n");
-    inlayi_write_text(writer, "static inline void inlayi_item(\n");
-    inlayi_write_each(writer, INLAYI_EXTENT, "\nconst int64_t $X, int64_t $N, ");
-    inlayi_write_each(writer, INLAYI_VALUE | INLAYI_LD, "\n$T $N, ");
-    inlayi_write_each(writer, INLAYI_IN, "\n$T const *$N, ");
-    inlayi_write_each(writer, INLAYI_OUT | INLAYI_INOUT | INLAYI_REDUCTIONS, "\n$T *$N, ");
+    inlayi_write_text(writer, "static inline void inlayi_item(");
+    INLAYI_FOR_LISTED (parameter, writer->kernel, INLAYI_PARAMETERS)
+        inlayi_write_pattern(writer, inlayi_spelling_of(parameter).in_item, parameter, 0);
     inlayi_write_end(writer, ") {\n");
-    inlayi_write_code(writer, writer->kernel->internal.body);
-    inlayi_write_text(writer, "}\n");
+    inlayi_write_text(writer, writer->kernel->internal.body);
+    inlayi_write_text(writer, "\n}\n");
 }
 
 static inline void inlayi_write_signature(inlayi_writer *writer) {
@@ -129,10 +137,7 @@ static inline void inlayi_write_signature(inlayi_writer *writer) {
     inlayi_write_text(writer, writer->kernel->internal.entry);
     inlayi_write_text(writer, "(");
     INLAYI_FOR_LISTED (parameter, writer->kernel, INLAYI_PARAMETERS)
-        inlayi_write_words(writer, parameter,
-                           parameter->role & INLAYI_POINTERS ? "INLAYI_GLOBAL $T *inlayi_given_$N, "
-                           : parameter->role == INLAYI_VALUE ? "uint64_t inlayi_word$#_$N, "
-                                                             : "int64_t inlayi_given_$N, ");
+        inlayi_write_words(writer, parameter, inlayi_spelling_of(parameter).in_entry);
     inlayi_write_end(writer, ") {\n");
 }
 
@@ -146,24 +151,14 @@ static inline void inlayi_write_loops(inlayi_writer *writer) {
     }
     inlayi_write_each(writer, INLAYI_REDUCTIONS, "$T inlayi_total_$N = $0;\n");
     inlayi_write_each(writer, INLAYI_EXTENT,
-                      "for (int64_t inlayi_at$# = INLAYI_GROUP($#) * INLAYI_ITEMS($#) + "
-                      "INLAYI_ITEM($#); inlayi_at$# < inlayi_given_$N; "
-                      "inlayi_at$# += INLAYI_GROUPS($#) * INLAYI_ITEMS($#))\n");
+                      "for (int64_t inlayi_at_$N = INLAYI_GROUP($#) * INLAYI_ITEMS($#) + "
+                      "INLAYI_ITEM($#); inlayi_at_$N < inlayi_given_$N; "
+                      "inlayi_at_$N += INLAYI_GROUPS($#) * INLAYI_ITEMS($#))\n");
     inlayi_write_text(writer, "{\n");
     inlayi_write_each(writer, INLAYI_REDUCTIONS, "$T inlayi_share_$N = $0;\n");
     inlayi_write_text(writer, "inlayi_item(");
-    inlayi_write_each(writer, INLAYI_EXTENT, "inlayi_at$#, inlayi_given_$N, ");
-    INLAYI_FOR_LISTED (scalar, writer->kernel, INLAYI_VALUE | INLAYI_LD)
-        inlayi_write_pattern(writer,
-                             scalar->role == INLAYI_LD ? "inlayi_given_$N, "
-                                                       : "inlayi_given_$N.inlayi_value, ",
-                             scalar, 0);
-    inlayi_write_each(writer, INLAYI_IN, "inlayi_given_$N, ");
-    INLAYI_FOR_LISTED (written, writer->kernel, INLAYI_OUT | INLAYI_INOUT | INLAYI_REDUCTIONS)
-        inlayi_write_pattern(writer,
-                             written->role & INLAYI_BUFFERS ? "inlayi_given_$N, "
-                                                            : "&inlayi_share_$N, ",
-                             written, 0);
+    INLAYI_FOR_LISTED (parameter, writer->kernel, INLAYI_PARAMETERS)
+        inlayi_write_pattern(writer, inlayi_spelling_of(parameter).passed, parameter, 0);
     inlayi_write_end(writer, ");\n");
     inlayi_write_each(writer, INLAYI_REDUCTIONS,
                       "inlayi_total_$N = inlayi_combine_$N(inlayi_total_$N, inlayi_share_$N);\n");
@@ -172,22 +167,23 @@ static inline void inlayi_write_loops(inlayi_writer *writer) {
 
 static inline void inlayi_write_combiners(inlayi_writer *writer) {
     INLAYI_FOR_LISTED (reduction, writer->kernel, INLAYI_REDUCTIONS) {
-        inlayi_write_pattern(writer,
-                             "static inline $T inlayi_combine_$N($T inlayi_a, $T inlayi_b) {\n",
-                             reduction, 0);
-        inlayi_write_text(
-            writer, reduction->role == INLAYI_SUM ? "return inlayi_a + inlayi_b;\n}\n"
-                    : reduction->role == INLAYI_MIN
-                        ? "return inlayi_b < inlayi_a || inlayi_b != inlayi_b ? inlayi_b : inlayi_a;\n}\n"
-                        : "return inlayi_b > inlayi_a || inlayi_b != inlayi_b ? inlayi_b : inlayi_a;\n}\n");
+        inlayi_write_pattern(
+            writer, "static inline $T inlayi_combine_$N($T inlayi_a, $T inlayi_b) ", reduction, 0);
+        if (reduction->role == INLAYI_SUM) {
+            inlayi_write_text(writer, "{ return inlayi_a + inlayi_b; }\n");
+        } else {
+            inlayi_write_text(writer, reduction->role == INLAYI_MIN
+                                          ? "{ return inlayi_b < inlayi_a"
+                                          : "{ return inlayi_b > inlayi_a");
+            inlayi_write_text(writer, " || inlayi_b != inlayi_b ? inlayi_b : inlayi_a; }\n");
+        }
     }
 }
 
 // A tree in local memory, then one atomic update a group. Adding a NaN is what makes it stick.
 static inline void inlayi_write_group_reductions(inlayi_writer *writer) {
-    inlayi_write_text(writer,
-                      "const int inlayi_me = INLAYI_ITEM(0) + INLAYI_ITEMS(0) * "
-                      "(INLAYI_ITEM(1) + INLAYI_ITEMS(1) * INLAYI_ITEM(2));\n");
+    inlayi_write_text(writer, "const int inlayi_me = INLAYI_ITEM(0) + INLAYI_ITEMS(0) * "
+                              "(INLAYI_ITEM(1) + INLAYI_ITEMS(1) * INLAYI_ITEM(2));\n");
     inlayi_write_each(writer, INLAYI_REDUCTIONS, "inlayi_tree_$N[inlayi_me] = inlayi_total_$N;\n");
     inlayi_write_text(writer, "for (int inlayi_half = INLAYI_ITEMS(0) * INLAYI_ITEMS(1) * "
                               "INLAYI_ITEMS(2) / 2; inlayi_half > 0; inlayi_half /= 2) {\n"

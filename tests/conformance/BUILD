@@ -1,5 +1,7 @@
 load("//tests:defs.bzl", "c_test", "setting")
 
+exports_files(["fixture.h"])
+
 c_test(
     name = "conformance_test",
     srcs = glob(["*.h"]),

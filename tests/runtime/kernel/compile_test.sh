@@ -22,16 +22,16 @@ has() {
 vectorises() {
     need "$compiler"
     [[ $(uname -m) == x86_64 ]] || skip "it reads only x86-64 code"
-    has "inlayi_wide_$1" "$2" ymm || fail "the AVX2 loop of $1 has no $2"
-    has "inlayi_wider_$1" "$2" zmm || fail "the AVX-512 loop of $1 has no $2"
+    has "inlayi_user_wide_$1" "$2" ymm || fail "the AVX2 loop of $1 has no $2"
+    has "inlayi_user_wider_$1" "$2" zmm || fail "the AVX-512 loop of $1 has no $2"
 }
 
 float_product='v?(mul|fmadd...)ps'
 
 only_what_can_vectorises() {
     vectorises saxpy "$float_product"
-    has inlayi_plain_saxpy "$float_product" xmm || fail "the plain loop is not vectorised"
-    ! has inlayi_wide_serial "$float_product" ymm || fail "a serial loop passes for a vector one"
+    has inlayi_user_plain_saxpy "$float_product" xmm || fail "the plain loop is not vectorised"
+    ! has inlayi_user_wide_serial "$float_product" ymm || fail "a serial loop passes for a vector one"
 }
 
 # refuses WORDS CODE: the compiler's error has those words.

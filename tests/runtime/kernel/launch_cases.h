@@ -69,7 +69,7 @@ INLAY_KERNEL(visit, (INLAY_FOR(i, nx), INLAY_FOR(j, ny), INLAY_FOR(k, nz), INLAY
 
 // The longer ranges need more groups than a reduction is given, along each axis in turn.
 CASE(visits_each_item_once_and_returns_from_one_only) {
-    const int64_t ranges[][3] = {{1, 1, 1},      {5, 7, 3},      {300, 2, 2},    {3, 0, 4},
+    const int64_t ranges[][3] = {{1, 1, 1},      {5, 7, 3},      {300, 2, 2},   {3, 0, 4},
                                  {270001, 1, 1}, {1, 270001, 1}, {1, 1, 70001}, {129, 33, 35}};
     for (int round = 0; round < COUNT(ranges); round++) {
         const int64_t *n = ranges[round];
@@ -90,10 +90,9 @@ CASE(no_range_passes_the_limits_of_a_grid) {
     const int64_t extents[] = {1, 3, 100, 257, 65536, INT64_C(1) << 32, INT64_C(1) << 62};
     const int count = COUNT(extents);
     for (int at = 0; at < count * count * count; at++) {
-        inlayi_kernel_call call = {
-            .kernel = &axpy_twice,
-            .extents = {extents[at % count], extents[at / count % count],
-                        extents[at / count / count]}};
+        inlayi_kernel_call call = {.kernel = &axpy_twice,
+                                   .extents = {extents[at % count], extents[at / count % count],
+                                               extents[at / count / count]}};
         inlay_grid grid = inlayi_grid_for(&call);
         int items = grid.items[0] * grid.items[1] * grid.items[2];
         int64_t groups = grid.groups[0] * grid.groups[1] * grid.groups[2];

@@ -52,10 +52,9 @@ static inline summary summarise(const double *x, int64_t n, summary start) {
 static inline void assert_summary(summary actual, double sum, double low, double high) {
     summary expected = summary_of(sum, low, high);
     for (int i = 0; i < 3; i++)
-        assert_true(actual.int32s[i] == expected.int32s[i] &&
-                    actual.int64s[i] == expected.int64s[i] &&
-                    actual.floats[i] == expected.floats[i] &&
-                    actual.doubles[i] == expected.doubles[i]);
+        assert_true(
+            actual.int32s[i] == expected.int32s[i] && actual.int64s[i] == expected.int64s[i] &&
+            actual.floats[i] == expected.floats[i] && actual.doubles[i] == expected.doubles[i]);
 }
 
 // All on one side of zero, so that a zero taken for "no contribution" would show.
