@@ -39,7 +39,7 @@ static inlay_status compute(inlay_device *device) {
 }
 
 static inlay_status run(void) {
-    inlay_context *context;
+    inlay_context *context = NULL;
     INLAY_TRY(inlay_open(NULL, &context));
     // The CPU is the first device, and this process's GPUs follow it.
     inlay_device *device = inlay_device_at(context, inlay_device_count(context) - 1);
