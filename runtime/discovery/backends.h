@@ -6,6 +6,7 @@
 
 #include "../../backends/cpu/backend.h"
 #include "../../backends/cuda/backend.h"
+#include "../../backends/ze/backend.h"
 
 enum { INLAYI_BUILTIN_BACKENDS = 4 };
 
@@ -30,7 +31,7 @@ static inline void inlayi_builtin_backends(inlay_backend backends[INLAYI_BUILTIN
     backends[0] = inlayi_cpu_backend();
     backends[1] = inlayi_cuda_backend();
     backends[2] = inlayi_absent_backend("hip");
-    backends[3] = inlayi_absent_backend("ze");
+    backends[3] = inlayi_ze_backend();
 }
 
 #endif

@@ -13,6 +13,8 @@
 //   0) INLAY_SIM_MANAGED         0: the devices have no managed memory INLAY_SIM_HIDE "blas",
 //   "compiler" or both: that library lacks its first symbol
 //
+// ze/face.h lists those of Level Zero alone.
+//
 // A misuse prints "simulated driver: ..." and ends the process with SIM_MISUSE_STATUS.
 #ifndef INLAY_TESTS_DRIVERS_PROBE_H
 #define INLAY_TESTS_DRIVERS_PROBE_H
@@ -20,6 +22,7 @@
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { SIM_MISUSE_STATUS = 70 };
 
@@ -46,6 +49,8 @@ typedef struct sim_probe {
 // NULL unless `library` is loaded and is a simulated driver. Pass a backend's `found.library`, or
 // a name such as "libcuda.so.1".
 static inline const sim_probe *sim_probe_of(const char *library) {
+    if (library && strstr(library, "libze_loader")) // which is real
+        library = "libze_simulated.so.1";
     void *handle = library ? dlopen(library, RTLD_NOW | RTLD_NOLOAD) : NULL;
     if (!handle)
         return NULL;

@@ -140,6 +140,7 @@ void sim_queue_destroy(sim_queue *queue);
 sim_device *sim_queue_device(const sim_queue *queue); // a misuse unless the queue exists
 void sim_submit(sim_queue *queue, const sim_work *work);
 void sim_queue_after(sim_queue *queue, const sim_event *event);
+bool sim_queue_has_work(const sim_queue *queue); // unfinished; events do not count
 bool sim_queue_poll(sim_queue *queue);
 void sim_queue_finish(sim_queue *queue);
 

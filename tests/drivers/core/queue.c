@@ -178,6 +178,13 @@ void sim_queue_after(sim_queue *queue, const sim_event *event) {
     append(queue)->awaits = hold(event->mark);
 }
 
+bool sim_queue_has_work(const sim_queue *queue) {
+    const command *c = queue->first;
+    while (c && !c->work.run)
+        c = c->next;
+    return c != NULL;
+}
+
 bool sim_queue_poll(sim_queue *queue) {
     if (queue->first && queue->polls_left-- == 0)
         sim_queue_finish(queue);

@@ -1,0 +1,146 @@
+// Device, pinned and managed memory: to Level Zero, device, host and shared.
+#ifndef INLAYI_ZE_MEMORY_H
+#define INLAYI_ZE_MEMORY_H
+
+#include "../../runtime/os/memory.h"
+#include "driver.h"
+
+enum { INLAYI_ZE_ALIGNMENT = 256 };
+
+// Core Level Zero cannot tell what is free, so this is an upper bound: all but what this backend
+// has allocated. An integrated GPU's memory is the host's, which can.
+static inline inlay_status inlayi_ze_available(inlay_device *device, int64_t *bytes) {
+    inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
+    pthread_mutex_lock(&gpu->lock);
+    *bytes = inlayi_max(0, device->info.memory - gpu->allocated);
+    pthread_mutex_unlock(&gpu->lock);
+    if (gpu->properties.flags & INLAYI_ZE_DEVICE_PROPERTY_FLAG_INTEGRATED)
+        *bytes = inlayi_min(*bytes, inlayi_host_available());
+    return inlay_ok();
+}
+
+// Of the whole allocation, as the driver counts it; 0 if it knows none.
+static inline int64_t inlayi_ze_allocation_size(const inlay_device *device,
+                                                inlayi_ze_context context, const void *address) {
+    void *base = NULL;
+    size_t size = 0;
+    (void)inlayi_ze_api_of(device)->call_zeMemGetAddressRange(context, address, &base, &size);
+    return (int64_t)size;
+}
+
+static inline void inlayi_ze_account(const inlay_device *device, int64_t change) {
+    inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
+    pthread_mutex_lock(&gpu->lock);
+    gpu->allocated = inlayi_max(0, gpu->allocated + change);
+    pthread_mutex_unlock(&gpu->lock);
+}
+
+static inline inlay_status inlayi_ze_ask_for(const inlay_device *device, inlay_memory kind,
+                                             size_t bytes, void **address) {
+    inlayi_ze_device_handle handle = inlayi_ze_gpu_of(device)->handle;
+    inlayi_ze_context context = NULL;
+    INLAYI_ZE_DECLARE(inlayi_ze_host_memory_desc, host, HOST_MEM_ALLOC_DESC);
+    INLAYI_ZE_DECLARE(inlayi_ze_device_memory_desc, local, DEVICE_MEM_ALLOC_DESC);
+    INLAY_TRY(inlayi_ze_context_of(device, &context));
+    if (kind == INLAY_MEMORY_PINNED)
+        return INLAYI_ZE(device, zeMemAllocHost, context, &host, bytes, INLAYI_ZE_ALIGNMENT,
+                         address);
+    if (kind == INLAY_MEMORY_MANAGED) {
+        INLAY_TRY(INLAYI_ZE(device, zeMemAllocShared, context, &local, &host, bytes,
+                            INLAYI_ZE_ALIGNMENT, handle, address));
+    } else {
+        INLAY_TRY(INLAYI_ZE(device, zeMemAllocDevice, context, &local, bytes, INLAYI_ZE_ALIGNMENT,
+                            handle, address));
+        // The driver may grant memory that it lacks, and would then fail the first work on it.
+        inlay_status status =
+            INLAYI_ZE(device, zeContextMakeMemoryResident, context, handle, *address, bytes);
+        if (status.code != INLAY_OK) {
+            (void)inlayi_ze_api_of(device)->call_zeMemFree(context, *address);
+            return status;
+        }
+    }
+    inlayi_ze_account(device, inlayi_ze_allocation_size(device, context, *address));
+    return inlay_ok();
+}
+
+// Pinning touches every page, and past the cgroup's limit that kills the process.
+static inline inlay_status inlayi_ze_allocate_some(inlay_device *device, inlay_memory kind,
+                                                   int64_t bytes, void **address) {
+    const inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
+    const char *names[] = {"", "device", "pinned host", "managed"};
+    uint64_t largest = gpu->properties.maxMemAllocSize;
+    int64_t available = 0;
+    if (kind == INLAY_MEMORY_PINNED)
+        available = inlayi_host_available();
+    else
+        INLAY_TRY(inlayi_ze_available(device, &available));
+    inlay_status asked = inlay_ok();
+    if (bytes <= available && (uint64_t)bytes <= largest) {
+        asked = inlayi_ze_ask_for(device, kind, (size_t)bytes, address);
+        if (asked.code != INLAY_OUT_OF_MEMORY)
+            return asked;
+    }
+    inlay_status status = inlay_error(
+        INLAY_OUT_OF_MEMORY, "ze device %d (%s): out of %s memory: %s wanted, %s available",
+        gpu->ordinal, device->info.name, names[kind], inlayi_bytes(bytes).text,
+        inlayi_bytes(available).text);
+    if ((uint64_t)bytes > largest)
+        inlayi_append(status.message, sizeof status.message,
+                      ", and the driver gives at most %s in one allocation",
+                      inlayi_bytes((int64_t)largest).text);
+    else if (asked.code != INLAY_OK)
+        inlayi_append(status.message, sizeof status.message,
+                      " but for what others hold, which Level Zero does not tell; %s",
+                      asked.message);
+    return status;
+}
+
+static inline inlay_status inlayi_ze_allocate(inlay_device *device, inlay_memory kind,
+                                              int64_t bytes, void **address) {
+    INLAY_TRY(inlayi_allocation_check(kind, bytes));
+    if (kind == INLAY_MEMORY_MANAGED && !device->info.managed_memory)
+        return inlay_error(INLAY_UNSUPPORTED,
+                           "ze device %d (%s) cannot share managed memory with the host while it "
+                           "works; use pinned or device memory",
+                           inlayi_ze_gpu_of(device)->ordinal, device->info.name);
+    void *given = NULL;
+    if (bytes > 0)
+        INLAY_TRY(inlayi_ze_allocate_some(device, kind, bytes, &given));
+    *address = given;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_ze_deallocate(inlay_device *device, inlay_memory kind,
+                                                void *address) {
+    inlayi_ze_context context = NULL;
+    if (!address)
+        return inlay_ok();
+    INLAY_TRY(inlayi_ze_context_of(device, &context));
+    int64_t size =
+        kind == INLAY_MEMORY_PINNED ? 0 : inlayi_ze_allocation_size(device, context, address);
+    INLAY_TRY(INLAYI_ZE(device, zeMemFree, context, address));
+    inlayi_ze_account(device, -size);
+    return inlay_ok();
+}
+
+// Only a context can be asked, but one holds nothing on a device until it is used there.
+static inline inlay_memory inlayi_ze_locate(inlay_device *device, const void *address) {
+    inlayi_ze_context context = NULL;
+    INLAYI_ZE_DECLARE(inlayi_ze_allocation_properties, found, MEMORY_ALLOCATION_PROPERTIES);
+    if (!address || inlayi_ze_context_of(device, &context).code != INLAY_OK ||
+        inlayi_ze_api_of(device)->call_zeMemGetAllocProperties(context, address, &found, NULL) !=
+            INLAYI_ZE_RESULT_SUCCESS)
+        return INLAY_MEMORY_HOST;
+    switch (found.type) {
+    case INLAYI_ZE_MEMORY_TYPE_DEVICE:
+        return INLAY_MEMORY_DEVICE;
+    case INLAYI_ZE_MEMORY_TYPE_HOST:
+        return INLAY_MEMORY_PINNED;
+    case INLAYI_ZE_MEMORY_TYPE_SHARED:
+        return INLAY_MEMORY_MANAGED;
+    default:
+        return INLAY_MEMORY_HOST;
+    }
+}
+
+#endif

@@ -1,0 +1,172 @@
+// Streams and copies.
+//
+// A stream is an immediate command list. Before API 1.7 such a list runs its commands in any order,
+// so barriers go between them. A chain of events would order Inlay's commands too, but not those
+// that the application appends to the same list.
+#ifndef INLAYI_ZE_STREAM_H
+#define INLAYI_ZE_STREAM_H
+
+#include "mark.h"
+
+typedef struct inlayi_ze_stream {
+    inlayi_ze_list list;
+    bool wrapped;            // the list is the application's, and may be of either kind
+    bool in_order;           // the driver orders its commands
+    bool exposed;            // the application has the handle, and may append at any time
+    inlayi_ze_mark *drained; // kept for waits, so that a wait never lacks memory
+} inlayi_ze_stream;
+
+static inline inlayi_ze_stream *inlayi_ze_stream_of(inlay_stream stream) {
+    return (inlayi_ze_stream *)stream.state;
+}
+
+// Later commands wait for `awaited` or, if that is NULL, for all earlier commands.
+static inline inlay_status inlayi_ze_barrier(inlay_stream stream, inlayi_ze_mark *signalled,
+                                             inlayi_ze_mark *awaited) {
+    INLAY_TRY(INLAYI_ZE(stream.device, zeCommandListAppendBarrier,
+                        inlayi_ze_stream_of(stream)->list, signalled ? signalled->event : NULL,
+                        awaited ? 1 : 0, awaited ? &awaited->event : NULL));
+    if (signalled)
+        signalled->appended = true;
+    return inlay_ok();
+}
+
+// Comes before each of Inlay's operations, to order it after the application's.
+static inline inlay_status inlayi_ze_begin(inlay_stream stream) {
+    const inlayi_ze_stream *state = inlayi_ze_stream_of(stream);
+    return state->exposed && !state->in_order ? inlayi_ze_barrier(stream, NULL, NULL) : inlay_ok();
+}
+
+// Comes after each, to order all that follows. The work is under way by now, so a failure must not
+// read as a refusal.
+static inline inlay_status inlayi_ze_end(inlay_stream stream) {
+    inlay_status status =
+        inlayi_ze_stream_of(stream)->in_order ? inlay_ok() : inlayi_ze_barrier(stream, NULL, NULL);
+    if (status.code != INLAY_OK && status.code != INLAY_DEVICE_LOST)
+        status.code = INLAY_FAILED;
+    return status;
+}
+
+static inline inlay_status inlayi_ze_list_create(const inlay_device *device,
+                                                 inlayi_ze_stream *state) {
+    const inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
+    inlayi_ze_context context = NULL;
+    INLAY_TRY(inlayi_ze_context_of(device, &context));
+    INLAYI_ZE_DECLARE(inlayi_ze_queue_desc, desc, COMMAND_QUEUE_DESC);
+    desc.ordinal = gpu->compute_group;
+    desc.mode = INLAYI_ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
+    if (gpu->driver->version >= INLAYI_ZE_API_VERSION_1_7) {
+        desc.flags = INLAYI_ZE_COMMAND_QUEUE_FLAG_IN_ORDER;
+        inlayi_ze_result result = gpu->loader->api.call_zeCommandListCreateImmediate(
+            context, gpu->handle, &desc, &state->list);
+        // The validation layer of a loader that is older than its driver rejects the flag.
+        state->in_order = result != INLAYI_ZE_RESULT_ERROR_INVALID_ENUMERATION;
+        if (state->in_order)
+            return inlayi_ze_status(device, "zeCommandListCreateImmediate", result);
+        desc.flags = 0;
+    }
+    return INLAYI_ZE(device, zeCommandListCreateImmediate, context, gpu->handle, &desc,
+                     &state->list);
+}
+
+// Wraps `list`, or makes a list if that is NULL.
+static inline inlay_status inlayi_ze_stream_open(inlay_device *device, inlayi_ze_list list,
+                                                 inlay_stream *stream) {
+    inlayi_ze_stream *state = INLAYI_NEW(inlayi_ze_stream, 1);
+    if (!state)
+        return inlayi_no_memory("a stream");
+    state->list = list;
+    state->wrapped = state->exposed = list != NULL;
+    inlayi_traps traps = inlayi_suspend_traps(); // the first list starts the driver's threads
+    inlay_status status = inlayi_ze_mark_take(device, &state->drained);
+    if (status.code == INLAY_OK && !list)
+        status = inlayi_ze_list_create(device, state);
+    inlayi_resume_traps(&traps);
+    if (status.code != INLAY_OK) {
+        inlayi_ze_mark_drop(device, state->drained);
+        free(state);
+        return status;
+    }
+    stream->device = device;
+    stream->state = state;
+    return status;
+}
+
+static inline inlay_status inlayi_ze_stream_create(inlay_device *device, inlay_stream *stream) {
+    return inlayi_ze_stream_open(device, NULL, stream);
+}
+
+static inline inlay_status inlayi_ze_stream_wrap(inlay_device *device, void *native,
+                                                 inlay_stream *stream) {
+    if (!native)
+        return inlay_error(INLAY_INVALID,
+                           "Level Zero has no default stream: wrap an immediate command list");
+    return inlayi_ze_stream_open(device, (inlayi_ze_list)native, stream);
+}
+
+static inline void *inlayi_ze_stream_native(inlay_stream stream) {
+    inlayi_ze_stream *state = inlayi_ze_stream_of(stream);
+    state->exposed = true;
+    return state->list;
+}
+
+// Waiting for a list as such came only with API 1.6.
+static inline inlay_status inlayi_ze_stream_wait(inlay_stream stream) {
+    inlayi_ze_mark *drained = inlayi_ze_stream_of(stream)->drained;
+    // A second round is needed if a failed wait left the mark in use.
+    for (int rounds = drained->appended ? 2 : 1; rounds > 0; rounds--) {
+        if (!drained->appended)
+            INLAY_TRY(inlayi_ze_barrier(stream, drained, NULL));
+        INLAY_TRY(INLAYI_ZE(stream.device, zeEventHostSynchronize, drained->event, UINT64_MAX));
+        INLAY_TRY(INLAYI_ZE(stream.device, zeEventHostReset, drained->event));
+        drained->appended = false;
+    }
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_ze_stream_destroy(inlay_stream stream) {
+    inlayi_ze_stream *state = inlayi_ze_stream_of(stream);
+    inlay_status waited = inlayi_ze_stream_wait(stream);
+    inlay_status destroyed =
+        state->wrapped ? inlay_ok() : INLAYI_ZE(stream.device, zeCommandListDestroy, state->list);
+    inlayi_ze_mark_drop(stream.device, state->drained);
+    free(state);
+    return waited.code != INLAY_OK ? waited : destroyed;
+}
+
+// Appends `count` of the copy's runs, from the run `first`.
+static inline inlay_status inlayi_ze_append_runs(inlay_stream stream, const inlay_copy_desc *copy,
+                                                 int64_t first, int64_t count) {
+    inlayi_ze_list list = inlayi_ze_stream_of(stream)->list;
+    char *to = (char *)copy->to + first * copy->to_pitch;
+    const char *from = (const char *)copy->from + first * copy->from_pitch;
+    if (count == 1)
+        return INLAYI_ZE(stream.device, zeCommandListAppendMemoryCopy, list, to, from,
+                         (size_t)copy->bytes, NULL, 0, NULL);
+    inlayi_ze_region region = INLAYI_ZERO;
+    region.width = (uint32_t)copy->bytes;
+    region.height = (uint32_t)count;
+    return INLAYI_ZE(stream.device, zeCommandListAppendMemoryCopyRegion, list, to, &region,
+                     (uint32_t)copy->to_pitch, 0, from, &region, (uint32_t)copy->from_pitch, 0,
+                     NULL, 0, NULL);
+}
+
+// A region's pitches have 32 bits, and so may the driver's offsets within it.
+static inline inlay_status inlayi_ze_copy(inlay_stream stream, const inlay_copy_desc *desc) {
+    INLAY_TRY(inlayi_copy_check(desc));
+    inlay_copy_desc copy = *desc;
+    if (copy.bytes == 0 || copy.count == 0)
+        return inlay_ok();
+    if (copy.count == 1 || (copy.to_pitch == copy.bytes && copy.from_pitch == copy.bytes)) {
+        copy.to_pitch = copy.from_pitch = copy.bytes *= copy.count;
+        copy.count = 1;
+    }
+    int64_t most = inlayi_max(1, UINT32_MAX / inlayi_max(copy.to_pitch, copy.from_pitch));
+    inlay_status status = inlayi_ze_begin(stream);
+    for (int64_t run = 0; status.code == INLAY_OK && run < copy.count; run += most)
+        status = inlayi_ze_append_runs(stream, &copy, run, inlayi_min(most, copy.count - run));
+    inlay_status ended = inlayi_ze_end(stream); // some runs may be under way even after a failure
+    return status.code != INLAY_OK ? status : ended;
+}
+
+#endif

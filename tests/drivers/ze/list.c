@@ -1,0 +1,149 @@
+// Immediate command lists, barriers, copies and timestamps.
+#include "tests/drivers/ze/face.h"
+
+enum { IN_ORDER = 2 }; // newer than the oldest headers that this is built with
+
+ze_result_t zeCommandListCreateImmediate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
+                                         const ze_command_queue_desc_t *altdesc,
+                                         ze_command_list_handle_t *phCommandList) {
+    SIM_CALL();
+    FACE_STYPE(altdesc, COMMAND_QUEUE_DESC);
+    bool in_order = altdesc->flags & IN_ORDER;
+    SIM_REQUIRE(!in_order || face_api() >= 7, "a driver of API 1.%d ignores the in-order flag",
+                face_api());
+    SIM_REQUIRE(altdesc->mode == ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+                "only an asynchronous list is simulated");
+    if (altdesc->ordinal > FACE_COMPUTE_GROUP || altdesc->index > 0)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    FACE_USE(face_device(hDevice));
+    sim_careless_arithmetic();
+    face_list *list = face_create("list", sizeof *list, face_live(hContext, "context"));
+    list->device = face_device(hDevice);
+    list->computes = altdesc->ordinal == FACE_COMPUTE_GROUP;
+    list->lane_count = in_order ? 1 : INLAYI_LENGTH(list->lanes);
+    for (int i = 0; i < list->lane_count; i++)
+        list->lanes[i] = sim_queue_create(list->device);
+    *phCommandList = (ze_command_list_handle_t)list;
+    return ZE_RESULT_SUCCESS;
+}
+
+// Makes `later` wait for what is now on `earlier`.
+static void order(sim_queue *earlier, sim_queue *later) {
+    sim_event *point = sim_event_create(sim_queue_device(earlier));
+    sim_event_record(point, earlier);
+    sim_queue_after(later, point);
+    sim_event_destroy(point);
+}
+
+ze_result_t zeCommandListDestroy(ze_command_list_handle_t hCommandList) {
+    SIM_CALL();
+    face_list *list = face_live(hCommandList, "list");
+    for (int i = 0; i < list->lane_count; i++)
+        SIM_REQUIRE(!sim_queue_has_work(list->lanes[i]), "the list has unfinished work");
+    for (int i = 0; i < list->lane_count; i++)
+        sim_queue_finish(list->lanes[i]);
+    for (int i = 0; i < list->lane_count; i++)
+        sim_queue_destroy(list->lanes[i]);
+    face_destroy(list);
+    return ZE_RESULT_SUCCESS;
+}
+
+// Backwards, since a barrier finishes the lanes forwards.
+sim_queue *face_next_lane(face_list *list, uint32_t count, ze_event_handle_t *events) {
+    list->turn = (list->turn + list->lane_count - 1) % list->lane_count;
+    face_await(list, list->lanes[list->turn], count, events);
+    return list->lanes[list->turn];
+}
+
+// With events to wait for, it need not wait for earlier commands.
+ze_result_t zeCommandListAppendBarrier(ze_command_list_handle_t hCommandList,
+                                       ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
+                                       ze_event_handle_t *phWaitEvents) {
+    SIM_CALL();
+    face_list *list = face_live(hCommandList, "list");
+    FACE_USE(list->device);
+    face_await(list, list->lanes[0], numWaitEvents, phWaitEvents);
+    for (int i = 1; numWaitEvents == 0 && i < list->lane_count; i++)
+        order(list->lanes[i], list->lanes[0]);
+    for (int i = 1; i < list->lane_count; i++)
+        order(list->lanes[0], list->lanes[i]);
+    face_signal(list, list->lanes[0], hSignalEvent);
+    list->turn = 0;
+    return ZE_RESULT_SUCCESS;
+}
+
+// The clock wraps almost at once, and the bits past the valid ones are noise.
+static void write_timestamp(const sim_work *work) {
+    const sim_device *device = work->state;
+    uint32_t ticks =
+        UINT32_MAX - 100 + (uint32_t)(uint64_t)(device->busy_seconds * FACE_CLOCK_HERTZ);
+    *(uint64_t *)work->contents[0] = (uint64_t)sim_random(INT32_MAX) << FACE_CLOCK_BITS | ticks;
+}
+
+ze_result_t zeCommandListAppendWriteGlobalTimestamp(ze_command_list_handle_t hCommandList,
+                                                    uint64_t *dstptr,
+                                                    ze_event_handle_t hSignalEvent,
+                                                    uint32_t numWaitEvents,
+                                                    ze_event_handle_t *phWaitEvents) {
+    SIM_CALL();
+    face_list *list = face_live(hCommandList, "list");
+    FACE_USE(list->device);
+    SIM_REQUIRE(sim_locate(dstptr) != INLAY_MEMORY_HOST && (uintptr_t)dstptr % 8 == 0,
+                "the device cannot write a timestamp to %p", (void *)dstptr);
+    face_require_memory(list, dstptr);
+    sim_queue *lane = face_next_lane(list, numWaitEvents, phWaitEvents);
+    sim_submit(lane, &(sim_work){.run = write_timestamp,
+                                 .state = list->device,
+                                 .region_count = 1,
+                                 .regions = {{(uintptr_t)dstptr, 8, 1, 8, true}}});
+    face_signal(list, lane, hSignalEvent);
+    return ZE_RESULT_SUCCESS;
+}
+
+static sim_region side(const face_list *list, const void *start, size_t bytes, size_t count,
+                       size_t pitch) {
+    face_require_memory(list, start);
+    return (sim_region){(uintptr_t)start, bytes, count, pitch, false};
+}
+
+ze_result_t zeCommandListAppendMemoryCopy(ze_command_list_handle_t hCommandList, void *dstptr,
+                                          const void *srcptr, size_t size,
+                                          ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
+                                          ze_event_handle_t *phWaitEvents) {
+    SIM_CALL();
+    face_list *list = face_live(hCommandList, "list");
+    FACE_USE(list->device);
+    sim_queue *lane = face_next_lane(list, numWaitEvents, phWaitEvents);
+    sim_copy(lane, side(list, dstptr, size, 1, size), side(list, srcptr, size, 1, size));
+    face_signal(list, lane, hSignalEvent);
+    return ZE_RESULT_SUCCESS;
+}
+
+static sim_region region_side(const face_list *list, const char *base, const ze_copy_region_t *r,
+                              size_t pitch) {
+    SIM_REQUIRE(r->depth <= 1 && r->originZ == 0, "only a 2-D region is simulated");
+    SIM_REQUIRE(r->width > 0 && r->height > 0 && (size_t)r->originX + r->width <= pitch,
+                "the region is empty, or wider than its pitch");
+    SIM_REQUIRE(((size_t)r->originY + r->height) * pitch <= UINT32_MAX,
+                "offsets in the region pass 32 bits");
+    return side(list, base + r->originX + r->originY * pitch, r->width, r->height, pitch);
+}
+
+ze_result_t zeCommandListAppendMemoryCopyRegion(
+    ze_command_list_handle_t hCommandList, void *dstptr, const ze_copy_region_t *dstRegion,
+    uint32_t dstPitch, uint32_t dstSlicePitch, const void *srcptr,
+    const ze_copy_region_t *srcRegion, uint32_t srcPitch, uint32_t srcSlicePitch,
+    ze_event_handle_t hSignalEvent, uint32_t numWaitEvents, ze_event_handle_t *phWaitEvents) {
+    SIM_CALL();
+    (void)dstSlicePitch;
+    (void)srcSlicePitch;
+    face_list *list = face_live(hCommandList, "list");
+    FACE_USE(list->device);
+    SIM_REQUIRE(dstRegion->width == srcRegion->width && dstRegion->height == srcRegion->height,
+                "the regions differ in size");
+    sim_queue *lane = face_next_lane(list, numWaitEvents, phWaitEvents);
+    sim_copy(lane, region_side(list, dstptr, dstRegion, dstPitch),
+             region_side(list, srcptr, srcRegion, srcPitch));
+    face_signal(list, lane, hSignalEvent);
+    return ZE_RESULT_SUCCESS;
+}
