@@ -15,7 +15,8 @@ typedef struct inlayi_image {
 typedef struct inlayi_compiler {
     const char *name;
     const char *prelude;
-    // Finds a library that suits the device, and fills in the last three fields.
+    const char *variables[2]; // those of the environment that give it further options
+    // Finds a library that suits the device, and fills in the last four fields.
     inlay_status (*load)(struct inlayi_compiler *);
     // A failure's message is the heart of the log.
     inlay_status (*compile)(const struct inlayi_compiler *, const char *text, inlayi_image *);
@@ -26,6 +27,7 @@ typedef struct inlayi_compiler {
     char architecture[256];
 
     void *library;
+    const char *path;
     char options[512]; // a line each
     char version[32];  // empty if the library does not tell
 } inlayi_compiler;

@@ -21,7 +21,7 @@ typedef struct inlayi_disk_cache {
 } inlayi_disk_cache;
 
 static inline inlayi_disk_cache inlayi_disk_cache_at(const char *folder) {
-    inlayi_disk_cache cache = {folder, 256 * INLAYI_MIB, 20};
+    inlayi_disk_cache cache = {folder, 64 * INLAYI_MIB, 20};
     return cache;
 }
 

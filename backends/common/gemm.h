@@ -6,8 +6,8 @@
 #include "gemm_kernel.h"
 #include "program.h"
 
-// The kernels built beforehand, in the order s, d, c, z. Each is a module of its own, since a
-// device without fp64 refuses any module that mentions a double.
+// The small kernels, built beforehand, in the order s, d, c, z. Each is a module of its own, since
+// a device without fp64 refuses any module that mentions a double.
 typedef struct inlayi_gemm_images {
     struct {
         const void *data;
@@ -22,7 +22,7 @@ static inline inlay_status inlayi_own_gemm_function(inlay_device *device, inlay_
     if (inlayi_type_is_fp64(type) && !device->info.fp64)
         return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64, and so no GEMM in %s",
                            device->info.name, inlay_type_name(type));
-    const inlayi_gpu_gemm *kernel = inlayi_gpu_gemm_of(type);
+    const inlayi_gpu_gemm *kernel = inlayi_gpu_gemm_of(type, shipped != NULL);
     inlayi_source source = {kernel->name, kernel->parts, INLAYI_GPU_GEMM_PARTS, NULL, 0};
     if (shipped) {
         source.image = shipped->of[type - INLAY_FLOAT].data;
@@ -52,10 +52,10 @@ static inline inlayi_real inlayi_real_of(inlay_type type, double value) {
 }
 
 static inline inlay_status inlayi_own_gemm_launch(inlay_stream stream, inlay_function function,
+                                                  const inlayi_gpu_gemm *kernel,
                                                   const inlay_product *p) {
     // HIP counts a launch's items in 32 bits.
     enum { MAX_GROUPS = 1 << 22, SIDE = INLAYI_GPU_GEMM_SIDE };
-    const inlayi_gpu_gemm *kernel = inlayi_gpu_gemm_of(p->type);
     const int64_t tiles = inlayi_divide_up(p->m, (int64_t)SIDE * kernel->rows) *
                           inlayi_divide_up(p->n, (int64_t)SIDE * kernel->columns);
     const int32_t transposes[] = {(int32_t)p->transpose_a, (int32_t)p->transpose_b};
@@ -103,7 +103,8 @@ static inline inlay_status inlayi_own_gemm(inlay_stream stream, const inlay_prod
                            inlay_type_name(p.type), alignment);
     INLAY_TRY(inlayi_own_gemm_function(stream.device, p.type, shipped, &function));
     inlayi_traps traps = inlayi_suspend_traps();
-    inlay_status status = inlayi_own_gemm_launch(stream, function, &p);
+    inlay_status status =
+        inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p.type, shipped != NULL), &p);
     inlayi_resume_traps(&traps);
     return status;
 }

@@ -24,8 +24,8 @@ typedef struct inlayi_gpu_gemm {
      {"#define GEMM inlay_" #letter "gemm\ntypedef " #real " real;\n" \
       "enum { ROWS = " #rows ", COLUMNS = " #columns " };\n", arithmetic, body}}
 
-// `type` is one that GEMM takes.
-static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type) {
+// `type` is one that GEMM takes. `small` is for GPUs with as few as 64 registers an item.
+static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type, bool small) {
     static const char reals[] = INLAYI_CODE(
         typedef real number;
         static inline number number_of(real re, real im) { return re; }
@@ -163,14 +163,14 @@ static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type) {
                     }
         });
 
-    // The largest shares that no vendor's compiler spills.
-    static const inlayi_gpu_gemm kernels[] = {
-        INLAYI_GPU_GEMM(s, float, 8, 8, reals),
-        INLAYI_GPU_GEMM(d, double, 4, 4, reals),
-        INLAYI_GPU_GEMM(c, float, 4, 4, complexes),
-        INLAYI_GPU_GEMM(z, double, 4, 2, complexes),
+    // The tests hold each vendor's compiler to keeping these in registers.
+    static const inlayi_gpu_gemm kernels[][2] = {
+        {INLAYI_GPU_GEMM(s, float, 8, 8, reals),      INLAYI_GPU_GEMM(s, float, 4, 4, reals)},
+        {INLAYI_GPU_GEMM(d, double, 4, 4, reals),     INLAYI_GPU_GEMM(d, double, 4, 4, reals)},
+        {INLAYI_GPU_GEMM(c, float, 4, 4, complexes),  INLAYI_GPU_GEMM(c, float, 4, 2, complexes)},
+        {INLAYI_GPU_GEMM(z, double, 4, 2, complexes), INLAYI_GPU_GEMM(z, double, 4, 2, complexes)},
     };
-    return &kernels[type - INLAY_FLOAT];
+    return &kernels[type - INLAY_FLOAT][small];
 }
 
 // clang-format on

@@ -2,10 +2,8 @@
 #ifndef INLAYI_COMMON_PROGRAM_H
 #define INLAYI_COMMON_PROGRAM_H
 
-#include <inlay/module.h>
-
 #include "../../runtime/os/traps.h"
-#include "disk_cache.h"
+#include "builder.h"
 
 typedef struct inlayi_source {
     const char *name;         // the entry
@@ -29,10 +27,7 @@ typedef struct inlayi_program {
 typedef struct inlayi_programs {
     inlayi_program *newest; // read without the lock, so that a compilation holds up no launch
     pthread_mutex_t lock;
-    inlayi_compiler compiler;
-    inlayi_disk_cache cache;
-    bool tried; // to load the compiler and prepare the cache, with these outcomes:
-    inlay_status compiler_status, cache_status;
+    inlayi_builder builder;
 } inlayi_programs;
 
 // For a backend's discovery. Loads nothing.
@@ -41,7 +36,7 @@ static inline inlay_status inlayi_programs_open(inlay_device *device, inlayi_com
     if (!programs)
         return inlayi_no_memory("a device's kernels");
     pthread_mutex_init(&programs->lock, NULL);
-    programs->compiler = compiler;
+    programs->builder.compiler = compiler;
     device->internal.programs = programs;
     return inlay_ok();
 }
@@ -49,7 +44,7 @@ static inline inlay_status inlayi_programs_open(inlay_device *device, inlayi_com
 // Gives the device the cache in `folder`, which must outlive it, or none for NULL.
 static inline void inlayi_programs_cache_in(inlay_device *device, const char *folder) {
     if (device->internal.programs)
-        device->internal.programs->cache = inlayi_disk_cache_at(folder);
+        device->internal.programs->builder.cache = inlayi_disk_cache_at(folder);
 }
 
 static inline void inlayi_program_free(inlayi_program *program) {
@@ -73,19 +68,6 @@ static inline void inlayi_programs_close(inlay_device *device) {
     device->internal.programs = NULL;
 }
 
-static inline inlay_status inlayi_programs_prepare(inlayi_programs *programs) {
-    if (!programs->tried) {
-        programs->tried = true;
-        programs->compiler_status = programs->compiler.load(&programs->compiler);
-        programs->cache_status = programs->compiler_status.code == INLAY_OK
-                                     ? inlayi_disk_cache_prepare(&programs->cache)
-                                     : inlay_error(INLAY_UNSUPPORTED, "there is no compiler");
-        if (programs->cache_status.code != INLAY_OK)
-            programs->cache.folder = NULL;
-    }
-    return programs->compiler_status;
-}
-
 // How a device compiles. The device owns the strings.
 typedef struct inlayi_compiler_info {
     const char *name, *version; // "NVRTC" and "13.0"; the version may be empty
@@ -103,84 +85,17 @@ static inline inlay_status inlayi_device_compiler(inlay_device *device,
         return inlayi_device_lacks(device, "compiler");
     pthread_mutex_lock(&programs->lock);
     inlayi_traps traps = inlayi_suspend_traps();
-    inlay_status status = inlayi_programs_prepare(programs);
+    inlay_status status = inlayi_builder_prepare(&programs->builder);
     inlayi_resume_traps(&traps);
     if (status.code == INLAY_OK) {
-        info->name = programs->compiler.name;
-        info->version = programs->compiler.version;
-        info->library = inlayi_library_file(programs->compiler.library);
-        info->architecture = programs->compiler.architecture;
-        info->cache = programs->cache.folder;
-        info->cache_status = programs->cache_status;
+        info->name = programs->builder.compiler.name;
+        info->version = programs->builder.compiler.version;
+        info->library = programs->builder.compiler.path;
+        info->architecture = programs->builder.compiler.architecture;
+        info->cache = programs->builder.cache.folder;
+        info->cache_status = programs->builder.cache_status;
     }
     pthread_mutex_unlock(&programs->lock);
-    return status;
-}
-
-// Everything that shapes the image, as a string that the caller frees, or NULL. It ends with what
-// the compiler is given, at `*text`. The library's size and date stand in for its patch level.
-static inline char *inlayi_program_key(const inlayi_compiler *compiler,
-                                       const inlayi_program *program, const char **text) {
-    struct stat library = INLAYI_ZERO;
-    (void)stat(inlayi_library_file(compiler->library), &library);
-    size_t size =
-        sizeof *compiler + strlen(compiler->prelude) + strlen(program->name) + program->bytes + 128;
-    char *key = INLAYI_NEW(char, size);
-    if (!key)
-        return NULL;
-    inlayi_append(key, size, "%s %s %" PRId64 " %" PRId64 "\n%s", compiler->name, compiler->version,
-                  (int64_t)library.st_size, (int64_t)library.st_mtime, compiler->options);
-    *text = key + strlen(key);
-    inlayi_append(key, size, "%s#line 1 \"%s\"\n%s\n", compiler->prelude, program->name,
-                  program->content);
-    return key;
-}
-
-static inline bool inlayi_program_restore(inlay_device *device, const char *key,
-                                          inlay_module *module) {
-    const inlayi_disk_cache *cache = &device->internal.programs->cache;
-    inlayi_image image = INLAYI_ZERO;
-    bool loaded = cache->folder && inlayi_disk_cache_read(cache, key, &image) &&
-                  inlay_module_load(device, image.data, image.bytes, module).code == INLAY_OK;
-    free(image.data);
-    return loaded;
-}
-
-static inline inlay_status inlayi_program_compile(inlay_device *device, const char *key,
-                                                  const char *text, inlayi_program *program) {
-    inlayi_programs *programs = device->internal.programs;
-    const inlayi_compiler *compiler = &programs->compiler;
-    inlayi_image image = INLAYI_ZERO;
-    inlay_status status = compiler->compile(compiler, text, &image);
-    if (status.code != INLAY_OK)
-        return inlay_error(status.code, "%s cannot compile %s for %s:%s%s", compiler->name,
-                           program->name, compiler->architecture,
-                           status.message[0] == '\n' ? "" : " ", status.message);
-    if (programs->cache.folder)
-        programs->cache_status = inlayi_disk_cache_write(&programs->cache, key, image);
-    status = inlay_module_load(device, image.data, image.bytes, &program->module);
-    free(image.data);
-    return status;
-}
-
-// Gives the program its module, from the cache if the driver takes what is there.
-static inline inlay_status inlayi_program_build(inlay_device *device, inlayi_program *program) {
-    inlayi_programs *programs = device->internal.programs;
-    const char *text = NULL;
-    INLAY_TRY(inlayi_programs_prepare(programs));
-    char *key = inlayi_program_key(&programs->compiler, program, &text);
-    if (!key)
-        return inlayi_no_memory("a kernel's source");
-    inlay_status status = inlay_ok();
-    if (!inlayi_program_restore(device, key, &program->module)) {
-        bool claimed = programs->cache.folder && inlayi_disk_cache_claim(&programs->cache, key);
-        // Even with the claim: its last holder may have finished since the first look.
-        if (!inlayi_program_restore(device, key, &program->module))
-            status = inlayi_program_compile(device, key, text, program);
-        if (claimed)
-            inlayi_disk_cache_release(&programs->cache, key);
-    }
-    free(key);
     return status;
 }
 
@@ -235,13 +150,15 @@ static inline inlayi_program *inlayi_program_new(const inlayi_source *source) {
 
 static inline inlay_status inlayi_program_load(inlay_device *device, const inlayi_source *source,
                                                inlayi_program *program) {
-    const inlayi_program *holder = device->internal.programs->newest;
+    inlayi_programs *programs = device->internal.programs;
+    const inlayi_program *holder = programs->newest;
     while (holder && !(holder->module.device && inlayi_program_holds(holder, source)))
         holder = holder->next;
-    if (!holder)
-        INLAY_TRY(source->image ? inlay_module_load(device, source->image, source->image_bytes,
-                                                    &program->module)
-                                : inlayi_program_build(device, program));
+    if (!holder && source->image)
+        INLAY_TRY(inlay_module_load(device, source->image, source->image_bytes, &program->module));
+    else if (!holder)
+        INLAY_TRY(inlayi_build(&programs->builder, device, source->name, program->content,
+                               &program->module));
     return inlay_module_function((holder ? holder : program)->module, source->name,
                                  &program->function);
 }

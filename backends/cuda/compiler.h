@@ -68,6 +68,7 @@ static inline inlay_status inlayi_nvrtc_adopt(inlayi_compiler *compiler, void *l
     (void)inlayi_search_next_to(&search, path, builtins);
 
     compiler->library = library;
+    compiler->path = path;
     (void)snprintf(compiler->version, sizeof compiler->version, "%d.%d", major, minor);
     // From 12.9 NVRTC keeps a cache of its own, through the driver.
     (void)snprintf(compiler->options, sizeof compiler->options,

@@ -41,6 +41,7 @@ static inline inlay_status inlayi_hiprtc_load(inlayi_compiler *compiler) {
         return inlayi_compiler_missing(&search, name,
                                        "install hiprtc and comgr from the runtime's ROCm release, "
                                        "and name that in ROCM_PATH");
+    compiler->path = inlayi_library_file(compiler->library);
     // C converts silently in an initialiser, where C++ refuses to.
     (void)snprintf(compiler->options, sizeof compiler->options,
                    "--offload-arch=%s\n-std=c++17\n-w\n-Wno-c++11-narrowing\n",
@@ -62,6 +63,8 @@ static inline inlayi_compiler inlayi_hiprtc_compiler(int major, const char *runt
     inlayi_compiler compiler = INLAYI_ZERO;
     compiler.name = "hiprtc";
     compiler.prelude = inlayi_hip_prelude();
+    compiler.variables[0] = "HIPRTC_COMPILE_OPTIONS_APPEND";
+    compiler.variables[1] = "HIPRTC_LINK_OPTIONS_APPEND";
     compiler.load = inlayi_hiprtc_load;
     compiler.compile = inlayi_hiprtc_compile;
     compiler.driver_version = major;

@@ -100,8 +100,7 @@ static inline inlay_status inlayi_ze_discover(inlayi_ze_loader *loader, inlayi_z
         device->ops = &loader->ops;
         device->state = gpu;
         INLAY_TRY(inlayi_ze_describe(device));
-        INLAY_TRY(inlayi_programs_open(
-            device, inlayi_ocloc_compiler(gpu->properties.deviceId, device->info.fp64)));
+        INLAY_TRY(inlayi_programs_open(device, inlayi_ocloc_compiler(device->info.fp64)));
     }
     return inlay_ok();
 }

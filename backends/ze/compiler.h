@@ -42,6 +42,7 @@ static inline inlay_status inlayi_ocloc_load(inlayi_compiler *compiler) {
         return inlayi_compiler_missing(&search, "libocloc.so",
                                        "install intel-ocloc (intel-opencl-icd on Debian 12), or "
                                        "name its folder in LD_LIBRARY_PATH");
+    compiler->path = inlayi_library_file(compiler->library);
     (void)snprintf(compiler->options, sizeof compiler->options,
                    "ocloc\n-q\n-spv_only\n-file\nsource.cl\n-options\n-cl-std=CL2.0 -w\n"
                    "-internal_options\n-cl-ext=+cl_khr_int64_base_atomics,%ccl_khr_fp64\n",
@@ -130,9 +131,8 @@ static inline inlay_status inlayi_ocloc_compile(const inlayi_compiler *compiler,
     return status;
 }
 
-static inline inlayi_compiler inlayi_ocloc_compiler(uint32_t device_id, bool fp64) {
+static inline inlayi_compiler inlayi_ocloc_compiler(bool fp64) {
     inlayi_compiler compiler = INLAYI_ZERO;
-    (void)device_id;
     compiler.name = "ocloc";
     compiler.prelude = inlayi_ze_prelude();
     compiler.load = inlayi_ocloc_load;

@@ -44,12 +44,29 @@ static inline const char *inlayi_ze_prelude(void) {
             INLAYI_ATOMIC_BOUNDS(int, uint)
             INLAYI_ATOMIC_BOUNDS(long, ulong)
             INLAYI_ATOMIC_BOUNDS(float, uint))
+
+        // Not every consumer of SPIR-V has the built-in forms that take a generic pointer.
+        INLAYI_DEFINE(frexp, inlayi_frexp)
+        INLAYI_DEFINE(modf, inlayi_modf)
+        INLAYI_DEFINE_CALL(INLAYI_SPLITTERS, (type, frexp_name, modf_name),
+            static inline type frexp_name(type x, int *exponent) {
+                *exponent = x != 0 && isfinite(x) ? ilogb(x) + 1 : 0;
+                return ldexp(x, -*exponent);
+            }
+            static inline type modf_name(type x, type *whole) {
+                *whole = trunc(x);
+                return copysign(isinf(x) ? 0 : x - *whole, x);
+            })
+        INLAYI_CODE(INLAYI_SPLITTERS(float, frexpf, modff))
+
         "#ifdef cl_khr_fp64\n"
         INLAYI_CODE(
+            INLAYI_SPLITTERS(double, frexp, modf)
             INLAYI_ATOMIC(inlay_atomic_add, double, ulong, old.number + value)
             INLAYI_ATOMIC_BOUNDS(double, ulong))
         INLAYI_DIALECT_DOUBLE_MATH
         "#endif\n"
+
         // Adding 0 drops the address space from the type.
         INLAYI_DEFINE_CALL(INLAYI_OPERANDS, (p, x),
             (__global __typeof__(*(p) + 0) *)(p), (__typeof__(*(p) + 0))(x))
@@ -65,6 +82,10 @@ static inline const char *inlayi_ze_prelude(void) {
         INLAYI_DEFINE_CALL(lroundf, (x), ((long)roundf(x)))
         INLAYI_DEFINE_CALL(lrint, (x), ((long)rint(x)))
         INLAYI_DEFINE_CALL(lrintf, (x), ((long)rintf(x)))
+        INLAYI_DEFINE(llround, lround)
+        INLAYI_DEFINE(llroundf, lroundf)
+        INLAYI_DEFINE(llrint, lrint)
+        INLAYI_DEFINE(llrintf, lrintf)
         INLAYI_DEFINE(nearbyint, rint)
         INLAYI_DEFINE(nearbyintf, rintf)
         INLAYI_DEFINE(scalbn, ldexp)
@@ -72,6 +93,7 @@ static inline const char *inlayi_ze_prelude(void) {
         // OpenCL's abs is unsigned.
         INLAYI_DEFINE_CALL(abs, (x), ((int)(abs)((int)(x))))
         INLAYI_DEFINE_CALL(labs, (x), ((long)(abs)((long)(x))))
+        INLAYI_DEFINE(llabs, labs)
 
         INLAYI_RELEASE(global) INLAYI_RELEASE(local) INLAYI_RELEASE(constant)
         INLAYI_RELEASE(private) INLAYI_RELEASE(generic) INLAYI_RELEASE(kernel) INLAYI_RELEASE(half)

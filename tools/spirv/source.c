@@ -8,7 +8,7 @@ int main(int argc, char **argv) {
             continue;
         fputs(inlayi_ze_prelude(), stdout);
         for (int i = 0; i < INLAYI_GPU_GEMM_PARTS; i++)
-            fputs(inlayi_gpu_gemm_of(type)->parts[i], stdout);
+            fputs(inlayi_gpu_gemm_of(type, true)->parts[i], stdout);
         return fflush(stdout) != 0;
     }
     fprintf(stderr, "usage: %s s|d|c|z\n", argv[0]);
