@@ -22,8 +22,10 @@ static inline void *inlayi_search_path(inlayi_search *search, const char *path) 
     const char *reason = status.message + (library ? 0 : strlen("tried "));
     size_t length = strlen(path);
     // The loader names the file that it lacks, which may be one that this one needs.
-    bool absent = strncmp(reason, path, length) == 0 && reason[length] == ':' &&
-                  strstr(reason, "cannot open shared object file");
+    bool itself = strncmp(reason, path, length) == 0 && strncmp(reason + length, ": ", 2) == 0;
+    bool absent = itself && strstr(reason, "cannot open shared object file");
+    if (itself)
+        reason += length + 2;
     if (!library && !absent && !search->broken[0])
         inlayi_append(search->broken, sizeof search->broken, "%s does not load: %s", path, reason);
     if (library)
@@ -50,6 +52,14 @@ static inline void *inlayi_search_for(inlayi_search *search, const char *name,
         library = inlayi_search_path(search, path);
     }
     return library;
+}
+
+// The reason, after a search that loaded nothing. The paths stay in the log.
+static inline inlay_status inlayi_search_failure(const inlayi_search *search, const char *missing,
+                                                 const char *remedy) {
+    if (search->broken[0])
+        return inlay_error(INLAY_NO_LIBRARY, "%s; repair that installation", search->broken);
+    return inlay_error(INLAY_NO_LIBRARY, "%s: %s", missing, remedy);
 }
 
 #endif

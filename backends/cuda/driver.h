@@ -1,114 +1,40 @@
-// The backend's state, and how a driver call is made: in the device's primary context, with its
-// result turned into a status.
+// The calls in which CUDA differs from its twin.
 #ifndef INLAYI_CUDA_DRIVER_H
 #define INLAYI_CUDA_DRIVER_H
 
-#include <pthread.h>
-
-#include <inlay/device.h>
-
-#include "../../runtime/os/traps.h"
-
+#include "../common/twin/binary.h"
+#include "../common/twin/stream.h"
 #include "abi.h"
 
-// cuBLAS, which takes long to load and so waits for the first GEMM.
-typedef struct inlayi_cublas {
-    bool tried;
-    inlay_status status;
-    const char *path;
-    inlayi_cublas_api api;
-} inlayi_cublas;
-
-typedef struct inlayi_cuda_gpu inlayi_cuda_gpu;
-
 typedef struct inlayi_cuda_driver {
+    inlayi_twin_driver twin;
     inlayi_cuda_api api;
-    const char *path;
-    int version; // 12040 for CUDA 12.4
-    char version_text[16];
-    inlay_device_ops ops;
-    inlayi_cuda_gpu *gpus;
-    pthread_mutex_t lock; // for what is set up at first use: the contexts and cuBLAS
-    inlayi_cublas cublas;
 } inlayi_cuda_driver;
 
-struct inlayi_cuda_gpu {
-    inlayi_cuda_driver *driver;
-    int ordinal;
-    inlayi_cu_device handle;
-    int max_pitch;
-    inlayi_cu_context context; // NULL until first used: it costs time and device memory
-};
-
-static inline inlayi_cuda_gpu *inlayi_cuda_gpu_of(const inlay_device *device) {
-    return (inlayi_cuda_gpu *)device->state;
-}
-
 static inline const inlayi_cuda_api *inlayi_cuda_api_of(const inlay_device *device) {
-    return &inlayi_cuda_gpu_of(device)->driver->api;
+    return &((const inlayi_cuda_driver *)inlayi_twin_driver_of(device))->api;
 }
 
-static inline const char *inlayi_cuda_error_text(const inlayi_cuda_api *api,
-                                                 inlayi_cu_result result) {
+// Calls a member of inlayi_cuda_api, and gives a status.
+#define INLAYI_CUDA(device, member, ...)                                                           \
+    INLAYI_TWIN_INVOKE(device, inlayi_cuda_api_of(device)->member, __VA_ARGS__)
+
+static inline const char *inlayi_cuda_error_text(const inlayi_twin_driver *driver,
+                                                 inlayi_twin_result result) {
     const char *text = NULL; // stays unset for a code that the driver does not know
-    (void)api->call_cuGetErrorString(result, &text);
-    return text ? text : "no description";
+    (void)((const inlayi_cuda_driver *)driver)->api.error_text.call(result, &text);
+    return text;
 }
 
-#define INLAYI_CUDA_CASE(name, value) case INLAYI_##name:
-
-__attribute__((cold)) static inline inlay_status
-inlayi_cuda_failure(const inlay_device *device, const char *call, inlayi_cu_result result) {
-    inlay_code code = INLAY_FAILED;
-    const char *advice = "";
-    switch (result) {
-        INLAYI_CUDA_STICKY_ERRORS(INLAYI_CUDA_CASE)
-        code = INLAY_DEVICE_LOST;
-        advice = "; the device is lost until the process restarts";
-        break;
-    case INLAYI_CUDA_ERROR_INVALID_VALUE:
-    case INLAYI_CUDA_ERROR_INVALID_HANDLE:
-    case INLAYI_CUDA_ERROR_NOT_READY:
-        code = INLAY_INVALID;
-        break;
-    case INLAYI_CUDA_ERROR_OUT_OF_MEMORY:
-        code = INLAY_OUT_OF_MEMORY;
-        advice = "; nvidia-smi shows what holds the device's memory";
-        break;
-    case INLAYI_CUDA_ERROR_DEVICE_UNAVAILABLE:
-        code = INLAY_NO_DEVICE;
-        advice = "; another process may hold the device in exclusive mode: see nvidia-smi";
-        break;
-    case INLAYI_CUDA_ERROR_NOT_SUPPORTED:
-        code = INLAY_UNSUPPORTED;
-        break;
-    default:
-        break;
-    }
-    return inlay_error(code, "cuda device %d (%s): %s failed with error %d (%s)%s",
-                       inlayi_cuda_gpu_of(device)->ordinal, device->info.name, call, result,
-                       inlayi_cuda_error_text(inlayi_cuda_api_of(device), result), advice);
-}
-
-static inline inlay_status inlayi_cuda_status(const inlay_device *device, const char *call,
-                                              inlayi_cu_result result) {
-    return result == INLAYI_CUDA_SUCCESS ? inlay_ok() : inlayi_cuda_failure(device, call, result);
-}
-
-// Calls the driver, and gives a status.
-#define INLAYI_CUDA(device, symbol, ...)                                                           \
-    inlayi_cuda_status(device, #symbol, inlayi_cuda_api_of(device)->call_##symbol(__VA_ARGS__))
-
-// The primary context is shared with the application and with MPI, so it is never reset.
+// The primary context is shared with the application and with MPI, so it is never reset. It waits
+// for its first use: it costs time and memory, and shuts others out of a GPU in exclusive mode.
 static inline inlay_status inlayi_cuda_retain(const inlay_device *device) {
-    inlayi_cuda_gpu *gpu = inlayi_cuda_gpu_of(device);
+    inlayi_twin_gpu *gpu = inlayi_twin_gpu_of(device);
     inlay_status status = inlay_ok();
     pthread_mutex_lock(&gpu->driver->lock);
     if (!gpu->context) {
         inlayi_cu_context context = NULL;
-        inlayi_traps traps = inlayi_suspend_traps();
-        status = INLAYI_CUDA(device, cuDevicePrimaryCtxRetain, &context, gpu->handle);
-        inlayi_resume_traps(&traps);
+        status = INLAYI_CUDA(device, retain, &context, gpu->handle);
         if (status.code == INLAY_OK)
             __atomic_store_n(&gpu->context, context, __ATOMIC_RELEASE);
     }
@@ -116,26 +42,98 @@ static inline inlay_status inlayi_cuda_retain(const inlay_device *device) {
     return status;
 }
 
-// Makes the device current on this thread, until inlayi_cuda_leave.
-static inline inlay_status inlayi_cuda_enter(const inlay_device *device) {
-    inlayi_cuda_gpu *gpu = inlayi_cuda_gpu_of(device);
+static inline void inlayi_cuda_release(inlay_device *device) {
+    const inlayi_twin_gpu *gpu = inlayi_twin_gpu_of(device);
+    if (gpu->context)
+        (void)inlayi_cuda_api_of(device)->release.call(gpu->handle);
+}
+
+// The driver keeps each thread's earlier contexts on a stack, so `previous` is not needed.
+static inline inlay_status inlayi_cuda_enter(const inlay_device *device, int *previous) {
+    inlayi_twin_gpu *gpu = inlayi_twin_gpu_of(device);
+    *previous = 0;
     if (!__atomic_load_n(&gpu->context, __ATOMIC_ACQUIRE))
         INLAY_TRY(inlayi_cuda_retain(device));
-    return INLAYI_CUDA(device, cuCtxPushCurrent_v2, gpu->context);
+    return INLAYI_CUDA(device, push, gpu->context);
 }
 
-// Restores the application's context. Passes on `status`, the outcome of the work in between.
-static inline inlay_status inlayi_cuda_leave(const inlay_device *device, inlay_status status) {
+static inline inlay_status inlayi_cuda_leave(const inlay_device *device, int previous) {
     inlayi_cu_context popped = NULL;
-    inlayi_cu_result result = inlayi_cuda_api_of(device)->call_cuCtxPopCurrent_v2(&popped);
-    return status.code != INLAY_OK ? status
-                                   : inlayi_cuda_status(device, "cuCtxPopCurrent_v2", result);
+    (void)previous;
+    return INLAYI_CUDA(device, pop, &popped);
 }
 
-static inline inlay_status inlayi_cuda_call(inlay_device *device, inlay_status (*function)(void *),
-                                            void *argument) {
-    INLAY_TRY(inlayi_cuda_enter(device));
-    return inlayi_cuda_leave(device, function(argument));
+// Unlike cuPointerGetAttribute, the plural call needs no context, so none is made for a program
+// that only has ordinary memory. For such memory it answers with zeros.
+static inline inlay_memory inlayi_cuda_locate(inlay_device *device, const void *address) {
+    inlayi_cu_pointer_attribute questions[] = {INLAYI_CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                               INLAYI_CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    inlayi_cu_memory_type type = 0;
+    unsigned managed = 0;
+    void *answers[] = {&type, &managed};
+    if (inlayi_cuda_api_of(device)->locate.call(2, questions, answers, (void *)address) !=
+        INLAYI_TWIN_SUCCESS)
+        return INLAY_MEMORY_HOST;
+    if (managed) // its type reads as "device"
+        return INLAY_MEMORY_MANAGED;
+    if (type == INLAYI_CU_MEMORYTYPE_DEVICE)
+        return INLAY_MEMORY_DEVICE;
+    return type == INLAYI_CU_MEMORYTYPE_HOST ? INLAY_MEMORY_PINNED : INLAY_MEMORY_HOST;
+}
+
+static inline inlay_status inlayi_cuda_copy(inlay_stream stream, void *to, const void *from,
+                                            size_t bytes) {
+    return INLAYI_CUDA(stream.device, copy, to, (void *)from, bytes,
+                       inlayi_twin_stream_native(stream));
+}
+
+static inline inlay_status inlayi_cuda_copy_2d(inlay_stream stream, const inlay_copy_desc *copy) {
+    inlayi_cu_copy_2d region = INLAYI_ZERO;
+    region.srcMemoryType = region.dstMemoryType = INLAYI_CU_MEMORYTYPE_UNIFIED;
+    region.srcDevice = (void *)copy->from;
+    region.srcPitch = (size_t)copy->from_pitch;
+    region.dstDevice = copy->to;
+    region.dstPitch = (size_t)copy->to_pitch;
+    region.WidthInBytes = (size_t)copy->bytes;
+    region.Height = (size_t)copy->count;
+    return INLAYI_CUDA(stream.device, copy_2d, &region, inlayi_twin_stream_native(stream));
+}
+
+static inline inlay_status inlayi_cuda_check_stream(const inlay_device *device,
+                                                    inlayi_twin_stream stream) {
+    inlayi_cu_context context = NULL;
+    INLAY_TRY(INLAYI_CUDA(device, stream_context, stream, &context));
+    if (context != inlayi_twin_gpu_of(device)->context)
+        return inlay_error(INLAY_INVALID,
+                           "%s: the stream belongs to another device, or to a context other than "
+                           "the primary one; wrap it on the device that it was made on",
+                           inlayi_twin_name(device).text);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_cuda_check_image(const inlay_device *device, const void *image,
+                                                   size_t bytes) {
+    (void)device;
+    return inlayi_binary_check(image, bytes,
+                               inlayi_bit(INLAYI_BINARY_CUBIN) | inlayi_bit(INLAYI_BINARY_FATBIN) |
+                                   inlayi_bit(INLAYI_BINARY_TEXT),
+                               "a cuda device takes a cubin, a fatbin or PTX");
+}
+
+static inline inlay_status inlayi_cuda_load_module(const inlay_device *device, const void *image,
+                                                   inlayi_twin_module *module) {
+    char log[INLAY_MESSAGE_SIZE] = "";
+    inlayi_cu_jit_option options[] = {INLAYI_CU_JIT_ERROR_LOG_BUFFER,
+                                      INLAYI_CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a number is passed in place of a pointer
+    void *values[] = {log, (void *)(sizeof log - 1)};
+    inlay_status status = INLAYI_CUDA(device, module_load, module, image, 2, options, values);
+    if (status.code == INLAY_INVALID)
+        inlayi_append(status.message, sizeof status.message, "; the device is %s",
+                      inlayi_twin_gpu_of(device)->architecture);
+    if (status.code != INLAY_OK && log[0])
+        inlayi_append(status.message, sizeof status.message, "; the driver's log: %s", log);
+    return status;
 }
 
 #endif

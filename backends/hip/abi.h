@@ -92,6 +92,7 @@ enum { INLAYI_HIP_OLDEST = 50200000, INLAYI_HIP_NEWEST_MAJOR = 7 };
 // call for the new one a new symbol. X(symbol, the struct's size, the offset of gcnArchName)
 #define INLAYI_HIP_5_PROPERTIES(X) X(hipGetDeviceProperties, 792, 396)
 #define INLAYI_HIP_6_PROPERTIES(X) X(hipGetDevicePropertiesR0600, 1472, 1160)
+enum { INLAYI_HIP_PROPERTIES_ROOM = 4096 };
 
 // X(member of inlayi_twin_blas_api, symbol, the vendor's name for the element)
 #define INLAYI_ROCBLAS_SYMBOLS(X) \
@@ -116,8 +117,8 @@ typedef struct inlayi_hip_pointer {
 } inlayi_hip_pointer;
 
 typedef struct inlayi_hip_api {
-    INLAYI_HIP_SYMBOLS(INLAYI_ABI_CALL)
-    INLAYI_ABI_CALL(properties, , inlayi_twin_result, (void *, int))
+    INLAYI_HIP_SYMBOLS(INLAYI_TWIN_MEMBER)
+    INLAYI_TWIN_MEMBER(properties, , inlayi_twin_result, (void *, int))
 } inlayi_hip_api;
 
 #define INLAYI_HIP_SYMBOL(member, symbol, ...) {#symbol, offsetof(inlayi_hip_api, member), true},

@@ -3,7 +3,7 @@
 #ifndef INLAYI_ZE_ABI_H
 #define INLAYI_ZE_ABI_H
 
-#include "../common/twin/abi.h"
+#include "../common/abi.h"
 
 // clang-format off
 

@@ -8,6 +8,7 @@ layer(
         "//backends/common",
         "//backends/cpu",
         "//backends/cuda",
+        "//backends/hip",
         "//backends/ze",
         "//runtime/comm:transport",
         "//runtime/type",

@@ -119,11 +119,11 @@ static void memory_is_limited_and_counted(void) {
          INLAY_OUT_OF_MEMORY);
     ok(inlay_allocate(gpu, INLAY_MEMORY_MANAGED, 10, &more));
     ok(inlay_free(gpu, INLAY_MEMORY_MANAGED, more));
-    ok(inlayi_cuda_enter(gpu));
+    ok(inlayi_cuda_enter(gpu, &(int){0}));
     int (*synchronise)(void) = NULL;
     *(void **)&synchronise = dlsym(dlopen(found.library, RTLD_NOW), "cuCtxSynchronize");
     must(synchronise && synchronise() == 0);
-    ok(inlayi_cuda_leave(gpu, inlay_ok()));
+    ok(inlayi_cuda_leave(gpu, 0));
     sim_counters counters = sim_probe_of(found.library)->counters(0);
     must(counters.memory == SIZE && counters.peak_memory == SIZE + 10);
     must(counters.allocations == 3 && counters.frees == 1 && counters.synchronisations == 1);
@@ -141,7 +141,7 @@ static void host_reads_freed_pinned_memory(void) {
 }
 
 static void no_context(void) {
-    cuda->call_cuStreamSynchronize(inlay_stream_native(first));
+    inlayi_twin_driver_of(gpu)->api.stream_wait.call(inlay_stream_native(first));
 }
 
 static void wrong_context(void) {
@@ -215,9 +215,10 @@ static void write_races_with_read(void) {
 }
 
 static void too_much_managed_memory(void) {
-    inlayi_cu_address address = 0;
-    ok(inlayi_cuda_enter(gpu));
-    cuda->call_cuMemAllocManaged(&address, (size_t)gpu->info.memory, INLAYI_CU_MEM_ATTACH_GLOBAL);
+    void *address = NULL;
+    ok(inlayi_cuda_enter(gpu, &(int){0}));
+    inlayi_twin_driver_of(gpu)->api.allocate_managed.call(&address, (size_t)gpu->info.memory,
+                                                          INLAYI_TWIN_ATTACH_GLOBAL);
 }
 
 static void leak_of_memory(void) {
@@ -234,7 +235,7 @@ static void leak_of_an_event(void) {
 
 static void leak_of_a_context(void) {
     inlayi_cu_context context = NULL;
-    cuda->call_cuDevicePrimaryCtxRetain(&context, 1);
+    cuda->retain.call(&context, 1);
 }
 
 typedef struct scenario {

@@ -5,7 +5,7 @@
 #ifndef INLAYI_TWIN_ABI_H
 #define INLAYI_TWIN_ABI_H
 
-#include "../../../runtime/os/library.h"
+#include "../abi.h"
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations.
@@ -103,18 +103,13 @@
 
 // What the lists expand to, here and in the vendors' folders. A call keeps the name of its symbol,
 // for messages.
-#define INLAYI_ABI_TYPE(name, definition, ...) typedef definition name;
-#define INLAYI_ABI_FIELD(type, name, bounds) type name bounds;
-#define INLAYI_ABI_STRUCT(name, FIELDS, vendor) \
-    typedef struct name { FIELDS(INLAYI_ABI_FIELD) } name;
-#define INLAYI_ABI_CONSTANT(name, value) INLAYI_##name = value,
-#define INLAYI_ABI_CALL(member, vendor, result, parameters) \
+#define INLAYI_TWIN_MEMBER(member, vendor, result, parameters) \
     struct { result (*call) parameters; const char *symbol; } member;
 #define INLAYI_TWIN_CONSTANT(name, value, ...) INLAYI_##name = value,
 #define INLAYI_TWIN_CALL(member, parameters) \
-    INLAYI_ABI_CALL(member, , inlayi_twin_result, parameters)
+    INLAYI_TWIN_MEMBER(member, , inlayi_twin_result, parameters)
 #define INLAYI_TWIN_BLAS_CALL(member, parameters) \
-    INLAYI_ABI_CALL(member, , inlayi_twin_blas_result, parameters)
+    INLAYI_TWIN_MEMBER(member, , inlayi_twin_blas_result, parameters)
 #define INLAYI_TWIN_SYMBOL(member, symbol) {#symbol, offsetof(inlayi_twin_api, member), true},
 #define INLAYI_TWIN_BLAS_SYMBOL(member, symbol, element) \
     {#symbol, offsetof(inlayi_twin_blas_api, member), true},
@@ -134,7 +129,7 @@ typedef struct inlayi_twin_blas_api {
 
 // clang-format on
 
-// Fills a struct of INLAYI_ABI_CALL members, in order, up to the first symbol that is missing.
+// Fills a struct of INLAYI_TWIN_MEMBER members, in order, up to the first symbol that is missing.
 static inline inlay_status inlayi_twin_bind(void *library, const inlayi_symbol *symbols, int count,
                                             void *api) {
     for (int i = 0; i < count; i++)

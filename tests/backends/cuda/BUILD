@@ -5,26 +5,16 @@ c_test(
     tags = ["no_sanitizer"],
     deps = [
         "//backends/cuda",
+        "//tests/backends/twin:abi",
         "@inlay_cuda//:headers",
-    ],
-)
-
-c_test(
-    name = "backend_test",
-    settings = [setting(simulate = "cuda --devices 2")],
-    tags = ["threads"],
-    deps = [
-        "//backends/cuda",
-        "//tests/drivers:probe",
     ],
 )
 
 script_test(
     name = "reasons_test",
     data = [
-        "report.c",
-        "//tests/drivers:simulated",
-        "//tests/headers:all_headers",
+        "//tests/backends/twin:reasons",
         "@inlay_cuda//:environment",
     ],
+    settings = [setting(simulate = "cuda,hip")],
 )

@@ -68,7 +68,6 @@ static void defaults_list_every_backend(void **state) {
     assert_int_equal(machine.backend_count, COUNT(names));
     for (int i = 0; i < COUNT(names); i++)
         assert_string_equal(machine.backends[i].name, names[i]);
-    assert_fails(machine.backends[2].status, INLAY_UNSUPPORTED, "no hip backend");
     assert_string_equal(machine.devices[0]->info.backend, "cpu");
     assert_int_equal(machine.sharers[0], 1);
     assert_int_equal(machine.options.window, 4096);

@@ -1,11 +1,13 @@
-// For reasons_test.sh: takes the CUDA backend from discovery to one GEMM, cleans up whatever
-// happens, and prints the first failure as "CODE: message". With an argument it only finds cuBLAS.
-// Floating-point traps are on throughout.
+// For reasons.sh: opens the CUDA and HIP backends side by side, takes each device to one GEMM,
+// cleans up whatever happens, and prints how each fared, as "BACKEND: CODE: message". With an
+// argument it only finds the GEMM. Floating-point traps are on throughout.
 #define _GNU_SOURCE
 
 #include <fenv.h>
 
 #include "backends/cuda/backend.h"
+#include "backends/hip/backend.h"
+#include "runtime/discovery/probe.h"
 
 typedef struct held {
     inlay_stream stream;
@@ -14,7 +16,8 @@ typedef struct held {
 } held;
 
 static inlay_status square(inlay_device *device, held *h) {
-    static double value = 3;
+    static double value;
+    value = 3;
     INLAY_TRY(inlay_stream_create(device, &h->stream));
     INLAY_TRY(inlay_event_create(device, &h->event));
     INLAY_TRY(inlay_allocate(device, INLAY_MEMORY_DEVICE, 2 * sizeof value, &h->memory));
@@ -38,11 +41,13 @@ static inlay_status square(inlay_device *device, held *h) {
     return inlay_error(INLAY_OK, "3 squared is %g", value);
 }
 
-static inlay_status use(inlay_device *device, bool only_find_cublas) {
+static inlay_status use(inlay_device *device, bool only_find) {
     inlay_gemm_kernel kernel = {0};
     INLAY_TRY(inlay_device_gemm_kernel(device, INLAY_DOUBLE, &kernel));
-    if (only_find_cublas)
-        return inlay_error(INLAY_OK, "%s", kernel.name);
+    printf("%s: GEMM %s (%s)\n", device->info.backend, kernel.name,
+           kernel.reason ? kernel.reason : "no fallback");
+    if (only_find)
+        return inlay_ok();
     held h = {0};
     inlay_status status = square(device, &h);
     (void)inlay_event_destroy(h.event);
@@ -51,22 +56,33 @@ static inlay_status use(inlay_device *device, bool only_find_cublas) {
     return status;
 }
 
-int main(int argc, char **argv) {
-    (void)argv;
+static void print(const char *backend, inlay_status status) {
 #define NAME(code) [INLAY_##code] = #code
     static const char *const names[] = {NAME(OK),          NAME(INVALID),     NAME(NO_LIBRARY),
                                         NAME(NO_DEVICE),   NAME(UNSUPPORTED), NAME(OUT_OF_MEMORY),
                                         NAME(DEVICE_LOST), NAME(FAILED)};
+    printf("%s: %s: %s\n", backend, names[status.code], status.message);
+}
+
+int main(int argc, char **argv) {
+    (void)argv;
+    const inlay_backend backends[] = {inlayi_cuda_backend(), inlayi_hip_backend()};
+    inlay_backend_info infos[INLAYI_LENGTH(backends)] = {0};
     feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
-    inlay_backend backend = inlayi_cuda_backend();
-    inlay_discovery found = {0};
-    inlay_status status = backend.open(backend.user, &(inlay_options){0}, &found);
-    if (status.code == INLAY_OK) {
-        for (int i = 0; i < found.device_count; i++)
-            printf("device %s\n", found.devices[i].info.pci_address);
-        status = use(found.devices, argc > 1);
-        backend.close(&found);
+    for (int i = 0; i < INLAYI_LENGTH(backends); i++)
+        infos[i].status = inlayi_backend_open(&backends[i], &(inlay_options){0}, &infos[i].found);
+    for (int i = 0; i < INLAYI_LENGTH(backends); i++) {
+        const char *name = backends[i].name;
+        inlay_discovery *found = &infos[i].found;
+        for (char *line = strtok(found->searched, "\n"); line; line = strtok(NULL, "\n"))
+            printf("%s: searched %s\n", name, line);
+        if (infos[i].status.code != INLAY_OK)
+            print(name, infos[i].status);
+        for (int d = 0; d < found->device_count; d++) {
+            printf("%s: device %s\n", name, found->devices[d].info.pci_address);
+            print(name, use(&found->devices[d], argc > 1));
+        }
     }
-    printf("%s: %s\n", names[status.code], status.message);
+    inlayi_backends_close(backends, INLAYI_LENGTH(backends), infos);
     return !(fegetexcept() & FE_INVALID);
 }

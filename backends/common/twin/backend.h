@@ -1,0 +1,99 @@
+// Opening and closing a backend.
+#ifndef INLAYI_TWIN_BACKEND_H
+#define INLAYI_TWIN_BACKEND_H
+
+#include <inlay/backend.h>
+
+#include "../program.h"
+#include "discovery.h"
+#include "gemm.h"
+#include "module.h"
+
+static inline void inlayi_twin_fill_ops(inlayi_twin_driver *driver) {
+    inlay_device_ops *ops = &driver->ops;
+    ops->allocate = inlayi_twin_allocate;
+    ops->deallocate = inlayi_twin_deallocate;
+    ops->available = inlayi_twin_available;
+    ops->locate = driver->vendor->locate;
+    ops->call = inlayi_twin_call;
+    ops->stream_create = inlayi_twin_stream_create;
+    ops->stream_destroy = inlayi_twin_stream_destroy;
+    ops->stream_wait = inlayi_twin_stream_wait;
+    ops->stream_after = inlayi_twin_stream_after;
+    ops->stream_native = inlayi_twin_stream_native;
+    ops->event_create = inlayi_twin_event_create;
+    ops->event_destroy = inlayi_twin_event_destroy;
+    ops->event_record = inlayi_twin_event_record;
+    ops->event_test = inlayi_twin_event_test;
+    ops->event_wait = inlayi_twin_event_wait;
+    ops->event_seconds = inlayi_twin_event_seconds;
+    ops->copy = inlayi_twin_copy;
+    ops->gemm_kernel = inlayi_twin_gemm_kernel;
+    ops->gemm = inlayi_twin_gemm;
+    ops->native = inlayi_twin_native;
+    ops->stream_wrap = inlayi_twin_stream_wrap;
+    ops->module_load = inlayi_twin_module_load;
+    ops->module_unload = inlayi_twin_module_unload;
+    ops->module_function = inlayi_twin_module_function;
+    ops->function_launch = inlayi_twin_function_launch;
+}
+
+static inline void inlayi_twin_close(inlay_discovery *found) {
+    inlayi_twin_driver *driver = (inlayi_twin_driver *)found->state;
+    for (int i = 0; i < found->device_count; i++) {
+        inlayi_programs_close(&found->devices[i]);
+        if (driver->vendor->release)
+            driver->vendor->release(&found->devices[i]);
+    }
+    pthread_mutex_destroy(&driver->lock);
+    free(driver->gpus);
+    free(driver);
+    free(found->devices);
+}
+
+// Whatever the outcome, `found` can be closed.
+static inline inlay_status inlayi_twin_discover(inlayi_twin_driver *driver, inlayi_search *search,
+                                                inlay_discovery *found) {
+    int count = 0;
+    INLAY_TRY(driver->vendor->find(driver, search, &count));
+    found->library = driver->path;
+    found->driver_version = driver->version_text;
+    found->devices = INLAYI_NEW(inlay_device, count);
+    driver->gpus = INLAYI_NEW(inlayi_twin_gpu, count);
+    if (!found->devices || !driver->gpus)
+        return inlayi_no_memory("the list of GPUs");
+    inlayi_twin_fill_ops(driver);
+    for (int i = 0; i < count; i++) {
+        driver->gpus[i].driver = driver;
+        driver->gpus[i].ordinal = i;
+        found->devices[i].ops = &driver->ops;
+        found->devices[i].state = &driver->gpus[i];
+        found->device_count++;
+        INLAY_TRY(inlayi_twin_describe(&found->devices[i]));
+    }
+    return inlay_ok();
+}
+
+// `bytes` is the size of the vendor's state, which starts with an inlayi_twin_driver.
+static inline inlay_status inlayi_twin_open(const inlayi_twin_vendor *vendor, size_t bytes,
+                                            inlay_discovery *found) {
+    inlayi_twin_driver *driver = (inlayi_twin_driver *)calloc(1, bytes);
+    if (!driver)
+        return inlayi_no_memory("a backend");
+    driver->vendor = vendor;
+    pthread_mutex_init(&driver->lock, NULL);
+    inlayi_search search = INLAYI_ZERO;
+    inlay_discovery discovery = INLAYI_ZERO;
+    discovery.state = driver;
+    inlayi_traps traps = inlayi_suspend_traps();
+    inlay_status status = inlayi_twin_discover(driver, &search, &discovery);
+    inlayi_resume_traps(&traps);
+    if (status.code == INLAY_OK)
+        *found = discovery;
+    else
+        inlayi_twin_close(&discovery);
+    inlayi_append(found->searched, sizeof found->searched, "%s", search.log);
+    return status;
+}
+
+#endif

@@ -1,0 +1,103 @@
+// What the vendors share in finding and describing their devices. Nothing here creates a context.
+#ifndef INLAYI_TWIN_DISCOVERY_H
+#define INLAYI_TWIN_DISCOVERY_H
+
+#include "../reasons.h"
+#include "driver.h"
+
+// The call at which a driver gave up, and its result.
+typedef struct inlayi_twin_refusal {
+    const char *call;
+    inlayi_twin_result result;
+} inlayi_twin_refusal;
+
+// Starts the driver. If it finds no device, `result` is a failure.
+static inline inlayi_twin_refusal inlayi_twin_count(const inlayi_twin_driver *driver, int *count) {
+    inlayi_twin_refusal refusal = {driver->api.init.symbol, driver->api.init.call(0)};
+    if (!inlayi_twin_succeeded(driver, refusal.result))
+        return refusal;
+    refusal.call = driver->api.device_count.symbol;
+    refusal.result = driver->api.device_count.call(count);
+    if (inlayi_twin_succeeded(driver, refusal.result) && *count < 1)
+        refusal.result = INLAYI_TWIN_NO_DEVICE;
+    return refusal;
+}
+
+// Adds what the driver said to a reason, which gives the cause and the remedy.
+static inline inlay_status inlayi_twin_cite(const inlayi_twin_driver *driver,
+                                            inlayi_twin_refusal refusal, inlay_status reason) {
+    inlayi_append(reason.message, sizeof reason.message, " (%s of %s gave error %d)", refusal.call,
+                  driver->path, refusal.result);
+    return reason;
+}
+
+// Why a driver that loads finds no device. `file` is the kernel driver's, and `variables`, which
+// ends with NULL, are those that hide GPUs.
+static inline inlay_status inlayi_twin_no_device(const inlayi_twin_driver *driver, const char *file,
+                                                 const char *const *variables) {
+    INLAY_TRY(inlayi_device_file_check(file));
+    inlay_status reason = inlayi_hidden_devices_check(variables);
+    bool absent = inlayi_device_file_error(file) == ENOENT;
+    if (reason.code != INLAY_OK) {
+        if (absent)
+            inlayi_append(reason.message, sizeof reason.message, "; also, %s is absent", file);
+        return reason;
+    }
+    if (absent)
+        return inlay_error(INLAY_NO_DEVICE,
+                           "the driver finds no GPU, and %s is absent: if %s shows one on the "
+                           "host, pass its device files to this container",
+                           file, driver->vendor->monitor);
+    return inlay_error(INLAY_NO_DEVICE,
+                       "the driver finds no GPU: check with %s that this job has a working one",
+                       driver->vendor->monitor);
+}
+
+static inline inlay_status inlayi_twin_bind_blas(inlayi_twin_driver *driver, void *library,
+                                                 const inlayi_symbol *symbols, int count) {
+    driver->blas_path = inlayi_library_file(library);
+    inlay_status status = inlayi_twin_bind(library, symbols, count, &driver->blas);
+    if (status.code != INLAY_OK)
+        inlayi_append(status.message, sizeof status.message, ": reinstall %s",
+                      driver->vendor->blas);
+    return status;
+}
+
+// No attribute is vital, and drivers retire some: one that is not given reads as `otherwise`.
+static inline int inlayi_twin_attribute_or(const inlayi_twin_gpu *gpu,
+                                           inlayi_twin_attribute attribute, int otherwise) {
+    int value = 0;
+    inlayi_twin_result result =
+        gpu->driver->api.device_attribute.call(&value, attribute, gpu->handle);
+    return inlayi_twin_succeeded(gpu->driver, result) && value > 0 ? value : otherwise;
+}
+
+// In double, which is `slowdown` times slower than float. Within a factor of two, a multiprocessor
+// or compute unit does 128 multiply-adds a cycle in float.
+static inline double inlayi_twin_gflops(const inlayi_twin_gpu *gpu, int slowdown) {
+    double units = inlayi_twin_attribute_or(gpu, gpu->driver->vendor->units, 1);
+    double kilohertz = inlayi_twin_attribute_or(gpu, gpu->driver->vendor->kilohertz, 1000000);
+    return 2 * 128 * units * kilohertz * 1e-6 / slowdown;
+}
+
+// Fills in a zeroed device whose state has its driver and ordinal.
+static inline inlay_status inlayi_twin_describe(inlay_device *device) {
+    inlayi_twin_gpu *gpu = inlayi_twin_gpu_of(device);
+    const inlayi_twin_vendor *vendor = gpu->driver->vendor;
+    inlay_device_info *info = &device->info;
+    size_t memory = 0;
+    INLAY_TRY(INLAYI_TWIN(device, device_get, &gpu->handle, gpu->ordinal));
+    INLAY_TRY(
+        INLAYI_TWIN(device, device_name, info->name, (int)sizeof info->name - 1, gpu->handle));
+    INLAY_TRY(INLAYI_TWIN(device, device_memory, &memory, gpu->handle));
+    gpu->max_pitch = inlayi_twin_attribute_or(gpu, vendor->max_pitch, 0);
+    info->numa_node = -1; // discovery finds it from the PCI address
+    info->memory = (int64_t)memory;
+    info->fp64 = true;
+    // Without concurrent access, a worker that touched managed memory during any kernel would
+    // fault.
+    info->managed_memory = inlayi_twin_attribute_or(gpu, vendor->concurrent_managed_access, 0) != 0;
+    return vendor->describe(device);
+}
+
+#endif

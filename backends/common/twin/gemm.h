@@ -1,0 +1,170 @@
+// GEMM through the vendor's BLAS, or else through Inlay's own kernel.
+#ifndef INLAYI_TWIN_GEMM_H
+#define INLAYI_TWIN_GEMM_H
+
+#include <limits.h>
+
+#include "../gemm.h"
+#include "memory.h"
+#include "stream.h"
+
+// Whether the device has the vendor's BLAS, which the first call loads. The status is the device's.
+static inline const inlay_status *inlayi_twin_blas_status(const inlay_device *device) {
+    inlayi_twin_gpu *gpu = inlayi_twin_gpu_of(device);
+    inlayi_twin_driver *driver = gpu->driver;
+    if (__atomic_load_n(&gpu->blas_tried, __ATOMIC_ACQUIRE)) // publishes the status and the calls
+        return &gpu->blas_status;
+    pthread_mutex_lock(&driver->lock);
+    if (!driver->blas_tried) {
+        inlayi_traps traps = inlayi_suspend_traps();
+        driver->blas_status = driver->vendor->load_blas(driver);
+        driver->blas_tried = true;
+        inlayi_resume_traps(&traps);
+    }
+    if (!gpu->blas_tried) {
+        bool check = driver->blas_status.code == INLAY_OK && driver->vendor->check_blas;
+        gpu->blas_status = check ? driver->vendor->check_blas(device) : driver->blas_status;
+        __atomic_store_n(&gpu->blas_tried, true, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&driver->lock);
+    return &gpu->blas_status;
+}
+
+static inline inlay_status inlayi_twin_gemm_kernel(inlay_device *device, inlay_type type,
+                                                   inlay_gemm_kernel *kernel) {
+    INLAY_TRY(inlayi_gemm_type_check(type));
+    const inlay_status *blas = inlayi_twin_blas_status(device);
+    inlay_gemm_kernel chosen = {inlayi_twin_driver_of(device)->blas_path, NULL};
+    if (blas->code != INLAY_OK) {
+        inlay_status own = inlayi_own_gemm_ready(device, type, NULL);
+        if (own.code != INLAY_OK)
+            return inlay_error(own.code, "%s; and Inlay's own GEMM cannot stand in: %s",
+                               blas->message, own.message);
+        chosen.name = "builtin";
+        chosen.reason = blas->message;
+    }
+    *kernel = chosen;
+    return inlay_ok();
+}
+
+__attribute__((cold)) static inline inlay_status
+inlayi_twin_blas_failure(inlay_stream stream, const char *call, inlayi_twin_blas_result result) {
+    const inlay_device *device = stream.device;
+    const inlayi_twin_driver *driver = inlayi_twin_driver_of(device);
+    // A BLAS has no status for a lost device, so ask the driver.
+    inlay_status probe = INLAYI_TWIN(device, stream_query, inlayi_twin_stream_native(stream));
+    if (probe.code == INLAY_DEVICE_LOST)
+        return probe;
+    const inlayi_twin_error *error = inlayi_twin_look_up(driver->vendor->blas_errors, result);
+    inlay_status status =
+        inlay_error(error ? error->code : INLAY_FAILED, "%s: %s of %s failed with status %d",
+                    inlayi_twin_name(device).text, call, driver->blas_path, result);
+    if (status.code == INLAY_OUT_OF_MEMORY) {
+        int64_t available = 0;
+        INLAY_TRY(inlayi_twin_free_bytes(device, &available));
+        inlayi_append(status.message, sizeof status.message,
+                      ": its workspace does not fit in the %s available; lower INLAY_DEVICE_MEMORY",
+                      inlayi_bytes(available).text);
+    } else if (status.code == INLAY_UNSUPPORTED) {
+        inlayi_append(status.message, sizeof status.message, ": use a %s that supports this device",
+                      driver->vendor->blas);
+    }
+    return status;
+}
+
+// A BLAS, too, succeeds with 0, and may have left a failure of the driver's behind.
+static inline inlay_status inlayi_twin_blas_outcome(inlay_stream stream, const char *call,
+                                                    inlayi_twin_blas_result result) {
+    return inlayi_twin_succeeded(inlayi_twin_driver_of(stream.device), result)
+               ? inlay_ok()
+               : inlayi_twin_blas_failure(stream, call, result);
+}
+
+// Calls a member of inlayi_twin_blas_api, and gives a status.
+#define INLAYI_TWIN_BLAS(stream, member, ...)                                                      \
+    inlayi_twin_blas_outcome(                                                                      \
+        stream, inlayi_twin_driver_of((stream).device)->blas.member.symbol,                        \
+        inlayi_twin_driver_of((stream).device)->blas.member.call(__VA_ARGS__))
+
+// Gives the stream its BLAS handle.
+static inline inlay_status inlayi_twin_blas_attach(inlay_stream stream) {
+    inlayi_twin_queue *queue = inlayi_twin_queue_of(stream);
+    inlayi_twin_blas_handle handle = NULL;
+    INLAY_TRY(INLAYI_TWIN_BLAS(stream, create, &handle));
+    inlay_status status = INLAYI_TWIN_BLAS(stream, set_stream, handle, queue->handle);
+    if (status.code == INLAY_OK)
+        queue->blas = handle;
+    else
+        (void)inlayi_twin_driver_of(stream.device)->blas.destroy.call(handle);
+    return status;
+}
+
+// A scalar of any of the four types. The vendors align a complex number to its whole size.
+typedef union __attribute__((aligned(16))) inlayi_twin_scalar {
+    double fp64[2];
+    float fp32[2];
+} inlayi_twin_scalar;
+
+static inline inlayi_twin_scalar inlayi_twin_scalar_of(inlay_type type, inlay_scalar value) {
+    inlayi_twin_scalar scalar = {{value.real, value.imaginary}};
+    if (!inlayi_type_is_fp64(type)) {
+        scalar.fp32[0] = (float)value.real;
+        scalar.fp32[1] = (float)value.imaginary;
+    }
+    return scalar;
+}
+
+static inline inlay_status inlayi_twin_enqueue_product(inlay_stream stream,
+                                                       const inlay_product *p) {
+    const inlayi_twin_queue *queue = inlayi_twin_queue_of(stream);
+    const inlayi_twin_blas_operation *transposes = inlayi_twin_vendor_of(stream.device)->transposes;
+    inlayi_twin_scalar alpha = inlayi_twin_scalar_of(p->type, p->alpha);
+    inlayi_twin_scalar beta = inlayi_twin_scalar_of(p->type, p->beta);
+    int form = p->type - INLAY_FLOAT, m = (int)p->m, n = (int)p->n, ldc = (int)p->ldc;
+    if (!queue->blas)
+        INLAY_TRY(inlayi_twin_blas_attach(stream));
+    if (inlayi_product_only_scales(p)) {
+        // cuBLAS does not promise that GEMM with alpha = 0 ignores A and B. In both libraries GEAM
+        // works in place and ignores an operand whose factor is zero: C = beta C + 0 C.
+        inlayi_twin_scalar zero = {{0, 0}};
+        inlayi_twin_blas_operation plain = transposes[INLAY_NO_TRANSPOSE];
+        return INLAYI_TWIN_BLAS(stream, geam[form], queue->blas, plain, plain, m, n, &beta, p->c,
+                                ldc, &zero, p->c, ldc, p->c, ldc);
+    }
+    return INLAYI_TWIN_BLAS(stream, gemm[form], queue->blas, transposes[p->transpose_a],
+                            transposes[p->transpose_b], m, n, (int)p->k, &alpha, p->a, (int)p->lda,
+                            p->b, (int)p->ldb, &beta, p->c, ldc);
+}
+
+static inline inlay_status inlayi_twin_blas_limits_check(const char *blas, const inlay_product *p) {
+    bool only_scales = inlayi_product_only_scales(p);
+    int64_t largest = inlayi_max(p->n, p->ldc);
+    if (!only_scales)
+        largest = inlayi_max(inlayi_max(largest, p->k), inlayi_max(p->lda, p->ldb));
+    if (largest > INT_MAX)
+        return inlay_error(INLAY_UNSUPPORTED,
+                           "a size or leading dimension of %" PRId64
+                           " is past %s's limit of %d; split the product",
+                           largest, blas, INT_MAX);
+    // C and Fortran align a complex number only as its parts, but a kernel would fault on that.
+    uintptr_t addresses = (uintptr_t)p->c | (only_scales ? 0 : (uintptr_t)p->a | (uintptr_t)p->b);
+    if (addresses & (uintptr_t)(inlay_type_size(p->type) - 1))
+        return inlay_error(INLAY_UNSUPPORTED, "%s needs %s arrays aligned to %" PRId64 " bytes",
+                           blas, inlay_type_name(p->type), inlay_type_size(p->type));
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_twin_gemm(inlay_stream stream, const inlay_product *p) {
+    inlay_gemm_kernel kernel = INLAYI_ZERO;
+    INLAY_TRY(inlayi_product_check(p));
+    inlay_scalar change = {p->beta.real - 1, p->beta.imaginary};
+    if (p->m == 0 || p->n == 0 || (inlayi_product_only_scales(p) && inlayi_scalar_is_zero(change)))
+        return inlay_ok();
+    INLAY_TRY(inlayi_twin_gemm_kernel(stream.device, p->type, &kernel));
+    if (kernel.reason)
+        return inlayi_own_gemm(stream, p, NULL);
+    INLAY_TRY(inlayi_twin_blas_limits_check(inlayi_twin_vendor_of(stream.device)->blas, p));
+    INLAYI_TWIN_RETURN(stream.device, inlayi_twin_enqueue_product(stream, p));
+}
+
+#endif

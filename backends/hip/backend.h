@@ -1,0 +1,59 @@
+// AMD GPUs, through the HIP runtime and rocBLAS, both loaded at run time.
+#ifndef INLAYI_HIP_BACKEND_H
+#define INLAYI_HIP_BACKEND_H
+
+#include "../common/twin/backend.h"
+#include "discovery.h"
+#include "rocblas.h"
+
+static inline inlay_status inlayi_hip_open(void *user, const inlay_options *options,
+                                           inlay_discovery *found) {
+    static const inlayi_twin_error errors[] = {
+        {INLAYI_hipErrorInvalidConfiguration, INLAY_INVALID, NULL},
+        {INLAYI_hipErrorInvalidPitchValue, INLAY_INVALID, NULL},
+        {INLAYI_hipErrorSharedObjectInitFailed, INLAY_INVALID, NULL},
+        {0, INLAY_OK, NULL}};
+    static const inlayi_twin_error blas_errors[] = {
+        {INLAYI_rocblas_status_memory_error, INLAY_OUT_OF_MEMORY, NULL},
+        {INLAYI_rocblas_status_not_implemented, INLAY_UNSUPPORTED, NULL},
+        {0, INLAY_OK, NULL}};
+    static const inlayi_twin_vendor vendor = {
+        "hip",
+        "rocBLAS",
+        "rocm-smi",
+        errors,
+        blas_errors,
+        {INLAYI_rocblas_operation_none, INLAYI_rocblas_operation_transpose,
+         INLAYI_rocblas_operation_conjugate_transpose},
+        INLAYI_hipDeviceAttributeMaxPitch,
+        INLAYI_hipDeviceAttributeClockRate,
+        INLAYI_hipDeviceAttributeMultiprocessorCount,
+        INLAYI_hipDeviceAttributeConcurrentManagedAccess,
+        {{INT32_MAX, 65535, 65535}, {1024, 1024, 1024}, 1024, UINT32_MAX},
+        inlayi_hip_find,
+        inlayi_hip_describe,
+        NULL, // release
+        inlayi_hip_enter,
+        inlayi_hip_leave,
+        inlayi_hip_error_text,
+        inlayi_hip_forget,
+        inlayi_hip_locate,
+        inlayi_hip_copy,
+        inlayi_hip_copy_2d,
+        inlayi_hip_check_stream,
+        inlayi_hip_check_image,
+        inlayi_hip_load_module,
+        inlayi_hip_load_blas,
+        inlayi_hip_check_blas,
+    };
+    (void)user;
+    (void)options;
+    return inlayi_twin_open(&vendor, sizeof(inlayi_hip_driver), found);
+}
+
+static inline inlay_backend inlayi_hip_backend(void) {
+    inlay_backend backend = {"hip", inlayi_hip_open, inlayi_twin_close, NULL};
+    return backend;
+}
+
+#endif
