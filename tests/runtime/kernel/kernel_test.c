@@ -1,5 +1,6 @@
 // The contract of <inlay/kernel.h>, held against every device of the built-in backends that the
-// arguments name. Uses threads. Without cmocka, add -Itests/conformance/standalone.
+// arguments name. A first argument of --long adds what only a real GPU does quickly. Uses threads.
+// Without cmocka, add -Itests/conformance/standalone.
 #define _DEFAULT_SOURCE
 
 #include "runtime/discovery/backends.h"
@@ -30,8 +31,9 @@ static const struct CMUnitTest cases[] = {
 };
 
 static const struct CMUnitTest cpu_cases[] = {RUN(every_loop_of_the_cpu_sums_in_the_same_order)};
+static const struct CMUnitTest long_cases[] = {RUN(an_index_may_pass_32_bits)};
 
-static inlay_status check(const char *name) {
+static inlay_status check(const char *name, bool at_length) {
     inlay_backend backends[INLAYI_BUILTIN_BACKENDS], *backend = backends;
     inlay_discovery found = {0};
     int failures = 0;
@@ -45,17 +47,19 @@ static inlay_status check(const char *name) {
         failures += cmocka_run_group_tests_name(device->info.name, cases, NULL, NULL);
         if (device_is_host())
             failures += cmocka_run_group_tests_name("the CPU alone", cpu_cases, NULL, NULL);
+        if (at_length)
+            failures += cmocka_run_group_tests_name("at length", long_cases, NULL, NULL);
     }
     backend->close(&found);
     return failures ? inlay_error(INLAY_FAILED, "%d cases failed", failures) : inlay_ok();
 }
 
 int main(int argc, char **argv) {
-    bool failed = argc < 2;
+    bool at_length = argc > 1 && strcmp(argv[1], "--long") == 0, failed = argc < 2 + at_length;
     if (failed)
-        print_error("usage: %s BACKEND...\n", argv[0]);
-    for (int i = 1; i < argc; i++) {
-        inlay_status status = check(argv[i]);
+        print_error("usage: %s [--long] BACKEND...\n", argv[0]);
+    for (int i = 1 + at_length; i < argc; i++) {
+        inlay_status status = check(argv[i], at_length);
         if (status.code != INLAY_OK)
             print_error("%s: %s\n", argv[i], status.message);
         failed |= status.code != INLAY_OK;

@@ -86,6 +86,13 @@ CASE(visits_each_item_once_and_returns_from_one_only) {
     }
 }
 
+CASE(an_index_may_pass_32_bits) {
+    const int64_t n = (INT64_C(1) << 32) + 5;
+    int64_t zeros[2] = {0, 0}, *sums = to_device(zeros, sizeof zeros);
+    assert_ok(INLAY_LAUNCH(stream, visit, n, 1, 1, &sums[0], &sums[1]));
+    assert_int_equal(*(int64_t *)download(sums, sizeof zeros), n);
+}
+
 CASE(no_range_passes_the_limits_of_a_grid) {
     const int64_t extents[] = {1, 3, 100, 257, 65536, INT64_C(1) << 32, INT64_C(1) << 62};
     const int count = COUNT(extents);
