@@ -32,5 +32,12 @@ c_binary(
 run_tests(
     name = "saxpy_test",
     program = ":saxpy",
+    settings = [
+        setting(),
+        setting(
+            env = {"INLAY_BACKENDS": "cuda"},
+            simulate = "cuda",
+        ),
+    ],
     tags = ["no_sanitizer"],
 )

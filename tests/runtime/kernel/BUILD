@@ -8,6 +8,27 @@ c_test(
             args = ["cpu"],
             tags = ["threads"],
         ),
+        setting(
+            name = "real_compilers",
+            args = [
+                "cuda",
+                "hip",
+            ],
+            simulate = "cuda,hip --compilers real",
+            tags = ["no_sanitizer"],
+        ),
+        setting(
+            args = ["ze"],
+            simulate = "ze",
+            tags = ["no_sanitizer"],
+        ),
+        setting(
+            name = "without_fp64",
+            args = ["ze"],
+            env = {"INLAY_SIM_FP64": "0"},
+            simulate = "ze",
+            tags = ["no_sanitizer"],
+        ),
     ],
     deps = [
         "//runtime/discovery",
@@ -18,6 +39,11 @@ c_test(
 runtime_test(
     name = "task_test",
     srcs = ["kernels.h"],
+    cuda = [2],
+    gpus = {
+        "cuda,hip --compilers real": [0],
+        "ze": [0],
+    },
     ranks = [
         0,
         2,

@@ -14,11 +14,11 @@ static inline void *to_device(const void *contents, int64_t bytes) {
     return upload(INLAY_MEMORY_DEVICE, contents, bytes);
 }
 
-static inline void need_fp64(void) {
-    if (device->info.fp64)
-        return;
-    print_message("the device has no fp64\n");
-    skip();
+// False, having checked the refusal, on a device without fp64.
+static inline bool can_run_in_double(const inlay_kernel *kernel) {
+    if (!device->info.fp64)
+        assert_fails(inlay_prepare(device, kernel), INLAY_UNSUPPORTED, "no fp64");
+    return device->info.fp64;
 }
 
 static inline float *ramp(int count) {
@@ -112,7 +112,8 @@ CASE(a_stencil_uses_helpers_macros_and_a_struct) {
     enum { nx = 21, ny = 6, nz = 5, CELLS = (nx + 2) * (ny + 2) * (nz + 2) };
     double u[CELLS], expected[CELLS + 1] = {0};
     random_state random = {3};
-    need_fp64();
+    if (!can_run_in_double(&heat))
+        return;
     for (int at = 0; at < CELLS; at++)
         u[at] = random_between(&random, -99, 99);
     double *next = to_device(expected, sizeof expected);

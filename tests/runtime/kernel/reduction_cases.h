@@ -170,7 +170,8 @@ CASE(multiplies_a_sparse_matrix) {
         double values[ROWS * MOST], x[ROWS], y[ROWS], transposed[ROWS], energy;
     } given, expected;
     random_state random = {7};
-    need_fp64();
+    if (!can_run_in_double(&spmv))
+        return;
     for (int row = 0; row < ROWS; row++) {
         given.x[row] = random_between(&random, -9, 9);
         given.starts[row + 1] = given.starts[row] + random_between(&random, 0, MOST);

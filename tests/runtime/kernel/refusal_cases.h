@@ -64,8 +64,6 @@ CASE(double_needs_fp64_and_any_kernel_a_compiler) {
                  "Frugal 3000 has no fp64");
     assert_fails(inlay_prepare(&lacking, &hidden_double), INLAY_UNSUPPORTED, "no fp64");
     assert_fails(inlay_prepare(&lacking, &redoubled), INLAY_UNSUPPORTED, "custom", "no compiler");
-    if (!device->info.fp64)
-        assert_fails(inlay_prepare(device, &heat), INLAY_UNSUPPORTED, "no fp64");
 }
 
 #endif
