@@ -107,6 +107,7 @@ static bool run_compiler(const workshop *w, const char *mode, const char *source
                              "-lgcc",
                              "-Wl,-z,defs",
                              "-fno-exceptions",
+                             "-fno-gnu-unique", // else it is never unloaded, and its name is reused
                              "-Wl,-Bsymbolic",
                              NULL};
     posix_spawn_file_actions_t actions;

@@ -20,6 +20,8 @@ typedef enum rocblas_operation {
     rocblas_operation_transpose,
     rocblas_operation_conjugate_transpose
 } rocblas_operation;
+
+rocblas_status rocblas_create_handle(rocblas_handle *handle);
 #endif
 
 #endif
