@@ -32,7 +32,7 @@ static bool wants_real_compiler(void) {
 
 // A name without a version is never the simulated library's.
 static void *real_symbol(const char *symbol) {
-    static void *library;
+    void *library = NULL;
     const char *root = getenv(EITHER("CUDA_HOME", "ROCM_PATH"));
     const char *names[] = {EITHER("libnvrtc.so", "libhiprtc.so"), EITHER(NULL, "libamdhip64.so")};
     for (int i = 0; !library && i < INLAYI_LENGTH(names) && names[i]; i++) {
@@ -150,7 +150,9 @@ static void disguise(sim_text *image, unsigned architecture) {
 
 rtc_result RTC(CompileProgram)(rtc_program handle, int count,
                                EITHER(const char *const *, const char **) given) {
-    SIM_CALL();
+    {
+        SIM_CALL(); // without the lock from here on: the real NVRTC may call the driver
+    }
     program *p = (program *)handle;
     const char **options = (const char **)given;
     SIM_REQUIRE(!p->image.bytes && !p->log.bytes, "the program was already compiled");
