@@ -33,10 +33,9 @@ static inline bool inlayi_ze_succeeded(inlayi_ze_quest *quest, const char *call,
 static inline inlay_status inlayi_ze_load(inlayi_ze_loader *loader, inlayi_search *search) {
     void *library = inlayi_search_path(search, "libze_loader.so.1");
     if (!library)
-        return inlay_error(INLAY_NO_LIBRARY,
-                           "no Level Zero loader (%s): install it (libze1 or level-zero), or name "
-                           "its folder in LD_LIBRARY_PATH",
-                           search->broken[0] ? search->broken : "libze_loader.so.1 is not found");
+        return inlayi_search_failure(
+            search, "no Level Zero loader (libze_loader.so.1)",
+            "install it (libze1 or level-zero), or name its folder in LD_LIBRARY_PATH");
     loader->path = inlayi_library_file(library);
     inlay_status status = inlayi_ze_bind(library, loader->path, &loader->api);
     if (status.code != INLAY_OK)
@@ -131,10 +130,8 @@ static inline inlay_status inlayi_ze_add_driver(inlayi_ze_loader *loader, inlayi
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_ze_why_no_gpu(const inlayi_ze_loader *loader,
-                                                const inlayi_ze_quest *quest) {
+static inline inlay_status inlayi_ze_why_no_gpu(const inlayi_ze_quest *quest) {
     const char *const masks[] = {"ZE_AFFINITY_MASK", NULL};
-    const char *chosen = getenv("ZE_ENABLE_ALT_DRIVERS");
     if (quest->too_old)
         return inlay_error(
             INLAY_NO_LIBRARY,
@@ -143,10 +140,9 @@ static inline inlay_status inlayi_ze_why_no_gpu(const inlayi_ze_loader *loader,
             quest->too_old >> 16, quest->too_old & 0xffff, INLAYI_ZE_OLDEST_API >> 16,
             INLAYI_ZE_OLDEST_API & 0xffff);
     if (!quest->driver_file)
-        return inlay_error(
-            INLAY_NO_LIBRARY, "the Level Zero loader %s has no GPU driver (%s): %s", loader->path,
-            quest->search.broken[0] ? quest->search.broken : "none is found",
-            chosen
+        return inlayi_search_failure(
+            &quest->search, "the Level Zero loader has no GPU driver",
+            getenv("ZE_ENABLE_ALT_DRIVERS")
                 ? "correct or unset ZE_ENABLE_ALT_DRIVERS"
                 : "install Intel's, libze_intel_gpu.so.1 (libze-intel-gpu1 or intel-opencl-icd)");
     inlay_status status =
@@ -172,7 +168,7 @@ static inline inlay_status inlayi_ze_find_gpus(inlayi_ze_loader *loader, inlayi_
     uint32_t count = inlayi_ze_start(loader, quest, handles);
     for (uint32_t i = 0; i < count; i++)
         INLAY_TRY(inlayi_ze_add_driver(loader, quest, handles[i]));
-    return loader->gpu_count > 0 ? inlay_ok() : inlayi_ze_why_no_gpu(loader, quest);
+    return loader->gpu_count > 0 ? inlay_ok() : inlayi_ze_why_no_gpu(quest);
 }
 
 #endif

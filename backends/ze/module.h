@@ -154,6 +154,20 @@ static inline inlay_status inlayi_ze_module_function(inlay_module module, const 
     return status;
 }
 
+// Older drivers of Intel's take a null buffer only as no value at all, which is also a zero.
+static inline inlay_status inlayi_ze_set_argument(const inlay_device *device,
+                                                  const inlayi_ze_function *function,
+                                                  uint32_t index, const inlay_argument *argument) {
+    const void *none = NULL;
+    bool zero = argument->bytes == sizeof none && memcmp(argument->value, &none, sizeof none) == 0;
+    inlay_status status = INLAYI_ZE(device, zeKernelSetArgumentValue, function->kernel, index,
+                                    argument->bytes, zero ? NULL : argument->value);
+    if (status.code != INLAY_OK)
+        inlayi_append(status.message, sizeof status.message, ", for argument %u of '%s'",
+                      (unsigned)index, function->name);
+    return status;
+}
+
 // Needs the function's lock.
 static inline inlay_status inlayi_ze_append_launch(inlay_stream stream,
                                                    const inlayi_ze_function *function,
@@ -164,14 +178,8 @@ static inline inlay_status inlayi_ze_append_launch(inlay_stream stream,
                                           (uint32_t)grid->groups[2]};
     INLAY_TRY(INLAYI_ZE(device, zeKernelSetGroupSize, function->kernel, (uint32_t)grid->items[0],
                         (uint32_t)grid->items[1], (uint32_t)grid->items[2]));
-    for (uint32_t i = 0; i < function->argument_count; i++) {
-        // Intel's driver takes a null buffer only as no value at all, which to it is also a zero.
-        const void *none = NULL, *value = arguments[i].value;
-        if (arguments[i].bytes == sizeof none && memcmp(value, &none, sizeof none) == 0)
-            value = NULL;
-        INLAY_TRY(INLAYI_ZE(device, zeKernelSetArgumentValue, function->kernel, i,
-                            arguments[i].bytes, value));
-    }
+    for (uint32_t i = 0; i < function->argument_count; i++)
+        INLAY_TRY(inlayi_ze_set_argument(device, function, i, &arguments[i]));
     INLAY_TRY(inlayi_ze_begin(stream));
     INLAY_TRY(INLAYI_ZE(device, zeCommandListAppendLaunchKernel, inlayi_ze_stream_of(stream)->list,
                         function->kernel, &groups, NULL, 0, NULL));

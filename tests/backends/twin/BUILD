@@ -6,9 +6,15 @@ package(
     default_visibility = ["//tests/backends:__subpackages__"],
 )
 
+exports_files([
+    "mock_system.c",
+    "report.c",
+])
+
 c_library(
     name = "abi",
     textual_hdrs = ["abi.h"],
+    deps = ["//tests/backends:abi"],
 )
 
 c_test(

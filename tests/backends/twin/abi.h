@@ -9,55 +9,33 @@
 #define INLAY_TESTS_BACKENDS_TWIN_ABI_H
 
 #include "backends/common/twin/abi.h"
-#include "tests/support/test.h"
+#include "tests/backends/abi.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression)
 
-#define SAME_TYPE(a, b) __builtin_types_compatible_p(a, b)
-#define SAME_LAYOUT(a, b) (sizeof(a) == sizeof(b) && _Alignof(a) == _Alignof(b))
-#define IS_REAL(type) _Generic(*(type *)NULL, float : true, double : true, default : false)
-
-// Within a block, makes each of our type names stand for the vendor's type. A declaration from the
-// lists must then be exactly the vendor's.
-#define ALIAS(name, definition, vendor) __attribute__((unused)) typedef vendor name;
 #define TWIN_ALIAS(name, definition, cuda, hip) ALIAS(name, , VENDOR(cuda, hip))
 #define USE_VENDOR_TYPES INLAYI_TWIN_TYPES(TWIN_ALIAS) OWN(TYPES)(ALIAS) OWN_STRUCTS
 
-static void expect(bool same, const char *name) {
-    if (!same)
-        fail_msg("%s is not as the vendor's header has it", name);
-}
-
 static void constants_match(void **state) {
     (void)state;
-#define CHECK_CONSTANT(name, value) expect((int)INLAYI_##name == (int)name, #name);
 #define CHECK_TWIN_CONSTANT(name, value, cuda, hip)                                                \
     expect((int)INLAYI_##name == (int)VENDOR(cuda, hip), #name);
     INLAYI_TWIN_CONSTANTS(CHECK_TWIN_CONSTANT)
     OWN(CONSTANTS)(CHECK_CONSTANT)
 }
 
-// Integers and pointers travel in the same registers, and reals in others.
 static void types_match(void **state) {
     (void)state;
-#define CHECK_TYPE(name, definition, vendor)                                                       \
-    expect(SAME_LAYOUT(name, vendor) && IS_REAL(name) == IS_REAL(vendor), #name);
 #define CHECK_TWIN_TYPE(name, definition, cuda, hip) CHECK_TYPE(name, , VENDOR(cuda, hip))
     INLAYI_TWIN_TYPES(CHECK_TWIN_TYPE)
     OWN(TYPES)(CHECK_TYPE)
 }
 
-#define CHECK_FIELD(type, name, bounds)                                                            \
-    expect(offsetof(ours, name) == offsetof(theirs, name) &&                                       \
-               SAME_TYPE(type bounds, __typeof__(((theirs *)NULL)->name)),                         \
-           #name);
 #define CHECK_STRUCT(name, FIELDS, vendor)                                                         \
     do {                                                                                           \
-        typedef name ours;                                                                         \
-        typedef vendor theirs;                                                                     \
+        typedef name own;                                                                          \
         USE_VENDOR_TYPES                                                                           \
-        expect(SAME_LAYOUT(ours, theirs), #name);                                                  \
-        FIELDS(CHECK_FIELD)                                                                        \
+        CHECK_FIELDS(own, FIELDS, vendor)                                                          \
     } while (0)
 
 #define CHECK_MEMBER(table, member, symbol)                                                        \

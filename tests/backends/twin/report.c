@@ -5,9 +5,12 @@
 
 #include <fenv.h>
 
-#include "backends/cuda/backend.h"
-#include "backends/hip/backend.h"
+#include "runtime/discovery/backends.h"
 #include "runtime/discovery/probe.h"
+
+#ifndef SECOND_BACKEND
+#define SECOND_BACKEND inlayi_hip_backend
+#endif
 
 typedef struct held {
     inlay_stream stream;
@@ -66,7 +69,7 @@ static void print(const char *backend, inlay_status status) {
 
 int main(int argc, char **argv) {
     (void)argv;
-    const inlay_backend backends[] = {inlayi_cuda_backend(), inlayi_hip_backend()};
+    const inlay_backend backends[] = {inlayi_cuda_backend(), SECOND_BACKEND()};
     inlay_backend_info infos[INLAYI_LENGTH(backends)] = {0};
     feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
     for (int i = 0; i < INLAYI_LENGTH(backends); i++)

@@ -68,7 +68,8 @@ ze_result_t zeCommandListAppendBarrier(ze_command_list_handle_t hCommandList,
     for (int i = 1; i < list->lane_count; i++)
         order(list->lanes[0], list->lanes[i]);
     face_signal(list, list->lanes[0], hSignalEvent);
-    list->turn = 0;
+    if (numWaitEvents == 0)
+        list->turn = 0;
     return ZE_RESULT_SUCCESS;
 }
 

@@ -1,0 +1,206 @@
+// What the Level Zero backend must do beyond the conformance suite. Runs on the simulated driver,
+// with the sizes that BUILD sets. The arguments are kernels.cl in float as SPIR-V, in double as
+// SPIR-V, and in float as ocloc's binary.
+#define _DEFAULT_SOURCE
+
+#include <sys/mman.h>
+
+#include "backends/ze/backend.h"
+#include "runtime/data/pool.h"
+#include "tests/backends/ze/application.h"
+#include "tests/backends/ze/module_cases.h"
+#include "tests/drivers/probe.h"
+
+#define MIB INLAYI_MIB
+
+static inlay_discovery found;
+
+static sim_counters counters(void) {
+    return sim_probe_of(found.library)->counters(0);
+}
+
+static inlay_discovery discover(void *native_context) {
+    inlay_discovery discovery = {0};
+    assert_ok(inlayi_ze_open(NULL, &(inlay_options){.native_context = native_context}, &discovery));
+    return discovery;
+}
+
+static void discovery_makes_no_context(void **state) {
+    (void)state;
+    int64_t available = 0;
+    assert_ok(inlay_available(device, &available));
+    assert_true(counters().contexts == 0 && counters().calls == 0);
+    assert_int_equal(found.device_count, 1);
+    assert_string_equal(device->info.pci_address, "8086:3a:00.0");
+    assert_string_equal(device->info.uuid, "86800000-0000-0000-0000-000000000000");
+    assert_non_null(strstr(found.driver_version, "1.3.12345 (API 1."));
+}
+
+static void free_memory_follows_allocations(void **state) {
+    (void)state;
+    int64_t available = 0;
+    borrow(INLAY_MEMORY_DEVICE, 3 * MIB);
+    borrow(INLAY_MEMORY_MANAGED, 2 * MIB);
+    borrow(INLAY_MEMORY_PINNED, MIB);
+    assert_ok(inlay_available(device, &available));
+    assert_int_equal(available, device->info.memory - 5 * MIB);
+    give_back();
+    assert_ok(inlay_available(device, &available));
+    assert_int_equal(available, device->info.memory);
+}
+
+static void one_allocation_has_a_limit(void **state) {
+    for (inlay_memory kind = INLAY_MEMORY_DEVICE; kind <= last_kind(); kind++) {
+        assert_fails(inlay_allocate(device, kind, 3 * MIB + 1, state), INLAY_OUT_OF_MEMORY,
+                     "at most 3.1 MB (3145728 bytes) in one allocation");
+        assert_non_null(borrow(kind, 3 * MIB));
+    }
+}
+
+// Its slabs would be past the limit, and then another process holds a quarter of the memory.
+static void a_pool_gets_all_that_there_is(void **state) {
+    (void)state;
+    inlayi_pool pool = {.device = device, .limit = device->info.memory};
+    inlayi_block *blocks[13];
+    for (int i = 0; i < 12; i++)
+        assert_ok(inlayi_pool_take(&pool, MIB, &blocks[i]));
+    assert_fails(inlayi_pool_take(&pool, MIB, &blocks[12]), INLAY_OUT_OF_MEMORY, "others hold",
+                 "zeContextMakeMemoryResident");
+    for (int i = 0; i < 12; i++)
+        inlayi_pool_give(&pool, blocks[i]);
+    inlayi_pool_trim(&pool, 0);
+    assert_int_equal(counters().memory, 0);
+}
+
+static void a_region_stays_within_32_bits(void **state) {
+    (void)state;
+    const int64_t pitch = INLAYI_GIB + 1;
+    char *wide = mmap(NULL, 7 * (size_t)pitch, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    assert_true(wide != MAP_FAILED);
+    void *letters = upload(INLAY_MEMORY_DEVICE, "abcdefg", 7);
+    int64_t before = counters().copies;
+    assert_ok(inlay_copy(stream, &(inlay_copy_desc){wide, letters, 1, 7, pitch, 1}));
+    assert_ok(inlay_stream_wait(stream));
+    assert_int_equal(counters().copies - before, 3);
+    for (int i = 0; i < 7; i++)
+        assert_int_equal(wide[i * pitch], 'a' + i);
+    munmap(wide, 7 * (size_t)pitch);
+}
+
+// The host sees each signal while the waits for it lag, so the marks must outlast their recordings.
+static void events_are_reused_only_after_their_waiters(void **state) {
+    (void)state;
+    enum { ROUNDS = 40, LAG = 50 };
+    int64_t before = counters().allocations;
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < LAG; i++) {
+            assert_ok(inlay_event_record(event, stream));
+            assert_ok(inlay_stream_after(other_stream, event));
+            assert_ok(inlay_event_wait(event));
+        }
+        assert_ok(inlay_stream_wait(other_stream));
+    }
+    assert_in_range(counters().allocations - before, 1, 12); // one for each batch; not 60
+}
+
+static void time_runs_either_way_across_a_wrap(void **state) {
+    (void)state;
+    double forward = 0, back = 0;
+    assert_ok(inlay_event_record(event, stream));
+    upload(INLAY_MEMORY_DEVICE, borrow(INLAY_MEMORY_PINNED, 3 * MIB), 3 * MIB);
+    assert_ok(inlay_event_record(other_event, stream));
+    assert_fails(inlay_event_seconds(event, other_event, &forward), INLAY_INVALID, "NOT_READY");
+    assert_ok(inlay_event_wait(other_event));
+    assert_true((uint32_t)*inlayi_ze_mark_of(other_event)->ticks <
+                (uint32_t)*inlayi_ze_mark_of(event)->ticks);
+    assert_ok(inlay_event_seconds(event, other_event, &forward));
+    assert_ok(inlay_event_seconds(other_event, event, &back));
+    assert_true(forward > 0 && back == -forward);
+}
+
+// Inlay and the application take turns at passing a word along one list.
+static void check_turns(inlay_stream on, void *list, char *memory) {
+    char result[4] = "";
+    for (int turn = 0; turn < 2; turn++) {
+        assert_ok(copy_bytes(on, memory, turn ? "two" : "one", 4));
+        application_copy(list, memory + 4, memory, 4);
+        assert_ok(copy_bytes(on, memory + 8, memory + 4, 4));
+        application_copy(list, result, memory + 8, 4);
+        assert_ok(turn ? inlay_stream_wait(on) : inlay_event_record(event, on));
+        assert_ok(inlay_event_wait(event));
+        assert_string_equal(result, turn ? "two" : "one");
+    }
+}
+
+static void the_application_may_append_to_a_stream(void **state) {
+    (void)state;
+    check_turns(stream, inlay_stream_native(stream), borrow(INLAY_MEMORY_DEVICE, 12));
+}
+
+static void a_list_is_in_order_where_it_can_be(void **state) {
+    (void)state;
+    const char *validated = getenv("ZE_ENABLE_VALIDATION_LAYER");
+    char *memory = borrow(INLAY_MEMORY_DEVICE, 4);
+    int64_t before = counters().calls;
+    assert_ok(copy_bytes(stream, memory, "one", 4));
+    if (!strstr(found.driver_version, "API 1.7"))
+        assert_int_equal(counters().calls - before, 2);
+    else if (validated && *validated == '0') // else it depends on the loader's age
+        assert_int_equal(counters().calls - before, 1);
+}
+
+static void the_application_may_lend_its_context_and_list(void **state) {
+    (void)state;
+    application own = application_start();
+    char *memory = application_allocate(&own, 12);
+    inlay_discovery guest = discover(own.context);
+    inlay_native native = {0};
+    inlay_stream wrapped = {0};
+    inlay_event usual = event;
+    assert_ok(inlay_device_native(guest.devices, &native));
+    assert_true(native.driver == own.driver && native.device == own.device &&
+                native.context == own.context && native.ordinal == 0);
+    assert_int_equal(inlay_locate(guest.devices, memory), INLAY_MEMORY_DEVICE);
+    assert_fails(inlay_stream_wrap(guest.devices, NULL, &wrapped), INLAY_INVALID, "default stream");
+    assert_ok(inlay_stream_wrap(guest.devices, own.list, &wrapped));
+    assert_ok(inlay_event_create(guest.devices, &event));
+    check_turns(wrapped, own.list, memory);
+    assert_ok(inlay_event_destroy(event));
+    event = usual;
+    assert_ok(inlay_stream_destroy(wrapped));
+    inlayi_ze_close(&guest);
+    // The driver would object if these were gone, or if Inlay had left anything in the context.
+    must(zeMemFree(own.context, memory));
+    application_stop(&own);
+}
+
+#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(discovery_makes_no_context),
+        CASE(time_runs_either_way_across_a_wrap), // before any other work moves the clock
+        CASE(free_memory_follows_allocations),
+        CASE(one_allocation_has_a_limit),
+        CASE(a_pool_gets_all_that_there_is),
+        CASE(a_region_stays_within_32_bits),
+        CASE(events_are_reused_only_after_their_waiters),
+        CASE(the_application_may_append_to_a_stream),
+        CASE(a_list_is_in_order_where_it_can_be),
+        CASE(the_application_may_lend_its_context_and_list),
+        CASE(spirv_and_binaries_run),
+        CASE(bad_images_give_the_log),
+        CASE(double_needs_fp64),
+        CASE(bad_launches_are_refused),
+        CASE(threads_share_a_function),
+    };
+    if (argc != 4)
+        return 2;
+    image_paths = argv + 1;
+    found = discover(NULL);
+    device = found.devices;
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    inlayi_ze_close(&found);
+    return failures;
+}
