@@ -19,6 +19,8 @@ static inline inlay_status inlayi_cuda_reason(const inlayi_twin_driver *driver,
         return inlay_error(INLAY_NO_DEVICE,
                            "the driver's library and its kernel module are of different versions: "
                            "reboot if the driver was just updated");
+    INLAY_TRY(inlayi_device_file_check("/dev/nvidiactl"));
+    INLAY_TRY(inlayi_device_file_check("/dev/nvidia-uvm"));
     return inlayi_twin_no_device(driver, "/dev/nvidiactl", hiding);
 }
 

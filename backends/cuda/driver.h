@@ -22,7 +22,9 @@ static inline const inlayi_cuda_api *inlayi_cuda_api_of(const inlay_device *devi
 static inline const char *inlayi_cuda_error_text(const inlayi_twin_driver *driver,
                                                  inlayi_twin_result result) {
     const char *text = NULL; // stays unset for a code that the driver does not know
-    (void)((const inlayi_cuda_driver *)driver)->api.error_text.call(result, &text);
+    const inlayi_cuda_api *api = &((const inlayi_cuda_driver *)driver)->api;
+    if (api->error_text.call) // the stub is refused before this is bound
+        (void)api->error_text.call(result, &text);
     return text;
 }
 

@@ -47,20 +47,21 @@ static inline bool inlayi_binary_starts(const inlayi_binary *image, const char *
 
 // The offsets are those of Elf64_Ehdr, Elf64_Phdr and Elf64_Shdr.
 static inline inlayi_binary_kind inlayi_binary_walk_elf(inlayi_binary *image) {
-    enum { CUDA = 190, AMDGPU = 224, NOBITS = 8, LOOS = 0x60000000 };
-    enum { HEADER = 64, SEGMENT = 56, SECTION = 64 };
+    enum { CUDA = 190, AMDGPU = 224, NOBITS = 8, LOOS = 0x60000000, HEADER = 64 };
     uint64_t machine = inlayi_binary_number(image, 18, 2);
     uint64_t segments = inlayi_binary_number(image, 32, 8);
     uint64_t sections = inlayi_binary_number(image, 40, 8);
+    uint64_t segment_bytes = inlayi_binary_number(image, 54, 2);
     uint64_t segment_count = inlayi_binary_number(image, 56, 2);
+    uint64_t section_bytes = inlayi_binary_number(image, 58, 2);
     uint64_t section_count = inlayi_binary_number(image, 60, 2);
     inlayi_binary_holds(image, 0, HEADER);
-    inlayi_binary_holds(image, segments, segment_count * SEGMENT);
-    inlayi_binary_holds(image, sections, section_count * SECTION);
-    for (uint64_t i = 0, at = segments; i < segment_count; i++, at += SEGMENT)
+    inlayi_binary_holds(image, segments, segment_count * segment_bytes);
+    inlayi_binary_holds(image, sections, section_count * section_bytes);
+    for (uint64_t i = 0, at = segments; i < segment_count; i++, at += segment_bytes)
         inlayi_binary_holds(image, inlayi_binary_number(image, at + 8, 8),
                             inlayi_binary_number(image, at + 32, 8));
-    for (uint64_t i = 0, at = sections; i < section_count; i++, at += SECTION) {
+    for (uint64_t i = 0, at = sections; i < section_count; i++, at += section_bytes) {
         uint64_t type = inlayi_binary_number(image, at + 4, 4);
         if (type != NOBITS && type < LOOS) // some of a vendor's own types have no contents either
             inlayi_binary_holds(image, inlayi_binary_number(image, at + 24, 8),

@@ -26,16 +26,16 @@ static inline inlayi_twin_refusal inlayi_twin_count(const inlayi_twin_driver *dr
 // Adds what the driver said to a reason, which gives the cause and the remedy.
 static inline inlay_status inlayi_twin_cite(const inlayi_twin_driver *driver,
                                             inlayi_twin_refusal refusal, inlay_status reason) {
-    inlayi_append(reason.message, sizeof reason.message, " (%s of %s gave error %d)", refusal.call,
-                  driver->path, refusal.result);
+    const char *text = driver->vendor->error_text(driver, refusal.result);
+    inlayi_append(reason.message, sizeof reason.message, " (%s of %s gave error %d%s%s)",
+                  refusal.call, driver->path, refusal.result, text ? ", " : "", text ? text : "");
     return reason;
 }
 
-// Why a driver that loads finds no device. `file` is the kernel driver's, and `variables`, which
-// ends with NULL, are those that hide GPUs.
+// Why a driver finds no device, where no device file is forbidden. `file` is the kernel driver's,
+// and `variables`, which ends with NULL, are those that hide GPUs.
 static inline inlay_status inlayi_twin_no_device(const inlayi_twin_driver *driver, const char *file,
                                                  const char *const *variables) {
-    INLAY_TRY(inlayi_device_file_check(file));
     inlay_status reason = inlayi_hidden_devices_check(variables);
     bool absent = inlayi_device_file_error(file) == ENOENT;
     if (reason.code != INLAY_OK) {
@@ -45,9 +45,9 @@ static inline inlay_status inlayi_twin_no_device(const inlayi_twin_driver *drive
     }
     if (absent)
         return inlay_error(INLAY_NO_DEVICE,
-                           "the driver finds no GPU, and %s is absent: if %s shows one on the "
-                           "host, pass its device files to this container",
-                           file, driver->vendor->monitor);
+                           "the driver finds no GPU, and %s is absent: load the kernel module, or "
+                           "pass the GPU to this container",
+                           file);
     return inlay_error(INLAY_NO_DEVICE,
                        "the driver finds no GPU: check with %s that this job has a working one",
                        driver->vendor->monitor);

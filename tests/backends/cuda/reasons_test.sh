@@ -51,6 +51,8 @@ check hidden_devices alone 'NO_DEVICE: CUDA_VISIBLE_DEVICES is ""*unset it' CUDA
     HIP_VISIBLE_DEVICES=0
 check visible_devices says 'device c0da:3c:00.0*device c0da:3a:00.0*OK' INLAY_SIM_DEVICES=3 \
     CUDA_VISIBLE_DEVICES=2,0,7,1
+check unified_memory_file alone 'NO_DEVICE: /dev/nvidia-uvm may not be opened' \
+    INLAY_SIM_FAIL=cuInit=999 MOCK_DEVICES='/dev/nvidiactl=0 /dev/nvidia-uvm=13'
 check driver_mismatch alone 'NO_DEVICE: *kernel module*reboot*803' INLAY_SIM_FAIL=cuInit=803
 for code in 46 101; do
     check "exclusive_mode_$code" alone 'NO_DEVICE: cuda device 0*exclusive mode*INLAY_GPUS' \

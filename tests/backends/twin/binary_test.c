@@ -37,6 +37,8 @@ static elf elf_for(uint16_t machine) {
                    .e_machine = machine,
                    .e_phoff = offsetof(elf, segment),
                    .e_shoff = offsetof(elf, sections),
+                   .e_phentsize = sizeof(Elf64_Phdr),
+                   .e_shentsize = sizeof(Elf64_Shdr),
                    .e_phnum = 1,
                    .e_shnum = 2},
         .segment = {.p_offset = offsetof(elf, code), .p_filesz = 8},
@@ -98,6 +100,7 @@ static void huge_offsets_and_counts_are_corrupt(void **state) {
     CORRUPT(elf, elf_for(EM_CUDA), header.e_phoff);
     CORRUPT(elf, elf_for(EM_CUDA), header.e_shoff);
     CORRUPT(elf, elf_for(EM_CUDA), header.e_shnum);
+    CORRUPT(elf, elf_for(EM_CUDA), header.e_shentsize);
     CORRUPT(elf, elf_for(EM_CUDA), segment.p_filesz);
     CORRUPT(elf, elf_for(EM_CUDA), sections[1].sh_offset);
     CORRUPT(fatbin, a_fatbin, payload_bytes);
