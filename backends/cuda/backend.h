@@ -7,6 +7,8 @@
 
 static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *options,
                                             inlay_discovery *found) {
+    static const inlayi_symbol symbols[] = {INLAYI_CUDA_TWIN_SYMBOLS(INLAYI_TWIN_SYMBOL)};
+    static const inlayi_symbol blas_symbols[] = {INLAYI_CUBLAS_SYMBOLS(INLAYI_TWIN_BLAS_SYMBOL)};
     // Older drivers call a GPU that another process holds invalid.
     static const char held[] = "another process may hold it in exclusive mode: see nvidia-smi, and "
                                "choose another GPU with INLAY_GPUS";
@@ -32,8 +34,11 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         {0, INLAY_OK, NULL}};
     static const inlayi_twin_vendor vendor = {
         "cuda",
+        "the NVIDIA driver",
         "cuBLAS",
         "nvidia-smi",
+        symbols,
+        blas_symbols,
         errors,
         blas_errors,
         {INLAYI_CUBLAS_OP_N, INLAYI_CUBLAS_OP_T, INLAYI_CUBLAS_OP_C},
@@ -43,6 +48,9 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         INLAYI_CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
         {{INT32_MAX, 65535, 65535}, {1024, 1024, 64}, 1024, INT64_MAX},
         inlayi_cuda_find,
+        inlayi_cuda_check_version,
+        inlayi_cuda_bind,
+        inlayi_cuda_reason,
         inlayi_cuda_describe,
         inlayi_cuda_release,
         inlayi_cuda_enter,
@@ -55,7 +63,7 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         inlayi_cuda_check_stream,
         inlayi_cuda_check_image,
         inlayi_cuda_load_module,
-        inlayi_cuda_load_blas,
+        inlayi_cuda_find_blas,
         NULL, // check_blas
     };
     (void)user;

@@ -7,7 +7,13 @@
 #include "compiler.h"
 #include "driver.h"
 
-// Why the driver offers no device.
+static inline inlay_status inlayi_cuda_find(inlayi_search *search, void **library) {
+    *library = inlayi_search_path(search, "libcuda.so.1"); // a toolkit has only the stub
+    return *library ? inlay_ok()
+                    : inlayi_search_failure(search, "no NVIDIA driver (libcuda.so.1)",
+                                            "install it, or name its folder in LD_LIBRARY_PATH");
+}
+
 static inline inlay_status inlayi_cuda_reason(const inlayi_twin_driver *driver,
                                               inlayi_twin_result result) {
     static const char *const hiding[] = {"CUDA_VISIBLE_DEVICES", NULL};
@@ -24,16 +30,10 @@ static inline inlay_status inlayi_cuda_reason(const inlayi_twin_driver *driver,
     return inlayi_twin_no_device(driver, "/dev/nvidiactl", hiding);
 }
 
-static inline inlay_status inlayi_cuda_refuse(const inlayi_twin_driver *driver,
-                                              inlayi_twin_refusal refusal) {
-    return inlayi_twin_cite(driver, refusal, inlayi_cuda_reason(driver, refusal.result));
-}
-
-static inline inlay_status inlayi_cuda_check_version(inlayi_twin_driver *driver) {
-    inlayi_twin_refusal asked = {driver->api.version.symbol,
-                                 driver->api.version.call(&driver->version)};
-    if (asked.result == INLAYI_CUDA_ERROR_STUB_LIBRARY)
-        return inlayi_cuda_refuse(driver, asked);
+static inline inlay_status inlayi_cuda_check_version(inlayi_twin_driver *driver,
+                                                     inlayi_twin_result result) {
+    if (result == INLAYI_CUDA_ERROR_STUB_LIBRARY)
+        return inlayi_twin_refuse(driver, driver->api.version.symbol, result);
     inlayi_append(driver->version_text, sizeof driver->version_text, "%d.%d",
                   driver->version / 1000, driver->version % 1000 / 10);
     if (driver->version < INLAYI_CUDA_OLDEST_DRIVER)
@@ -45,25 +45,10 @@ static inline inlay_status inlayi_cuda_check_version(inlayi_twin_driver *driver)
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_cuda_find(inlayi_twin_driver *driver, inlayi_search *search,
-                                            int *count) {
-    static const inlayi_symbol shared[] = {INLAYI_CUDA_TWIN_SYMBOLS(INLAYI_TWIN_SYMBOL)};
-    static const inlayi_symbol own[] = {INLAYI_CUDA_SYMBOLS(INLAYI_CUDA_SYMBOL)};
-    void *library = inlayi_search_path(search, "libcuda.so.1"); // a toolkit has only the stub
-    if (!library)
-        return inlayi_search_failure(search, "no NVIDIA driver (libcuda.so.1)",
-                                     "install it, or name its folder in LD_LIBRARY_PATH");
-    driver->path = inlayi_library_file(library);
-    inlay_status bound = inlayi_twin_bind(library, shared, INLAYI_LENGTH(shared), &driver->api);
-    if (driver->api.version.call) // an old driver lacks symbols too, but its age is the reason
-        INLAY_TRY(inlayi_cuda_check_version(driver));
-    if (bound.code == INLAY_OK)
-        bound = inlayi_twin_bind(library, own, INLAYI_LENGTH(own),
-                                 &((inlayi_cuda_driver *)driver)->api);
-    if (bound.code != INLAY_OK)
-        return inlay_error(bound.code, "%s: reinstall the NVIDIA driver", bound.message);
-    inlayi_twin_refusal refusal = inlayi_twin_count(driver, count);
-    return refusal.result == INLAYI_TWIN_SUCCESS ? inlay_ok() : inlayi_cuda_refuse(driver, refusal);
+static inline inlay_status inlayi_cuda_bind(inlayi_twin_driver *driver, void *library) {
+    static const inlayi_symbol symbols[] = {INLAYI_CUDA_SYMBOLS(INLAYI_CUDA_SYMBOL)};
+    return inlayi_twin_bind(library, symbols, &((inlayi_cuda_driver *)driver)->api,
+                            sizeof(inlayi_cuda_api));
 }
 
 // As nvidia-smi spells it.
@@ -104,16 +89,15 @@ static inline inlay_status inlayi_cuda_describe(inlay_device *device) {
 }
 
 // A driver runs the libraries of its own major version and of older ones, never of newer ones.
-static inline inlay_status inlayi_cuda_load_blas(inlayi_twin_driver *driver) {
-    static const inlayi_symbol symbols[] = {INLAYI_CUBLAS_SYMBOLS(INLAYI_TWIN_BLAS_SYMBOL)};
+static inline inlay_status inlayi_cuda_find_blas(const inlayi_twin_driver *driver, void **library) {
     static const inlayi_toolkit toolkit = {{"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda", "lib64"};
     inlayi_search search = INLAYI_ZERO;
     char name[32], missing[96] = "";
     for (int major = driver->version / 1000; major >= INLAYI_CUDA_OLDEST_DRIVER / 1000; major--) {
         (void)snprintf(name, sizeof name, "libcublas.so.%d", major);
-        void *library = inlayi_search_for(&search, name, &toolkit);
-        if (library)
-            return inlayi_twin_bind_blas(driver, library, symbols, INLAYI_LENGTH(symbols));
+        *library = inlayi_search_for(&search, name, &toolkit);
+        if (*library)
+            return inlay_ok();
     }
     inlayi_append(missing, sizeof missing, "no cuBLAS (libcublas.so.%d or older, for this driver)",
                   driver->version / 1000);

@@ -118,7 +118,6 @@ typedef struct inlayi_hip_pointer {
 
 typedef struct inlayi_hip_api {
     INLAYI_HIP_SYMBOLS(INLAYI_TWIN_MEMBER)
-    INLAYI_TWIN_MEMBER(properties, , inlayi_twin_result, (void *, int))
 } inlayi_hip_api;
 
 #define INLAYI_HIP_SYMBOL(member, symbol, ...) {#symbol, offsetof(inlayi_hip_api, member), true},

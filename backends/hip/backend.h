@@ -8,6 +8,8 @@
 
 static inline inlay_status inlayi_hip_open(void *user, const inlay_options *options,
                                            inlay_discovery *found) {
+    static const inlayi_symbol symbols[] = {INLAYI_HIP_TWIN_SYMBOLS(INLAYI_TWIN_SYMBOL)};
+    static const inlayi_symbol blas_symbols[] = {INLAYI_ROCBLAS_SYMBOLS(INLAYI_TWIN_BLAS_SYMBOL)};
     static const inlayi_twin_error errors[] = {
         {INLAYI_hipErrorInvalidConfiguration, INLAY_INVALID, NULL},
         {INLAYI_hipErrorInvalidPitchValue, INLAY_INVALID, NULL},
@@ -19,8 +21,11 @@ static inline inlay_status inlayi_hip_open(void *user, const inlay_options *opti
         {0, INLAY_OK, NULL}};
     static const inlayi_twin_vendor vendor = {
         "hip",
+        "ROCm",
         "rocBLAS",
         "rocm-smi",
+        symbols,
+        blas_symbols,
         errors,
         blas_errors,
         {INLAYI_rocblas_operation_none, INLAYI_rocblas_operation_transpose,
@@ -31,6 +36,9 @@ static inline inlay_status inlayi_hip_open(void *user, const inlay_options *opti
         INLAYI_hipDeviceAttributeConcurrentManagedAccess,
         {{INT32_MAX, 65535, 65535}, {1024, 1024, 1024}, 1024, UINT32_MAX},
         inlayi_hip_find,
+        inlayi_hip_check_version,
+        inlayi_hip_bind,
+        inlayi_hip_reason,
         inlayi_hip_describe,
         NULL, // release
         inlayi_hip_enter,
@@ -43,7 +51,7 @@ static inline inlay_status inlayi_hip_open(void *user, const inlay_options *opti
         inlayi_hip_check_stream,
         inlayi_hip_check_image,
         inlayi_hip_load_module,
-        inlayi_hip_load_blas,
+        inlayi_hip_find_blas,
         inlayi_hip_check_blas,
     };
     (void)user;

@@ -12,23 +12,44 @@ static inline const inlayi_toolkit *inlayi_rocm_toolkit(void) {
     return &toolkit;
 }
 
-// One that the application has loaded comes first: two runtimes would not know each other's memory.
-// The plain name finds a version that is not known, so that it can be refused as such.
-static inline void *inlayi_hip_search(inlayi_search *search) {
-    static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                                        "libamdhip64.so"};
-    void *library = NULL;
-    for (int i = 0; !library && i < INLAYI_LENGTH(names); i++)
-        if (dlopen(names[i], RTLD_LAZY | INLAYI_RTLD_NOLOAD))
-            library = inlayi_search_path(search, names[i]);
-    for (int i = 0; !library && i < INLAYI_LENGTH(names); i++)
-        library = inlayi_search_for(search, names[i], inlayi_rocm_toolkit());
-    return library;
+static inline bool inlayi_hip_is_loaded(const char *name) {
+    return dlopen(name, RTLD_LAZY | INLAYI_RTLD_NOLOAD) != NULL;
 }
 
-static inline inlay_status inlayi_hip_check_version(inlayi_twin_driver *driver) {
-    // Even this starts the runtime. With no GPU, it still gives the version.
-    (void)driver->api.version.call(&driver->version);
+static inline bool inlayi_hip_is_in_rocm_path(const char *name) {
+    const char *root = getenv("ROCM_PATH");
+    char path[INLAYI_PATH_SIZE] = "";
+    if (root && *root)
+        inlayi_append(path, sizeof path, "%s/lib/%s", root, name);
+    return access(path, F_OK) == 0;
+}
+
+// The version is the one that the application has loaded, as two runtimes would not know each
+// other's memory; else that in ROCM_PATH; else the newest. The plain name finds a version that is
+// not known, so that it can be refused as such.
+static inline inlay_status inlayi_hip_find(inlayi_search *search, void **library) {
+    static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
+                                        "libamdhip64.so"};
+    enum { KNOWN = 3 };
+    const char *chosen = NULL;
+    for (int i = 0; !chosen && i < KNOWN; i++)
+        chosen = inlayi_hip_is_loaded(names[i]) ? names[i] : NULL;
+    for (int i = 0; !chosen && i < KNOWN; i++)
+        chosen = inlayi_hip_is_in_rocm_path(names[i]) ? names[i] : NULL;
+    for (int i = 0; i < INLAYI_LENGTH(names); i++) {
+        if (chosen && chosen != names[i])
+            continue;
+        *library = inlayi_search_for(search, names[i], inlayi_rocm_toolkit());
+        if (*library)
+            return inlay_ok();
+    }
+    return inlayi_search_failure(search, "no HIP runtime (libamdhip64.so.7, .6 or .5)",
+                                 "install ROCm, or name its folder in ROCM_PATH");
+}
+
+static inline inlay_status inlayi_hip_check_version(inlayi_twin_driver *driver,
+                                                    inlayi_twin_result result) {
+    (void)result; // the version is given even with no GPU
     inlayi_append(driver->version_text, sizeof driver->version_text, "%d.%d",
                   inlayi_hip_major(driver), driver->version % INLAYI_HIP_MAJOR / INLAYI_HIP_MINOR);
     if (driver->version < INLAYI_HIP_OLDEST)
@@ -44,9 +65,9 @@ static inline inlay_status inlayi_hip_check_version(inlayi_twin_driver *driver) 
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_hip_bind_own(inlayi_hip_driver *driver, void *library) {
+static inline inlay_status inlayi_hip_bind(inlayi_twin_driver *twin, void *library) {
 #define INLAYI_HIP_PROPERTIES(symbol, bytes, offset)                                               \
-    { {#symbol, offsetof(inlayi_hip_api, properties), true}, offset }
+    { {#symbol, 0, true}, offset }
     static const inlayi_symbol symbols[] = {INLAYI_HIP_SYMBOLS(INLAYI_HIP_SYMBOL)};
     static const struct {
         inlayi_symbol symbol;
@@ -54,13 +75,15 @@ static inline inlay_status inlayi_hip_bind_own(inlayi_hip_driver *driver, void *
     } layouts[] = {INLAYI_HIP_5_PROPERTIES(INLAYI_HIP_PROPERTIES),
                    INLAYI_HIP_6_PROPERTIES(INLAYI_HIP_PROPERTIES)};
 #undef INLAYI_HIP_PROPERTIES
-    int layout = inlayi_hip_major(&driver->twin) >= 6;
+    inlayi_hip_driver *driver = (inlayi_hip_driver *)twin;
+    int layout = inlayi_hip_major(twin) >= 6;
     driver->architecture_offset = layouts[layout].architecture_offset;
-    INLAY_TRY(inlayi_twin_bind(library, symbols, INLAYI_LENGTH(symbols), &driver->api));
-    return inlayi_twin_bind(library, &layouts[layout].symbol, 1, &driver->api);
+    INLAY_TRY(inlayi_twin_bind(library, symbols, &driver->api, sizeof driver->api));
+    return inlayi_twin_bind(library, &layouts[layout].symbol, &driver->properties,
+                            sizeof driver->properties);
 }
 
-// Why the runtime offers no device. It obeys CUDA's variable too, unless its own is set.
+// The runtime obeys CUDA's variable too, unless its own is set.
 static inline inlay_status inlayi_hip_reason(const inlayi_twin_driver *driver,
                                              inlayi_twin_result result) {
     const char *const hiding[] = {
@@ -74,27 +97,6 @@ static inline inlay_status inlayi_hip_reason(const inlayi_twin_driver *driver,
     INLAY_TRY(inlayi_device_file_check("/dev/kfd"));
     INLAY_TRY(inlayi_render_nodes_check("0x1002"));
     return inlayi_twin_no_device(driver, "/dev/kfd", hiding);
-}
-
-static inline inlay_status inlayi_hip_find(inlayi_twin_driver *driver, inlayi_search *search,
-                                           int *count) {
-    static const inlayi_symbol shared[] = {INLAYI_HIP_TWIN_SYMBOLS(INLAYI_TWIN_SYMBOL)};
-    void *library = inlayi_hip_search(search);
-    if (!library)
-        return inlayi_search_failure(search, "no HIP runtime (libamdhip64.so.7, .6 or .5)",
-                                     "install ROCm, or name its folder in ROCM_PATH");
-    driver->path = inlayi_library_file(library);
-    inlay_status bound = inlayi_twin_bind(library, shared, INLAYI_LENGTH(shared), &driver->api);
-    if (driver->api.version.call) // an old runtime lacks symbols too, but its age is the reason
-        INLAY_TRY(inlayi_hip_check_version(driver));
-    if (bound.code == INLAY_OK)
-        bound = inlayi_hip_bind_own((inlayi_hip_driver *)driver, library);
-    if (bound.code != INLAY_OK)
-        return inlay_error(bound.code, "%s: reinstall ROCm", bound.message);
-    inlayi_twin_refusal refusal = inlayi_twin_count(driver, count);
-    if (refusal.result == INLAYI_TWIN_SUCCESS)
-        return inlay_ok();
-    return inlayi_twin_cite(driver, refusal, inlayi_hip_reason(driver, refusal.result));
 }
 
 // As rocminfo spells it. The bytes are sixteen hexadecimal digits, but every card that has no
@@ -122,7 +124,7 @@ static inline inlay_status inlayi_hip_describe(inlay_device *device) {
     uint64_t properties[INLAYI_HIP_PROPERTIES_ROOM / sizeof(uint64_t)] = INLAYI_ZERO;
     inlayi_twin_uuid uuid = INLAYI_ZERO;
     int current = 0;
-    INLAY_TRY(INLAYI_HIP(device, properties, properties, gpu->ordinal));
+    INLAY_TRY(INLAYI_TWIN_INVOKE(device, driver->properties, properties, gpu->ordinal));
     INLAY_TRY(INLAYI_TWIN(device, device_uuid, &uuid, gpu->handle));
     INLAY_TRY(INLAYI_HIP(device, pci_address, info->pci_address, (int)sizeof info->pci_address - 1,
                          gpu->ordinal));

@@ -9,7 +9,8 @@
 typedef struct inlayi_hip_driver {
     inlayi_twin_driver twin;
     inlayi_hip_api api;
-    size_t architecture_offset; // in what `api.properties` fills
+    INLAYI_TWIN_MEMBER(properties, , inlayi_twin_result, (void *, int))
+    size_t architecture_offset; // in what `properties` fills
 } inlayi_hip_driver;
 
 static inline const inlayi_hip_api *inlayi_hip_api_of(const inlay_device *device) {

@@ -8,8 +8,7 @@
 
 // The rocBLAS of another ROCm would bring a second runtime with it. Of several that suit, the one
 // beside the runtime is of the same release.
-static inline inlay_status inlayi_hip_load_blas(inlayi_twin_driver *driver) {
-    static const inlayi_symbol symbols[] = {INLAYI_ROCBLAS_SYMBOLS(INLAYI_TWIN_BLAS_SYMBOL)};
+static inline inlay_status inlayi_hip_find_blas(const inlayi_twin_driver *driver, void **library) {
     static const struct {
         int major;
         const char *name;
@@ -22,11 +21,11 @@ static inline inlay_status inlayi_hip_load_blas(inlayi_twin_driver *driver) {
     for (int i = 0; i < INLAYI_LENGTH(releases); i++) {
         if (releases[i].major != inlayi_hip_major(driver))
             continue;
-        void *library = inlayi_search_next_to(&search, driver->path, releases[i].name);
-        if (!library)
-            library = inlayi_search_for(&search, releases[i].name, inlayi_rocm_toolkit());
-        if (library)
-            return inlayi_twin_bind_blas(driver, library, symbols, INLAYI_LENGTH(symbols));
+        *library = inlayi_search_next_to(&search, driver->path, releases[i].name);
+        if (!*library)
+            *library = inlayi_search_for(&search, releases[i].name, inlayi_rocm_toolkit());
+        if (*library)
+            return inlay_ok();
         inlayi_append(names, sizeof names, "%s%s", names[0] ? " or " : "", releases[i].name);
     }
     inlayi_append(missing, sizeof missing, "no rocBLAS (%s, for HIP %s)", names,

@@ -129,9 +129,11 @@ typedef struct inlayi_twin_blas_api {
 
 // clang-format on
 
-// Fills a struct of INLAYI_TWIN_MEMBER members, in order, up to the first symbol that is missing.
-static inline inlay_status inlayi_twin_bind(void *library, const inlayi_symbol *symbols, int count,
-                                            void *api) {
+// Fills `bytes` bytes of INLAYI_TWIN_MEMBERs, for which there is one symbol each, in order, up to
+// the first that is missing.
+static inline inlay_status inlayi_twin_bind(void *library, const inlayi_symbol *symbols, void *api,
+                                            size_t bytes) {
+    int count = (int)(bytes / (2 * sizeof(void *)));
     for (int i = 0; i < count; i++)
         memcpy((char *)api + symbols[i].offset + sizeof(void *), &symbols[i].name,
                sizeof symbols[i].name);

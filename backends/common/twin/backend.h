@@ -55,7 +55,8 @@ static inline void inlayi_twin_close(inlay_discovery *found) {
 static inline inlay_status inlayi_twin_discover(inlayi_twin_driver *driver, inlayi_search *search,
                                                 inlay_discovery *found) {
     int count = 0;
-    INLAY_TRY(driver->vendor->find(driver, search, &count));
+    INLAY_TRY(inlayi_twin_load(driver, search));
+    INLAY_TRY(inlayi_twin_count(driver, &count));
     found->library = driver->path;
     found->driver_version = driver->version_text;
     found->devices = INLAYI_NEW(inlay_device, count);

@@ -5,31 +5,42 @@
 #include "../reasons.h"
 #include "driver.h"
 
-// The call at which a driver gave up, and its result.
-typedef struct inlayi_twin_refusal {
-    const char *call;
-    inlayi_twin_result result;
-} inlayi_twin_refusal;
-
-// Starts the driver. If it finds no device, `result` is a failure.
-static inline inlayi_twin_refusal inlayi_twin_count(const inlayi_twin_driver *driver, int *count) {
-    inlayi_twin_refusal refusal = {driver->api.init.symbol, driver->api.init.call(0)};
-    if (!inlayi_twin_succeeded(driver, refusal.result))
-        return refusal;
-    refusal.call = driver->api.device_count.symbol;
-    refusal.result = driver->api.device_count.call(count);
-    if (inlayi_twin_succeeded(driver, refusal.result) && *count < 1)
-        refusal.result = INLAYI_TWIN_NO_DEVICE;
-    return refusal;
+// Why there is no device, with what the driver said.
+static inline inlay_status inlayi_twin_refuse(const inlayi_twin_driver *driver, const char *call,
+                                              inlayi_twin_result result) {
+    const char *text = driver->vendor->error_text(driver, result);
+    inlay_status reason = driver->vendor->reason(driver, result);
+    inlayi_append(reason.message, sizeof reason.message, " (%s of %s gave error %d%s%s)", call,
+                  driver->path, result, text ? ", " : "", text ? text : "");
+    return reason;
 }
 
-// Adds what the driver said to a reason, which gives the cause and the remedy.
-static inline inlay_status inlayi_twin_cite(const inlayi_twin_driver *driver,
-                                            inlayi_twin_refusal refusal, inlay_status reason) {
-    const char *text = driver->vendor->error_text(driver, refusal.result);
-    inlayi_append(reason.message, sizeof reason.message, " (%s of %s gave error %d%s%s)",
-                  refusal.call, driver->path, refusal.result, text ? ", " : "", text ? text : "");
-    return reason;
+static inline inlay_status inlayi_twin_load(inlayi_twin_driver *driver, inlayi_search *search) {
+    const inlayi_twin_vendor *vendor = driver->vendor;
+    void *library = NULL;
+    INLAY_TRY(vendor->find(search, &library));
+    driver->path = inlayi_library_file(library);
+    inlay_status bound =
+        inlayi_twin_bind(library, vendor->symbols, &driver->api, sizeof driver->api);
+    if (driver->api.version.call) // an old driver lacks symbols too, but its age is the reason
+        INLAY_TRY(vendor->check_version(driver, driver->api.version.call(&driver->version)));
+    if (bound.code == INLAY_OK)
+        bound = vendor->bind(driver, library);
+    if (bound.code != INLAY_OK)
+        inlayi_append(bound.message, sizeof bound.message, ": reinstall %s", vendor->stack);
+    return bound;
+}
+
+// Starts the driver, and counts at least one device.
+static inline inlay_status inlayi_twin_count(const inlayi_twin_driver *driver, int *count) {
+    inlayi_twin_result result = driver->api.init.call(0);
+    if (!inlayi_twin_succeeded(driver, result))
+        return inlayi_twin_refuse(driver, driver->api.init.symbol, result);
+    result = driver->api.device_count.call(count);
+    if (!inlayi_twin_succeeded(driver, result) || *count < 1)
+        return inlayi_twin_refuse(driver, driver->api.device_count.symbol,
+                                  result ? result : INLAYI_TWIN_NO_DEVICE);
+    return inlay_ok();
 }
 
 // Why a driver finds no device, where no device file is forbidden. `file` is the kernel driver's,
@@ -51,16 +62,6 @@ static inline inlay_status inlayi_twin_no_device(const inlayi_twin_driver *drive
     return inlay_error(INLAY_NO_DEVICE,
                        "the driver finds no GPU: check with %s that this job has a working one",
                        driver->vendor->monitor);
-}
-
-static inline inlay_status inlayi_twin_bind_blas(inlayi_twin_driver *driver, void *library,
-                                                 const inlayi_symbol *symbols, int count) {
-    driver->blas_path = inlayi_library_file(library);
-    inlay_status status = inlayi_twin_bind(library, symbols, count, &driver->blas);
-    if (status.code != INLAY_OK)
-        inlayi_append(status.message, sizeof status.message, ": reinstall %s",
-                      driver->vendor->blas);
-    return status;
 }
 
 // No attribute is vital, and drivers retire some: one that is not given reads as `otherwise`.

@@ -34,15 +34,18 @@ typedef struct inlayi_twin_error {
 
 // Where the twins differ. The calls marked "current" are made with the device current.
 typedef struct inlayi_twin_vendor {
-    const char *backend, *blas, *monitor; // such as "cuda", "cuBLAS" and "nvidia-smi"
-    const inlayi_twin_error *errors;      // beyond those that both have
+    const char *backend, *stack, *blas, *monitor; // as "hip", "ROCm", "rocBLAS", "rocm-smi"
+    const inlayi_symbol *symbols, *blas_symbols;  // one for each member of the two tables
+    const inlayi_twin_error *errors;              // beyond those that both have
     const inlayi_twin_error *blas_errors;
     inlayi_twin_blas_operation transposes[INLAY_CONJUGATE_TRANSPOSE + 1];
     inlayi_twin_attribute max_pitch, kilohertz, units, concurrent_managed_access;
     inlayi_launch_limits limits;
 
-    // Loads the library, and counts at least one device or says why there is none.
-    inlay_status (*find)(inlayi_twin_driver *, inlayi_search *, int *count);
+    inlay_status (*find)(inlayi_search *, void **library);
+    inlay_status (*check_version)(inlayi_twin_driver *, inlayi_twin_result); // and spells it
+    inlay_status (*bind)(inlayi_twin_driver *, void *library); // the calls that it alone has
+    inlay_status (*reason)(const inlayi_twin_driver *, inlayi_twin_result); // why no device
     inlay_status (*describe)(inlay_device *); // its identity, speed, `current` and compiler
     void (*release)(inlay_device *);          // optional: undoes the set-up by `enter`
     inlay_status (*enter)(const inlay_device *, int *previous);
@@ -56,8 +59,8 @@ typedef struct inlayi_twin_vendor {
     inlay_status (*check_image)(const inlay_device *, const void *image, size_t bytes);
     inlay_status (*load_module)(const inlay_device *, const void *image,
                                 inlayi_twin_module *); // current
-    inlay_status (*load_blas)(inlayi_twin_driver *);   // fills `blas` and `blas_path`
-    inlay_status (*check_blas)(const inlay_device *);  // optional
+    inlay_status (*find_blas)(const inlayi_twin_driver *, void **library);
+    inlay_status (*check_blas)(const inlay_device *); // optional
 } inlayi_twin_vendor;
 
 // The first member of each vendor's own state.

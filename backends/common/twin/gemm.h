@@ -8,6 +8,18 @@
 #include "memory.h"
 #include "stream.h"
 
+static inline inlay_status inlayi_twin_blas_load(inlayi_twin_driver *driver) {
+    void *library = NULL;
+    INLAY_TRY(driver->vendor->find_blas(driver, &library));
+    driver->blas_path = inlayi_library_file(library);
+    inlay_status status =
+        inlayi_twin_bind(library, driver->vendor->blas_symbols, &driver->blas, sizeof driver->blas);
+    if (status.code != INLAY_OK)
+        inlayi_append(status.message, sizeof status.message, ": reinstall %s",
+                      driver->vendor->blas);
+    return status;
+}
+
 // Whether the device has the vendor's BLAS, which the first call loads. The status is the device's.
 static inline const inlay_status *inlayi_twin_blas_status(const inlay_device *device) {
     inlayi_twin_gpu *gpu = inlayi_twin_gpu_of(device);
@@ -17,7 +29,7 @@ static inline const inlay_status *inlayi_twin_blas_status(const inlay_device *de
     pthread_mutex_lock(&driver->lock);
     if (!driver->blas_tried) {
         inlayi_traps traps = inlayi_suspend_traps();
-        driver->blas_status = driver->vendor->load_blas(driver);
+        driver->blas_status = inlayi_twin_blas_load(driver);
         driver->blas_tried = true;
         inlayi_resume_traps(&traps);
     }

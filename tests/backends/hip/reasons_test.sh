@@ -59,12 +59,14 @@ rocm_is_found_by_its_variables() {
     done
 }
 
-the_applications_runtime_comes_first() {
+the_newest_runtime_is_not_always_taken() {
     ((major < 7)) || skip "no known version is newer than the simulated one"
     versioned newest/libamdhip64.so.7 70000000
     export LD_LIBRARY_PATH=$scratch/newest:$simulated
     says 'NO_LIBRARY: */newest/libamdhip64.so.7 lacks'
     says 'OK: 3 squared is 9' LD_PRELOAD="$simulated/$runtime"
+    only chosen/lib "$runtime"
+    says 'OK: 3 squared is 9' ROCM_PATH="$scratch/chosen"
 }
 
 rocblas_of_another_rocm_is_not_used() {
@@ -93,7 +95,7 @@ check old_kernel_driver alone 'NO_DEVICE: *amdgpu kernel driver is too old*updat
 check hidden_devices hidden_devices
 check render_nodes render_nodes
 check rocm_is_found_by_its_variables rocm_is_found_by_its_variables
-check the_applications_runtime_comes_first the_applications_runtime_comes_first
+check the_newest_runtime_is_not_always_taken the_newest_runtime_is_not_always_taken
 check rocblas_of_another_rocm_is_not_used rocblas_of_another_rocm_is_not_used
 check rocblas_without_kernels_for_the_card rocblas_without_kernels_for_the_card
 check a_refused_launch_is_not_a_lost_device says 'INVALID: *launch bounds' INLAY_SIM_HIDE=blas \
