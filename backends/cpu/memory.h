@@ -6,7 +6,7 @@
 
 #include "../../runtime/os/libc.h"
 #include "../../runtime/os/memory.h"
-#include "../../runtime/type/type.h"
+#include "../common/arguments.h"
 
 #define INLAYI_HUGE_PAGE (2 * INLAYI_MIB)
 
@@ -18,13 +18,7 @@ static inline inlay_status inlayi_cpu_out_of_memory(int64_t wanted, int64_t avai
 static inline inlay_status inlayi_cpu_allocate(inlay_device *device, inlay_memory kind,
                                                int64_t bytes, void **address) {
     (void)device;
-    if (kind != INLAY_MEMORY_DEVICE && kind != INLAY_MEMORY_PINNED && kind != INLAY_MEMORY_MANAGED)
-        return inlay_error(INLAY_INVALID,
-                           "cannot allocate memory of kind %d: ask for device, pinned or managed",
-                           (int)kind);
-    if (bytes < 0)
-        return inlay_error(INLAY_INVALID, "cannot allocate a negative size, %" PRId64 " bytes",
-                           bytes);
+    INLAY_TRY(inlayi_allocation_check(kind, bytes));
     // malloc promises more than there is, and the process is killed when it touches the pages.
     // Asking reads several files, so small requests go unchecked.
     bool large = bytes >= INLAYI_HUGE_PAGE;

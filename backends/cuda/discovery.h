@@ -30,10 +30,7 @@ static inline inlay_status inlayi_cuda_reason(const inlayi_twin_driver *driver,
     return inlayi_twin_no_device(driver, "/dev/nvidiactl", hiding);
 }
 
-static inline inlay_status inlayi_cuda_check_version(inlayi_twin_driver *driver,
-                                                     inlayi_twin_result result) {
-    if (result == INLAYI_CUDA_ERROR_STUB_LIBRARY)
-        return inlayi_twin_refuse(driver, driver->api.version.symbol, result);
+static inline inlay_status inlayi_cuda_check_version(inlayi_twin_driver *driver) {
     inlayi_append(driver->version_text, sizeof driver->version_text, "%d.%d",
                   driver->version / 1000, driver->version % 1000 / 10);
     if (driver->version < INLAYI_CUDA_OLDEST_DRIVER)

@@ -23,7 +23,7 @@ static inline const char *inlayi_cuda_error_text(const inlayi_twin_driver *drive
                                                  inlayi_twin_result result) {
     const char *text = NULL; // stays unset for a code that the driver does not know
     const inlayi_cuda_api *api = &((const inlayi_cuda_driver *)driver)->api;
-    if (api->error_text.call) // the stub is refused before this is bound
+    if (api->error_text.call) // it may not be bound yet
         (void)api->error_text.call(result, &text);
     return text;
 }

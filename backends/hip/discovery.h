@@ -47,9 +47,7 @@ static inline inlay_status inlayi_hip_find(inlayi_search *search, void **library
                                  "install ROCm, or name its folder in ROCM_PATH");
 }
 
-static inline inlay_status inlayi_hip_check_version(inlayi_twin_driver *driver,
-                                                    inlayi_twin_result result) {
-    (void)result; // the version is given even with no GPU
+static inline inlay_status inlayi_hip_check_version(inlayi_twin_driver *driver) {
     inlayi_append(driver->version_text, sizeof driver->version_text, "%d.%d",
                   inlayi_hip_major(driver), driver->version % INLAYI_HIP_MAJOR / INLAYI_HIP_MINOR);
     if (driver->version < INLAYI_HIP_OLDEST)

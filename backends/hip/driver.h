@@ -45,7 +45,8 @@ static inline bool inlayi_hip_names_processor(const inlayi_twin_gpu *gpu, const 
 
 static inline const char *inlayi_hip_error_text(const inlayi_twin_driver *driver,
                                                 inlayi_twin_result result) {
-    return ((const inlayi_hip_driver *)driver)->api.error_text.call(result);
+    const inlayi_hip_api *api = &((const inlayi_hip_driver *)driver)->api;
+    return api->error_text.call ? api->error_text.call(result) : NULL; // it may not be bound yet
 }
 
 // From 7, a failure stays the thread's last error until it is read, and the application would take

@@ -22,8 +22,12 @@ static inline inlay_status inlayi_twin_load(inlayi_twin_driver *driver, inlayi_s
     driver->path = inlayi_library_file(library);
     inlay_status bound =
         inlayi_twin_bind(library, vendor->symbols, &driver->api, sizeof driver->api);
-    if (driver->api.version.call) // an old driver lacks symbols too, but its age is the reason
-        INLAY_TRY(vendor->check_version(driver, driver->api.version.call(&driver->version)));
+    if (driver->api.version.call) { // an old driver lacks symbols too, but its age is the reason
+        inlayi_twin_result result = driver->api.version.call(&driver->version);
+        if (result != INLAYI_TWIN_SUCCESS)
+            return inlayi_twin_refuse(driver, driver->api.version.symbol, result);
+        INLAY_TRY(vendor->check_version(driver));
+    }
     if (bound.code == INLAY_OK)
         bound = vendor->bind(driver, library);
     if (bound.code != INLAY_OK)

@@ -43,7 +43,7 @@ typedef struct inlayi_twin_vendor {
     inlayi_launch_limits limits;
 
     inlay_status (*find)(inlayi_search *, void **library);
-    inlay_status (*check_version)(inlayi_twin_driver *, inlayi_twin_result); // and spells it
+    inlay_status (*check_version)(inlayi_twin_driver *);       // and spells it
     inlay_status (*bind)(inlayi_twin_driver *, void *library); // the calls that it alone has
     inlay_status (*reason)(const inlayi_twin_driver *, inlayi_twin_result); // why no device
     inlay_status (*describe)(inlay_device *); // its identity, speed, `current` and compiler

@@ -101,6 +101,8 @@ check missing_symbol missing_symbol
 check broken_library broken_library
 check no_device alone "NO_DEVICE: *no GPU: check with ${names[monitor]}*${names[init]}*error 100" \
     INLAY_SIM_FAIL="${names[init]}=100" MOCK_DEVICES="${names[file]}=0"
+check no_version alone "NO_DEVICE: *no GPU*${names[version]}*error 100" \
+    INLAY_SIM_FAIL="${names[version]}=100"
 check device_file device_file
 check undescribed_device alone "FAILED: *${names[name]}*999" INLAY_SIM_FAIL="${names[name]}=999"
 check full_device says 'OUT_OF_MEMORY: *16 bytes wanted, 10 bytes available' INLAY_SIM_MEMORY=10
