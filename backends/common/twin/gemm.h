@@ -132,7 +132,7 @@ static inline inlay_status inlayi_twin_enqueue_product(inlay_stream stream,
     const inlayi_twin_blas_operation *transposes = inlayi_twin_vendor_of(stream.device)->transposes;
     inlayi_twin_scalar alpha = inlayi_twin_scalar_of(p->type, p->alpha);
     inlayi_twin_scalar beta = inlayi_twin_scalar_of(p->type, p->beta);
-    int form = p->type - INLAY_FLOAT, m = (int)p->m, n = (int)p->n, ldc = (int)p->ldc;
+    int form = (int)p->type - INLAY_FLOAT, m = (int)p->m, n = (int)p->n, ldc = (int)p->ldc;
     if (!queue->blas)
         INLAY_TRY(inlayi_twin_blas_attach(stream));
     if (inlayi_product_only_scales(p)) {

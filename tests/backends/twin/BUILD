@@ -24,10 +24,19 @@ c_test(
         simulate = vendor + " --devices 2",
         tags = tags,
     ) for vendor, tags in [
-        ("cuda", ["threads"]),
+        (
+            "cuda",
+            ["threads"],
+        ),
         ("hip", []),
-        ("hip6", ["no_sanitizer"]),
-        ("hip7", ["no_sanitizer"]),
+        (
+            "hip6",
+            ["no_sanitizer"],
+        ),
+        (
+            "hip7",
+            ["no_sanitizer"],
+        ),
     ]],
     deps = [
         "//backends/cuda",
