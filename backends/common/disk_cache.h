@@ -164,10 +164,10 @@ static inline void inlayi_disk_cache_release(const inlayi_disk_cache *cache, con
     (void)unlink(inlayi_entry_companion(cache, key, "claim", 0).text);
 }
 
-// Removes the cache's own files that were written before `time`. Returns the bytes in the rest, and
-// the earliest time among them.
-static inline int64_t inlayi_disk_cache_sweep(const inlayi_disk_cache *cache, int64_t *time) {
-    int64_t kept = 0, earliest = INT64_MAX;
+// Removes the cache's own files that were written before `*cut`. Returns the bytes in the rest, and
+// moves `*cut` to just past the middle of their times.
+static inline int64_t inlayi_disk_cache_sweep(const inlayi_disk_cache *cache, int64_t *cut) {
+    int64_t kept = 0, earliest = INT64_MAX, latest = INT64_MIN;
     DIR *folder = opendir(cache->folder);
     for (const struct dirent *file; folder && (file = readdir(folder));) {
         char path[INLAYI_MAX_PATH] = "";
@@ -176,24 +176,25 @@ static inline int64_t inlayi_disk_cache_sweep(const inlayi_disk_cache *cache, in
         if (strncmp(file->d_name, INLAYI_ENTRY_PREFIX, strlen(INLAYI_ENTRY_PREFIX)) != 0 ||
             stat(path, &facts) != 0)
             continue;
-        if (facts.st_mtime < *time) {
+        if (facts.st_mtime < *cut) {
             (void)unlink(path);
         } else {
             kept += facts.st_size;
             earliest = inlayi_min(earliest, facts.st_mtime);
+            latest = inlayi_max(latest, facts.st_mtime);
         }
     }
     if (folder)
         (void)closedir(folder);
-    *time = earliest;
+    *cut = earliest / 2 + latest / 2 + 2;
     return kept;
 }
 
-// Makes room for `bytes`. Each round drops the older half of the time that the files span.
+// Makes room for `bytes`, generously, so that it is seldom needed.
 static inline void inlayi_disk_cache_trim(const inlayi_disk_cache *cache, int64_t bytes) {
-    int64_t before = INT64_MIN, now = time(NULL);
-    while (inlayi_disk_cache_sweep(cache, &before) > cache->capacity - bytes)
-        before += inlayi_max((now - before) / 2, 1);
+    int64_t cut = INT64_MIN;
+    while (inlayi_disk_cache_sweep(cache, &cut) > cache->capacity - bytes)
+        continue;
 }
 
 static inline inlay_status inlayi_entry_write(const inlayi_file *file, const char *key,

@@ -6,6 +6,9 @@
 #include "gemm_kernel.h"
 #include "program.h"
 
+// In one launch. HIP counts a launch's items in 32 bits.
+enum { INLAYI_GPU_GEMM_GROUPS = 1 << 22 };
+
 // The small kernels, built beforehand, in the order s, d, c, z. Each is a module of its own, since
 // a device without fp64 refuses any module that mentions a double.
 typedef struct inlayi_gemm_images {
@@ -51,11 +54,11 @@ static inline inlayi_real inlayi_real_of(inlay_type type, double value) {
     return real;
 }
 
+// A group for each tile of C, in as many launches as that takes.
 static inline inlay_status inlayi_own_gemm_launch(inlay_stream stream, inlay_function function,
                                                   const inlayi_gpu_gemm *kernel,
-                                                  const inlay_product *p) {
-    // HIP counts a launch's items in 32 bits.
-    enum { MAX_GROUPS = 1 << 22, SIDE = INLAYI_GPU_GEMM_SIDE };
+                                                  const inlay_product *p, int64_t max_groups) {
+    enum { SIDE = INLAYI_GPU_GEMM_SIDE };
     const int64_t tiles = inlayi_divide_up(p->m, (int64_t)SIDE * kernel->rows) *
                           inlayi_divide_up(p->n, (int64_t)SIDE * kernel->columns);
     const int32_t transposes[] = {(int32_t)p->transpose_a, (int32_t)p->transpose_b};
@@ -69,8 +72,8 @@ static inline inlay_status inlayi_own_gemm_launch(inlay_stream stream, inlay_fun
         {&p->n, 8},          {&p->k, 8},          {&scalars[0], real}, {&scalars[1], real},
         {&p->a, 8},          {&p->lda, 8},        {&p->b, 8},          {&p->ldb, 8},
         {&scalars[2], real}, {&scalars[3], real}, {&p->c, 8},          {&p->ldc, 8}};
-    for (; first < tiles; first += MAX_GROUPS) {
-        inlay_grid grid = {{inlayi_min(tiles - first, MAX_GROUPS), 1, 1}, {SIDE * SIDE, 1, 1}};
+    for (; first < tiles; first += max_groups) {
+        inlay_grid grid = {{inlayi_min(tiles - first, max_groups), 1, 1}, {SIDE * SIDE, 1, 1}};
         inlay_status status =
             inlay_function_launch(stream, function, &grid, arguments, INLAYI_LENGTH(arguments));
         // The other codes would promise that C is as it was.
@@ -103,8 +106,8 @@ static inline inlay_status inlayi_own_gemm(inlay_stream stream, const inlay_prod
                            inlay_type_name(p.type), alignment);
     INLAY_TRY(inlayi_own_gemm_function(stream.device, p.type, shipped, &function));
     inlayi_traps traps = inlayi_suspend_traps();
-    inlay_status status =
-        inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p.type, shipped != NULL), &p);
+    inlay_status status = inlayi_own_gemm_launch(
+        stream, function, inlayi_gpu_gemm_of(p.type, shipped != NULL), &p, INLAYI_GPU_GEMM_GROUPS);
     inlayi_resume_traps(&traps);
     return status;
 }

@@ -5,6 +5,7 @@ c_library(
     name = "reference",
     testonly = True,
     hdrs = ["reference.h"],
+    visibility = ["//tests/backends:__subpackages__"],
     deps = [
         "//backends/cpu",
         "//tests/support",
