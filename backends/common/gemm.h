@@ -38,7 +38,7 @@ static inline inlay_status inlayi_own_gemm_function(inlay_device *device, inlay_
 // source is compiled.
 static inline inlay_status inlayi_own_gemm_ready(inlay_device *device, inlay_type type,
                                                  const inlayi_gemm_images *shipped) {
-    inlay_function function;
+    inlay_function function = INLAYI_ZERO;
     return inlayi_own_gemm_function(device, type, shipped, &function);
 }
 
@@ -89,7 +89,7 @@ static inline inlay_status inlayi_own_gemm(inlay_stream stream, const inlay_prod
                                            const inlayi_gemm_images *shipped) {
     INLAY_TRY(inlayi_product_check(product));
     inlay_product p = *product;
-    inlay_function function;
+    inlay_function function = INLAYI_ZERO;
     if (inlayi_product_only_scales(&p)) {
         p.k = 0;
         p.alpha.real = p.alpha.imaginary = 0;
