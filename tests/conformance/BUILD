@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "c_test", "setting")
+load("//tests:defs.bzl", "c_test", "run_tests", "script_test", "setting")
 
 exports_files(["fixture.h"])
 
@@ -6,14 +6,41 @@ c_test(
     name = "conformance_test",
     srcs = glob(["*.h"]),
     settings = [
-        setting(args = ["cpu"]),
+        setting(args = ["cpu"], tags = ["threads"]),
         setting(
             args = ["cuda"],
             simulate = "cuda --devices 2",
+            tags = ["threads"],
+        ),
+        setting(
+            args = ["hip"],
+            simulate = "hip --devices 2",
+            tags = ["threads"],
+        ),
+        setting(
+            name = "own_gemm_real_compilers",
+            args = [
+                "cuda",
+                "hip",
+            ],
+            env = {"INLAY_SIM_MANAGED": "0"},
+            simulate = "cuda,hip --hide blas --compilers real",
+            tags = ["no_sanitizer"],
+        ),
+        setting(
+            args = ["hip"],
+            simulate = "hip6",
+            tags = ["no_sanitizer"],
+        ),
+        setting(
+            args = ["hip"],
+            simulate = "hip7",
+            tags = ["no_sanitizer"],
         ),
         setting(
             args = ["ze"],
             simulate = "ze --devices 2",
+            tags = ["threads"],
         ),
         setting(
             name = "in_order_without_fp64",
@@ -28,8 +55,35 @@ c_test(
             tags = ["no_sanitizer"],
         ),
     ],
-    tags = ["threads"],
-    deps = ["//runtime/discovery"],
+    deps = [
+        "//backends/common",
+        "//runtime/discovery",
+        "//tests/drivers:probe",
+    ],
+)
+
+run_tests(
+    name = "conformance_test",
+    program = "conformance_test_program",
+    settings = [setting(
+        name = "real_" + maker,
+        args = [
+            "--hardware",
+            backend,
+        ],
+        tags = ["gpu_" + maker],
+    ) for maker, backend in [
+        ("nvidia", "cuda"),
+        ("amd", "hip"),
+        ("intel", "ze"),
+    ]],
+    tags = ["no_sanitizer"],
+)
+
+script_test(
+    name = "hardware_test",
+    data = [":conformance_test_program"],
+    settings = [setting(simulate = "cuda")],
 )
 
 filegroup(
@@ -37,6 +91,6 @@ filegroup(
     srcs = glob([
         "**/*.c",
         "**/*.h",
-    ]),
+    ]) + ["//tests/drivers:probe.h"],
     visibility = ["//tests:__subpackages__"],
 )

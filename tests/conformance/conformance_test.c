@@ -1,12 +1,17 @@
-// The contract of <inlay/device.h>, held against every device of every built-in backend that is
-// available. Each argument names a backend that must be: run it with `cpu`, and with `cuda` under
-// `tests/drivers/simulate cuda --devices 2`. Uses threads. Without cmocka, add
-// -Itests/conformance/standalone.
+// The contract of <inlay/device.h> and <inlay/module.h>, held against each device of a backend.
+//
+//   conformance_test [BACKEND...]        each must be available; with none, all that are
+//   conformance_test --hardware BACKEND  skips unless its devices are real, but fails instead if
+//                                        INLAY_REQUIRE, a list such as "cuda,hip", names it
+//
+// Uses threads. Without cmocka, add -Itests/conformance/standalone.
 #define _DEFAULT_SOURCE
 
 #include "runtime/discovery/backends.h"
 #include "tests/conformance/gemm_cases.h"
+#include "tests/conformance/interop_cases.h"
 #include "tests/conformance/memory_cases.h"
+#include "tests/conformance/module_cases.h"
 #include "tests/conformance/stream_cases.h"
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -36,47 +41,95 @@ static int check_device(void) {
         CASE(multiplies_every_shape),
         CASE(zeros_mean_what_they_do_in_blas),
         CASE(scaling_needs_no_a_or_b),
-        CASE(multiplies_in_managed_memory),
+        CASE(managed_memory_is_multiplied_or_refused),
+        CASE(doubles_are_multiplied_or_refused),
         CASE(bad_products_are_refused),
+        CASE(a_gpu_has_native_handles),
+        CASE(a_wrapped_stream_is_the_same_stream),
+        CASE(a_custom_gemm_comes_first),
+        CASE(bad_custom_gemms_are_refused),
+    };
+    const struct CMUnitTest host_cases[] = {CASE(the_host_has_no_modules)};
+    const struct CMUnitTest gpu_cases[] = {
+        CASE(source_is_compiled_once_and_runs),
+        CASE(a_compile_error_gives_the_log),
+        CASE(a_module_outlives_its_image),
+        CASE(bad_images_are_refused),
+        CASE(bad_launches_are_refused),
     };
     print_message("%s device %d: %s\n", device->info.backend, device->info.index,
                   device->info.name);
-    return cmocka_run_group_tests_name(device->info.name, cases, NULL, NULL);
+    int failures = cmocka_run_group_tests_name(device->info.name, cases, NULL, NULL);
+    if (device_is_host())
+        return failures + cmocka_run_group_tests_name("modules", host_cases, NULL, NULL);
+    return failures + cmocka_run_group_tests_name("modules", gpu_cases, NULL, NULL);
 }
 
-// Adds to `failures`. False if the backend is not available.
-static bool check_backend(const inlay_backend *backend, int *failures) {
+// Adds to `failures`, or says why the backend has no device to check.
+static inlay_status check_backend(const inlay_backend *backend, bool hardware, int *failures) {
     inlay_discovery found = {0};
-    inlay_status status = backend->open(backend->user, &(inlay_options){0}, &found);
-    if (status.code != INLAY_OK) {
-        print_message("%s is not available: %s\n", backend->name, status.message);
-        return false;
-    }
-    for (int i = 0; i < found.device_count; i++) {
+    INLAY_TRY(backend->open(backend->user, &(inlay_options){0}, &found));
+    inlay_status status = inlay_ok();
+    simulator = sim_probe_of(found.library);
+    if (found.device_count == 0 || (hardware && simulator))
+        status = inlay_error(INLAY_NO_DEVICE, simulator ? "its driver is simulated" : "it has none");
+    for (int i = 0; status.code == INLAY_OK && i < found.device_count; i++) {
         device = &found.devices[i];
         device->info.backend = backend->name;
         device->info.index = i;
         *failures += check_device();
     }
-    bool any = found.device_count > 0;
     backend->close(&found);
-    return any;
+    return status;
+}
+
+static inlay_backend backends[INLAYI_BUILTIN_BACKENDS];
+
+// Ends the program if there is none: a misspelt name must not pass for a skip.
+static const inlay_backend *backend_named(const char *name, size_t length, const char *where) {
+    for (int b = 0; b < COUNT(backends); b++)
+        if (strlen(backends[b].name) == length && strncmp(backends[b].name, name, length) == 0)
+            return &backends[b];
+    print_error("%s names \"%.*s\", which is not a backend\n", where, (int)length, name);
+    exit(EXIT_FAILURE);
+}
+
+static bool is_required(const inlay_backend *backend) {
+    bool required = false;
+    for (const char *list = getenv("INLAY_REQUIRE"); list && *list; list += *list == ',') {
+        size_t length = strcspn(list, ",");
+        required |= backend_named(list, length, "INLAY_REQUIRE") == backend;
+        list += length;
+    }
+    return required;
+}
+
+static int check_hardware(const inlay_backend *backend) {
+    bool required = is_required(backend);
+    int failures = 0;
+    inlay_status status = check_backend(backend, true, &failures);
+    if (status.code == INLAY_OK)
+        return failures;
+    if (required)
+        print_error("INLAY_REQUIRE asks for a real %s GPU: %s\n", backend->name, status.message);
+    else
+        print_message("needs a real GPU for %s: %.*s\n[  SKIPPED ] every case\n", backend->name,
+                      (int)strcspn(status.message, "\n"), status.message);
+    return required;
 }
 
 int main(int argc, char **argv) {
-    inlay_backend backends[INLAYI_BUILTIN_BACKENDS];
-    bool checked[INLAYI_BUILTIN_BACKENDS];
     int failures = 0;
     inlayi_builtin_backends(backends);
-    for (int b = 0; b < COUNT(backends); b++)
-        checked[b] = check_backend(&backends[b], &failures);
-    for (int i = 1; i < argc; i++) {
-        bool met = false;
-        for (int b = 0; b < COUNT(backends); b++)
-            met |= checked[b] && strcmp(argv[i], backends[b].name) == 0;
-        if (!met)
-            print_error("the backend %s is required, but has no device\n", argv[i]);
-        failures += !met;
+    if (argc == 3 && strcmp(argv[1], "--hardware") == 0)
+        return check_hardware(backend_named(argv[2], strlen(argv[2]), "an argument")) > 0;
+    for (int i = 0; i < (argc > 1 ? argc - 1 : COUNT(backends)); i++) {
+        const inlay_backend *backend =
+            argc > 1 ? backend_named(argv[i + 1], strlen(argv[i + 1]), "an argument") : &backends[i];
+        inlay_status status = check_backend(backend, false, &failures);
+        if (status.code != INLAY_OK)
+            print_message("%s is not available: %s\n", backend->name, status.message);
+        failures += status.code != INLAY_OK && argc > 1;
     }
     return failures > 0;
 }

@@ -6,6 +6,9 @@
 #include <math.h>
 
 #include "tests/conformance/fixture.h"
+#include "tests/drivers/probe.h"
+
+static const sim_probe *simulator; // NULL for a real device
 
 static const inlay_type gemm_types[] = {INLAY_FLOAT, INLAY_COMPLEX_FLOAT, INLAY_DOUBLE,
                                         INLAY_COMPLEX_DOUBLE};
@@ -114,6 +117,17 @@ static void names_its_gemm(void **state) {
         assert_true(kernel.name &&
                     (strcmp(kernel.name, "builtin") == 0) == (kernel.reason != NULL));
     }
+    if (!simulator)
+        return;
+    // The driver saw the GEMM that was named.
+    const char *hidden = getenv("INLAY_SIM_HIDE");
+    bool builtin = kernel.reason != NULL;
+    assert_true(builtin == (strcmp(device->info.backend, "ze") == 0 || (hidden && strstr(hidden, "blas"))));
+    sim_counters before = simulator->counters(device->info.index);
+    check_each_type(plain_product(2, 2, 2), INLAY_MEMORY_DEVICE);
+    sim_counters after = simulator->counters(device->info.index);
+    assert_true((after.launches > before.launches) == builtin);
+    assert_true((after.gemms > before.gemms) == !builtin);
 }
 
 static void multiplies_with_every_transpose(void **state) {
@@ -160,11 +174,31 @@ static void scaling_needs_no_a_or_b(void **state) {
     assert_true(after[0] == 6 && after[1] == -12);
 }
 
-static void multiplies_in_managed_memory(void **state) {
+static void managed_memory_is_multiplied_or_refused(void **state) {
+    void *address = state;
+    if (device->info.managed_memory)
+        check_each_type(plain_product(20, 30, 10), INLAY_MEMORY_MANAGED);
+    else
+        assert_fails(inlay_allocate(device, INLAY_MEMORY_MANAGED, 8, &address), INLAY_UNSUPPORTED,
+                     "managed");
+    assert_true(address == state);
+}
+
+static void doubles_are_multiplied_or_refused(void **state) {
     (void)state;
-    if (!device->info.managed_memory)
-        skip();
-    check_each_type(plain_product(20, 30, 10), INLAY_MEMORY_MANAGED);
+    static const double before[] = {0x1p40 + 1, 3, 0};
+    double *x = upload(INLAY_MEMORY_DEVICE, before, sizeof before);
+    inlay_product p = {INLAY_DOUBLE, .m = 1,     .n = 1,   .k = 1,   .alpha = {1, 0}, .a = x,
+                       .b = x + 1,   .c = x + 2, .lda = 1, .ldb = 1, .ldc = 1};
+    inlay_gemm_kernel kernel = {0};
+    if (device->info.fp64) {
+        assert_ok(inlay_device_gemm(stream, &p));
+    } else {
+        assert_fails(inlay_device_gemm(stream, &p), INLAY_UNSUPPORTED, "fp64");
+        assert_fails(inlay_device_gemm_kernel(device, INLAY_COMPLEX_DOUBLE, &kernel),
+                     INLAY_UNSUPPORTED, "fp64");
+    }
+    assert_true(*(double *)download(p.c, sizeof *x) == (device->info.fp64 ? 0x3p40 + 3 : 0));
 }
 
 static void bad_products_are_refused(void **state) {

@@ -124,4 +124,7 @@ script_test(
     ],
 )
 
-exports_files(["simulate"])
+exports_files([
+    "probe.h",
+    "simulate",
+])

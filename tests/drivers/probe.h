@@ -5,13 +5,14 @@
 //   INLAY_SIM_DEVICES         how many devices (default 1)
 //   INLAY_SIM_MEMORY          bytes on each, or with K, M or G (default 1G)
 //   INLAY_SIM_LOSE_AFTER      each device is lost after so many calls on it (default never)
-//   INLAY_SIM_SEED            decides how often an event must be polled before it completes
+//   INLAY_SIM_SEED            decides how long polled work takes, and the order of a kernel's items
 //   INLAY_SIM_MAX_PITCH       the largest pitch of a 2-D copy (default 2^31 - 1)
 //   INLAY_SIM_DRIVER_VERSION  as the vendor counts it, such as 12040
 //   INLAY_SIM_FAIL            CALL=CODE: that call always returns that error, as in cuInit=803
-//   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 is exclusive (default
-//   0) INLAY_SIM_MANAGED         0: the devices have no managed memory INLAY_SIM_HIDE "blas",
-//   "compiler" or both: that library lacks its first symbol
+//   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 exclusive (default 0)
+//   INLAY_SIM_MANAGED         0: the devices have no managed memory
+//   INLAY_SIM_HIDE            "blas", "compiler" or both: that library lacks a symbol
+//   INLAY_SIM_COMPILERS       "real": the real NVRTC or hiprtc must accept each source too
 //
 // ze/face.h lists those of Level Zero alone.
 //

@@ -23,6 +23,10 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 __attribute__((visibility("hidden"))) extern const char sim_language[];
 
+// With more than its entries visible, an image would have unique symbols, and never be unloaded.
+#define FLAGS "-std=c++17", "-O2", "-w", "-pipe", "-fPIC", "-fvisibility=hidden", "-fno-exceptions", \
+    "-fno-math-errno", "-fno-strict-aliasing", "-nostdinc", "-nostdlib", "-Wl,-z,defs", "-lm", "-lc", "-lgcc"
+
 void sim_text_add(sim_text *text, const char *format, ...) {
     char *more = NULL;
     va_list arguments;
@@ -43,7 +47,11 @@ static uint64_t hash_text(uint64_t hash, const char *text) {
 }
 
 uint64_t sim_compiler_stamp(void) {
-    return hash_text(0, sim_language);
+    const char *inputs[] = {sim_language, FLAGS};
+    uint64_t hash = 0;
+    for (int i = 0; i < INLAYI_LENGTH(inputs); i++)
+        hash = hash_text(hash, inputs[i]);
+    return hash;
 }
 
 static sim_text read_file(const char *path) {
@@ -88,28 +96,7 @@ static bool run_compiler(const workshop *w, const char *mode, const char *source
     SIM_REQUIRE(file && fprintf(file, "%s%s\n%s", sim_language, source, ending) > 0 &&
                     fclose(file) == 0,
                 "the simulator cannot write %s: %s", w->source, strerror(errno));
-    const char *command[] = {"c++",
-                             mode,
-                             "-std=c++17",
-                             "-O2",
-                             "-w",
-                             "-pipe",
-                             "-fPIC",
-                             "-fno-math-errno",
-                             "-nostdinc",
-                             "-nostdlib",
-                             w->source,
-                             "-fno-strict-aliasing",
-                             "-o",
-                             w->output,
-                             "-lm",
-                             "-lc",
-                             "-lgcc",
-                             "-Wl,-z,defs",
-                             "-fno-exceptions",
-                             "-fno-gnu-unique", // else it is never unloaded, and its name is reused
-                             "-Wl,-Bsymbolic",
-                             NULL};
+    const char *command[] = {"c++", mode, w->source, "-o", w->output, FLAGS, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, w->log, O_WRONLY | O_CREAT | O_TRUNC,

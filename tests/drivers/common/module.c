@@ -25,6 +25,7 @@ struct sim_module {
     void *library; // NULL for a real compiler's image
     int file;      // stays open: the loader tells libraries apart by its name
     int unfinished;
+    const char *borrowed; // HIP goes on reading the image that it was given
 };
 
 static sim_module *modules;
@@ -102,6 +103,7 @@ sim_outcome sim_module_load(sim_device *device, const void *image, sim_module **
     if (header.e_shnum == 0 || header.e_shentsize != sizeof(Elf64_Shdr))
         return SIM_BAD_IMAGE;
     *module = sim_module_create(device);
+    (*module)->borrowed = header.e_machine == EM_AMDGPU ? image : NULL;
     if (header.e_ident[SIM_HOST_MACHINE_AT]) {
         add_symbols(*module, image, &header, STT_OBJECT, "sim_entry_");
         open_library(*module, image, header);
@@ -139,6 +141,8 @@ sim_device *sim_module_device(const sim_module *module) {
 }
 
 sim_outcome sim_module_function(sim_module *module, const char *name, sim_function **function) {
+    SIM_REQUIRE(!module->borrowed || memcmp(module->borrowed, ELFMAG, SELFMAG) == 0,
+                "the module's image has been freed or changed");
     for (sim_function *f = module->functions; f; f = f->next)
         if (strcmp(f->name, name) == 0) {
             *function = f;
