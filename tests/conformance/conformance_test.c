@@ -51,10 +51,8 @@ static int check_device(void) {
     };
     const struct CMUnitTest host_cases[] = {CASE(the_host_has_no_modules)};
     const struct CMUnitTest gpu_cases[] = {
-        CASE(source_is_compiled_once_and_runs),
-        CASE(a_compile_error_gives_the_log),
-        CASE(a_module_outlives_its_image),
-        CASE(bad_images_are_refused),
+        CASE(source_is_compiled_once_and_runs), CASE(a_compile_error_gives_the_log),
+        CASE(a_module_outlives_its_image),      CASE(bad_images_are_refused),
         CASE(bad_launches_are_refused),
     };
     print_message("%s device %d: %s\n", device->info.backend, device->info.index,
@@ -72,7 +70,8 @@ static inlay_status check_backend(const inlay_backend *backend, bool hardware, i
     inlay_status status = inlay_ok();
     simulator = sim_probe_of(found.library);
     if (found.device_count == 0 || (hardware && simulator))
-        status = inlay_error(INLAY_NO_DEVICE, simulator ? "its driver is simulated" : "it has none");
+        status =
+            inlay_error(INLAY_NO_DEVICE, simulator ? "its driver is simulated" : "it has none");
     for (int i = 0; status.code == INLAY_OK && i < found.device_count; i++) {
         device = &found.devices[i];
         device->info.backend = backend->name;
@@ -125,7 +124,8 @@ int main(int argc, char **argv) {
         return check_hardware(backend_named(argv[2], strlen(argv[2]), "an argument")) > 0;
     for (int i = 0; i < (argc > 1 ? argc - 1 : COUNT(backends)); i++) {
         const inlay_backend *backend =
-            argc > 1 ? backend_named(argv[i + 1], strlen(argv[i + 1]), "an argument") : &backends[i];
+            argc > 1 ? backend_named(argv[i + 1], strlen(argv[i + 1]), "an argument")
+                     : &backends[i];
         inlay_status status = check_backend(backend, false, &failures);
         if (status.code != INLAY_OK)
             print_message("%s is not available: %s\n", backend->name, status.message);

@@ -122,7 +122,8 @@ static void names_its_gemm(void **state) {
     // The driver saw the GEMM that was named.
     const char *hidden = getenv("INLAY_SIM_HIDE");
     bool builtin = kernel.reason != NULL;
-    assert_true(builtin == (strcmp(device->info.backend, "ze") == 0 || (hidden && strstr(hidden, "blas"))));
+    assert_true(builtin ==
+                (strcmp(device->info.backend, "ze") == 0 || (hidden && strstr(hidden, "blas"))));
     sim_counters before = simulator->counters(device->info.index);
     check_each_type(plain_product(2, 2, 2), INLAY_MEMORY_DEVICE);
     sim_counters after = simulator->counters(device->info.index);

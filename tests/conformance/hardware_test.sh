@@ -16,10 +16,10 @@ gives() {
 }
 
 skipped=$'\n''\[  SKIPPED \]'
-check skips_without_a_device gives 0 "needs a real GPU*nvidia-smi*$skipped" INLAY_SIM_DEVICES=0
+check skips_without_a_device gives 0 "needs a real GPU*cuInit*$skipped" INLAY_SIM_DEVICES=0
 check skips_on_a_simulated_device gives 0 "needs a real GPU*simulated*$skipped"
 check skips_if_others_are_required gives 0 "$skipped" INLAY_REQUIRE=hip,ze
-check fails_without_a_required_device gives 1 'INLAY_REQUIRE*cuda*nvidia-smi' \
+check fails_without_a_required_device gives 1 'INLAY_REQUIRE*cuda*cuInit' \
     INLAY_REQUIRE=hip,cuda INLAY_SIM_DEVICES=0
 check a_simulated_device_is_not_enough gives 1 'INLAY_REQUIRE*simulated' INLAY_REQUIRE=cuda
 check a_misspelt_requirement_fails gives 1 'INLAY_REQUIRE*"nvidia"' INLAY_REQUIRE=nvidia

@@ -87,9 +87,9 @@ static void source_is_compiled_once_and_runs(void **state) {
 static void a_compile_error_gives_the_log(void **state) {
     (void)state;
     inlay_function function = {0};
-    assert_fails(compile_entry("broken", "INLAYI_ENTRY void broken(int n) { n = misspelt; }",
-                               &function),
-                 INLAY_INVALID, "broken", "misspelt");
+    assert_fails(
+        compile_entry("broken", "INLAYI_ENTRY void broken(int n) { n = misspelt; }", &function),
+        INLAY_INVALID, "broken", "misspelt");
     assert_true(!function.device);
 }
 

@@ -24,8 +24,10 @@ __asm__(".pushsection .rodata\n"
 __attribute__((visibility("hidden"))) extern const char sim_language[];
 
 // With more than its entries visible, an image would have unique symbols, and never be unloaded.
-#define FLAGS "-std=c++17", "-O2", "-w", "-pipe", "-fPIC", "-fvisibility=hidden", "-fno-exceptions", \
-    "-fno-math-errno", "-fno-strict-aliasing", "-nostdinc", "-nostdlib", "-Wl,-z,defs", "-lm", "-lc", "-lgcc"
+#define FLAGS                                                                                      \
+    "-std=c++17", "-O2", "-w", "-pipe", "-fPIC", "-fvisibility=hidden", "-fno-exceptions",         \
+        "-fno-math-errno", "-fno-strict-aliasing", "-nostdinc", "-nostdlib", "-Wl,-z,defs", "-lm", \
+        "-lc", "-lgcc"
 
 void sim_text_add(sim_text *text, const char *format, ...) {
     char *more = NULL;

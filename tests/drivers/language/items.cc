@@ -151,6 +151,6 @@ template <class... T, void (*kernel)(T...)> struct sim_kernel<kernel> {
 };
 
 #define SIM_OFFER(name, bounds)                                                                    \
-    extern "C" __attribute__((visibility("default"))) const sim_entry sim_entry_##name = {sim_kernel<name>::sim_start,                    \
-                                                   sim_kernel<name>::sim_parameters,               \
-                                                   sim_kernel<name>::sim_count, bounds};
+    extern "C" __attribute__((visibility("default"))) const sim_entry sim_entry_##name = {         \
+        sim_kernel<name>::sim_start, sim_kernel<name>::sim_parameters,                             \
+        sim_kernel<name>::sim_count, bounds};
