@@ -20,7 +20,8 @@ typedef struct inlay_context inlay_context;
 INLAY_API inlay_status inlay_open(const inlay_options *options, inlay_context **context);
 
 // Waits as inlay_wait does and returns that status, then frees the context and all its handles,
-// whatever the status. Collective. NULL is fine.
+// whatever the status, unless the call comes from a task or a thread that may not make it.
+// Collective. NULL is fine.
 INLAY_API inlay_status inlay_close(inlay_context *context);
 
 // Works on tasks until those of every rank are complete. Every registered array is then current
@@ -29,7 +30,9 @@ INLAY_API inlay_status inlay_close(inlay_context *context);
 // All ranks get the same status: the first failure since the last wait, on the lowest rank that had
 // one. What depended on a failed task was cancelled, and the data that either would have written is
 // undefined; the rest ran. The wait also fails if only some ranks had a call refused, or if the
-// ranks submitted different tasks or wait for each other in a circle. The context stays usable.
+// ranks submitted different tasks or wait for each other in a circle. Shared data
+// that was written away from its owner since the last wait may then be undefined too. The context
+// stays usable.
 INLAY_API inlay_status inlay_wait(inlay_context *context);
 
 // Gives back the unused part of the memory pools. A wait keeps up to 256 MiB in each, for reuse.

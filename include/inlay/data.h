@@ -50,13 +50,15 @@ INLAY_API inlay_status inlay_register(inlay_context *context, const inlay_data_d
                                       inlay_data *data);
 
 // Works until the tasks that use the datum on this rank are complete and the array is current,
-// then ends the handle. Closing the context does this for all data.
+// then ends the handle. Closing the context does this for all data. If a task that should have
+// written the datum failed, the handle ends all the same, and the owner gets INLAY_FAILED.
 INLAY_API inlay_status inlay_unregister(inlay_context *context, inlay_data data);
 
-// Lets the owner touch the array between tasks, as a task with `mode` would: on the owner it works
-// until earlier tasks allow that, and later tasks are held back until the release. It fails, and
-// holds nothing, if a task that should have written the datum failed. While anything is held the
-// window stretches, so that submitting never blocks; a wait releases what is held, and fails.
+// Lets the owner touch the array between tasks, as a task with `mode` would: the owner, and the
+// rank with the latest version, work until earlier tasks allow that, and later tasks are held back
+// until the release. It fails, and holds nothing, if a task that should have written the datum
+// failed. While anything is held the window stretches, so that submitting never blocks; a wait
+// releases what is held, and fails.
 INLAY_API inlay_status inlay_acquire(inlay_context *context, inlay_data data, inlay_mode mode);
 INLAY_API inlay_status inlay_release(inlay_context *context, inlay_data data);
 

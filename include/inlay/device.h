@@ -163,6 +163,15 @@ struct inlay_device {
     } internal;
 };
 
+static inline inlay_status inlayi_check_handles(const inlay_device *first,
+                                                const inlay_device *second) {
+    if (!first || !second)
+        return inlay_error(INLAY_INVALID, "a stream or an event is none (a zeroed handle)");
+    return first == second
+               ? inlay_ok()
+               : inlay_error(INLAY_INVALID, "the two handles belong to different devices");
+}
+
 static inline inlay_status inlayi_device_lacks(const inlay_device *device, const char *what) {
     return inlay_error(INLAY_UNSUPPORTED, "the %s backend has no %s", device->info.backend, what);
 }
@@ -224,18 +233,20 @@ INLAY_API inlay_status inlay_stream_destroy(inlay_stream stream) {
 
 // Blocks until the stream's work is complete.
 INLAY_API inlay_status inlay_stream_wait(inlay_stream stream) {
+    INLAY_TRY(inlayi_check_handles(stream.device, stream.device));
     return stream.device->ops->stream_wait(stream);
 }
 
 // Holds back later work on the stream until the latest recording of `event`, an event of the same
 // device, is complete. Does not block.
 INLAY_API inlay_status inlay_stream_after(inlay_stream stream, inlay_event event) {
+    INLAY_TRY(inlayi_check_handles(stream.device, event.device));
     return stream.device->ops->stream_after(stream, event);
 }
 
 // The vendor's own handle, still owned by the stream; NULL on the CPU.
 INLAY_API void *inlay_stream_native(inlay_stream stream) {
-    return stream.device->ops->stream_native(stream);
+    return stream.device ? stream.device->ops->stream_native(stream) : NULL;
 }
 
 // A new event reads as complete. The caller destroys it before the context closes.
@@ -250,27 +261,32 @@ INLAY_API inlay_status inlay_event_destroy(inlay_event event) {
 
 // Makes the event stand for all the work now on `stream`, a stream of the same device.
 INLAY_API inlay_status inlay_event_record(inlay_event event, inlay_stream stream) {
+    INLAY_TRY(inlayi_check_handles(event.device, stream.device));
     return event.device->ops->event_record(event, stream);
 }
 
 // Never blocks.
 INLAY_API inlay_status inlay_event_test(inlay_event event, bool *complete) {
+    INLAY_TRY(inlayi_check_handles(event.device, event.device));
     return event.device->ops->event_test(event, complete);
 }
 
 // Blocks until the event is complete.
 INLAY_API inlay_status inlay_event_wait(inlay_event event) {
+    INLAY_TRY(inlayi_check_handles(event.device, event.device));
     return event.device->ops->event_wait(event);
 }
 
 // The time between two recorded and complete events of one device.
 INLAY_API inlay_status inlay_event_seconds(inlay_event start, inlay_event end, double *seconds) {
+    INLAY_TRY(inlayi_check_handles(start.device, end.device));
     return start.device->ops->event_seconds(start, end, seconds);
 }
 
 // Copies between any of host memory and this device's memory. The two sides must not overlap, and
 // must stay valid until the copy is complete. With ordinary host memory the call may block.
 INLAY_API inlay_status inlay_copy(inlay_stream stream, const inlay_copy_desc *copy) {
+    INLAY_TRY(inlayi_check_handles(stream.device, stream.device));
     return stream.device->ops->copy(stream, copy);
 }
 
@@ -323,6 +339,7 @@ static inline inlay_status inlayi_call_custom_gemm(void *argument) {
 // Puts one product on the stream. On the CPU it runs on the calling thread alone. After
 // INLAY_INVALID, INLAY_UNSUPPORTED or INLAY_OUT_OF_MEMORY, C is as it was.
 INLAY_API inlay_status inlay_device_gemm(inlay_stream stream, const inlay_product *product) {
+    INLAY_TRY(inlayi_check_handles(stream.device, stream.device));
     inlayi_custom_call call = {product ? inlayi_custom_gemm(stream.device, product->type) : NULL,
                                stream, product};
     if (call.gemm && call.gemm->multiply) {

@@ -11,8 +11,8 @@
 // any thread level, and finalises it after inlay_close. Below MPI_THREAD_SERIALIZED, only the
 // opening thread may call on the context.
 //
-// Nothing is sent or received outside Inlay's calls, so wait before a blocking MPI call of your
-// own. A killed process ends the job, as with any MPI program.
+// A context sends and receives only during calls on it, so wait before a blocking MPI call of your
+// own, or a call on another context. A killed process ends the job, as with any MPI program.
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
                                       inlay_context **context);
 

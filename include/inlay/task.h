@@ -68,8 +68,9 @@ INLAY_API inlay_status inlay_define(inlay_context *context, const inlay_class_de
 // A plain value that needs no freeing and stays valid after the task ends; zeroed is "none".
 typedef struct inlay_task {
     inlayi_handle internal;
-    int rank;   // where it runs
-    bool local; // it was submitted on that rank alone
+    int rank;       // where it runs
+    bool local;     // it was submitted on that rank alone
+    int64_t number; // in errors: shared tasks, and local ones, count from 1 after each wait
 } inlay_task;
 
 typedef struct inlay_access {

@@ -5,6 +5,23 @@
 #include "../task/wait.h"
 #include "sweep.h"
 
+// For a matrix that this rank has some of. Parts of one array may interleave, so with different
+// leading dimensions only a common start counts.
+static inline bool inlayi_overlaps(const inlay_matrix *matrix, const inlay_matrix *c, int rank) {
+    if (inlay_local_rows(c, rank) == 0 || inlay_local_columns(c, rank) == 0)
+        return false;
+    bool c_first = (uintptr_t)c->local < (uintptr_t)matrix->local;
+    const inlay_matrix *first = c_first ? c : matrix, *second = c_first ? matrix : c;
+    int64_t ld = inlayi_matrix_ld(first, rank);
+    int64_t offset = (int64_t)((uintptr_t)second->local - (uintptr_t)first->local) /
+                     inlayi_max(1, inlay_type_size(c->type));
+    if (ld != inlayi_matrix_ld(second, rank))
+        return offset == 0;
+    int64_t row = offset % ld, columns_left = inlay_local_columns(first, rank) - offset / ld;
+    return (columns_left > 0 && row < inlay_local_rows(first, rank)) ||
+           (columns_left > 1 && inlay_local_rows(second, rank) > ld - row);
+}
+
 static inline inlay_status inlayi_check_operand(const inlay_context *context,
                                                 const inlay_matrix *matrix, const char *name,
                                                 const inlay_matrix *c) {
@@ -22,8 +39,7 @@ static inline inlay_status inlayi_check_operand(const inlay_context *context,
     if (inlayi_is_device_memory(context, matrix->local))
         return inlay_error(INLAY_UNSUPPORTED,
                            "%s is in device memory; pass host, pinned or managed memory", name);
-    if (matrix != c && matrix->local == c->local && inlay_local_rows(c, rank) > 0 &&
-        inlay_local_columns(c, rank) > 0)
+    if (matrix != c && inlayi_overlaps(matrix, c, rank))
         return inlay_error(INLAY_INVALID, "C overlaps %s", name);
     return inlay_ok();
 }

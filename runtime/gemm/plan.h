@@ -73,6 +73,11 @@ static inline inlayi_operand *inlayi_longer_tile(inlayi_plan *plan) {
     return a->tile > b->tile ? a : b;
 }
 
+static inline int64_t inlayi_task_bytes(const inlayi_plan *plan, int64_t element) {
+    int64_t m = plan->operands[INLAYI_A].tile, n = plan->operands[INLAYI_B].tile;
+    return element * (m * n + plan->depth * (m + n));
+}
+
 // Large tiles spend the least on packing and on tasks; there must be enough for every worker.
 static inline void inlayi_choose_tiles(inlayi_plan *plan, const inlayi_resources *resources,
                                        int64_t element) {
@@ -90,8 +95,7 @@ static inline void inlayi_choose_tiles(inlayi_plan *plan, const inlayi_resources
 
     // Room for three tasks lets a GPU load one and store one while it runs one. If that cannot be
     // had with useful tiles, tasks that do not fit fall to the CPU.
-    while (gpus && 3 * element * (a->tile * b->tile + plan->depth * (a->tile + b->tile)) >
-                       resources->gpu_memory) {
+    while (gpus && 3 * inlayi_task_bytes(plan, element) > resources->gpu_memory) {
         inlayi_operand *longer = inlayi_longer_tile(plan);
         if (inlayi_max(longer->tile, plan->depth) <= 128)
             break;
@@ -150,6 +154,11 @@ static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
     *b = inlayi_operand_of(&desc->b, desc->transpose_b != INLAY_NO_TRANSPOSE,
                            inlayi_column_axis(&desc->c));
     inlayi_choose_tiles(&plan, resources, element);
+    if (resources->gpus > 0 && inlayi_task_bytes(&plan, element) > resources->gpu_memory) {
+        inlayi_resources cpus = *resources; // the smallest tiles would only slow the CPUs down
+        cpus.gpus = 0;
+        return inlayi_plan_gemm(desc, &cpus);
+    }
 
     // A sweep's part of C should stay on the GPUs while the panels stream past it.
     while (resources->gpus > 0 &&
@@ -169,6 +178,20 @@ static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
     }
     plan.step_bytes = plan.depth * inlayi_slice_bytes(&plan, element);
     return plan;
+}
+
+// Tiles that suit the GPUs of other ranks may be too few for the workers of a rank that has none.
+// It cuts them into patches of these sizes, which no other rank needs to know.
+static inline void inlayi_plan_patches(const inlayi_plan *plan, int64_t threads, int64_t patch[2]) {
+    int64_t count = plan->operands[INLAYI_A].sweep * plan->operands[INLAYI_B].sweep;
+    patch[INLAYI_A] = plan->operands[INLAYI_A].tile;
+    patch[INLAYI_B] = plan->operands[INLAYI_B].tile;
+    for (; threads > 1 && count < 2 * threads; count *= 2) {
+        int64_t *longer = &patch[patch[INLAYI_A] > patch[INLAYI_B] ? INLAYI_A : INLAYI_B];
+        if (*longer < 256)
+            break;
+        *longer = inlayi_round_up(inlayi_divide_up(*longer, 2), 16);
+    }
 }
 
 #endif

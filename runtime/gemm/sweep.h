@@ -4,34 +4,21 @@
 #define INLAYI_GEMM_SWEEP_H
 
 #include "panel.h"
+#include "product.h"
 
-// The arguments are a product that lacks its arrays. The buffers are C, then A and B if it has any.
-static inline inlay_status inlayi_product_body(const inlay_job *job) {
-    inlay_product product = *(const inlay_product *)job->arguments;
-    product.c = job->buffers[0].address;
-    product.ldc = job->buffers[0].ld;
-    product.lda = product.m;
-    product.ldb = product.n;
-    if (job->buffer_count > 1) {
-        product.a = job->buffers[1].address;
-        product.lda = job->buffers[1].ld;
-        product.b = job->buffers[2].address;
-        product.ldb = job->buffers[2].ld;
-    }
-    product.poller = job->poller;
-    inlay_status status = inlay_device_gemm(job->stream, &product);
-    // A GPU's library that lacks a kernel or workspace has written nothing, so the CPU can step in.
-    if ((status.code == INLAY_UNSUPPORTED || status.code == INLAY_OUT_OF_MEMORY) &&
-        strcmp(job->stream.device->info.backend, "cpu") != 0)
-        status.code = INLAY_DECLINED;
-    return status;
-}
+// The part of a tile of C that one task updates; usually all of it.
+typedef struct inlayi_patch {
+    inlayi_datum *datum;
+    int64_t tile[2];  // its tile's place in the sweep
+    int64_t start[2]; // its first row and column in that
+} inlayi_patch;
 
-// One rank's state while it submits a GEMM. It owns the data in `tiles` and `panels`.
+// One rank's state while it submits a GEMM. It owns the data in `patches` and `panels`.
 typedef struct inlayi_sweeper {
     inlay_context *context;
     const inlay_gemm_desc *desc;
     inlayi_plan plan;
+    int64_t patch_size[2];
     inlayi_steps steps;
     inlayi_feeder feeders[2];
     inlayi_class *product_class;
@@ -39,25 +26,23 @@ typedef struct inlayi_sweeper {
 
     // This sweep, for each side: its first tile, and how many of its tiles this rank has.
     int64_t first[2], count[2];
-    inlayi_datum **tiles;
+    inlayi_patch *patches;
+    int64_t patch_count;
     inlayi_datum **panels[2][2]; // by the parity of the step, then by side
 } inlayi_sweeper;
 
-static inline void inlayi_retire_all(inlay_context *context, inlayi_datum **data, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        inlayi_retire(context, data[i]);
-        data[i] = NULL;
-    }
-}
-
 static inline void inlayi_retire_panels(inlayi_sweeper *sweeper, int parity) {
-    for (int side = INLAYI_A; side <= INLAYI_B; side++)
-        inlayi_retire_all(sweeper->context, sweeper->panels[parity][side], sweeper->count[side]);
+    for (int side = INLAYI_A; side <= INLAYI_B; side++) {
+        for (int64_t i = 0; i < sweeper->count[side]; i++) {
+            inlayi_retire(sweeper->context, sweeper->panels[parity][side][i]);
+            sweeper->panels[parity][side][i] = NULL;
+        }
+    }
 }
 
 static inline void inlayi_sweeper_close(inlayi_sweeper *sweeper) {
     inlayi_steps_close(&sweeper->steps);
-    free(sweeper->tiles);
+    free(sweeper->patches);
     for (int side = INLAYI_A; side <= INLAYI_B; side++) {
         free(sweeper->feeders[side].outer.runs);
         free(sweeper->feeders[side].inner.runs);
@@ -92,9 +77,14 @@ static inline inlay_status inlayi_sweeper_open(inlayi_sweeper *sweeper, inlay_co
     INLAY_TRY(inlayi_steps_open(&sweeper->steps, &sweeper->plan));
 
     const inlayi_operand *operands = sweeper->plan.operands;
-    sweeper->tiles =
-        INLAYI_NEW(inlayi_datum *, operands[INLAYI_A].sweep * operands[INLAYI_B].sweep);
-    bool allocated = sweeper->tiles != NULL;
+    bool alone = !inlayi_has_working_gpu(context, sweeper->product_class);
+    inlayi_plan_patches(&sweeper->plan, alone ? context->machine.threads : 1, sweeper->patch_size);
+    int64_t patches = 1;
+    for (int side = INLAYI_A; side <= INLAYI_B; side++)
+        patches *=
+            operands[side].sweep * inlayi_divide_up(operands[side].tile, sweeper->patch_size[side]);
+    sweeper->patches = INLAYI_NEW(inlayi_patch, patches);
+    bool allocated = sweeper->patches != NULL;
     for (int side = INLAYI_A; side <= INLAYI_B; side++) {
         inlayi_feeder *feeder = &sweeper->feeders[side];
         feeder->context = context;
@@ -119,6 +109,32 @@ static inline int inlayi_own_position(const inlayi_sweeper *sweeper, int side) {
                                 sweeper->context->transport.rank);
 }
 
+// Makes data of the patches of one of the sweep's tiles.
+static inline inlay_status inlayi_register_patches(inlayi_sweeper *sweeper, int64_t i, int64_t j) {
+    const inlay_matrix *c = &sweeper->desc->c;
+    const inlayi_operand *a = &sweeper->plan.operands[INLAYI_A], *b = a + 1;
+    const int64_t *size = sweeper->patch_size;
+    int rank = sweeper->context->transport.rank;
+    int64_t top = (sweeper->first[INLAYI_A] + i) * a->tile,
+            left = (sweeper->first[INLAYI_B] + j) * b->tile;
+    int64_t rows = inlayi_min(a->tile, inlay_local_rows(c, rank) - top);
+    int64_t columns = inlayi_min(b->tile, inlay_local_columns(c, rank) - left);
+    int64_t ld = inlayi_matrix_ld(c, rank);
+    for (int64_t column = 0; column < columns; column += size[INLAYI_B]) {
+        for (int64_t row = 0; row < rows; row += size[INLAYI_A]) {
+            inlayi_patch patch = {NULL, {i, j}, {row, column}};
+            int64_t offset = top + row + (left + column) * ld;
+            inlayi_array array =
+                inlayi_array_of("tile of C", c->type, inlayi_min(size[INLAYI_A], rows - row),
+                                inlayi_min(size[INLAYI_B], columns - column),
+                                (char *)c->local + offset * inlay_type_size(c->type), ld);
+            INLAY_TRY(inlayi_datum_make(sweeper->context, array, &patch.datum));
+            sweeper->patches[sweeper->patch_count++] = patch;
+        }
+    }
+    return inlay_ok();
+}
+
 // Finds this rank's tiles in the sweep that starts at `first`, and makes data of them.
 static inline inlay_status inlayi_register_tiles(inlayi_sweeper *sweeper) {
     const inlay_matrix *c = &sweeper->desc->c;
@@ -130,19 +146,9 @@ static inline inlay_status inlayi_register_tiles(inlayi_sweeper *sweeper) {
     sweeper->count[INLAYI_A] = any ? inlayi_min(a->sweep, inlayi_divide_up(rows, a->tile)) : 0;
     sweeper->count[INLAYI_B] = any ? inlayi_min(b->sweep, inlayi_divide_up(columns, b->tile)) : 0;
 
-    inlayi_datum **next = sweeper->tiles;
-    int64_t ld = inlayi_matrix_ld(c, rank);
-    for (int64_t j = 0; j < sweeper->count[INLAYI_B]; j++) {
-        for (int64_t i = 0; i < sweeper->count[INLAYI_A]; i++) {
-            int64_t offset = (sweeper->first[INLAYI_A] + i) * a->tile +
-                             (sweeper->first[INLAYI_B] + j) * b->tile * ld;
-            inlayi_array tile =
-                inlayi_array_of("tile of C", c->type, inlayi_min(a->tile, rows - i * a->tile),
-                                inlayi_min(b->tile, columns - j * b->tile),
-                                (char *)c->local + offset * inlay_type_size(c->type), ld);
-            INLAY_TRY(inlayi_datum_make(sweeper->context, tile, next++));
-        }
-    }
+    for (int64_t j = 0; j < sweeper->count[INLAYI_B]; j++)
+        for (int64_t i = 0; i < sweeper->count[INLAYI_A]; i++)
+            INLAY_TRY(inlayi_register_patches(sweeper, i, j));
     return inlay_ok();
 }
 
@@ -162,29 +168,33 @@ static inline inlay_status inlayi_submit_panels(inlayi_sweeper *sweeper, int par
     return inlay_ok();
 }
 
-// `a` and `b` are NULL for a product that only scales.
-static inline inlay_status inlayi_submit_product(inlayi_sweeper *sweeper, inlayi_datum *tile,
-                                                 inlayi_datum *a, inlayi_datum *b, bool first) {
+// A product that only scales has no panels.
+static inline inlay_status inlayi_submit_product(inlayi_sweeper *sweeper, const inlayi_patch *patch,
+                                                 int64_t step) {
+    inlayi_datum *a = sweeper->panels[step % 2][INLAYI_A][patch->tile[INLAYI_A]];
+    inlayi_datum *b = sweeper->panels[step % 2][INLAYI_B][patch->tile[INLAYI_B]];
     const inlay_gemm_desc *desc = sweeper->desc;
     const inlay_scalar one = {1, 0};
     inlay_product product = INLAYI_ZERO;
     product.type = desc->c.type;
     product.transpose_a = desc->transpose_a;
     product.transpose_b = desc->transpose_b;
-    product.m = tile->array.rows;
-    product.n = tile->array.columns;
+    product.m = patch->datum->array.rows;
+    product.n = patch->datum->array.columns;
     if (a)
         product.k = desc->transpose_a == INLAY_NO_TRANSPOSE ? a->array.columns : a->array.rows;
     product.alpha = desc->alpha;
-    product.beta = first ? desc->beta : one;
+    product.beta = step == 0 ? desc->beta : one;
 
+    inlayi_product_arguments arguments = {product,
+                                          {patch->start[INLAYI_A], patch->start[INLAYI_B]}};
     inlayi_node *node = NULL;
     INLAY_TRY(
-        inlayi_task_make(sweeper->context, sweeper->product_class, 3, 0, sizeof product, &node));
-    memcpy(node->task.arguments, &product, sizeof product);
+        inlayi_task_make(sweeper->context, sweeper->product_class, 3, 0, sizeof arguments, &node));
+    memcpy(node->task.arguments, &arguments, sizeof arguments);
     node->task.work = (inlayi_type_is_complex(product.type) ? 8.0 : 2.0) * (double)product.m *
                       (double)product.n * (double)inlayi_max(1, product.k);
-    inlayi_task_access(node, tile,
+    inlayi_task_access(node, patch->datum,
                        inlayi_scalar_is_zero(product.beta) ? INLAY_WRITE : INLAY_READ_WRITE);
     if (a) {
         inlayi_task_access(node, a, INLAY_READ);
@@ -195,13 +205,9 @@ static inline inlay_status inlayi_submit_product(inlayi_sweeper *sweeper, inlayi
 }
 
 static inline inlay_status inlayi_submit_products(inlayi_sweeper *sweeper, int64_t step) {
-    int parity = (int)(step % 2);
-    inlayi_datum **next = sweeper->tiles;
-    for (int64_t j = 0; j < sweeper->count[INLAYI_B]; j++)
-        for (int64_t i = 0; i < sweeper->count[INLAYI_A]; i++)
-            INLAY_TRY(inlayi_submit_product(sweeper, *next++, sweeper->panels[parity][INLAYI_A][i],
-                                            sweeper->panels[parity][INLAYI_B][j], step == 0));
-    inlayi_retire_panels(sweeper, parity);
+    for (int64_t i = 0; i < sweeper->patch_count; i++)
+        INLAY_TRY(inlayi_submit_product(sweeper, &sweeper->patches[i], step));
+    inlayi_retire_panels(sweeper, (int)(step % 2));
     return inlay_ok();
 }
 
@@ -232,8 +238,9 @@ static inline inlay_status inlayi_submit_sweep(inlayi_sweeper *sweeper) {
         status = inlayi_submit_steps(sweeper);
     inlayi_retire_panels(sweeper, 0);
     inlayi_retire_panels(sweeper, 1);
-    inlayi_retire_all(sweeper->context, sweeper->tiles,
-                      sweeper->count[INLAYI_A] * sweeper->count[INLAYI_B]);
+    for (int64_t i = 0; i < sweeper->patch_count; i++)
+        inlayi_retire(sweeper->context, sweeper->patches[i].datum);
+    sweeper->patch_count = 0;
     return status;
 }
 

@@ -170,6 +170,15 @@ static inline inlay_status inlayi_internal_class(inlay_context *context, const c
     return inlay_ok();
 }
 
+static inline bool inlayi_has_working_gpu(const inlay_context *context,
+                                          const inlayi_class *task_class) {
+    for (uint64_t left = task_class->on_gpus; left; left &= left - 1)
+        if (context->gpus[task_class->candidates[__builtin_ctzll(left)].device].health.code ==
+            INLAY_OK)
+            return true;
+    return false;
+}
+
 static inline const inlayi_array *inlayi_untyped_use(const inlayi_node *node) {
     for (int i = 0; i < node->use_count; i++)
         if (node->uses[i].datum->array.type == INLAY_UNTYPED)

@@ -5,28 +5,35 @@
 
 #include "state.h"
 
-// The first run of a body pays for loading libraries and kernels, so it is not believed.
-static inline bool inlayi_is_measured(const inlayi_bound_body *candidate) {
-    return candidate->samples > 1;
+// A small task is mostly overhead, and says nothing about a large one.
+static inline inlayi_speed *inlayi_speed_for(const inlayi_task_part *task, int candidate) {
+    uint64_t work = task->work < 1e18 ? (uint64_t)task->work : UINT64_MAX;
+    int64_t size = inlayi_min((63 - __builtin_clzll(work | 1)) / 3, INLAYI_TASK_SIZES - 1);
+    return &task->task_class->candidates[candidate].speeds[size];
+}
+
+// The first run of a size pays for loading libraries and kernels, so it is not believed.
+static inline bool inlayi_is_measured(const inlayi_speed *speed) {
+    return speed->samples > 1;
 }
 
 // With neither a measurement nor flops to go by this is 0, so that every device gets its try.
 static inline double inlayi_duration(const inlay_context *context, const inlayi_task_part *task,
-                                     int index) {
-    const inlayi_bound_body *candidate = &task->task_class->candidates[index];
-    double gflops = context->machine.devices[candidate->device]->info.gflops;
-    if (inlayi_is_measured(candidate))
-        return (task->work > 0 ? task->work : 1) * candidate->seconds / candidate->work;
+                                     int candidate) {
+    const inlayi_speed *speed = inlayi_speed_for(task, candidate);
+    double gflops =
+        context->machine.devices[task->task_class->candidates[candidate].device]->info.gflops;
+    if (inlayi_is_measured(speed))
+        return (task->work > 0 ? task->work : 1) * speed->seconds / speed->work;
     return gflops > 0 ? task->work / (1e9 * gflops) : 0;
 }
 
-// Sums rather than averages rates, so that a short task, which is mostly overhead, counts little.
 static inline void inlayi_learn(inlayi_task_part *task, double seconds) {
-    inlayi_bound_body *candidate = &task->task_class->candidates[task->candidate];
-    if (!inlayi_is_measured(candidate) && ++candidate->samples == 1)
+    inlayi_speed *speed = inlayi_speed_for(task, task->candidate);
+    if (!inlayi_is_measured(speed) && ++speed->samples == 1)
         return;
-    candidate->seconds = 0.75 * candidate->seconds + seconds;
-    candidate->work = 0.75 * candidate->work + (task->work > 0 ? task->work : 1);
+    speed->seconds = 0.75 * speed->seconds + seconds;
+    speed->work = 0.75 * speed->work + (task->work > 0 ? task->work : 1);
 }
 
 static inline int inlayi_chosen_device(const inlayi_task_part *task) {

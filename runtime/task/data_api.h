@@ -82,6 +82,7 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
                                            inlay_data *data) {
     if (!desc || !data)
         return inlayi_null_argument(desc ? "data" : "desc");
+    context->registrations += !desc->local;
     bool here = desc->local || desc->owner == context->transport.rank;
     inlayi_array array =
         inlayi_array_of(desc->name ? desc->name : "unnamed", desc->type, desc->rows,
@@ -109,7 +110,8 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
     if (datum->shared) {
         // Sizes are left out: a message compares them, and can name the datum.
         inlayi_note(context, (uint64_t)desc->owner);
-        datum->sharing.identity = context->program;
+        datum->sharing.identity =
+            inlayi_hash(inlayi_hash(0, context->epoch), context->registrations);
         datum->sharing.owner = datum->sharing.holder = desc->owner;
     }
     data->internal = inlayi_handle_for(context, datum, datum->serial);
@@ -140,9 +142,17 @@ static inline inlay_status inlayi_blocked_by_hold(const inlayi_datum *datum) {
                        datum->array.name);
 }
 
+static inline inlay_status inlayi_undefined(const inlayi_datum *datum) {
+    return inlay_error(INLAY_FAILED,
+                       "datum '%s' is undefined, because a task that it depends on failed; "
+                       "inlay_wait gives the cause",
+                       datum->array.name);
+}
+
 static inline bool inlayi_is_unused(const inlay_context *context, const void *datum) {
     (void)context;
-    return ((const inlayi_datum *)datum)->granted == 0;
+    return ((const inlayi_datum *)datum)->granted == 0 &&
+           ((const inlayi_datum *)datum)->sharing.replicas == 0;
 }
 
 static inline bool inlayi_is_freed(const inlay_context *context, const void *datum) {
@@ -153,14 +163,15 @@ static inline bool inlayi_is_freed(const inlay_context *context, const void *dat
 static inline inlay_status inlayi_unregister(inlay_context *context, const inlay_data *data) {
     inlayi_datum *datum = NULL;
     INLAY_TRY(inlayi_find_unheld(context, data, &datum));
-    inlayi_datum *replica = datum->sharing.replica;
     inlayi_flush(context, datum);
     // A rank that holds the last version sees it off, since the owner is waiting for it.
-    if (!inlayi_drive(context, inlayi_is_unused, replica ? replica : datum))
+    if (!inlayi_drive(context, inlayi_is_unused, datum))
         return inlayi_blocked_by_hold(datum);
+    inlay_status status =
+        inlayi_array_spoiled(&datum->array) ? inlayi_undefined(datum) : inlay_ok();
     inlayi_retire(context, datum);
     inlayi_drive(context, inlayi_is_freed, datum);
-    return inlay_ok();
+    return status;
 }
 
 static inline bool inlayi_is_granted(const inlay_context *context, const void *node) {
@@ -181,13 +192,16 @@ static inline inlay_status inlayi_hold(inlay_context *context, inlayi_datum *dat
     }
     if (inlayi_reads(mode) && inlayi_node_is_cancelled(node)) {
         inlayi_end_hold(context, node, true);
-        return inlay_error(INLAY_FAILED,
-                           "datum '%s' is undefined, because a task that it depends on failed; "
-                           "inlay_wait gives the cause",
-                           datum->array.name);
+        return inlayi_undefined(datum);
     }
     datum->hold = node;
     return inlay_ok();
+}
+
+static inline bool inlayi_has_ended(const inlay_context *context, const void *argument) {
+    const inlayi_reference *reference = (const inlayi_reference *)argument;
+    (void)context;
+    return !reference->node || reference->node->serial != reference->serial;
 }
 
 static inline inlay_status inlayi_acquire(inlay_context *context, const inlay_data *data,
@@ -207,6 +221,9 @@ static inline inlay_status inlayi_acquire(inlay_context *context, const inlay_da
     }
     if (inlayi_is_owner(context, datum))
         INLAY_TRY(inlayi_hold(context, datum, mode));
+    else if (inlayi_reads(
+                 mode)) // the owner waits for it, and this rank may next block outside Inlay
+        inlayi_drive(context, inlayi_has_ended, &datum->sharing.homeward);
     datum->acquired = true;
     inlayi_list_append(&context->acquired, &datum->link);
     return inlay_ok();

@@ -75,6 +75,8 @@ static inline void inlayi_datum_free_parts(inlay_context *context, inlayi_datum 
 
 static inline void inlayi_datum_free(inlay_context *context, inlayi_datum *datum) {
     inlayi_datum *next_record = datum->next_record;
+    if (datum->sharing.original)
+        datum->sharing.original->sharing.replicas--;
     context->retiring--;
     context->retiring_bytes -= datum->scratch ? datum->scratch->bytes : 0;
     inlayi_pool_give(&context->scratch, datum->scratch);

@@ -71,16 +71,26 @@ static inline void inlayi_drop_for_task(inlay_context *context, inlayi_task_part
 
 static inline void inlayi_report_task(inlay_context *context, const inlayi_node *node,
                                       inlay_code code, const char *what, const char *why) {
-    inlayi_report(context, INLAYI_BLAME_FAILURE,
-                  inlay_error(code, "task %" PRIu64 " of class '%s' %s%s", node->serial,
-                              node->task.task_class->name, what, why));
+    char task[40] = "a task";
+    if (node->task.number)
+        (void)snprintf(task, sizeof task, "%stask %" PRId64, node->task.local ? "local " : "",
+                       node->task.number);
+    inlayi_report(
+        context, INLAYI_BLAME_FAILURE,
+        inlay_error(code, "%s of class '%s' %s%s", task, node->task.task_class->name, what, why));
 }
 
 static inline void inlayi_report_body(inlay_context *context, const inlayi_node *node, int device,
                                       const inlay_status *failure) {
     const inlay_device_info *info = &context->machine.devices[device]->info;
     char what[96] = "";
-    inlayi_append(what, sizeof what, "failed on %s device %d: ", info->backend, info->index);
+    inlayi_append(what, sizeof what, "failed on %s device %d", info->backend, info->index);
+    // A backend's own message starts with the device.
+    const char *named = what + strlen("failed on ");
+    if (strncmp(failure->message, named, strlen(named)) == 0)
+        what[strlen("failed on ")] = '\0';
+    else
+        inlayi_append(what, sizeof what, ": ");
     inlayi_report_task(context, node, failure->code, what, failure->message);
 }
 

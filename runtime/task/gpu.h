@@ -228,9 +228,9 @@ static inline void inlayi_gpu_abandon(inlay_context *context, int device, inlay_
     }
     gpu->landed = gpu->launched = gpu->housed = gpu->placed;
     if (lost)
-        inlayi_report(context, INLAYI_BLAME_FAILURE,
-                      inlay_error(why.code, "datum '%s' was lost with %s device %d: %s", lost->name,
-                                  gpu->device->info.backend, gpu->device->info.index, why.message));
+        inlayi_report(
+            context, INLAYI_BLAME_FAILURE,
+            inlay_error(why.code, "datum '%s' was lost with its GPU: %s", lost->name, why.message));
 }
 
 // Never blocks. Returns whether anything happened.

@@ -11,16 +11,26 @@
 typedef struct inlayi_node inlayi_node;
 typedef struct inlayi_datum inlayi_datum;
 
+// A node, as long as it has this serial number.
+typedef struct inlayi_reference {
+    inlayi_node *node;
+    uint64_t serial;
+} inlayi_reference;
+
 // What every rank knows of a shared datum, and what this one has of it. See shared.h.
 typedef struct inlayi_sharing {
     uint64_t identity; // the same on every rank
     int owner;
-    int holder;            // the rank that made the current version
-    bool away;             // that version has reached some rank other than the owner
-    bool home_is_stale;    // on the owner: it has not reached the owner
-    inlayi_datum *replica; // on other ranks: that version, if it is here
-    uint64_t *sent;        // on the holder: a bit for each rank that was sent it
-    inlayi_link link;      // among the data that are away
+    int holder;                // the rank that made the current version
+    uint64_t made_at;          // the hash of the program then
+    bool away;                 // that version has reached some rank other than the owner
+    bool home_is_stale;        // on the owner: it has not reached the owner
+    inlayi_datum *replica;     // on other ranks: that version, if it is here
+    int replicas;              // those of older versions too
+    inlayi_datum *original;    // of a replica
+    inlayi_reference homeward; // on the holder: the last send to the owner
+    uint64_t *sent;            // on the holder: a bit for each rank that was sent it
+    inlayi_link link;          // among the data that are away
 } inlayi_sharing;
 
 // Uses of a datum are granted in submission order; successive reads or commutative updates are
@@ -55,12 +65,6 @@ typedef struct inlayi_use {
     inlayi_link link;  // among the datum's waiting uses
 } inlayi_use;
 
-// A node, as long as it has this serial number.
-typedef struct inlayi_reference {
-    inlayi_node *node;
-    uint64_t serial;
-} inlayi_reference;
-
 // A control dependency. It is stored in the later node and chained on the earlier one.
 typedef struct inlayi_edge {
     inlayi_reference earlier;
@@ -70,6 +74,8 @@ typedef struct inlayi_edge {
 
 typedef struct inlayi_task_part {
     struct inlayi_class *task_class;
+    int64_t number; // as in its inlay_task; 0 for one of the library's own
+    bool local;
     uint64_t candidates; // a bit for each of the class's that is left to try
     int candidate;       // the one chosen
     bool placed;         // it counts in a device's load

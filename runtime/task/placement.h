@@ -80,13 +80,14 @@ static inline inlayi_bid inlayi_best_bid(const inlay_context *context, const inl
     return cpu.candidate >= 0 && inlayi_cpu_wins(context, &node->task, &cpu, &gpu) ? cpu : gpu;
 }
 
-static inline bool inlayi_has_room(const inlay_context *context,
-                                   const inlayi_bound_body *candidate) {
-    if (candidate->device == INLAYI_CPU)
+static inline bool inlayi_has_room(const inlay_context *context, const inlayi_task_part *task,
+                                   int candidate) {
+    int device = task->task_class->candidates[candidate].device;
+    if (device == INLAYI_CPU)
         return context->graph.load[INLAYI_CPU].tasks < 2 * inlayi_cpu_lanes(context);
-    const inlayi_gpu *gpu = &context->gpus[candidate->device];
+    const inlayi_gpu *gpu = &context->gpus[device];
     return gpu->placed - gpu->landed <
-           (inlayi_is_measured(candidate) ? (unsigned)INLAYI_GPU_DEPTH : 2);
+           (inlayi_is_measured(inlayi_speed_for(task, candidate)) ? (unsigned)INLAYI_GPU_DEPTH : 2);
 }
 
 // Needs the lock.
@@ -148,7 +149,7 @@ static inline bool inlayi_place(inlay_context *context) {
         inlayi_bid bid = inlayi_best_bid(context, node, loads);
         const inlayi_bound_body *candidate = &node->task.task_class->candidates[bid.candidate];
         inlayi_load_add(&loads[candidate->device], bid.duration);
-        if (inlayi_has_room(context, candidate)) {
+        if (inlayi_has_room(context, &node->task, bid.candidate)) {
             inlayi_hand_over(context, node, &bid);
             moved = true;
         } else {

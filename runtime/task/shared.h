@@ -3,7 +3,7 @@
 // Every rank tracks which rank holds the current version of a datum, so both ends of a transfer
 // decide on it alone. Away from its owner, each version gets a fresh replica, which can arrive
 // while the last is still being read. A message's route is the hash of the program so far, so
-// ranks whose programs differ exchange nothing.
+// ranks whose programs differ exchange nothing but results from before they differed.
 #ifndef INLAYI_TASK_SHARED_H
 #define INLAYI_TASK_SHARED_H
 
@@ -48,6 +48,8 @@ static inline inlay_status inlayi_stand_in(inlay_context *context, inlayi_datum 
         inlayi_limit_backlog(context, 256 * INLAYI_MIB);
         INLAY_TRY(inlayi_scratch_make(context, array->name, array->type, array->rows,
                                       array->columns, &datum->sharing.replica));
+        datum->sharing.replica->sharing.original = datum;
+        datum->sharing.replicas++;
     }
     *record = datum->sharing.replica;
     return inlay_ok();
@@ -61,6 +63,10 @@ static inline inlay_status inlayi_bring(inlay_context *context, inlayi_datum *da
         return inlay_ok();
     inlayi_mark_away(context, datum);
     inlayi_datum *record = NULL;
+    inlayi_route route =
+        inlayi_program_route(context, rank == to ? sharing->holder : to, sharing->identity);
+    if (to == sharing->owner)
+        route.operation = sharing->made_at | inlayi_bit(63);
 
     if (rank == sharing->holder) {
         if (!sharing->sent)
@@ -71,23 +77,26 @@ static inline inlay_status inlayi_bring(inlay_context *context, inlayi_datum *da
             return inlay_ok();
         sharing->sent[to / 64] |= inlayi_bit(to % 64);
         INLAY_TRY(inlayi_stand_in(context, datum, &record));
-        return inlayi_transfer(context, INLAYI_SEND,
-                               inlayi_program_route(context, to, sharing->identity), record);
+        inlayi_node *send = NULL;
+        INLAY_TRY(inlayi_message_make(context, INLAYI_SEND, route, record, 0, &send));
+        inlayi_reference admitted = inlayi_admit(context, send);
+        if (to == sharing->owner)
+            sharing->homeward = admitted;
+        return inlay_ok();
     }
     bool missing = rank == sharing->owner ? sharing->home_is_stale : !sharing->replica;
     if (rank != to || !missing)
         return inlay_ok();
     sharing->home_is_stale = false;
     INLAY_TRY(inlayi_stand_in(context, datum, &record));
-    return inlayi_transfer(context, INLAYI_RECEIVE,
-                           inlayi_program_route(context, sharing->holder, sharing->identity),
-                           record);
+    return inlayi_transfer(context, INLAYI_RECEIVE, route, record);
 }
 
 // From now on only `holder` has the current version.
 static inline void inlayi_hand_to(inlay_context *context, inlayi_datum *datum, int holder) {
     inlayi_sharing *sharing = &datum->sharing;
     sharing->holder = holder;
+    sharing->made_at = context->program;
     sharing->home_is_stale = holder != sharing->owner;
     if (holder != sharing->owner)
         inlayi_mark_away(context, datum);

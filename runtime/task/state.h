@@ -18,8 +18,15 @@ enum {
     INLAYI_CPU = 0, // its index among the devices
     INLAYI_MAX_DEVICES = 1 + INLAY_MAX_GPUS,
     INLAYI_MAX_BODIES = 64,
+    INLAYI_TASK_SIZES = 16, // each eight times the last
     INLAYI_GPU_DEPTH = 8 // tasks that a GPU is given ahead, so that their copies overlap its work
 };
+
+// What recent tasks of one size took, with older ones fading.
+typedef struct inlayi_speed {
+    double seconds, work;
+    int samples;
+} inlayi_speed;
 
 // An incarnation on a device that it fits.
 typedef struct inlayi_bound_body {
@@ -27,9 +34,7 @@ typedef struct inlayi_bound_body {
     const inlay_kernel *kernel; // in place of the body
     bool (*accepts)(const void *arguments, const inlay_device_info *device);
     int device;
-    // Locked. What its recent tasks took, with older ones fading.
-    double seconds, work;
-    int samples;
+    inlayi_speed speeds[INLAYI_TASK_SIZES]; // locked
 } inlayi_bound_body;
 
 typedef struct inlayi_class {
@@ -210,10 +215,12 @@ struct inlay_context {
     inlayi_census census;
     uint64_t activity; // grows whenever this rank does anything
 
-    // Since the last wait: hashes that agree between ranks that ran the same program.
+    // Since the last wait. The hashes agree between ranks that ran the same program.
     uint64_t epoch, program, refusals;
-    inlay_status refusal; // the first
-    inlayi_list away;     // shared data that the wait must send home
+    uint64_t registrations; // of shared data, refused ones too
+    int64_t submitted[2];   // the program's shared tasks, and its local ones
+    inlay_status refusal;   // the first
+    inlayi_list away;       // shared data that the wait must send home
 };
 
 #endif

@@ -26,12 +26,13 @@ static inline inlayi_reference inlayi_reference_of(const inlay_task *task) {
 }
 
 static inline void inlayi_give_task(const inlay_context *context, inlayi_reference reference,
-                                    int rank, bool local, inlay_task *task) {
+                                    int rank, bool local, int64_t number, inlay_task *task) {
     if (!task)
         return;
     task->internal = inlayi_handle_for(context, reference.node, reference.serial);
     task->rank = rank;
     task->local = local;
+    task->number = number;
 }
 
 static inline inlay_status inlayi_check_after(const inlay_context *context, const inlay_task *after,
@@ -136,7 +137,7 @@ static inline void inlayi_note_task(inlay_context *context, const inlay_task_des
                                  desc->accesses[i].mode);
     for (int i = 0; i < desc->after_count; i++)
         if (!inlayi_is_none(&desc->after[i].internal))
-            inlayi_note(context, (uint64_t)desc->after[i].rank);
+            inlayi_note(context, (uint64_t)desc->after[i].number);
 }
 
 // Does this rank's part in ordering a task on `rank` after `after[index]`. Between ranks that takes
@@ -188,12 +189,14 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
     if (fault)
         return inlay_error(INLAY_INVALID, "the task's class %s", fault);
     inlayi_class *task_class = (inlayi_class *)desc->task_class.internal.record;
+    bool local = desc->where == INLAY_LOCAL;
     inlay_status status = inlayi_check_task(context, desc);
     if (status.code != INLAY_OK)
         return inlay_error(status.code, "a task of class '%s' is refused: %s", task_class->name,
                            status.message);
 
     int rank = inlayi_rank_for(context, desc);
+    int64_t number = ++context->submitted[local];
     inlayi_node *node = NULL;
     if (rank == context->transport.rank) {
         INLAY_TRY(inlayi_task_make(context, task_class, (size_t)desc->access_count,
@@ -202,8 +205,10 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
             memcpy(node->task.arguments, desc->arguments, desc->argument_bytes);
         node->priority = desc->priority;
         node->task.work = desc->flops;
+        node->task.number = number;
+        node->task.local = local;
     }
-    bool spans_ranks = desc->where != INLAY_LOCAL && context->transport.size > 1;
+    bool spans_ranks = !local && context->transport.size > 1;
     if (spans_ranks)
         inlayi_note_task(context, desc, rank);
     status = inlayi_connect(context, desc, rank, spans_ranks, node);
@@ -221,7 +226,7 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
     for (int i = 0; spans_ranks && i < desc->access_count; i++)
         if (inlayi_writes(desc->accesses[i].mode))
             inlayi_hand_to(context, inlayi_datum_of(&desc->accesses[i].data), rank);
-    inlayi_give_task(context, reference, rank, desc->where == INLAY_LOCAL, task);
+    inlayi_give_task(context, reference, rank, local, number, task);
     return inlay_ok();
 }
 
@@ -251,7 +256,7 @@ static inline inlay_status inlayi_submit_message(inlay_context *context, inlayi_
     for (int i = 0; i < message->after_count; i++)
         if (!inlayi_is_none(&message->after[i].internal))
             inlayi_node_follow(node, inlayi_reference_of(&message->after[i]));
-    inlayi_give_task(context, inlayi_admit(context, node), transport->rank, true, task);
+    inlayi_give_task(context, inlayi_admit(context, node), transport->rank, true, 0, task);
     return inlay_ok();
 }
 

@@ -95,8 +95,9 @@ static inline void inlayi_begin_epoch(inlay_context *context, bool after_failure
     graph->first_serial = graph->admitted + 1;
     inlayi_unlock(&graph->lock);
     context->exchange.aborted = context->exchange.breakdown.code != INLAY_OK;
+    context->submitted[0] = context->submitted[1] = 0;
     context->refusal.code = INLAY_OK;
-    context->refusals = 0;
+    context->refusals = context->registrations = 0;
     context->program = inlayi_hash(0, ++context->epoch);
 }
 

@@ -185,6 +185,49 @@ TEST(a_slow_task_or_a_late_rank_is_no_disagreement) {
     assert_equal(s.x[0], world_rank() == 0 ? 4 * world_size() + 1 : 0);
 }
 
+// No message would reveal this one either.
+MISTAKE(another_control_dependency, INLAY_MISMATCH, "") {
+    inlay_task tasks[] = {submit(s->context, s->update, USES({s->first, INLAY_READ_WRITE})),
+                          submit(s->context, s->update, USES({s->first, INLAY_READ_WRITE}))};
+    submit(s->context, s->update, USES({s->first, INLAY_READ_WRITE}), AFTER(tasks[s->odd]));
+}
+
+TEST(a_refusal_spoils_neither_earlier_results_nor_later_data) {
+    static scene s;
+    static double late[LENGTH];
+    set_up(&s, 0, last_rank());
+    update_on(&s, s.update, s.first, last_rank());
+    update_on(&s, s.update, s.odd ? (inlay_data){0} : s.last, last_rank());
+    inlay_data data = shared_vector(s.context, "late", late, LENGTH, 0);
+    assert_fails(agreed(inlay_wait(s.context)), INLAY_INVALID, "none");
+    assert_equal(s.x[0], world_rank() == 0);
+    go_round(&s, data);
+    assert_ok(inlay_close(s.context));
+    assert_equal(late[0], world_rank() == 0 ? 2 * world_size() : 0);
+}
+
+// sum_over_ranks blocks in MPI, where Inlay sends nothing.
+TEST(acquire_and_unregister_leave_nothing_for_other_ranks_to_wait_for) {
+    static scene s;
+    atomic_int runs = 0;
+    counter reader = {&runs};
+    set_up(&s, 0, last_rank());
+    update_on(&s, s.update, s.first, last_rank());
+    assert_ok(inlay_acquire(s.context, s.first, INLAY_READ));
+    assert_int_equal(sum_over_ranks((int64_t)s.x[0]), 1);
+    assert_ok(inlay_release(s.context, s.first));
+
+    submit(s.context, define(s.context, "read", "cpu", count_run), USES({s.first, INLAY_READ}),
+           WITH(reader), ON(last_rank()));
+    update_on(&s, s.update, s.first, 0);
+    update_on(&s, s.update, s.first, last_rank());
+    assert_ok(inlay_flush(s.context, s.first));
+    assert_ok(inlay_unregister(s.context, s.first));
+    assert_int_equal(sum_over_ranks(runs), 1);
+    assert_int_equal(sum_over_ranks((int64_t)s.x[0]), 3);
+    assert_ok(inlay_close(s.context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shared_task_refused_on_one_rank),
@@ -204,6 +247,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_circle_of_waits),
         cmocka_unit_test(one_rank_closes_while_the_others_wait),
         cmocka_unit_test(a_slow_task_or_a_late_rank_is_no_disagreement),
+        cmocka_unit_test(another_control_dependency),
+        cmocka_unit_test(a_refusal_spoils_neither_earlier_results_nor_later_data),
+        cmocka_unit_test(acquire_and_unregister_leave_nothing_for_other_ranks_to_wait_for),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -19,7 +19,7 @@ c_test(
     extra_copts = ["-fopenmp"],
     linkopts = ["-fopenmp"],
     deps = [
-        "//runtime/discovery",
+        "//include/inlay",
         "//tests/runtime/os:environment",
     ],
 )

@@ -2,7 +2,8 @@
 // Needs cmocka, -pthread, -ldl, -lm and -fopenmp. It sets the variable and starts itself again.
 #define _XOPEN_SOURCE 700
 
-#include "runtime/discovery/machine.h"
+#include <inlay/inlay.h>
+
 #include "tests/runtime/os/environment.h"
 #include "tests/support/test.h"
 
@@ -10,17 +11,17 @@
 
 extern int omp_get_num_procs(void);
 
-typedef struct worker {
-    const inlayi_machine *machine;
-    inlayi_cores inherited, bound;
-} worker;
+typedef struct meeting {
+    pthread_barrier_t all_there; // so that each task has a worker to itself
+    inlayi_cores cores[2];
+    int arrived;
+} meeting;
 
-static void *run_worker(void *argument) {
-    worker *self = argument;
-    self->inherited = inlayi_thread_cores();
-    inlayi_machine_bind_worker(self->machine);
-    self->bound = inlayi_thread_cores();
-    return NULL;
+static inlay_status note_cores(const inlay_job *job) {
+    meeting *m = *(meeting *const *)job->arguments;
+    m->cores[__atomic_fetch_add(&m->arrived, 1, __ATOMIC_RELAXED)] = inlayi_thread_cores();
+    pthread_barrier_wait(&m->all_there);
+    return inlay_ok();
 }
 
 static void workers_get_the_cores_that_openmp_took_away(void **state) {
@@ -32,21 +33,26 @@ static void workers_get_the_cores_that_openmp_took_away(void **state) {
         skip();
     }
 
-    inlayi_transport transport = inlayi_one_rank();
-    inlayi_machine machine = {0};
-    assert_ok(inlayi_machine_open(&(inlay_options){.backends = "cpu"}, &transport, &machine));
-    assert_int_equal(machine.threads, inlayi_min(cores, inlayi_core_quota("")));
+    inlay_context *context = NULL;
+    assert_ok(inlay_open(&(inlay_options){.backends = "cpu"}, &context));
+    assert_int_equal(inlay_thread_count(context), inlayi_min(cores, inlayi_core_quota("")));
+    assert_ok(inlay_close(context));
 
-    worker thread = {.machine = &machine};
-    pthread_t id;
-    assert_int_equal(pthread_create(&id, NULL, run_worker, &thread), 0);
-    assert_int_equal(pthread_join(id, NULL), 0);
-    assert_memory_equal(&thread.inherited, &before, sizeof before);
-    assert_int_equal(inlayi_cores_count(&thread.bound), cores);
+    meeting m = {0}, *argument = &m;
+    inlay_incarnation body = {.body = note_cores};
+    inlay_task_desc task = {.arguments = &argument, .argument_bytes = sizeof(meeting *)};
+    pthread_barrier_init(&m.all_there, NULL, 2);
+    assert_ok(inlay_open(&(inlay_options){.backends = "cpu", .threads = 2}, &context));
+    assert_ok(inlay_define(context, &(inlay_class_desc){"note", &body, 1}, &task.task_class));
+    assert_ok(inlay_submit(context, &task, NULL));
+    assert_ok(inlay_submit(context, &task, NULL));
+    assert_ok(inlay_close(context));
+    pthread_barrier_destroy(&m.all_there);
+    assert_int_equal(inlayi_max(inlayi_cores_count(&m.cores[0]), inlayi_cores_count(&m.cores[1])),
+                     cores);
 
     inlayi_cores after = inlayi_thread_cores();
     assert_memory_equal(&after, &before, sizeof before);
-    inlayi_machine_close(&machine);
 }
 
 int main(int argc, char **argv) {

@@ -182,6 +182,40 @@ TEST(products_that_a_gpu_refuses_fall_to_the_cpu) {
     assert_ok(inlay_close(context));
 }
 
+TEST(workers_get_work_where_a_gpu_is_of_no_use) {
+    fake_gpu useless[] = {{.no_gemm = true}, {.memory = 1024}};
+    for (int i = 0; i < 2 * COUNT(useless); i++) {
+        inlay_context *context = open_fake((inlay_options){.threads = 4}, &useless[i / 2]);
+        problem p = plain_problem(INLAY_FLOAT, 530, 290 * world_size(), 3, 290);
+        if (i % 2) {
+            p.transpose_a = p.transpose_b = INLAY_TRANSPOSE;
+            p.a.matrix.rows = p.b.matrix.columns = 3;
+            p.a.matrix.columns = 530;
+            p.b.matrix.rows = p.c.matrix.columns;
+        }
+        solve_exactly(context, p);
+        assert_in_range(device_statistics_of(context, 0).tasks, 8, 12);
+        assert_ok(inlay_close(context));
+    }
+}
+
+TEST(parts_of_one_array_may_interleave_but_not_overlap) {
+    double array[8 * 8] = {0};
+    inlay_context *context = open_cpu((inlay_options){0});
+    for (int start = 0; start < 40; start++) {
+        const int c_start = 2 + 2 * 8;
+        inlay_matrix a = {INLAY_DOUBLE, 3, 3, .local = array + start, .ld = 8}, c = a;
+        c.local = array + c_start;
+        bool overlap = false;
+        for (int i = 0; i < 9; i++)
+            for (int j = 0; j < 9; j++)
+                overlap |= start + i % 3 + i / 3 * 8 == c_start + j % 3 + j / 3 * 8;
+        inlay_gemm_desc desc = {.alpha = {1, 0}, .a = a, .b = a, .c = c};
+        assert_int_equal(inlay_gemm(context, &desc).code, overlap ? INLAY_INVALID : INLAY_OK);
+    }
+    assert_ok(inlay_close(context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_arguments_on_all_ranks),
@@ -194,6 +228,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_earlier_failure_is_reported_instead),
         cmocka_unit_test(a_device_may_be_lost_at_any_call),
         cmocka_unit_test(products_that_a_gpu_refuses_fall_to_the_cpu),
+        cmocka_unit_test(workers_get_work_where_a_gpu_is_of_no_use),
+        cmocka_unit_test(parts_of_one_array_may_interleave_but_not_overlap),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

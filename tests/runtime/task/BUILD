@@ -16,7 +16,7 @@ runtime_test(
     cuda = [
         0,
         2,
-        3,
+        4,
     ],
     devices = 2,
     ranks = [

@@ -207,6 +207,21 @@ TEST(a_device_may_be_lost_at_any_call) {
     assert_true(losses > 10);
 }
 
+TEST(a_failed_task_is_named_by_its_number_and_its_datum_is_not_handed_back_as_sound) {
+    double x = 0;
+    inlay_context *context = open_cpu((inlay_options){0});
+    inlay_class update = define(context, "update", "cpu", increment);
+    inlay_data data = shared_vector(context, "x", &x, 1, 0);
+    for (int i = 0; i < 9; i++)
+        submit(context, update, USES({data, INLAY_READ_WRITE}), ON(i % world_size()));
+    inlay_task task = submit(context, define(context, "getrf", "cpu", fail_loudly),
+                             USES({data, INLAY_READ_WRITE}), ON(last_rank()));
+    assert_int_equal(task.number, 10);
+    assert_int_equal(inlay_unregister(context, data).code,
+                     world_rank() == 0 ? INLAY_FAILED : INLAY_OK);
+    assert_fails(agreed(inlay_close(context)), INLAY_FAILED, "task 10 of class 'getrf'");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(control_dependencies_cross_ranks_with_no_data),
@@ -216,6 +231,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_long_chain_is_cancelled),
         cmocka_unit_test(a_spoilt_datum_cannot_be_acquired),
         cmocka_unit_test(a_device_may_be_lost_at_any_call),
+        cmocka_unit_test(
+            a_failed_task_is_named_by_its_number_and_its_datum_is_not_handed_back_as_sound),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -250,6 +250,33 @@ TEST(placement_learns_that_a_device_is_slower_than_it_claims) {
     assert_in_range(share_of(slow, 400, 0), 0, 100);
 }
 
+static inlay_status sleep_for_argument(const inlay_job *job) {
+    pause_for(*(const int64_t *)job->arguments);
+    return inlay_ok();
+}
+
+TEST(small_tasks_do_not_give_a_gpu_a_bad_name) {
+    fake_gpu gpu = {.product_delay = MILLISECOND, .gflops = 1e4};
+    inlay_context *context = open_fake((inlay_options){0}, &gpu);
+    inlay_class task_class;
+    inlay_class_desc desc = {
+        "mixed", INCARNATIONS({"fake", .body = double_it}, {"cpu", .body = sleep_for_argument})};
+    assert_ok(inlay_define(context, &desc, &task_class));
+    double x = 0;
+    inlay_access access = {local_vector(context, "x", &x, 1), INLAY_READ_WRITE};
+    int64_t brief = 0, lengthy = INT64_C(200) * MILLISECOND;
+    for (int i = 0; i < 20; i++)
+        submit(context, task_class, USES(access), WITH(brief), LOCALLY, .flops = 1e7);
+    assert_ok(inlay_wait(context));
+    int64_t before = gpu_statistics_of(context).tasks;
+    assert_true(before >= 2);
+    for (int i = 0; i < 2; i++)
+        submit(context, task_class, USES(access), WITH(lengthy), LOCALLY, .flops = 1e10);
+    assert_ok(inlay_wait(context));
+    assert_int_equal(gpu_statistics_of(context).tasks, before + 2);
+    assert_ok(inlay_close(context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(without_a_gpu_the_cpu_body_runs),
@@ -264,6 +291,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_datum_of_33_gb_is_too_large_for_a_small_device),
         cmocka_unit_test(placement_starts_from_the_speed_that_a_device_claims),
         cmocka_unit_test(placement_learns_that_a_device_is_slower_than_it_claims),
+        cmocka_unit_test(small_tasks_do_not_give_a_gpu_a_bad_name),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

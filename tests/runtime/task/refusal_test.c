@@ -239,6 +239,21 @@ TEST(bad_options_on_one_rank_fail_the_opening_on_all) {
     assert_null(context);
 }
 
+TEST(streams_and_events_that_are_none_or_of_two_devices) {
+    inlay_context *context = open_gpu((inlay_options){0});
+    inlay_stream stream = {0};
+    inlay_event event = {0};
+    assert_fails(inlay_stream_wait(stream), INLAY_INVALID, "none");
+    assert_fails(inlay_event_wait(event), INLAY_INVALID, "none");
+    assert_fails(inlay_device_gemm(stream, &(inlay_product){0}), INLAY_INVALID, "none");
+    assert_ok(inlay_stream_create(inlay_device_at(context, 0), &stream));
+    assert_ok(inlay_event_create(inlay_device_at(context, 1), &event));
+    assert_fails(inlay_event_record(event, stream), INLAY_INVALID, "different devices");
+    assert_ok(inlay_stream_destroy(stream));
+    assert_ok(inlay_event_destroy(event));
+    assert_ok(inlay_close(context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_tasks),
@@ -251,6 +266,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(indices_out_of_range),
         cmocka_unit_test(no_context),
         cmocka_unit_test(bad_options_on_one_rank_fail_the_opening_on_all),
+        cmocka_unit_test(streams_and_events_that_are_none_or_of_two_devices),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }
