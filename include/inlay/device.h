@@ -290,10 +290,14 @@ INLAY_API inlay_status inlay_copy(inlay_stream stream, const inlay_copy_desc *co
     return stream.device->ops->copy(stream, copy);
 }
 
-// NULL if GEMM does not take the type.
-static inline inlay_custom_gemm *inlayi_custom_gemm(inlay_device *device, inlay_type type) {
-    bool valid = type >= INLAY_FLOAT && type <= INLAY_COMPLEX_DOUBLE;
-    return valid ? &device->internal.gemms[type - INLAY_FLOAT] : NULL;
+static inline bool inlayi_is_gemm_type(inlay_type type) {
+    return type >= INLAY_FLOAT && type <= INLAY_COMPLEX_DOUBLE;
+}
+
+// Zeroed if there is none.
+static inline inlay_custom_gemm inlayi_custom_gemm(const inlay_device *device, inlay_type type) {
+    const inlay_custom_gemm none = {NULL, NULL, NULL};
+    return inlayi_is_gemm_type(type) ? device->internal.gemms[type - INLAY_FLOAT] : none;
 }
 
 // Puts the application's GEMM in place of the device's for one type; NULL takes it out again. It
@@ -304,12 +308,11 @@ static inline inlay_custom_gemm *inlayi_custom_gemm(inlay_device *device, inlay_
 INLAY_API inlay_status inlay_device_set_gemm(inlay_device *device, inlay_type type,
                                              const inlay_custom_gemm *gemm) {
     const inlay_custom_gemm none = {NULL, NULL, NULL};
-    inlay_custom_gemm *slot = inlayi_custom_gemm(device, type);
-    if (!slot)
+    if (!inlayi_is_gemm_type(type))
         return inlay_error(INLAY_INVALID, "a GEMM's type is float, double or their complex forms");
     if (gemm && !(gemm->name && gemm->multiply))
         return inlay_error(INLAY_INVALID, "a custom GEMM needs a name and a function");
-    *slot = gemm ? *gemm : none;
+    device->internal.gemms[type - INLAY_FLOAT] = gemm ? *gemm : none;
     return inlay_ok();
 }
 
@@ -317,32 +320,33 @@ INLAY_API inlay_status inlay_device_set_gemm(inlay_device *device, inlay_type ty
 // Whatever it names, the CPU uses its own kernel for sizes that a BLAS's 32 bits cannot hold.
 INLAY_API inlay_status inlay_device_gemm_kernel(inlay_device *device, inlay_type type,
                                                 inlay_gemm_kernel *kernel) {
-    const inlay_custom_gemm *custom = inlayi_custom_gemm(device, type);
-    if (!custom || !custom->multiply)
+    inlay_custom_gemm custom = inlayi_custom_gemm(device, type);
+    if (!custom.multiply)
         return device->ops->gemm_kernel(device, type, kernel);
-    kernel->name = custom->name;
+    kernel->name = custom.name;
     kernel->reason = NULL;
     return inlay_ok();
 }
 
 typedef struct inlayi_custom_call {
-    const inlay_custom_gemm *gemm;
+    inlay_custom_gemm gemm;
     inlay_stream stream;
     const inlay_product *product;
 } inlayi_custom_call;
 
 static inline inlay_status inlayi_call_custom_gemm(void *argument) {
     const inlayi_custom_call *call = (const inlayi_custom_call *)argument;
-    return call->gemm->multiply(call->gemm->user, call->stream, call->product);
+    return call->gemm.multiply(call->gemm.user, call->stream, call->product);
 }
 
 // Puts one product on the stream. On the CPU it runs on the calling thread alone. After
 // INLAY_INVALID, INLAY_UNSUPPORTED or INLAY_OUT_OF_MEMORY, C is as it was.
 INLAY_API inlay_status inlay_device_gemm(inlay_stream stream, const inlay_product *product) {
     INLAY_TRY(inlayi_check_handles(stream.device, stream.device));
-    inlayi_custom_call call = {product ? inlayi_custom_gemm(stream.device, product->type) : NULL,
-                               stream, product};
-    if (call.gemm && call.gemm->multiply) {
+    inlayi_custom_call call = {
+        inlayi_custom_gemm(stream.device, product ? product->type : INLAY_UNTYPED), stream,
+        product};
+    if (call.gemm.multiply) {
         inlay_status status = inlay_device_call(stream.device, inlayi_call_custom_gemm, &call);
         if (status.code != INLAY_DECLINED)
             return status;
