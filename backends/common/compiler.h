@@ -53,14 +53,6 @@ static inline void inlayi_option_list_of(const inlayi_compiler *compiler,
     }
 }
 
-// The outcome of a search that found nothing to use.
-static inline inlay_status inlayi_compiler_missing(const inlayi_search *search, const char *what,
-                                                   const char *remedy) {
-    if (search->broken[0])
-        return inlay_error(INLAY_NO_LIBRARY, "%s; %s", search->broken, remedy);
-    return inlay_error(INLAY_NO_LIBRARY, "found no %s: %s", what, remedy);
-}
-
 // The file `name` in the folder of the file `neighbour`, or NULL.
 static inline void *inlayi_search_next_to(inlayi_search *search, const char *neighbour,
                                           const char *name) {

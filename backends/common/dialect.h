@@ -12,7 +12,8 @@
 //
 // It has the types and limits of <stdint.h> and <float.h>, bool, size_t, restrict, and <math.h>.
 // Whatever is at file scope belongs to the device, and functions take plain pointers. NVRTC and
-// hiprtc read it as C++, so it keeps to what the two languages share.
+// hiprtc read it as C++, so it keeps to what the two languages share. It has no long long, which
+// OpenCL makes 128 bits wide. An entry may not have one of the names that a prelude releases.
 //
 // This file has the pieces of text that the preludes share.
 #ifndef INLAYI_COMMON_DIALECT_H

@@ -85,7 +85,7 @@ static inline inlay_status inlayi_nvrtc_load(inlayi_compiler *compiler) {
     inlayi_search search = INLAYI_ZERO;
     inlay_status unfit = inlay_ok();
     int newest = compiler->driver_version / 1000;
-    char name[64];
+    char name[80];
     for (int major = newest; major >= 11; major--) {
         (void)snprintf(name, sizeof name, "libnvrtc.so.%d%s", major, major == 11 ? ".2" : "");
         void *library = inlayi_search_for(&search, name, &toolkit);
@@ -94,10 +94,11 @@ static inline inlay_status inlayi_nvrtc_load(inlayi_compiler *compiler) {
     }
     if (unfit.code != INLAY_OK)
         return unfit;
-    (void)snprintf(name, sizeof name, "NVRTC of CUDA %d or older, as the driver needs", newest);
-    return inlayi_compiler_missing(&search, name,
-                                   "install the CUDA toolkit or its cuda-nvrtc package, and name "
-                                   "it in CUDA_HOME or libnvrtc's folder in LD_LIBRARY_PATH");
+    (void)snprintf(name, sizeof name, "found no NVRTC of CUDA %d or older, as the driver needs",
+                   newest);
+    return inlayi_search_failure(&search, name,
+                                 "install the CUDA toolkit or its cuda-nvrtc package, and name "
+                                 "it in CUDA_HOME or libnvrtc's folder in LD_LIBRARY_PATH");
 }
 
 static inline inlay_status inlayi_nvrtc_compile(const inlayi_compiler *compiler, const char *text,

@@ -34,13 +34,14 @@ static inline void *inlayi_hiprtc_find(const inlayi_compiler *compiler, const ch
 static inline inlay_status inlayi_hiprtc_load(inlayi_compiler *compiler) {
     inlayi_search search = INLAYI_ZERO;
     inlayi_rtc_api api;
-    char name[32];
+    char name[32], missing[48];
     (void)snprintf(name, sizeof name, "libhiprtc.so.%d", compiler->driver_version);
+    (void)snprintf(missing, sizeof missing, "found no %s", name);
     compiler->library = inlayi_hiprtc_find(compiler, name, &search);
     if (!compiler->library)
-        return inlayi_compiler_missing(&search, name,
-                                       "install hiprtc and comgr from the runtime's ROCm release, "
-                                       "and name that in ROCM_PATH");
+        return inlayi_search_failure(&search, missing,
+                                     "install hiprtc and comgr from the runtime's ROCm release, "
+                                     "and name that in ROCM_PATH");
     compiler->path = inlayi_library_file(compiler->library);
     // C converts silently in an initialiser, where C++ refuses to.
     (void)snprintf(compiler->options, sizeof compiler->options,

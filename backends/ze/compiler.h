@@ -39,9 +39,9 @@ static inline inlay_status inlayi_ocloc_load(inlayi_compiler *compiler) {
     inlayi_ocloc_api api;
     compiler->library = inlayi_search_path(&search, "libocloc.so");
     if (!compiler->library)
-        return inlayi_compiler_missing(&search, "libocloc.so",
-                                       "install intel-ocloc (intel-opencl-icd on Debian 12), or "
-                                       "name its folder in LD_LIBRARY_PATH");
+        return inlayi_search_failure(&search, "found no libocloc.so",
+                                     "install intel-ocloc (intel-opencl-icd on Debian 12), or "
+                                     "name its folder in LD_LIBRARY_PATH");
     compiler->path = inlayi_library_file(compiler->library);
     (void)snprintf(compiler->options, sizeof compiler->options,
                    "ocloc\n-q\n-spv_only\n-file\nsource.cl\n-options\n-cl-std=CL2.0 -w\n"
