@@ -86,11 +86,19 @@ alias(
 
 c_test(
     name = "misuse_test",
-    settings = [setting(simulate = "cuda --devices 2")],
+    srcs = glob(["misuse/*.h"]),
+    settings = [setting(
+        args = [vendor],
+        simulate = vendor + " --devices 2",
+    ) for vendor in [
+        "cuda",
+        "hip",
+    ]],
     tags = ["no_sanitizer"],
     deps = [
         ":probe",
         "//backends/cuda",
+        "//backends/hip",
     ],
 )
 
@@ -108,6 +116,7 @@ script_test(
         "simulate",
         "//tests/headers:all_headers",
         "@inlay_cuda//:environment",
+        "@inlay_hip//:environment",
     ],
 )
 

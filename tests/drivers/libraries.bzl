@@ -3,11 +3,11 @@
 load("@inlay_rocblas//:found.bzl", ROCBLAS = "FOUND")
 load("//tools/bazel:cc.bzl", "c_binary")
 
-def _library(folder, soname, srcs, deps):
+def _library(folder, soname, srcs, deps, linkopts = []):
     c_binary(
         name = folder + "/" + soname,
         srcs = srcs,
-        linkopts = ["-Wl,-Bsymbolic,-soname," + soname],
+        linkopts = ["-Wl,-Bsymbolic,-soname," + soname] + linkopts,
         linkshared = True,
         deps = deps + [":face_headers"],
     )
@@ -26,7 +26,14 @@ def simulated_stack(name, srcs, headers, driver, blas, compiler, blas_headers = 
       blas_headers: further headers for the BLAS.
       compiler_headers: in place of `headers`, for the compiler.
     """
-    main = _library(name, driver, srcs + ["twin/calls.c"], [":common", headers])
+    versions = name.rstrip("67") + "/core.lds"
+    main = _library(
+        name,
+        driver,
+        srcs + ["twin/calls.c"],
+        [":common", headers, versions],
+        ["-Wl,--version-script=$(location %s)" % versions],
+    )
     others = [_library(name, blas, ["twin/blas.c", main], [headers] + blas_headers)]
     if compiler:
         others.append(_library(name, compiler, ["twin/rtc.c", main], [compiler_headers or headers]))

@@ -21,8 +21,11 @@
 #define INLAY_TESTS_DRIVERS_PROBE_H
 
 #include <dlfcn.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SIM_MISUSE_STATUS = 70 };
@@ -58,6 +61,23 @@ static inline const sim_probe *sim_probe_of(const char *library) {
     const sim_probe *probe = (const sim_probe *)dlsym(handle, "inlay_sim_probe");
     dlclose(handle);
     return probe;
+}
+
+// The real NVRTC, or else hiprtc, even beside a simulated one, whose name always has a version.
+// NULL if it is not installed.
+static inline void *sim_real_compiler(bool cuda) {
+    const char *root = getenv(cuda ? "CUDA_HOME" : "ROCM_PATH");
+    const char *usual = cuda ? "/usr/local/cuda" : "/opt/rocm";
+    const char *names[] = {cuda ? "libnvrtc.so" : "libhiprtc.so", cuda ? NULL : "libamdhip64.so",
+                           NULL};
+    void *library = NULL;
+    for (const char **name = names; !library && *name; name++) {
+        char path[4096];
+        snprintf(path, sizeof path, "%s/%s/%s", root ? root : usual, cuda ? "lib64" : "lib", *name);
+        library = dlopen(path, RTLD_NOW);
+        library = library ? library : dlopen(*name, RTLD_NOW);
+    }
+    return library;
 }
 
 #endif

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # The simulate script. Runs from the root, and needs cc, the simulator's sources with the library's
-# headers, and a toolkit in CUDA_HOME.
+# headers, a toolkit in CUDA_HOME, and HIP's headers.
 set -euo pipefail
 # shellcheck source=/dev/null
 source tests/cases.sh
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-unset INLAY_SIM_LIBRARIES
+unset INLAY_SIM_LIBRARIES INLAY_KERNEL_CACHE INLAY_VENDOR_HEADERS LD_LIBRARY_PATH
 export INLAY_SIM_CACHE=$scratch/cache
 
 # A tree whose sources may be changed.
@@ -41,9 +41,32 @@ ranks_build_once_and_keep_stdout_clean() {
 
 options_become_settings() {
     local output
-    output=$("$simulate" cuda --devices 3 --memory 64M --lose-after 9 --seed 5 -- \
-        printenv INLAY_SIM_{DEVICES,MEMORY,LOSE_AFTER,SEED} | xargs)
-    [[ $output == '3 64M 9 5' ]] || fail "$output"
+    output=$("$simulate" cuda --devices 3 --memory 64M --lose-after 9 --seed 5 --hide blas \
+        --compilers real -- printenv INLAY_SIM_{DEVICES,MEMORY,LOSE_AFTER,SEED,HIDE,COMPILERS} | xargs)
+    [[ $output == '3 64M 9 5 blas real' ]] || fail "$output"
+}
+
+only_the_named_vendors_are_simulated() {
+    local hip both
+    hip=$("$simulate" hip -- printenv LD_LIBRARY_PATH)
+    both=$("$simulate" cuda,hip -- printenv LD_LIBRARY_PATH)
+    [[ $hip != *:* && $both == "$hip:${hip%/hip}/cuda" ]] || fail "$hip, and then $both"
+    [[ $(cd "$hip" && echo *) == libamdhip64.so.?*librocblas.so.? ]] || fail "$(ls "$hip")"
+}
+
+# As in a program that is linked with CUDA, whose symbols then come first.
+each_vendor_keeps_to_its_own_core() {
+    local blas bindings
+    blas=$(echo "$INLAY_SIM_CACHE"/simulated-*/hip/librocblas.so.?)
+    bindings=$("$simulate" cuda,hip -- env LD_PRELOAD="libcuda.so.1 $blas" LD_BIND_NOW=1 \
+        LD_DEBUG=bindings true 2>&1 | grep 'librocblas.*sim_gemm')
+    [[ $bindings == *' to '*libamdhip64* ]] || fail "$bindings"
+}
+
+kernels_are_cached_apart() {
+    local folder
+    folder=$("$simulate" cuda -- printenv INLAY_KERNEL_CACHE)
+    [[ $folder == "$INLAY_SIM_CACHE"/* ]] || fail "$folder"
 }
 
 bad_usage() {
@@ -52,6 +75,7 @@ bad_usage() {
     exits 2 "'lots' is not a value for --memory" cuda --memory lots -- true
     exits 2 "is not a value for --devices" cuda --devices
     exits 2 "unknown option 'true'" cuda true
+    exits 2 "'memory' is not a value for --hide" hip --hide memory -- true
     exits 2 "no command" cuda --
     exits 2 "name the driver"
 }
@@ -63,6 +87,10 @@ a_changed_source_is_rebuilt() {
 
 check ranks_build_once_and_keep_stdout_clean ranks_build_once_and_keep_stdout_clean
 check options_become_settings options_become_settings
+check only_the_named_vendors_are_simulated only_the_named_vendors_are_simulated
+check each_vendor_keeps_to_its_own_core each_vendor_keeps_to_its_own_core
+check kernels_are_cached_apart kernels_are_cached_apart
+check absent_headers_give_77 exits 77 INLAY_VENDOR_HEADERS hip7 -- true
 check the_status_is_the_commands exits 42 '' cuda -- sh -c 'exit 42'
 check bad_usage bad_usage
 check a_changed_source_is_rebuilt a_changed_source_is_rebuilt

@@ -58,6 +58,13 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
     }
 }
 
+// The real NVRTC asks for a private table, to keep a cache through the driver.
+CUresult cuGetExportTable(const void **table, const CUuuid *name) {
+    (void)name;
+    *table = NULL;
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice ordinal) {
     DEVICE_CALL(ordinal);
     const int attributes[][2] = {

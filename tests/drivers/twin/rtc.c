@@ -30,19 +30,8 @@ static bool wants_real_compiler(void) {
     return setting && strcmp(setting, "real") == 0;
 }
 
-// A name without a version is never the simulated library's.
 static void *real_symbol(const char *symbol) {
-    void *library = NULL;
-    const char *root = getenv(EITHER("CUDA_HOME", "ROCM_PATH"));
-    const char *names[] = {EITHER("libnvrtc.so", "libhiprtc.so"), EITHER(NULL, "libamdhip64.so")};
-    for (int i = 0; !library && i < INLAYI_LENGTH(names) && names[i]; i++) {
-        char path[4096];
-        snprintf(path, sizeof path, "%s/%s/%s",
-                 root ? root : EITHER("/usr/local/cuda", "/opt/rocm"), EITHER("lib64", "lib"),
-                 names[i]);
-        library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-        library = library ? library : dlopen(names[i], RTLD_NOW | RTLD_LOCAL);
-    }
+    void *library = sim_real_compiler(EITHER(true, false));
     void *address = library ? dlsym(library, symbol) : NULL;
     SIM_REQUIRE(address, "INLAY_SIM_COMPILERS is real, but %s", dlerror());
     return address;
