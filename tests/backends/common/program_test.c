@@ -1,6 +1,7 @@
 // What a device remembers of the sources that it is given, and what a status keeps of a log.
 #define _GNU_SOURCE
 
+#include "backends/ze/compiler.h"
 #include "tests/backends/common/mock.h"
 
 static inlay_device device;
@@ -134,6 +135,16 @@ static void a_log_keeps_its_first_errors(void **state) {
     assert_string_equal(inlayi_log_status("x\n     ^").message, "\nx\n     ^");
 }
 
+static void only_a_sanitizer_rules_out_ocloc(void **state) {
+    (void)state;
+    inlayi_compiler ocloc = inlayi_ocloc_compiler(true);
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    assert_fails(ocloc.load(&ocloc), INLAY_UNSUPPORTED, "sanitizer");
+#else
+    assert_int_not_equal(ocloc.load(&ocloc).code, INLAY_UNSUPPORTED);
+#endif
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -142,7 +153,7 @@ int main(void) {
         CASE(a_failure_is_remembered),        CASE(a_lack_of_memory_is_not),
         CASE(an_image_needs_no_compiler),     CASE(a_device_may_have_no_programs),
         CASE(threads_compile_each_text_once), CASE(a_compilation_holds_up_no_lookup),
-        CASE(a_log_keeps_its_first_errors),
+        CASE(a_log_keeps_its_first_errors),   CASE(only_a_sanitizer_rules_out_ocloc),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
