@@ -77,7 +77,7 @@ static inline inlay_status inlayi_ze_borrow_context(inlayi_ze_loader *loader, vo
                            "context's own in ZE_ENABLE_ALT_DRIVERS",
                            loader->driver_count);
     loader->drivers[0].context = (inlayi_ze_context)context;
-    loader->context_is_borrowed = true;
+    loader->drivers[0].context_is_known = loader->context_is_borrowed = true;
     return inlay_ok();
 }
 

@@ -4,6 +4,7 @@
 
 #include "../common/compiler.h"
 #include "prelude.h"
+#include "sanitizer.h"
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations.
@@ -117,6 +118,7 @@ static inline inlay_status inlayi_ocloc_compile(const inlayi_compiler *compiler,
     inlayi_ocloc_api api;
     inlayi_option_list options;
     inlayi_ocloc_outputs outputs = INLAYI_ZERO;
+    INLAY_TRY(inlayi_ocloc_sanitizer_check());
     inlay_status status = inlayi_ocloc_bind(compiler->library, &api);
     if (status.code != INLAY_OK)
         return status;

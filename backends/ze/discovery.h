@@ -58,7 +58,7 @@ static inline inlay_status inlayi_ze_find_driver_file(inlayi_ze_quest *quest) {
         quest->driver_file = library ? inlayi_library_file(library) : NULL;
         names += length + (names[length] == ',');
     }
-    return intel && quest->driver_file ? inlayi_ze_sanitizer_check("Intel's driver") : inlay_ok();
+    return intel && quest->driver_file ? inlayi_ze_driver_sanitizer_check() : inlay_ok();
 }
 
 // Returns how many drivers start. zeInitDrivers leaves out those that are older than itself.

@@ -16,6 +16,7 @@ typedef struct inlayi_ze_driver {
     inlayi_ze_driver_handle handle;
     inlayi_ze_version version;
     inlayi_ze_context context; // of all its GPUs; NULL until first used
+    bool context_is_known;     // to the application. Atomic.
 } inlayi_ze_driver;
 
 enum { INLAYI_ZE_MOST_DRIVERS = 16 };
@@ -150,6 +151,7 @@ static inline inlay_status inlayi_ze_native(inlay_device *device, inlay_native *
     const inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
     inlayi_ze_context context = NULL;
     INLAY_TRY(inlayi_ze_context_of(device, &context));
+    __atomic_store_n(&gpu->driver->context_is_known, true, __ATOMIC_RELAXED);
     native->ordinal = gpu->ordinal;
     native->driver = gpu->driver->handle;
     native->device = gpu->handle;

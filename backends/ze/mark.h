@@ -128,6 +128,7 @@ static inline inlay_status inlayi_ze_mark_take(const inlay_device *device, inlay
         status = inlayi_ze_marks_grow(device);
     if (status.code == INLAY_OK) {
         *mark = gpu->spare_marks;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): growing gives spares
         gpu->spare_marks = (*mark)->next;
         (*mark)->references = 1;
     }

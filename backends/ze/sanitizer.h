@@ -5,22 +5,32 @@
 
 #include "../../runtime/os/library.h"
 
+static inline bool inlayi_sanitizer_watches_dlopen(void) {
+    void *const everywhere = NULL; // RTLD_DEFAULT
+    return dlsym(everywhere, "__interceptor_dlopen") != NULL;
+}
+
 static inline bool inlayi_ze_debug_key_is_set(const char *name) {
     const char *value = getenv(name);
     return value && strcmp(value, "1") == 0;
 }
 
-// Fails if starting `library` would end the process.
-static inline inlay_status inlayi_ze_sanitizer_check(const char *library) {
-    void *const everywhere = NULL; // RTLD_DEFAULT
-    if (!dlsym(everywhere, "__interceptor_dlopen") ||
-        (inlayi_ze_debug_key_is_set("NEOReadDebugKeys") &&
-         inlayi_ze_debug_key_is_set("DisableDeepBind")))
+static inline inlay_status inlayi_ze_driver_sanitizer_check(void) {
+    if (!inlayi_sanitizer_watches_dlopen() || (inlayi_ze_debug_key_is_set("NEOReadDebugKeys") &&
+                                               inlayi_ze_debug_key_is_set("DisableDeepBind")))
         return inlay_ok();
     return inlay_error(INLAY_UNSUPPORTED,
-                       "%s uses RTLD_DEEPBIND, on which this program's sanitizer would end it: set "
-                       "NEOReadDebugKeys=1 and DisableDeepBind=1",
-                       library);
+                       "Intel's driver uses RTLD_DEEPBIND, on which this program's sanitizer would "
+                       "end it: set NEOReadDebugKeys=1 and DisableDeepBind=1");
+}
+
+// Not every release of ocloc reads those keys.
+static inline inlay_status inlayi_ocloc_sanitizer_check(void) {
+    if (!inlayi_sanitizer_watches_dlopen())
+        return inlay_ok();
+    return inlay_error(INLAY_UNSUPPORTED,
+                       "ocloc uses RTLD_DEEPBIND, on which this program's sanitizer would end it: "
+                       "build without the sanitizer, or load SPIR-V that was compiled beforehand");
 }
 
 #endif

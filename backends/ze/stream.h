@@ -101,12 +101,19 @@ static inline inlay_status inlayi_ze_stream_wrap(inlay_device *device, void *nat
     if (!native)
         return inlay_error(INLAY_INVALID,
                            "Level Zero has no default stream: wrap an immediate command list");
+    // Nothing checks that a list and its events are of one context.
+    if (!__atomic_load_n(&inlayi_ze_gpu_of(device)->driver->context_is_known, __ATOMIC_RELAXED))
+        return inlay_error(INLAY_INVALID,
+                           "the command list is of a context that is not Inlay's: pass that one as "
+                           "native_context, or make the list in inlay_device_native's");
     return inlayi_ze_stream_open(device, (inlayi_ze_list)native, stream);
 }
 
 static inline void *inlayi_ze_stream_native(inlay_stream stream) {
     inlayi_ze_stream *state = inlayi_ze_stream_of(stream);
     state->exposed = true;
+    __atomic_store_n(&inlayi_ze_gpu_of(stream.device)->driver->context_is_known, true,
+                     __ATOMIC_RELAXED);
     return state->list;
 }
 

@@ -96,6 +96,7 @@ c_test(
             "validated_without_fp64",
             {
                 "INLAY_SIM_FP64": "0",
+                "INLAY_SIM_MANAGED": "0",
                 "INLAY_SIM_ZE_API": "7",
             },
             ["no_sanitizer"],

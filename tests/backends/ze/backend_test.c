@@ -40,13 +40,31 @@ static void free_memory_follows_allocations(void **state) {
     (void)state;
     int64_t available = 0;
     borrow(INLAY_MEMORY_DEVICE, 3 * MIB);
-    borrow(INLAY_MEMORY_MANAGED, 2 * MIB);
+    borrow(device->info.managed_memory ? INLAY_MEMORY_MANAGED : INLAY_MEMORY_DEVICE, 2 * MIB);
     borrow(INLAY_MEMORY_PINNED, MIB);
     assert_ok(inlay_available(device, &available));
     assert_int_equal(available, device->info.memory - 5 * MIB);
     give_back();
     assert_ok(inlay_available(device, &available));
     assert_int_equal(available, device->info.memory);
+}
+
+static void an_integrated_gpu_has_what_the_host_has(void **state) {
+    (void)state;
+    inlay_discovery other = discover(NULL);
+    int64_t available = 0;
+    other.devices->info.memory = INT64_MAX;
+    inlayi_ze_gpu_of(other.devices)->properties.flags = ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
+    assert_ok(inlay_available(other.devices, &available));
+    assert_in_range(available, 1, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    inlayi_ze_close(&other);
+}
+
+static void managed_memory_must_be_concurrent(void **state) {
+    assert_true(device->info.managed_memory == !getenv("INLAY_SIM_MANAGED"));
+    if (!device->info.managed_memory)
+        assert_fails(inlay_allocate(device, INLAY_MEMORY_MANAGED, 8, state), INLAY_UNSUPPORTED,
+                     "use pinned or device memory");
 }
 
 static void one_allocation_has_a_limit(void **state) {
@@ -175,6 +193,31 @@ static void the_application_may_lend_its_context_and_list(void **state) {
     application_stop(&own);
 }
 
+static void a_foreign_context_is_refused(void **state) {
+    (void)state;
+    application own = application_start();
+    inlay_discovery other = discover(NULL);
+    inlay_stream wrapped = {0};
+    assert_fails(inlay_stream_wrap(other.devices, own.list, &wrapped), INLAY_INVALID,
+                 "native_context");
+    assert_fails(inlayi_ze_borrow_context(&(inlayi_ze_loader){.driver_count = 2}, own.context),
+                 INLAY_UNSUPPORTED, "2 Level Zero drivers");
+    inlayi_ze_close(&other);
+    application_stop(&own);
+}
+
+static void ocloc_compiles_unless_a_sanitizer_forbids_it(void **state) {
+    (void)state;
+    const char *text = "INLAYI_ENTRY void clear(INLAYI_GLOBAL float *x) { *x = 0; }";
+    inlay_function function = {0};
+    inlay_status status = inlayi_program_function(
+        device, &(inlayi_source){.name = "clear", .parts = &text, .part_count = 1}, &function);
+    if (dlsym(NULL, "__asan_init") || dlsym(NULL, "__tsan_init"))
+        assert_fails(status, INLAY_UNSUPPORTED, "RTLD_DEEPBIND");
+    else
+        assert_ok(status);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(int argc, char **argv) {
@@ -182,6 +225,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(discovery_makes_no_context),
         CASE(time_runs_either_way_across_a_wrap), // before any other work moves the clock
         CASE(free_memory_follows_allocations),
+        cmocka_unit_test(an_integrated_gpu_has_what_the_host_has),
+        cmocka_unit_test(managed_memory_must_be_concurrent),
         CASE(one_allocation_has_a_limit),
         CASE(a_pool_gets_all_that_there_is),
         CASE(a_region_stays_within_32_bits),
@@ -189,6 +234,8 @@ int main(int argc, char **argv) {
         CASE(the_application_may_append_to_a_stream),
         CASE(a_list_is_in_order_where_it_can_be),
         CASE(the_application_may_lend_its_context_and_list),
+        cmocka_unit_test(a_foreign_context_is_refused),
+        CASE(ocloc_compiles_unless_a_sanitizer_forbids_it),
         CASE(spirv_and_binaries_run),
         CASE(bad_images_give_the_log),
         CASE(double_needs_fp64),
