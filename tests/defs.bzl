@@ -120,7 +120,7 @@ def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 
             ranks = n,
             simulate = "%s --devices %d" % (simulate, devices),
             args = ["--gpus=" + ",".join(backends)],
-            tags = tags[n],
+            tags = ["no_sanitizer"] if "--compilers real" in simulate else tags[n],
         ) for n in some]
     c_library(
         name = name + "_code",

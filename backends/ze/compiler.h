@@ -38,11 +38,7 @@ static inline inlay_status inlayi_ocloc_bind(void *library, inlayi_ocloc_api *ap
 static inline inlay_status inlayi_ocloc_load(inlayi_compiler *compiler) {
     inlayi_search search = INLAYI_ZERO;
     inlayi_ocloc_api api;
-    // As in sanitizer.h, but ocloc does not obey the driver's switch.
-    if (dlsym(NULL, "__interceptor_dlopen"))
-        return inlay_error(INLAY_UNSUPPORTED,
-                           "ocloc uses RTLD_DEEPBIND, on which this program's sanitizer would end "
-                           "it: build without the sanitizer to compile kernels for Intel GPUs");
+    INLAY_TRY(inlayi_ocloc_sanitizer_check());
     compiler->library = inlayi_search_path(&search, "libocloc.so");
     if (!compiler->library)
         return inlayi_search_failure(&search, "found no libocloc.so",
@@ -118,7 +114,6 @@ static inline inlay_status inlayi_ocloc_compile(const inlayi_compiler *compiler,
     inlayi_ocloc_api api;
     inlayi_option_list options;
     inlayi_ocloc_outputs outputs = INLAYI_ZERO;
-    INLAY_TRY(inlayi_ocloc_sanitizer_check());
     inlay_status status = inlayi_ocloc_bind(compiler->library, &api);
     if (status.code != INLAY_OK)
         return status;

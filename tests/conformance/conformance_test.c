@@ -60,6 +60,8 @@ static int check_device(void) {
     int failures = cmocka_run_group_tests_name(device->info.name, cases, NULL, NULL);
     if (device_is_host())
         return failures + cmocka_run_group_tests_name("modules", host_cases, NULL, NULL);
+    if (strstr(inlayi_device_compiler(device, &(inlayi_compiler_info){0}).message, "sanitizer"))
+        return failures; // a build without it runs the rest
     return failures + cmocka_run_group_tests_name("modules", gpu_cases, NULL, NULL);
 }
 

@@ -42,7 +42,7 @@ runtime_test(
     cuda = [2],
     gpus = {
         "cuda,hip --compilers real": [0],
-        "ze": [0],
+        "ze --compilers real": [0],
     },
     ranks = [
         0,
