@@ -1,4 +1,5 @@
-load("//tests:defs.bzl", "run_tests", "setting")
+load("//tests:defs.bzl", "run_tests", "script_test", "setting")
+load("//tests/tools:simulated.bzl", "SIMULATED")
 load("//tools/bazel:cc.bzl", "c_binary")
 
 exports_files(["gemm.c"])
@@ -40,4 +41,24 @@ run_tests(
         ),
     ],
     tags = ["no_sanitizer"],
+)
+
+PLUG_INS = [
+    "backend",
+    "custom_gemm",
+    "interop",
+    "vendor_library",
+]
+
+# Their speed does not matter, and optimising each would triple its time to build.
+[c_binary(
+    name = name,
+    srcs = [name + ".c"],
+    extra_copts = ["-O0"],
+    deps = ["//include/inlay"],
+) for name in PLUG_INS]
+
+script_test(
+    name = "examples_test",
+    data = PLUG_INS + SIMULATED,
 )
