@@ -120,19 +120,6 @@ script_test(
     ],
 )
 
-script_test(
-    name = "gpu_check_test",
-    data = [
-        ":simulated",
-        "//tests/conformance:sources",
-        "//tests/headers:all_headers",
-        "//tests/support:test.h",
-        "//tools:gpu-check",
-        "//tools/bench:gpu.c",
-        "//tools/cli:sources",
-    ],
-)
-
 exports_files([
     "probe.h",
     "simulate",

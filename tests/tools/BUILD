@@ -1,6 +1,6 @@
-load("@inlay_cuda//:found.bzl", CUDA = "FOUND")
 load("@inlay_mpi//:found.bzl", MPI = "FOUND")
 load("//tests:defs.bzl", "c_test", "run_tests", "script_test", "setting")
+load(":simulated.bzl", "SIMULATED")
 
 script_test(
     name = "install_test",
@@ -30,20 +30,48 @@ c_test(
     ],
 )
 
+c_test(
+    name = "cli_layout_test",
+    deps = ["//tools/cli:layout"],
+)
+
+c_test(
+    name = "cli_probe_test",
+    deps = ["//tools/cli:probe"],
+)
+
 SERIAL = "//tools/cli:inlay_without_mpi" if MPI else "//tools/cli:inlay"
 
-run_tests(
-    name = "cli_test",
+[run_tests(
+    name = name,
     data = [
+        "cli_harness.py",
         "//tools/cli:inlay",
         SERIAL,
-        "//tests/drivers:simulated" if CUDA else "//tests/drivers:simulate",
-    ] + (["@inlay_mpi//:environment"] if MPI else []),
-    program = "cli_test.py",
+    ] + SIMULATED + (["@inlay_mpi//:environment"] if MPI else []),
+    program = name + ".py",
     settings = [setting(args = [
         "$(rootpath //tools/cli:inlay)",
         "--without-mpi",
         "$(rootpath %s)" % SERIAL,
     ])],
     tags = ["no_sanitizer"],
+) for name in [
+    "cli_test",
+    "cli_devices_test",
+    "cli_vendors_test",
+]]
+
+script_test(
+    name = "gpu_check_test",
+    data = [
+        "own_gemm.c",
+        "//tests/conformance:sources",
+        "//tests/headers:all_headers",
+        "//tests/runtime/kernel:sources",
+        "//tests/support:test.h",
+        "//tools:gpu-check",
+        "//tools/bench:gpu.c",
+        "//tools/cli:sources",
+    ] + SIMULATED,
 )

@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/python3 -B
 """The inlay program from outside: NumPy writes its inputs and judges its outputs.
 
     tests/tools/cli_test.py INLAY [--without-mpi INLAY] [-k PATTERN]
@@ -7,115 +7,28 @@ Needs NumPy, mpirun (or MPIRUN) and tests/drivers/simulate, and starts its own r
 with no MPI, give the same program twice. Run it from the root of the tree.
 """
 
-import argparse
 import json
 import math
 import os
 import resource
-import subprocess
 import sys
-import tempfile
-import unittest
-from pathlib import Path
 
+import cli_harness
 import numpy as np
+from cli_harness import HIDE_GPUS, inlay, mpirun, on_ranks, programs, refuse_constant, with_gpu
 
-SIMULATE = Path("tests/drivers/simulate").absolute()
 TYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 DPLASMA = "gemm --type s -c 4 -N 1940 -t 320 -g 1 -P 1 -x"
-HIDE_GPUS = ["env", "CUDA_VISIBLE_DEVICES="]
-
-# Open MPI's settings, for any user and more ranks than cores. It may end a failed job at once.
-LAUNCHER_SETTINGS = {
-    "MPIEXEC_TIMEOUT": "100",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_mpi_yield_when_idle": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "vader,self",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_odls_base_sigkill_timeout": "0",
-}
-
-programs = argparse.Namespace()
-
-
-def refuse_constant(name):
-    raise ValueError(f"{name} is not JSON")
-
-
-def inlay(arguments):
-    words = arguments.split() if isinstance(arguments, str) else arguments
-    return [programs.inlay, *words]
-
-
-def mpirun(*commands):
-    """One rank for each command."""
-    if programs.inlay == programs.without_mpi:
-        raise unittest.SkipTest("inlay was built without MPI")
-    words = [word for command in commands for word in [":", "-n", "1", *command]]
-    return [os.environ.get("MPIRUN") or "mpirun", *words[1:]]
-
-
-def on_ranks(count, arguments):
-    return mpirun(*[inlay(arguments)] * count)
-
-
-def with_gpu(command, options=""):
-    return [SIMULATE, "cuda", *options.split(), "--", *command]
 
 
 def op(letter, matrix):
     return {"N": matrix, "T": matrix.T, "C": matrix.conj().T}[letter.upper()]
 
 
-class Case(unittest.TestCase):
-    """Each test has a folder of its own, and sees no GPU but a simulated one."""
-
+class Case(cli_harness.Case):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
+        super().setUp()
         self.random = np.random.default_rng(1)
-
-    def execute(self, command, status=0, env=None, **options):
-        if command[0] != SIMULATE:
-            command = HIDE_GPUS + command
-        options.setdefault("stdout", subprocess.PIPE)
-        done = subprocess.run(
-            command,
-            check=False,
-            cwd=self.folder,
-            env={**LAUNCHER_SETTINGS, **os.environ, **(env or {})},
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-            timeout=120,
-            **options,
-        )
-        if command[0] == SIMULATE and done.returncode == 77:
-            self.skipTest(done.stderr)
-        self.assertEqual(done.returncode, status, f"{command}\n{done.stderr}")
-        return done
-
-    def report(self, command, status=0, **options):
-        text = self.execute(command, status, **options).stdout
-        return json.loads(text, parse_constant=refuse_constant)
-
-    def assert_refused(self, command, status, *words, **options):
-        """It says why once, and changes no file."""
-        before = self.snapshot()
-        done = self.execute(command, status, **options)
-        self.assertEqual(done.stderr.count("inlay: "), 1, done.stderr)
-        for word in words:
-            self.assertIn(word, done.stderr)
-        self.assertEqual(self.snapshot(), before)
-        return done
-
-    def snapshot(self):
-        return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
 
     def save(self, name, shape, dtype=np.float64, order="C", version=None):
         """Small whole numbers, so that products are exact."""
@@ -139,8 +52,8 @@ class Usage(Case):
     def test_help_and_version(self):
         self.assertRegex(self.execute(inlay("--version")).stdout, r"^inlay \d+\.\d+\.\d+\n$")
         for command, words in {
-            "--help": "devices gemm INLAY_BLAS",
-            "devices -h": "--json --require",
+            "--help": "devices gemm INLAY_BLAS INLAY_KERNEL_CACHE",
+            "devices -h": "-v --probe --json --require",
             "gemm --help": "-o -M -N -K -t -P -Q -c -g -x --check --type --trans --alpha --beta "
             "--runs --device-memory --placement --json",
         }.items():
@@ -197,29 +110,6 @@ class Usage(Case):
             self.assert_refused(inlay("devices"), 1, "standard output", stdout=unwritable)
 
 
-class Devices(Case):
-    def test_every_missing_backend_has_a_reason(self):
-        backends = self.report(inlay("devices --json --require cpu"))["backends"]
-        self.assertEqual([backend["name"] for backend in backends], ["cpu", "cuda", "hip", "ze"])
-        self.assertEqual([backend["available"] for backend in backends[:2]], [True, False])
-        table = self.execute(inlay("devices")).stdout
-        self.assertIn(backends[0]["devices"][0]["name"], table)
-        for backend in backends:
-            self.assertEqual(backend["available"], bool(backend["devices"]))
-            self.assertEqual(backend["available"], not backend["reason"])
-            self.assertIn(backend["reason"], table)
-        self.assert_refused(inlay("devices --require cuda --require cpu"), 1, backends[1]["reason"])
-
-    def test_simulated_gpus_are_listed(self):
-        command = with_gpu(inlay("devices --json --require cuda"), "--devices 2 --memory 64M")
-        devices = self.report(command)["backends"][1]["devices"]
-        self.assertEqual([device["memory"] for device in devices], [64 << 20] * 2)
-
-    def test_every_rank_must_have_what_is_required(self):
-        command = inlay("devices --require cuda")
-        self.assert_refused(with_gpu(mpirun(command, HIDE_GPUS + command)), 1, "rank 1", "cuda")
-
-
 class RandomMatrices(Case):
     def test_json_has_the_fields_of_the_contract(self):
         command = on_ranks(2, "gemm -M 300 -N 200 -K 100 -t 32 --type z -Q 1 --check --json")
@@ -248,6 +138,8 @@ class RandomMatrices(Case):
         text = self.execute(inlay("gemm -N 50 -x"), env={"INLAY_BLAS": "builtin"}).stdout
         for line in [r"kernel +cpu: builtin \(.+\)", r"tasks +cpu [1-9]", "GFLOP/s", "passed"]:
             self.assertRegex(text, line)
+        self.assertRegex(text, r"\nabsent +cuda, hip, ze \(`inlay devices` says why\)\n")
+        self.assertNotIn("dropped", text)
 
     def test_the_seed_alone_decides_the_matrices(self):
         arguments = "gemm -M 37 -N 29 -K 20 --type c --beta 2j --trans tc -x"
@@ -457,38 +349,5 @@ class WithoutMpi(Case):
         self.assert_refused(mpirun(command, command), 2, "without MPI")
 
 
-class CmockaResult(unittest.TestResult):
-    """Reports each test as cmocka does, so that tools/test can count them."""
-
-    def startTest(self, test):
-        super().startTest(test)
-        self.failures, self.errors, self.skipped = [], [], []
-        print(f"[ RUN      ] {test.id()}", flush=True)
-
-    def stopTest(self, test):
-        problems = self.failures + self.errors
-        for source, text in problems + self.skipped:
-            print(f"{source}\n{text}")
-        verdict = "  FAILED  " if problems else "  SKIPPED " if self.skipped else "       OK "
-        print(f"[{verdict}] {test.id()}", flush=True)
-        self.failed |= bool(problems)
-
-    failed = False
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("inlay", type=os.path.abspath)
-    parser.add_argument("--without-mpi", type=os.path.abspath)
-    parser.add_argument("-k", default="", metavar="PATTERN")
-    parser.parse_args(namespace=programs)
-    if os.environ.get("INLAY_SIM_LIBRARIES"):  # the tests run in other folders
-        os.environ["INLAY_SIM_LIBRARIES"] = os.path.abspath(os.environ["INLAY_SIM_LIBRARIES"])
-    loader, result = unittest.TestLoader(), CmockaResult()
-    loader.testNamePatterns = [f"*{programs.k}*"]
-    loader.loadTestsFromModule(sys.modules[__name__]).run(result)
-    return int(result.failed or result.testsRun == 0)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(cli_harness.main())

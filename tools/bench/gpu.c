@@ -1,6 +1,6 @@
-// Times one GPU: its copies, its own dgemm on operands that are already there, and inlay_gemm on
-// operands in host memory, as a share of that ceiling. Each figure is the median of three runs
-// after one that is not timed, and each product is checked.
+// Times one GPU: its copies, its GEMM on operands that are already there, Inlay's own kernel beside
+// that, and inlay_gemm on operands in host memory. Each figure is the median of three runs after
+// one that is not timed, and each product is checked. It is in double, or in float without fp64.
 //
 //     gpu [N]      default: 16384, halved until the matrices fit easily
 //
@@ -11,70 +11,85 @@
 
 #include "runtime/os/memory.h"
 
+enum { A, B, C, MATRICES };
+
 typedef struct bench {
     inlay_context *context;
     inlay_device *gpu;
     inlay_stream stream;
+    inlay_type type;
     int64_t n;
-    double *host, *pinned, *device; // each holds A, B and C in turn
-    double *operands;               // one of the three
+    // An allocation for each matrix, since some drivers give at most 4 GiB at once.
+    void *host[MATRICES], *pinned[MATRICES], *device[MATRICES];
+    void *const *operands; // `host` or `pinned`
 } bench;
 
+typedef inlay_status action(const bench *b);
+
 static int64_t matrix_bytes(const bench *b) {
-    return b->n * b->n * (int64_t)sizeof(double);
+    return b->n * b->n * inlay_type_size(b->type);
 }
 
-static double *matrix(const bench *b, double *operands, char name) {
-    return operands + (name - 'A') * b->n * b->n;
+static double entry(const bench *b, const void *matrix, int64_t at) {
+    return b->type == INLAY_DOUBLE ? ((const double *)matrix)[at] : ((const float *)matrix)[at];
 }
 
-static inlay_status copy_matrix(const bench *b, double *to, double *from, char name) {
-    inlay_copy_desc copy = {matrix(b, to, name), matrix(b, from, name), matrix_bytes(b), 1, 0, 0};
-    INLAY_TRY(inlay_copy(b->stream, &copy));
+static inlay_status copy_matrix(const bench *b, void *to, const void *from) {
+    INLAY_TRY(inlay_copy(b->stream, &(inlay_copy_desc){to, from, matrix_bytes(b), .count = 1}));
     return inlay_stream_wait(b->stream);
 }
 
 static inlay_status upload(const bench *b) {
-    return copy_matrix(b, b->device, b->operands, 'A');
+    return copy_matrix(b, b->device[A], b->operands[A]);
 }
 
 static inlay_status download(const bench *b) {
-    return copy_matrix(b, b->operands, b->device, 'A');
+    return copy_matrix(b, b->operands[A], b->device[A]);
+}
+
+static inlay_product product_on_device(const bench *b) {
+    int64_t n = b->n;
+    return (inlay_product){.type = b->type,
+                           .m = n,
+                           .n = n,
+                           .k = n,
+                           .alpha = {1, 0},
+                           .a = b->device[A],
+                           .b = b->device[B],
+                           .c = b->device[C],
+                           .lda = n,
+                           .ldb = n,
+                           .ldc = n};
 }
 
 static inlay_status multiply_on_device(const bench *b) {
-    int64_t n = b->n;
-    inlay_product product = {.type = INLAY_DOUBLE,
-                             .m = n,
-                             .n = n,
-                             .k = n,
-                             .alpha = {1, 0},
-                             .a = matrix(b, b->device, 'A'),
-                             .b = matrix(b, b->device, 'B'),
-                             .c = matrix(b, b->device, 'C'),
-                             .lda = n,
-                             .ldb = n,
-                             .ldc = n};
+    inlay_product product = product_on_device(b);
     INLAY_TRY(inlay_device_gemm(b->stream, &product));
     return inlay_stream_wait(b->stream);
 }
 
-static inlay_matrix describe(const bench *b, char name) {
-    return (inlay_matrix){INLAY_DOUBLE, b->n, b->n, .local = matrix(b, b->operands, name)};
+static inlay_status multiply_with_own_kernel(const bench *b) {
+    inlay_product product = product_on_device(b);
+    INLAY_TRY(inlayi_own_gemm(b->stream, &product, NULL));
+    return inlay_stream_wait(b->stream);
+}
+
+static inlay_matrix describe(const bench *b, int matrix) {
+    return (inlay_matrix){b->type, b->n, b->n, .local = b->operands[matrix]};
 }
 
 static inlay_status multiply_from_host(const bench *b) {
     inlay_gemm_desc gemm = {
-        .alpha = {1, 0}, .a = describe(b, 'A'), .b = describe(b, 'B'), .c = describe(b, 'C')};
+        .alpha = {1, 0}, .a = describe(b, A), .b = describe(b, B), .c = describe(b, C)};
     return inlay_gemm(b->context, &gemm);
 }
 
-static inlay_status measure(const bench *b, inlay_status (*action)(const bench *), double *median) {
+static inlay_status measure(const bench *b, action *act, double *median) {
     double seconds[3];
-    INLAY_TRY(action(b));
+    INLAY_TRY(act(b));
     for (int run = 0; run < 3; run++) {
         double start = inlayi_now();
-        INLAY_TRY(action(b));
+        INLAY_TRY(act(b));
         seconds[run] = inlayi_now() - start;
     }
     *median = fmax(fmin(seconds[0], seconds[1]), fmin(fmax(seconds[0], seconds[1]), seconds[2]));
@@ -82,48 +97,57 @@ static inlay_status measure(const bench *b, inlay_status (*action)(const bench *
 }
 
 // Checks scattered entries of C, and then spoils it all, so that the next product must make its
-// own.
-static inlay_status check_and_spoil(const bench *b, double *operands) {
-    const double *left = matrix(b, operands, 'A'), *right = matrix(b, operands, 'B');
-    double *c = matrix(b, operands, 'C');
+// own. The bound is that of errors with random signs, with room to spare.
+static inlay_status check_and_spoil(const bench *b, void *const *operands) {
     int64_t n = b->n;
+    double bound = 4 * sqrt((double)n) * (b->type == INLAY_DOUBLE ? 0x1p-53 : 0x1p-24);
     for (uint64_t sample = 0; sample < 256; sample++) {
         int64_t at = (int64_t)(inlayi_hash(1, sample) % (uint64_t)(n * n)), i = at % n, j = at / n;
-        double sum = 0, size = 0;
+        double sum = 0, size = 0, found = entry(b, operands[C], at);
         for (int64_t l = 0; l < n; l++) {
-            sum += left[i + l * n] * right[l + j * n];
-            size += fabs(left[i + l * n] * right[l + j * n]);
+            double term = entry(b, operands[A], i + l * n) * entry(b, operands[B], l + j * n);
+            sum += term;
+            size += fabs(term);
         }
-        if (!(fabs(c[at] - sum) <= (double)n * 0x1p-52 * size))
+        if (!(fabs(found - sum) <= bound * size))
             return inlay_error(INLAY_FAILED, "C(%" PRId64 ", %" PRId64 ") is %g, not %g", i, j,
-                               c[at], sum);
+                               found, sum);
     }
-    memset(c, 0xff, (size_t)matrix_bytes(b));
+    memset(operands[C], 0xff, (size_t)matrix_bytes(b));
     return inlay_ok();
 }
 
-static inlay_status allocate(bench *b) {
-    void *pinned = NULL, *device = NULL;
-    int64_t bytes = 3 * matrix_bytes(b);
-    INLAY_TRY(inlay_allocate(b->gpu, INLAY_MEMORY_DEVICE, bytes, &device));
-    b->device = device;
-    INLAY_TRY(inlay_allocate(b->gpu, INLAY_MEMORY_PINNED, bytes, &pinned));
-    b->pinned = pinned;
-    b->host = malloc((size_t)bytes);
-    if (!b->host)
+static inlay_status allocate(bench *b, int matrix) {
+    int64_t bytes = matrix_bytes(b);
+    INLAY_TRY(inlay_allocate(b->gpu, INLAY_MEMORY_DEVICE, bytes, &b->device[matrix]));
+    INLAY_TRY(inlay_allocate(b->gpu, INLAY_MEMORY_PINNED, bytes, &b->pinned[matrix]));
+    void *host = b->host[matrix] = malloc((size_t)bytes);
+    if (!host)
         return inlayi_no_memory("the matrices");
-    for (int64_t i = 0; i < 2 * b->n * b->n; i++)
-        b->host[i] = (double)(inlayi_hash(0, (uint64_t)i) >> 11) * 0x1p-52 - 1;
-    memset(matrix(b, b->host, 'C'), 0xff, (size_t)matrix_bytes(b));
-    memcpy(b->pinned, b->host, (size_t)bytes);
+    for (int64_t i = 0; i < b->n * b->n; i++) {
+        uint64_t bits = inlayi_hash((uint64_t)matrix << 60, (uint64_t)i) >> 11;
+        double value = matrix == C ? NAN : (double)bits * 0x1p-52 - 1;
+        if (b->type == INLAY_DOUBLE)
+            ((double *)host)[i] = value;
+        else
+            ((float *)host)[i] = (float)value;
+    }
+    memcpy(b->pinned[matrix], host, (size_t)bytes);
     return inlay_ok();
+}
+
+static void free_device_memory(bench *b) {
+    for (int matrix = A; matrix < MATRICES; matrix++) {
+        (void)inlay_free(b->gpu, INLAY_MEMORY_DEVICE, b->device[matrix]);
+        b->device[matrix] = NULL;
+    }
 }
 
 static void print_label(const char *what, const char *memory) {
     printf("%-14s%-22s", what, memory);
 }
 
-static inlay_status time_copies(bench *b, double *operands, const char *memory) {
+static inlay_status time_copies(bench *b, void *const *operands, const char *memory) {
     double up = 0, down = 0, gigabytes = 1e-9 * (double)matrix_bytes(b);
     b->operands = operands;
     INLAY_TRY(measure(b, upload, &up));
@@ -137,18 +161,41 @@ static double gflops(const bench *b, double seconds) {
     return 2e-9 * pow((double)b->n, 3) / seconds;
 }
 
-static inlay_status time_ceiling(const bench *b, double *seconds) {
-    INLAY_TRY(copy_matrix(b, b->device, b->pinned, 'A'));
-    INLAY_TRY(copy_matrix(b, b->device, b->pinned, 'B'));
-    INLAY_TRY(measure(b, multiply_on_device, seconds));
-    INLAY_TRY(copy_matrix(b, b->pinned, b->device, 'C'));
-    INLAY_TRY(check_and_spoil(b, b->pinned));
-    print_label("dgemm", "device memory");
-    printf("%.0f GFLOP/s at N = %" PRId64 ": the ceiling\n", gflops(b, *seconds), b->n);
+static void print_share(const bench *b, double seconds, double ceiling) {
+    printf("%.0f GFLOP/s: %.2f of the ceiling\n", gflops(b, seconds), ceiling / seconds);
+}
+
+static inlay_status time_on_device(const bench *b, action *multiply, double *seconds) {
+    for (int matrix = A; matrix < MATRICES; matrix++)
+        INLAY_TRY(copy_matrix(b, b->device[matrix], b->pinned[matrix]));
+    INLAY_TRY(measure(b, multiply, seconds));
+    INLAY_TRY(copy_matrix(b, b->pinned[C], b->device[C]));
+    return check_and_spoil(b, b->pinned);
+}
+
+// The ceiling is the GEMM that the device uses: the vendor's BLAS, if it has one.
+static inlay_status time_kernels(const bench *b, double *ceiling) {
+    const char *routine = b->type == INLAY_DOUBLE ? "dgemm" : "sgemm";
+    inlay_gemm_kernel kernel = {0};
+    double seconds = 0;
+    INLAY_TRY(inlay_device_gemm_kernel(b->gpu, b->type, &kernel));
+    INLAY_TRY(time_on_device(b, multiply_on_device, ceiling));
+    print_label(routine, kernel.reason ? "Inlay's own kernel" : "the vendor's BLAS");
+    printf("%.0f GFLOP/s at N = %" PRId64 ": the ceiling\n", gflops(b, *ceiling), b->n);
+    if (kernel.reason)
+        return inlay_ok();
+    inlay_status own = inlayi_own_gemm_ready(b->gpu, b->type, NULL);
+    if (own.code != INLAY_NO_LIBRARY)
+        INLAY_TRY(time_on_device(b, multiply_with_own_kernel, &seconds));
+    print_label(routine, "Inlay's own kernel");
+    if (own.code == INLAY_NO_LIBRARY)
+        printf("skipped: %s\n", own.message);
+    else
+        print_share(b, seconds, *ceiling);
     return inlay_ok();
 }
 
-static inlay_status time_gemm(bench *b, double *operands, const char *memory, double ceiling) {
+static inlay_status time_gemm(bench *b, void *const *operands, const char *memory, double ceiling) {
     double seconds = 0;
     inlay_device_statistics cpu = {0};
     b->operands = operands;
@@ -158,7 +205,7 @@ static inlay_status time_gemm(bench *b, double *operands, const char *memory, do
     if (cpu.tasks > 0)
         return inlay_error(INLAY_FAILED, "%" PRId64 " tasks fell back to the CPU", cpu.tasks);
     print_label("inlay_gemm", memory);
-    printf("%.0f GFLOP/s: %.2f of the ceiling\n", gflops(b, seconds), ceiling / seconds);
+    print_share(b, seconds, ceiling);
     return inlay_ok();
 }
 
@@ -166,7 +213,7 @@ static inlay_status choose_size(bench *b) {
     int64_t available = 0;
     INLAY_TRY(inlay_available(b->gpu, &available));
     available = inlayi_min(available, inlayi_host_available() / 2);
-    for (b->n = 16384; b->n > 1 && 3 * matrix_bytes(b) > available / 2;)
+    for (b->n = 16384; b->n > 1 && MATRICES * matrix_bytes(b) > available / 2;)
         b->n /= 2;
     return inlay_ok();
 }
@@ -178,17 +225,18 @@ static inlay_status run(bench *b) {
     b->gpu = inlay_device_at(b->context, 1);
     if (!b->gpu)
         return inlay_error(INLAY_NO_DEVICE, "there is no GPU; `inlay devices` says why");
+    b->type = b->gpu->info.fp64 ? INLAY_DOUBLE : INLAY_FLOAT;
     print_label("timed on", b->gpu->info.backend);
     printf("%s\n", b->gpu->info.name);
     if (b->n == 0)
         INLAY_TRY(choose_size(b));
     INLAY_TRY(inlay_stream_create(b->gpu, &b->stream));
-    INLAY_TRY(allocate(b));
+    for (int matrix = A; matrix < MATRICES; matrix++)
+        INLAY_TRY(allocate(b, matrix));
     INLAY_TRY(time_copies(b, b->pinned, "pinned memory"));
     INLAY_TRY(time_copies(b, b->host, "ordinary memory"));
-    INLAY_TRY(time_ceiling(b, &ceiling));
-    INLAY_TRY(inlay_free(b->gpu, INLAY_MEMORY_DEVICE, b->device)); // the tasks may use it all
-    b->device = NULL;
+    INLAY_TRY(time_kernels(b, &ceiling));
+    free_device_memory(b); // the tasks may use it all
     INLAY_TRY(time_gemm(b, b->pinned, "pinned memory", ceiling));
     return time_gemm(b, b->host, "ordinary memory", ceiling);
 }
@@ -204,10 +252,12 @@ int main(int argc, char **argv) {
         fprintf(stderr, "%s: %s\n", argv[0], status.message);
     if (b.gpu) {
         (void)inlay_stream_destroy(b.stream);
-        (void)inlay_free(b.gpu, INLAY_MEMORY_DEVICE, b.device);
-        (void)inlay_free(b.gpu, INLAY_MEMORY_PINNED, b.pinned);
+        free_device_memory(&b);
+        for (int matrix = A; matrix < MATRICES; matrix++) {
+            (void)inlay_free(b.gpu, INLAY_MEMORY_PINNED, b.pinned[matrix]);
+            free(b.host[matrix]);
+        }
     }
     (void)inlay_close(b.context);
-    free(b.host);
     return status.code != INLAY_OK;
 }

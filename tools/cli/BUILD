@@ -12,7 +12,7 @@ CHECK = [
     "random.c",
 ]
 
-# Apart from the rest, so that its test need not compile the runtime.
+# These three are apart from the rest, so that their tests need not compile the runtime.
 c_library(
     name = "check",
     srcs = CHECK,
@@ -24,15 +24,39 @@ c_library(
 )
 
 c_library(
+    name = "probe",
+    srcs = ["probe.c"],
+    hdrs = ["probe.h"],
+    deps = ["//include/inlay"],
+)
+
+LAYOUT = [
+    "collisions.c",
+    "layout.c",
+    "text.c",
+]
+
+c_library(
+    name = "layout",
+    srcs = LAYOUT,
+    hdrs = [source[:-1] + "h" for source in LAYOUT],
+    deps = [":probe"],
+)
+
+c_library(
     name = "commands",
     srcs = glob(
         ["*.c"],
-        exclude = CHECK + ["main.c"],
+        exclude = CHECK + LAYOUT + [
+            "main.c",
+            "probe.c",
+        ],
     ),
     hdrs = glob(["*.h"]),
     local_defines = ["INLAY_CLI_MPI"] if MPI else [],
     deps = [
         ":check",
+        ":layout",
         "//include/inlay:inlay_mpi" if MPI else "//include/inlay",
         "//runtime/matrix",
     ],

@@ -1,6 +1,8 @@
 // `inlay devices`: what each backend found, or why it found nothing.
+#include "tools/cli/devices.h"
+
+#include "tools/cli/collisions.h"
 #include "tools/cli/command.h"
-#include "tools/cli/json.h"
 
 enum { MAX_REQUIRED = 8 };
 
@@ -10,7 +12,7 @@ typedef struct name_list {
 } name_list;
 
 typedef struct devices_request {
-    bool json;
+    bool json, verbose, probe;
     name_list required;
 } devices_request;
 
@@ -24,111 +26,94 @@ static bool parse_name(const char *text, void *field) {
 
 static const value_kind backend_name = {"the name of a backend, given at most 8 times", parse_name};
 
-static const char *unless_empty(const char *text) {
-    return *text ? text : NULL;
-}
-
-static void print_device_json(json *json, const inlay_device_info *device) {
-    json_open(json, NULL, '{');
-    json_integer(json, "index", device->index);
-    json_string(json, "name", device->name);
-    json_integer(json, "memory", device->memory);
-    json_bool(json, "fp64", device->fp64);
-    json_bool(json, "managed_memory", device->managed_memory);
-    json_string(json, "uuid", unless_empty(device->uuid));
-    json_string(json, "pci_address", unless_empty(device->pci_address));
-    json_integer(json, "numa_node", device->numa_node);
-    json_close(json, '}');
-}
-
-static void print_json(const inlay_context *context) {
-    json json = {0};
-    json_open(&json, NULL, '{');
-    json_open(&json, "backends", '[');
-    for (int i = 0; i < inlay_backend_count(context); i++) {
-        const inlay_backend_info *backend = inlay_backend_at(context, i);
-        json_open(&json, NULL, '{');
-        json_string(&json, "name", backend->name);
-        json_bool(&json, "available", backend->status.code == INLAY_OK);
-        json_string(&json, "reason", backend->status.message);
-        json_string(&json, "library", backend->found.library);
-        json_string(&json, "driver_version", backend->found.driver_version);
-        json_open(&json, "devices", '[');
-        for (int j = 0; j < backend->found.device_count; j++)
-            print_device_json(&json, &backend->found.devices[j].info);
-        json_close(&json, ']');
-        json_close(&json, '}');
+// A backend whose GPUs on this rank are all unusable is as good as absent.
+static inlay_status check_usable(const survey *survey, const inlay_backend_info *backend) {
+    inlay_status status = backend->status;
+    for (int i = 0; i < backend->found.device_count; i++) {
+        const examined *found = survey_find(survey, &backend->found.devices[i]);
+        if (found)
+            status = found->health;
+        if (found && status.code == INLAY_OK)
+            break;
     }
-    json_close(&json, ']');
-    json_integer(&json, "threads", inlay_thread_count(context));
-    json_close(&json, '}');
+    if (status.code == INLAY_OK)
+        return status;
+    return inlay_error(INLAY_NO_DEVICE, "the required backend %s is unavailable: %s", backend->name,
+                       status.message);
 }
 
-static void print_table(const inlay_context *context) {
-    printf("%-8s %10s  %-4s  %-7s  %-12s  %s\n", "device", "memory", "fp64", "managed",
-           "PCI address", "name");
-    for (int i = 0; i < inlay_backend_count(context); i++) {
-        const inlay_discovery *found = &inlay_backend_at(context, i)->found;
-        for (int j = 0; j < found->device_count; j++) {
-            const inlay_device_info *device = &found->devices[j].info;
-            char label[64];
-            snprintf(label, sizeof label, "%s:%d", device->backend, device->index);
-            printf("%-8s %7.1f GB  %-4s  %-7s  %-12s  %s\n", label, 1e-9 * (double)device->memory,
-                   device->fp64 ? "yes" : "no", device->managed_memory ? "yes" : "no",
-                   *device->pci_address ? device->pci_address : "-", device->name);
-        }
-    }
-    putchar('\n');
-    for (int i = 0; i < inlay_backend_count(context); i++) {
-        const inlay_backend_info *backend = inlay_backend_at(context, i);
-        printf("%-8s %s", backend->name, backend->status.code == INLAY_OK ? "available" : "");
-        if (backend->status.code != INLAY_OK)
-            printf("unavailable: %s", backend->status.message);
-        if (i == 0)
-            printf(", workers: %d", inlay_thread_count(context));
-        if (backend->found.library)
-            printf(", library: %s", backend->found.library);
-        if (backend->found.driver_version)
-            printf(", driver: %s", backend->found.driver_version);
-        putchar('\n');
-    }
-}
-
-static inlay_status require(const inlay_context *context, const char *name) {
+static inlay_status find_backend(const inlay_context *context, const char *name,
+                                 const inlay_backend_info **found) {
     inlay_status unknown =
         inlay_error(INLAY_INVALID, "--require is \"%.200s\", but must be one of", name);
-    for (int i = 0; i < inlay_backend_count(context); i++) {
-        const inlay_backend_info *backend = inlay_backend_at(context, i);
-        if (strcmp(backend->name, name) != 0)
-            inlayi_append(unknown.message, sizeof unknown.message, "%s %s", i ? "," : "",
-                          backend->name);
-        else if (backend->status.code == INLAY_OK)
+    for (int i = 0; (*found = inlay_backend_at(context, i)); i++) {
+        if (strcmp((*found)->name, name) == 0)
             return inlay_ok();
-        else
-            return inlay_error(INLAY_NO_DEVICE, "the required backend %s is unavailable: %s", name,
-                               backend->status.message);
+        inlayi_append(unknown.message, sizeof unknown.message, "%s %s", i ? "," : "",
+                      (*found)->name);
     }
     return unknown;
 }
 
+// This rank's own verdict.
+static inlay_status judge(const survey *survey, const inlay_backend_info *const *required) {
+    for (; *required; required++)
+        INLAY_TRY(check_usable(survey, *required));
+    return survey->probed ? survey_trouble(survey) : inlay_ok();
+}
+
+static void print_warnings(const layout *layout) {
+    fflush(stdout);
+    for (const node *node = layout->nodes; node < layout->nodes + layout->node_count; node++) {
+        collisions found = find_collisions(node);
+        for (int i = 0; i < found.warning_count; i++)
+            fprintf(stderr, "warning: %s: %s\n", name_node(node).text, found.warnings[i]);
+    }
+}
+
+static inlay_status report(const session *session, const devices_request *request,
+                           const survey *survey) {
+    seat mine;
+    layout layout = {0};
+    survey_seat(survey, &mine);
+    inlay_status status = layout_gather(&session->ranks, &mine, request->verbose, &layout);
+    if (status.code == INLAY_OK && session->ranks.rank == 0) {
+        if (request->json)
+            print_devices_json(survey, &layout);
+        else
+            print_devices_text(survey, &layout, request->verbose);
+        if (session->ranks.size > 1)
+            print_warnings(&layout);
+    }
+    layout_free(&layout);
+    return status;
+}
+
 static inlay_status run(session *session, const arguments *arguments) {
     const devices_request *request = arguments->request;
+    const inlay_backend_info *required[MAX_REQUIRED + 1] = {0};
+    survey survey = {0};
     INLAY_TRY(session_open(session, NULL));
-    inlay_status verdict = inlay_ok();
-    for (int i = 0; i < request->required.count; i++) {
-        inlay_status status =
-            inlayi_agree(&session->ranks, require(session->context, request->required.names[i]));
-        if (status.code == INLAY_INVALID)
-            return status;
-        if (verdict.code == INLAY_OK)
-            verdict = status;
-    }
-    if (session->ranks.rank == 0)
-        (request->json ? print_json : print_table)(session->context);
-    return verdict;
+    for (int i = 0; i < request->required.count; i++)
+        INLAY_TRY(find_backend(session->context, request->required.names[i], &required[i]));
+    inlay_status status =
+        inlayi_agree(&session->ranks, survey_take(session->context, request->probe, &survey));
+    if (status.code == INLAY_OK)
+        status = report(session, request, &survey);
+    if (status.code == INLAY_OK)
+        status = inlayi_agree(&session->ranks, judge(&survey, required));
+    free(survey.devices);
+    return status;
 }
 
 static const flag flags[] = {
+    {.short_name = "-v",
+     .long_name = "--verbose",
+     .offset = offsetof(devices_request, verbose),
+     .help = "list every path tried, and every node of a large job"},
+    {.long_name = "--probe",
+     .offset = offsetof(devices_request, probe),
+     .help = "check and time copies, a kernel and GEMM on each device"},
     {.long_name = "--json",
      .offset = offsetof(devices_request, json),
      .help = "print one JSON object"},
@@ -136,16 +121,16 @@ static const flag flags[] = {
      .placeholder = "BACKEND",
      .kind = &backend_name,
      .offset = offsetof(devices_request, required),
-     .help = "exit with status 1 unless it is available; may be repeated"},
+     .help = "fail unless it is usable; may be repeated"},
 };
 
 const command devices_command = {
     .name = "devices",
     .synopsis = "[OPTIONS]",
     .summary = "List the devices, and say why each missing backend is missing.",
-    .notes =
-        "The backends are cpu, cuda, hip and ze. On several ranks the list is that of rank 0,\n"
-        "and --require applies to every rank.\n",
+    .notes = "The backends are cpu, cuda, hip and ze. On several ranks the list is that of\n"
+             "rank 0, and is followed by each rank's cores and GPUs, with a warning if ranks\n"
+             "collide or a GPU is idle. --probe and --require apply to every rank.\n",
     .flags = flags,
     .flag_count = INLAYI_LENGTH(flags),
     .request_size = sizeof(devices_request),

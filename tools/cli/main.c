@@ -17,19 +17,20 @@ static void print_help(void) {
            "Commands:\n");
     for (int i = 0; i < INLAYI_LENGTH(commands); i++)
         printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    printf(
-        "\n"
-        "Each command has its own --help. For several ranks, start inlay with mpirun or srun.\n"
-        "\n"
-        "Environment:\n"
-        "  INLAY_BACKENDS       the backends to use, such as cpu,cuda; each must be available\n"
-        "  INLAY_THREADS        workers on each rank, even if there are fewer cores\n"
-        "  INLAY_GPUS           the GPUs that a rank uses, such as 0,2\n"
-        "  INLAY_DEVICE_MEMORY  the most memory to use on each GPU: bytes, or with K, M or G\n"
-        "  INLAY_BLAS           the CPU's GEMM: auto, builtin, or the path of a BLAS library\n"
-        "  INLAY_LOG            1 prints a summary of what ran where on stderr\n"
-        "\n"
-        "Exit status: 0 done; 1 the run, the check or --require failed; 2 bad usage or input.\n");
+    printf("\n"
+           "Each command has its own --help. For several ranks, start inlay with mpirun or srun.\n"
+           "\n"
+           "Environment:\n"
+           "  INLAY_BACKENDS       the backends to use, such as cpu,cuda; each must be available\n"
+           "  INLAY_THREADS        workers on each rank, even if there are fewer cores\n"
+           "  INLAY_GPUS           the GPUs that a rank uses, such as 0,2\n"
+           "  INLAY_DEVICE_MEMORY  the most memory to use on each GPU: bytes, or with K, M or G\n"
+           "  INLAY_BLAS           the CPU's GEMM: auto, builtin, or the path of a BLAS library\n"
+           "  INLAY_KERNEL_CACHE   the folder that keeps compiled GPU kernels, or off\n"
+           "  INLAY_LOG            1 prints a summary of what ran where on stderr\n"
+           "\n"
+           "Exit status: 0 done; 1 the run, a check, --probe or --require failed; 2 bad usage or "
+           "input.\n");
 }
 
 typedef struct invocation {

@@ -2,6 +2,7 @@
 
 #include "tools/cli/json.h"
 #include "tools/cli/tally.h"
+#include "tools/cli/text.h"
 
 static double gflops(const problem *problem, const outcome *outcome) {
     if (outcome->seconds <= 0 || inlayi_scalar_is_zero(problem->gemm.alpha))
@@ -35,6 +36,10 @@ static void print_tally_json(json *json, const inlay_context *context, const tal
     json_open(json, "tasks", '{');
     for (int i = 0; i < inlay_backend_count(context); i++)
         json_integer(json, inlay_backend_at(context, i)->name, tally->tasks[i]);
+    json_close(json, '}');
+    json_open(json, "device_tasks", '{');
+    for (int i = 0; i < tally->devices.count; i++)
+        json_integer(json, tally->devices.items[i].name, tally->devices.items[i].tasks);
     json_close(json, '}');
     json_open(json, "kernels", '{');
     for (int i = 0; i < inlay_backend_count(context); i++)
@@ -90,22 +95,54 @@ static void print_json(const inlay_context *context, const problem *problem, con
     json_close(&json, '}');
 }
 
-static void print_tally_text(const inlay_context *context, const tally *tally) {
-    printf("tasks    ");
-    for (int i = 0; i < inlay_backend_count(context); i++)
-        printf("%s%s %" PRId64, i ? ", " : "", inlay_backend_at(context, i)->name, tally->tasks[i]);
-    putchar('\n');
+static int count_devices(const tally *tally, const char *backend) {
+    int count = 0;
+    for (int i = 0; i < tally->devices.count; i++)
+        count += strcmp(tally->devices.items[i].backend, backend) == 0;
+    return count;
+}
+
+// By backend, or by device where a backend has several.
+static void print_tasks(const tally *tally) {
+    char text[4096] = "";
+    for (int i = 0; i < tally->devices.count; i++) {
+        const note *device = &tally->devices.items[i];
+        inlayi_append(text, sizeof text, "%s%s %" PRId64, i ? ", " : "",
+                      count_devices(tally, device->backend) > 1 ? device->name : device->backend,
+                      device->tasks);
+    }
+    print_hanging("tasks    ", text);
+}
+
+// Most machines lack most backends, so those that no rank has get one line between them.
+static void print_drops(const tally *tally) {
+    char absent[256] = "";
+    for (const note *drop = tally->drops.items; drop < tally->drops.items + tally->drops.count;
+         drop++) {
+        char text[sizeof *drop + 16] = "";
+        if (drop->absent && count_devices(tally, drop->backend) == 0) {
+            if (!strstr(absent, drop->backend))
+                inlayi_append(absent, sizeof absent, "%s%s", *absent ? ", " : "", drop->backend);
+            continue;
+        }
+        inlayi_append(text, sizeof text, "%s on %s: %s", drop->name, drop->backend, drop->reason);
+        print_hanging("dropped  ", text);
+    }
+    if (*absent)
+        printf("absent   %s (`inlay devices` says why)\n", absent);
+}
+
+static void print_tally_text(const tally *tally) {
+    print_tasks(tally);
     for (int i = 0; i < tally->kernels.count; i++) {
         const note *kernel = &tally->kernels.items[i];
-        printf("kernel   %s: %s", kernel->backend, kernel->name);
+        char text[sizeof *kernel + 16] = "";
+        inlayi_append(text, sizeof text, "%s: %s", kernel->backend, kernel->name);
         if (*kernel->reason)
-            printf(" (%s)", kernel->reason);
-        putchar('\n');
+            inlayi_append(text, sizeof text, " (%s)", kernel->reason);
+        print_hanging("kernel   ", text);
     }
-    for (int i = 0; i < tally->drops.count; i++) {
-        const note *drop = &tally->drops.items[i];
-        printf("dropped  %s on %s: %s\n", drop->name, drop->backend, drop->reason);
-    }
+    print_drops(tally);
     if (tally->devices_lost > 0)
         printf("lost     %" PRId64 " of the devices\n", tally->devices_lost);
     printf("moved    %.1f MB between ranks, %.1f MB to GPUs, %.1f MB from GPUs\n",
@@ -122,7 +159,7 @@ static void print_text(const inlay_context *context, const problem *problem, con
     printf("ranks    %d in a %d x %d grid, blocks of %" PRId64 ", workers on rank 0: %d\n",
            inlay_rank_count(context), gemm->c.grid_rows, gemm->c.grid_columns, gemm->c.block_rows,
            inlay_thread_count(context));
-    print_tally_text(context, tally);
+    print_tally_text(tally);
     printf("time     %.4g s, %.1f GFLOP/s", outcome->seconds, gflops(problem, outcome));
     if (outcome->runs > 1)
         printf(" (the median of %d runs; the counts are their sums)", outcome->runs);

@@ -1,5 +1,7 @@
 #include "tools/cli/tally.h"
 
+#include "tools/cli/text.h"
+
 static note make_note(const char *backend, const char *name, const char *reason, int64_t tasks) {
     note note = {.tasks = tasks};
     snprintf(note.backend, sizeof note.backend, "%s", backend);
@@ -46,6 +48,13 @@ static inlay_status merge(const inlayi_transport *ranks, note_list *mine, note_l
     }
 }
 
+static int backend_index(const inlay_context *context, const char *name) {
+    int index = inlay_backend_count(context) - 1;
+    while (index > 0 && strcmp(inlay_backend_at(context, index)->name, name) != 0)
+        index--;
+    return index;
+}
+
 static inlay_status count_device(inlay_context *context, int index, inlay_type type, tally *mine) {
     inlay_device *device = inlay_device_at(context, index);
     inlay_device_statistics statistics = {0};
@@ -53,9 +62,10 @@ static inlay_status count_device(inlay_context *context, int index, inlay_type t
     mine->devices_lost += statistics.lost;
     mine->bytes_to_device += statistics.bytes_to_device;
     mine->bytes_from_device += statistics.bytes_from_device;
-    for (int i = 0; i < inlay_backend_count(context); i++)
-        if (strcmp(inlay_backend_at(context, i)->name, device->info.backend) == 0)
-            mine->tasks[i] += statistics.tasks;
+    mine->tasks[backend_index(context, device->info.backend)] += statistics.tasks;
+    INLAY_TRY(
+        append(&mine->devices, make_note(device->info.backend, label_device(&device->info).text,
+                                         NULL, statistics.tasks)));
     if (statistics.tasks == 0)
         return inlay_ok();
     inlay_gemm_kernel kernel = {0};
@@ -78,8 +88,11 @@ static inlay_status count_rank(inlay_context *context, inlay_type type, tally *m
     for (int i = 0; i < statistics.drop_count; i++) {
         inlay_drop drop = {"", "", "", 0};
         INLAY_TRY(inlay_get_drop(context, i, &drop));
-        INLAY_TRY(append(&mine->drops,
-                         make_note(drop.backend, drop.task_class, drop.reason, drop.tasks)));
+        note item = make_note(drop.backend, drop.task_class, drop.reason, drop.tasks);
+        item.absent =
+            inlay_backend_at(context, backend_index(context, drop.backend))->status.code !=
+            INLAY_OK;
+        INLAY_TRY(append(&mine->drops, item));
     }
     return inlay_ok();
 }
@@ -101,12 +114,14 @@ inlay_status tally_gather(const session *session, inlay_type type, tally *tally)
                        &tally->bytes_from_device};
     for (int i = 0; i < INLAYI_LENGTH(sums); i++)
         INLAY_TRY(inlayi_reduce(ranks, INLAYI_SUM_INT64, sums[i], 1));
+    INLAY_TRY(merge_in_place(ranks, &tally->devices));
     INLAY_TRY(merge_in_place(ranks, &tally->kernels));
     return merge_in_place(ranks, &tally->drops);
 }
 
 void tally_free(tally *tally) {
     free(tally->tasks);
+    free(tally->devices.items);
     free(tally->kernels.items);
     free(tally->drops.items);
 }

@@ -4,11 +4,12 @@
 
 #include "tools/cli/session.h"
 
-// A GEMM kernel that ran, or a task class that had an incarnation dropped.
+// A device or a GEMM kernel that ran tasks, or a task class that had an incarnation dropped.
 typedef struct note {
     char backend[64], name[512];
     char reason[INLAY_MESSAGE_SIZE]; // for a kernel, empty unless it is the fallback
     int64_t tasks;
+    bool absent; // a drop that says only that the rank lacks the backend
 } note;
 
 typedef struct note_list {
@@ -19,7 +20,7 @@ typedef struct note_list {
 // Starts zeroed.
 typedef struct tally {
     int64_t *tasks; // for each backend of the context
-    note_list kernels, drops;
+    note_list devices, kernels, drops;
     int64_t devices_lost;
     int64_t network_bytes, bytes_to_device, bytes_from_device;
 } tally;

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# tools/gpu-check, on simulated drivers.
+set -euo pipefail
+# shellcheck source=/dev/null
+source tests/cases.sh
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# A compiler that builds each program once, so that only the first case waits for it.
+cat >"$scratch/cc" <<'END'
+#!/usr/bin/env bash
+[[ -e ${*: -1} ]] || exec cc "$@"
+END
+chmod +x "$scratch/cc"
+
+# gives SIMULATED STATUS PATTERN [NAME=VALUE...]
+gives() {
+    local status=0 output simulated
+    read -ra simulated <<<"$1"
+    output=$(tests/drivers/simulate "${simulated[@]}" -- env CC="$scratch/cc" "${@:4}" \
+        tools/gpu-check --small --keep "$scratch/work" 2>&1) || status=$?
+    ((status != 77)) || skip "$output"
+    # shellcheck disable=SC2053
+    [[ $status == "$2" && $output == *$3* ]] || fail "status $status, and no '$3' in: $output"
+}
+
+# stand_in PROGRAM SUITE...: the suites take long, and have runs of their own.
+stand_in() {
+    local suite
+    mkdir -p "$scratch/work"
+    for suite in "${@:2}"; do
+        ln -sf "$(type -P "$1")" "$scratch/work/$suite"
+    done
+}
+
+check passes_and_says_simulated gives cuda 0 \
+    "GPU*simulated*conformance*passed*kernels*passed*own GEMM*passed*pool*passed*GB/s*BLAS*\
+own kernel*of the ceiling*ordinary memory*of the ceiling"
+stand_in true conformance kernels own_gemm
+check checks_each_vendor_and_skips_what_is_lacking gives 'hip,ze --hide compiler' 0 \
+    'GPU*hip*kernels*skipped*dgemm*own kernel*skipped*GPU*ze*skipped: no fp64*sgemm*own kernel' \
+    INLAY_SIM_FP64=0
+check fails_with_no_gpu gives cuda 1 'no GPU to check*CUDA_VISIBLE_DEVICES' CUDA_VISIBLE_DEVICES=
+check fails_if_the_cpu_does_the_work gives cuda 1 'float, NN*FAILED' INLAY_SIM_MEMORY=64
+stand_in false kernels
+check fails_if_a_suite_or_a_product_does gives cuda 1 \
+    'written once*FAILED*float*passed*double, NN*FAILED*timings*FAILED' INLAY_SIM_FAIL=cublasDgemm_v2=8
+finish

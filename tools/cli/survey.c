@@ -1,0 +1,101 @@
+#include "tools/cli/survey.h"
+
+#include <sys/utsname.h>
+
+#include "runtime/os/memory.h"
+
+static gemm_choice choose_gemm(inlay_device *device, inlay_type type) {
+    inlay_gemm_kernel kernel = {0};
+    inlay_status status = inlay_device_gemm_kernel(device, type, &kernel);
+    if (status.code != INLAY_OK)
+        return (gemm_choice){NULL, status};
+    return (gemm_choice){kernel.name, kernel.reason
+                                          ? inlay_error(INLAY_NO_LIBRARY, "%s", kernel.reason)
+                                          : inlay_ok()};
+}
+
+// A driver lists a GPU that another process holds, and refuses only when it is set up.
+static inlay_status set_up(inlay_device *device, int64_t *available) {
+    inlay_stream stream = {0};
+    INLAY_TRY(inlay_stream_create(device, &stream));
+    INLAY_TRY(inlay_stream_destroy(stream));
+    return inlay_available(device, available);
+}
+
+static void examine(const inlayi_machine *machine, int index, bool probe, examined *found) {
+    inlay_device *device = found->device = machine->devices[index];
+    int64_t available = 0;
+    found->health = set_up(device, &available);
+    if (found->health.code != INLAY_OK)
+        return;
+    found->sgemm = choose_gemm(device, INLAY_FLOAT);
+    found->dgemm = choose_gemm(device, INLAY_DOUBLE);
+    if (index != INLAYI_CPU)
+        found->no_compiler = inlayi_device_compiler(device, &found->compiler);
+
+    int64_t room = inlayi_min(available / 2 / machine->sharers[index],
+                              inlayi_host_available() / 4 / machine->sharers[INLAYI_CPU]);
+    for (probe_kind kind = 0; probe && kind < PROBE_KINDS; kind++)
+        found->figures[kind] = probe_run(device, kind, room, &found->probe_reasons[kind]);
+}
+
+inlay_status survey_take(inlay_context *context, bool probe, survey *survey) {
+    *survey = (struct survey){context, probe, INLAYI_NEW(examined, inlay_device_count(context))};
+    if (!survey->devices)
+        return inlayi_no_memory("the list of devices");
+    for (int i = 0; i < inlay_device_count(context); i++)
+        examine(&context->machine, i, probe, &survey->devices[i]);
+    return inlay_ok();
+}
+
+const examined *survey_find(const survey *survey, const inlay_device *device) {
+    for (int i = 0; i < inlay_device_count(survey->context); i++)
+        if (survey->devices[i].device == device)
+            return &survey->devices[i];
+    return NULL;
+}
+
+inlay_status survey_trouble(const survey *survey) {
+    for (int i = 0; i < inlay_device_count(survey->context); i++) {
+        const examined *found = &survey->devices[i];
+        device_label label = label_device(&found->device->info);
+        if (found->health.code != INLAY_OK)
+            return inlay_error(INLAY_FAILED, "%s cannot be used: %s", label.text,
+                               found->health.message);
+        for (probe_kind kind = 0; kind < PROBE_KINDS; kind++)
+            if (found->figures[kind].verdict == PROBE_FAILED)
+                return inlay_error(INLAY_FAILED, "%s failed the %s probe: %s", label.text,
+                                   probe_labels[kind].name, found->probe_reasons[kind].message);
+    }
+    return inlay_ok();
+}
+
+static void add_device(const survey *survey, const inlay_device *device, seat *seat) {
+    const examined *found = survey_find(survey, device);
+    seen_device *seen = &seat->devices[seat->device_count++];
+    seen->identity = inlayi_gpu_identity(&device->info);
+    seen->label = label_device(&device->info);
+    memcpy(seen->pci_address, device->info.pci_address, sizeof seen->pci_address);
+    seen->used = found != NULL;
+    if (found)
+        memcpy(seen->figures, found->figures, sizeof seen->figures);
+}
+
+void survey_seat(const survey *survey, seat *seat) {
+    const inlayi_machine *machine = &survey->context->machine;
+    struct utsname system = {0};
+    (void)uname(&system);
+    memset(seat, 0, sizeof *seat);
+    seat->rank = inlay_rank(survey->context);
+    inlayi_append(seat->host, sizeof seat->host, "%s", system.nodename);
+    seat->workers = machine->threads;
+    seat->cores = machine->cores;
+    seat->node_cores = inlayi_unbound_cores("", inlayi_online_cores());
+    inlayi_append(seat->trouble, sizeof seat->trouble, "%s", survey_trouble(survey).message);
+    for (int i = 0; i < machine->device_count; i++)
+        add_device(survey, machine->devices[i], seat);
+    const inlay_device *gpu;
+    for (int i = 0; seat->device_count < MOST_SEEN && (gpu = inlayi_machine_gpu(machine, i)); i++)
+        if (!survey_find(survey, gpu))
+            add_device(survey, gpu, seat);
+}

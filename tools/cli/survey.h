@@ -1,0 +1,40 @@
+// What `inlay devices` learns of a rank's devices by trying them. It leaves the GPUs of other ranks
+// alone: setting one up takes its memory, and in exclusive mode shuts its owner out.
+#ifndef INLAY_CLI_SURVEY_H
+#define INLAY_CLI_SURVEY_H
+
+#include "tools/cli/layout.h"
+
+typedef struct gemm_choice {
+    const char *kernel;  // "builtin" or a library's path; NULL if there is none
+    inlay_status reason; // why it is not a library's
+} gemm_choice;
+
+typedef struct examined {
+    inlay_device *device;
+    inlay_status health; // why it cannot be used; then the rest is zeroed
+    gemm_choice sgemm, dgemm;
+    inlayi_compiler_info compiler; // zeroed for the CPU, and if there is none:
+    inlay_status no_compiler;
+    probe_figure figures[PROBE_KINDS];
+    inlay_status probe_reasons[PROBE_KINDS];
+} examined;
+
+typedef struct survey {
+    inlay_context *context;
+    bool probed;
+    examined *devices; // in the order of inlay_device_at
+} survey;
+
+// The caller frees `survey->devices`. A device that fails is a finding, not a failure of this call.
+inlay_status survey_take(inlay_context *context, bool probe, survey *survey);
+
+// NULL for a GPU that this rank does not use.
+const examined *survey_find(const survey *survey, const inlay_device *device);
+
+// The first device that cannot be used or that failed a probe, with the reason.
+inlay_status survey_trouble(const survey *survey);
+
+void survey_seat(const survey *survey, seat *seat);
+
+#endif

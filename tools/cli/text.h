@@ -1,0 +1,36 @@
+// Text for people: lines that fit the terminal, lists of numbers, and the names of devices.
+#ifndef INLAY_CLI_TEXT_H
+#define INLAY_CLI_TEXT_H
+
+#include <inlay/inlay.h>
+
+#include "runtime/os/cores.h"
+
+// Prints `head`, then `text` and a newline. Lines break between words at the terminal's width, or
+// at COLUMNS, and go on under the start of `text`. In a pipe they stay whole, for grep.
+void print_hanging(const char *head, const char *text);
+
+// Such as "0-3,8". Starts zeroed; a list that does not fit ends in "...".
+typedef struct number_list {
+    char text[256];
+    int count, last;
+    size_t run_end; // where the first number of the last run ends in `text`
+} number_list;
+
+// In rising order.
+void number_list_add(number_list *list, int number);
+
+number_list list_cores(const inlayi_cores *cores);
+
+// Such as "cuda:1".
+typedef struct device_label {
+    char text[24];
+} device_label;
+
+device_label label_device(const inlay_device_info *info);
+
+static inline const char *plural(int count) {
+    return count == 1 ? "" : "s";
+}
+
+#endif
