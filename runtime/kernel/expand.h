@@ -10,7 +10,7 @@
 #include "walk.h"
 
 // clang-format off
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and declarators
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-non-const-parameter): the user's declarators
 
 #define INLAYI_KEEP(...) __VA_ARGS__
 #define INLAYI_SKIP(...)
@@ -172,7 +172,7 @@
     }                                                                                              \
     struct inlayi_user_values_##name
 
-// NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses,readability-non-const-parameter)
 // clang-format on
 
 #endif

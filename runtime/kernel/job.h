@@ -103,7 +103,7 @@ static inline inlay_status inlayi_check_kernel_task(const inlay_kernel *kernel,
                                datum->columns, kernel->name, parameter->name, parameter->type,
                                fault);
     }
-    inlayi_job_arguments arguments;
+    inlayi_job_arguments arguments = INLAYI_ZERO;
     inlayi_kernel_call call;
     inlayi_point_arguments(kernel, desc->arguments, &arguments);
     return inlayi_make_call(kernel, arguments.all, &call);
@@ -112,7 +112,7 @@ static inline inlay_status inlayi_check_kernel_task(const inlay_kernel *kernel,
 // `types` are those of the job's buffers, whose `ld` counts their elements and not the kernel's.
 static inline inlay_status inlayi_run_kernel_job(const inlay_kernel *kernel, const inlay_job *job,
                                                  const inlay_type *types) {
-    inlayi_job_arguments arguments;
+    inlayi_job_arguments arguments = INLAYI_ZERO;
     inlayi_kernel_call call = INLAYI_ZERO;
     int index = 0;
     INLAYI_FOR_LISTED (parameter, kernel, INLAYI_POINTERS) {

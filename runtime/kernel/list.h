@@ -43,10 +43,12 @@ typedef struct inlayi_listed {
     size_t bytes, alignment;
 } inlayi_listed;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `listed` is a declarator
 #define INLAYI_FOR_LISTED(listed, kernel, roles)                                                   \
     for (const inlayi_listed *listed = (kernel)->internal.list;                                    \
          (listed) < (kernel)->internal.list + (kernel)->internal.count; (listed)++)                \
         if ((listed)->role & (roles))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline int inlayi_count_listed(const inlay_kernel *kernel, int roles) {
     int count = 0;

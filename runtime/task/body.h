@@ -19,9 +19,9 @@ static inline inlay_status inlayi_run_body(const inlayi_node *node, const inlay_
 // Dropped kernels count too, so that a task is refused on any machine and by every rank.
 static inline inlay_status inlayi_check_kernels(const inlay_task_desc *desc) {
     const inlayi_class *task_class = (const inlayi_class *)desc->task_class.internal.record;
-    inlayi_kernel_datum data[INLAYI_MAX_LISTED];
     if (task_class->kernel_count == 0)
         return inlay_ok();
+    inlayi_kernel_datum data[INLAYI_MAX_LISTED] = INLAYI_ZERO;
     for (int i = 0; i < desc->access_count && i < INLAYI_MAX_LISTED; i++) {
         const inlay_access *access = &desc->accesses[i];
         const inlayi_array *array = &((const inlayi_datum *)access->data.internal.record)->array;

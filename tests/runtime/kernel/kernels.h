@@ -15,7 +15,7 @@ INLAY_KERNEL(axpy_twice, (INLAY_FOR(i, n), INLAY_VALUE(float, a), INLAY_IN(float
     y[i] += a * x[i];
 });
 
-#define GHOSTS 1
+#define GHOSTS INT64_C(1)
 #define CELL(i, j, k) ((i) + GHOSTS + (nx + 2 * GHOSTS) * ((j) + GHOSTS + (ny + 2 * GHOSTS) * ((k) + GHOSTS)))
 
 INLAY_HELPERS(physics,
