@@ -6,7 +6,10 @@ c_test(
     name = "conformance_test",
     srcs = glob(["*.h"]),
     settings = [
-        setting(args = ["cpu"], tags = ["threads"]),
+        setting(
+            args = ["cpu"],
+            tags = ["threads"],
+        ),
         setting(
             args = ["cuda"],
             simulate = "cuda --devices 2",

@@ -16,6 +16,28 @@
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+static int check_modules(void) {
+    const struct CMUnitTest on_the_host[] = {CASE(the_host_has_no_modules)};
+    const struct CMUnitTest without_a_compiler[] = {
+        CASE(source_is_refused_with_the_reason),
+        CASE(bad_images_are_refused),
+    };
+    const struct CMUnitTest cases[] = {
+        CASE(source_is_compiled_once_and_runs), CASE(a_compile_error_gives_the_log),
+        CASE(a_module_outlives_its_image),      CASE(bad_images_are_refused),
+        CASE(bad_launches_are_refused),
+    };
+    if (device_is_host())
+        return cmocka_run_group_tests(on_the_host, NULL, NULL);
+    // A real GPU's machine may lack the compiler, and Intel's cannot be used under a sanitizer.
+    inlay_status compiler = compiler_status();
+    if (compiler.code == INLAY_UNSUPPORTED || (compiler.code == INLAY_NO_LIBRARY && !simulator)) {
+        print_message("no kernel can be compiled: %s\n", compiler.message);
+        return cmocka_run_group_tests(without_a_compiler, NULL, NULL);
+    }
+    return cmocka_run_group_tests(cases, NULL, NULL);
+}
+
 static int check_device(void) {
     const struct CMUnitTest cases[] = {
         CASE(describes_itself),
@@ -49,20 +71,10 @@ static int check_device(void) {
         CASE(a_custom_gemm_comes_first),
         CASE(bad_custom_gemms_are_refused),
     };
-    const struct CMUnitTest host_cases[] = {CASE(the_host_has_no_modules)};
-    const struct CMUnitTest gpu_cases[] = {
-        CASE(source_is_compiled_once_and_runs), CASE(a_compile_error_gives_the_log),
-        CASE(a_module_outlives_its_image),      CASE(bad_images_are_refused),
-        CASE(bad_launches_are_refused),
-    };
     print_message("%s device %d: %s\n", device->info.backend, device->info.index,
                   device->info.name);
-    int failures = cmocka_run_group_tests_name(device->info.name, cases, NULL, NULL);
-    if (device_is_host())
-        return failures + cmocka_run_group_tests_name("modules", host_cases, NULL, NULL);
-    if (strstr(inlayi_device_compiler(device, &(inlayi_compiler_info){0}).message, "sanitizer"))
-        return failures; // a build without it runs the rest
-    return failures + cmocka_run_group_tests_name("modules", gpu_cases, NULL, NULL);
+    int failures = cmocka_run_group_tests(cases, NULL, NULL);
+    return failures + check_modules();
 }
 
 // Adds to `failures`, or says why the backend has no device to check.

@@ -73,6 +73,18 @@ static void the_host_has_no_modules(void **state) {
     assert_fails(compile_entry("mirror", mirror_text, &function), INLAY_UNSUPPORTED, "compiler");
 }
 
+static inlay_status compiler_status(void) {
+    return inlayi_builder_prepare(&device->internal.programs->builder);
+}
+
+static void source_is_refused_with_the_reason(void **state) {
+    (void)state;
+    inlay_status reason = compiler_status();
+    inlay_function function = {0};
+    assert_fails(compile_entry("mirror", mirror_text, &function), reason.code, reason.message);
+    assert_true(!function.device);
+}
+
 static void source_is_compiled_once_and_runs(void **state) {
     (void)state;
     inlay_function function = {0}, again = {0};
@@ -98,7 +110,7 @@ static inlayi_image build_mirror(void) {
     inlayi_builder *builder = &device->internal.programs->builder;
     inlayi_image image = {0};
     const char *input = NULL;
-    assert_ok(inlayi_builder_prepare(builder));
+    assert_ok(compiler_status());
     char *key = inlayi_image_key(&builder->compiler, "mirror", mirror_text, &input);
     assert_true(key != NULL);
     assert_ok(builder->compiler.compile(&builder->compiler, input, &image));

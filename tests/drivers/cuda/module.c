@@ -48,7 +48,7 @@ typedef struct fatbin_header {
 
 static const char fatbin_magic[] = "\x50\xed\x55\xba";
 
-// Takes the first member that fits. Compressed ones are passed over: use nvcc --no-compress.
+// Takes the first member that fits. Compressed ones, as PTX is by default, are passed over.
 static CUresult load_fatbin(sim_device *device, const char *image, sim_module **module,
                             const char **complaint) {
     enum { PTX = 1 };
