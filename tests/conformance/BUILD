@@ -66,10 +66,10 @@ c_test(
 )
 
 run_tests(
-    name = "conformance_test",
+    name = "on_real",
     program = "conformance_test_program",
     settings = [setting(
-        name = "real_" + maker,
+        name = maker,
         args = [
             "--hardware",
             backend,

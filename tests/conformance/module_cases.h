@@ -38,7 +38,9 @@ static inlay_status launch_mirror(inlay_function function, const inlay_grid *gri
         int64_t large, *out;
         int32_t *count;
     } v;
-    v = (__typeof__(v)){-7, 3, INT64_C(1) << 40, out, count};
+    v = (__typeof__(v)){.small = -7, .factor = 3, .large = INT64_C(1) << 40};
+    v.out = out;
+    v.count = count;
     const inlay_argument arguments[] = {{&v.small, sizeof v.small},
                                         {&v.out, sizeof v.out},
                                         {&v.factor, sizeof v.factor},

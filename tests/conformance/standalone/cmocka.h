@@ -25,6 +25,7 @@ static jmp_buf case_exit;
 #define fail_msg(...) (printf(__VA_ARGS__), puts(""), _fail(__FILE__, __LINE__))
 #define cmocka_unit_test_setup_teardown(run, setup, teardown)                                      \
     { #run, run, setup, teardown }
+#define cmocka_run_group_tests_name(name, ...) cmocka_run_group_tests(__VA_ARGS__)
 #define cmocka_run_group_tests(tests, setup, teardown)                                             \
     run_cases(tests, (int)(sizeof(tests) / sizeof *(tests)))
 
