@@ -78,12 +78,6 @@ simulated_rocm(
     major = 7,
 )
 
-alias(
-    name = "simulated",
-    actual = ":simulated_cuda",
-    visibility = ["//visibility:public"],
-)
-
 c_test(
     name = "misuse_test",
     srcs = glob(["misuse/*.h"]),
