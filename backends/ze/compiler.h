@@ -111,7 +111,7 @@ static inline inlayi_image inlayi_ocloc_output(const inlayi_ocloc_outputs *outpu
 
 static inline inlay_status inlayi_ocloc_compile(const inlayi_compiler *compiler, const char *text,
                                                 inlayi_image *image) {
-    inlayi_ocloc_api api;
+    inlayi_ocloc_api api = INLAYI_ZERO;
     inlayi_option_list options;
     inlayi_ocloc_outputs outputs = INLAYI_ZERO;
     inlay_status status = inlayi_ocloc_bind(compiler->library, &api);
