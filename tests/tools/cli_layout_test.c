@@ -65,7 +65,7 @@ CASE(a_full_node_gets_each_warning_once) {
     static seat seats[400];
     for (int i = 0; i < COUNT(seats); i++) {
         seats[i] = make_seat(2 * i, 1, "0", "Ab");
-        strcpy(seats[i].trouble, i > 0 && i < 3 ? "it broke" : "");
+        snprintf(seats[i].trouble, sizeof seats[i].trouble, "%s", i > 0 && i < 3 ? "it broke" : "");
     }
     WARNS(seats, "more workers than cores: 400, of ranks 0,2,4,", "ranks 0,2,4,", "ranks 0,2,4,",
           "gpu:1 (b) is left idle", "on rank 2, it broke; a device fails on rank 4 too");

@@ -5,7 +5,7 @@
 #include "tests/support/test.h"
 #include "tools/cli/probe.h"
 
-enum { ROOM = 3 * 64 * 64 * sizeof(double) };
+enum { ROOM = sizeof(double[3][64][64]) };
 
 static inlay_discovery cpu;
 static inlay_device_ops ops;

@@ -58,8 +58,9 @@ the_shared_library_exports_the_public_api_alone() {
     [[ -n ${MPICC:-} ]] || declared=$(grep -v _mpi <<<"$declared")
     diff - <(nm -D --defined-only "$prefix/lib/libinlay.so" | awk '{ print $3 }' | sort) <<<"$declared"
 
-    # As another language would: the declarations, and none of the definitions.
-    sed 's|<inlay/inlay.h>|"tests/support/api.h"|' "$serial_program" >linked.c
+    # As another language would: the declarations, and none of the definitions but kernels' macros.
+    sed 's|<inlay/inlay.h>|"tests/support/api.h"\n#include "runtime/kernel/expand.h"|' \
+        "$serial_program" >linked.c
     cc -I"$checkout" -I"$prefix/include" linked.c -o linked -L"$prefix/lib" -linlay -lm
     LD_LIBRARY_PATH=$prefix/lib:${LD_LIBRARY_PATH:-} ./linked
 }
