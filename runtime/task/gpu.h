@@ -120,7 +120,8 @@ static inline inlay_status inlayi_gpu_house(inlay_context *context, inlayi_gpu *
         inlayi_pool_trim(&gpu->cache.pool, 0);
         status = inlayi_pool_grow(&gpu->cache.pool, inlayi_working_set(gpu, node));
     }
-    if (status.code == INLAY_OK)
+    // A device may limit the size of one allocation, and yet hold the data in several.
+    if (status.code == INLAY_OK || status.code == INLAY_OUT_OF_MEMORY)
         status = inlayi_hold_copies(gpu, node);
     if (status.code != INLAY_OUT_OF_MEMORY) {
         *housed = status.code == INLAY_OK;
