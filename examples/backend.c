@@ -156,7 +156,7 @@ static inlay_status run(void) {
     INLAY_TRY(inlay_open(&options, &context));
 
     double x[] = {1, 2, 3};
-    inlay_data_desc vector = {.address = x, .type = INLAY_DOUBLE, .rows = 3};
+    inlay_data_desc vector = {.address = x, .type = INLAY_DOUBLE, .rows = 3, .columns = 1};
     inlay_class_desc square = {"square", &(inlay_incarnation){"toy", .body = square_on_toy}, 1};
     inlay_access access = {.mode = INLAY_READ_WRITE};
     inlay_task_desc task = {.accesses = &access, .access_count = 1};

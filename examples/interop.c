@@ -26,7 +26,8 @@ static inlay_status launch_on(inlay_device *gpu, void *native_stream, float *x) 
 
 // Then a task on the same array, which it uses in place.
 static inlay_status submit_on(inlay_context *context, inlay_device *gpu, void *x) {
-    inlay_data_desc array = {.address = x, .type = INLAY_FLOAT, .rows = N, .device = gpu};
+    inlay_data_desc array = {
+        .address = x, .type = INLAY_FLOAT, .rows = N, .columns = 1, .device = gpu};
     inlay_class_desc scaling = {"scale", &(inlay_incarnation){.kernel = &scale}, 1};
     INLAY_VALUES(scale) values = {.n = N, .factor = 3};
     inlay_access access = {.mode = INLAY_READ_WRITE};

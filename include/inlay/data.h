@@ -26,11 +26,12 @@ typedef struct inlay_data_desc {
     const char *name; // for messages; the first 47 bytes are kept
     void *address;    // the caller's, and must outlive the handle; ignored except on the owner
     inlay_type type;  // an untyped datum has no size, and only its owner's CPU can use it
-    int64_t rows;     // for a vector, its length
-    int64_t columns;  // 0 means a vector if `ld` is 0 too, and otherwise an empty matrix
-    int64_t ld;       // elements from one column to the next; default `rows`
-    int owner;        // the rank that has the array
-    bool local;       // this rank has the array, and the others know nothing of it
+    int64_t rows;
+    int64_t
+        columns; // 1 for a vector. Rows with no columns are taken as empty only if `ld` is given.
+    int64_t ld;  // elements from one column to the next; default `rows`
+    int owner;   // the rank that has the array
+    bool local;  // this rank has the array, and the others know nothing of it
 
     // For an array in a GPU's own memory: that GPU, one of inlay_device_at. Tasks there use the
     // array in place. Others get copies, for which Inlay sets aside as much host memory. The

@@ -27,6 +27,8 @@ static inline const char *inlayi_array_fault(const inlay_context *context,
         return "its type is not an inlay_type";
     if (desc->rows < 0 || desc->columns < 0 || desc->ld < 0)
         return "it has a negative size";
+    if (desc->type != INLAY_UNTYPED && desc->rows > 0 && desc->columns == 0 && desc->ld == 0)
+        return "it has no columns; give a vector 1, or an empty matrix its ld";
     if (here && array->ld < array->rows)
         return "its ld is less than its rows";
     if (!inlayi_span(array->type, array->rows, array->columns, inlayi_max(array->ld, array->rows),
@@ -85,9 +87,8 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
     context->registrations += !desc->local;
     bool here = desc->local || desc->owner == context->transport.rank;
     inlayi_array array =
-        inlayi_array_of(desc->name ? desc->name : "unnamed", desc->type, desc->rows,
-                        desc->columns || desc->ld ? desc->columns : 1, here ? desc->address : NULL,
-                        desc->ld ? desc->ld : desc->rows);
+        inlayi_array_of(desc->name ? desc->name : "unnamed", desc->type, desc->rows, desc->columns,
+                        here ? desc->address : NULL, desc->ld ? desc->ld : desc->rows);
     if (!desc->local && (desc->owner < 0 || desc->owner >= context->transport.size))
         return inlay_error(INLAY_INVALID, "datum '%s' has owner %d, but the ranks are 0 to %d",
                            array.name, desc->owner, context->transport.size - 1);

@@ -20,7 +20,7 @@ typedef struct counter {
 static void make_counter(inlay_context *context, counter *made) {
     *made = (counter){.access.mode = INLAY_READ_WRITE,
                       .task = {.accesses = &made->access, .access_count = 1}};
-    inlay_data_desc data = {.address = &made->value, .type = INLAY_INT64, .rows = 1};
+    inlay_data_desc data = {.address = &made->value, .type = INLAY_INT64, .rows = 1, .columns = 1};
     assert_ok(inlay_register(context, &data, &made->access.data));
     inlay_incarnation body = {.backend = "cpu", .body = increment};
     inlay_class_desc task_class = {"increment", &body, 1};

@@ -90,13 +90,15 @@ inlay_data shared_vector(inlay_context *context, const char *name, double *addre
                          int owner) {
     return register_doubles(
         context,
-        (inlay_data_desc){.name = name, .address = address, .rows = length, .owner = owner});
+        (inlay_data_desc){
+            .name = name, .address = address, .rows = length, .columns = 1, .owner = owner});
 }
 
 inlay_data local_vector(inlay_context *context, const char *name, double *address, int64_t length) {
     return register_doubles(
         context,
-        (inlay_data_desc){.name = name, .address = address, .rows = length, .local = true});
+        (inlay_data_desc){
+            .name = name, .address = address, .rows = length, .columns = 1, .local = true});
 }
 
 inlay_task submit_at(inlay_context *context, const inlay_task_desc *desc, const char *file,

@@ -32,7 +32,8 @@ static inlay_status relay(inlay_context *context, double *x, int laps) {
     INLAY_TRY(inlay_define(
         context, &(inlay_class_desc){"update", INCARNATIONS({.backend = "cpu", .body = increment})},
         &update));
-    INLAY_TRY(inlay_register(context, &(inlay_data_desc){"x", x, INLAY_DOUBLE, .rows = 1}, &data));
+    INLAY_TRY(inlay_register(
+        context, &(inlay_data_desc){"x", x, INLAY_DOUBLE, .rows = 1, .columns = 1}, &data));
     for (int i = 0; i < laps * inlay_rank_count(context); i++)
         INLAY_TRY(try_submit(context, update, USES({data, INLAY_READ_WRITE}),
                              ON(i % inlay_rank_count(context))));

@@ -107,7 +107,7 @@ TEST(ends_that_differ_in_size_or_type_fail_the_wait) {
     inlay_context *context = open_cpu((inlay_options){0});
     for (int i = 0; i < COUNT(receivers); i++) {
         inlay_data data;
-        inlay_data_desc desc = {"panel", x, INLAY_DOUBLE, 1000, .local = true};
+        inlay_data_desc desc = {"panel", x, INLAY_DOUBLE, 1000, 1, .local = true};
         if (world_rank() == 1) {
             desc.type = receivers[i].type;
             desc.rows = receivers[i].length;

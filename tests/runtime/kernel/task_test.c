@@ -43,8 +43,10 @@ TEST(a_kernel_is_an_incarnation_or_is_launched_by_one) {
     inlay_context *context = open_preferring_gpus();
     inlay_class kernel = class_of(context, &axpy_twice);
     inlay_class body = define(context, "body", has_gpus() ? NULL : "cpu", launch_from_a_body);
-    inlay_data xs = data_of(context, (inlay_data_desc){"x", x, INLAY_FLOAT, .rows = N});
-    inlay_data ys = data_of(context, (inlay_data_desc){"y", y, INLAY_FLOAT, .rows = N});
+    inlay_data xs =
+        data_of(context, (inlay_data_desc){"x", x, INLAY_FLOAT, .rows = N, .columns = 1});
+    inlay_data ys =
+        data_of(context, (inlay_data_desc){"y", y, INLAY_FLOAT, .rows = N, .columns = 1});
     INLAY_VALUES(axpy_twice) values = {.n = N, .a = 2}, none = {.n = 0, .a = 9};
 
     submit(context, kernel, USES({xs, INLAY_READ}, {ys, INLAY_READ_WRITE}), WITH(values),
@@ -85,8 +87,10 @@ TEST(tiles_with_gaps_reduce_into_commuting_data) {
     float largest = 0;
     inlay_context *context = open_preferring_gpus();
     inlay_class task_class = class_of(context, &transpose);
-    inlay_data sum = data_of(context, (inlay_data_desc){"sum", &total, INLAY_INT64, .rows = 1});
-    inlay_data max = data_of(context, (inlay_data_desc){"max", &largest, INLAY_FLOAT, .rows = 1});
+    inlay_data sum =
+        data_of(context, (inlay_data_desc){"sum", &total, INLAY_INT64, .rows = 1, .columns = 1});
+    inlay_data max =
+        data_of(context, (inlay_data_desc){"max", &largest, INLAY_FLOAT, .rows = 1, .columns = 1});
     INLAY_VALUES(transpose) values = {.sign = -1, .m = ROWS, .shift = 0.5f, .n = COLUMNS};
     memset(b, 0, sizeof b);
     for (int tile = 0; tile < TILES; tile++) {
@@ -117,7 +121,8 @@ TEST(tiles_with_gaps_reduce_into_commuting_data) {
 TEST(a_compile_error_leaves_the_class_to_the_cpu) {
     float x[] = {1, 2};
     inlay_context *context = open_preferring_gpus();
-    inlay_data xs = data_of(context, (inlay_data_desc){"x", x, INLAY_FLOAT, .rows = 2});
+    inlay_data xs =
+        data_of(context, (inlay_data_desc){"x", x, INLAY_FLOAT, .rows = 2, .columns = 1});
     INLAY_VALUES(triple) values = {2};
     submit(context, class_of(context, &triple), USES({xs, INLAY_READ_WRITE}), WITH(values));
     assert_ok(inlay_wait(context));
@@ -141,8 +146,10 @@ TEST(a_task_that_does_not_fit_its_kernel_is_refused) {
     double room[4][12] = {{0}};
     inlay_context *context = open_cpu((inlay_options){0});
     inlay_class axpy = class_of(context, &axpy_twice), flip = class_of(context, &transpose);
-    inlay_data x = data_of(context, (inlay_data_desc){"x", room[0], INLAY_FLOAT, .rows = 3});
-    inlay_data wide = data_of(context, (inlay_data_desc){"wide", room[1], INLAY_INT64, .rows = 2});
+    inlay_data x =
+        data_of(context, (inlay_data_desc){"x", room[0], INLAY_FLOAT, .rows = 3, .columns = 1});
+    inlay_data wide =
+        data_of(context, (inlay_data_desc){"wide", room[1], INLAY_INT64, .rows = 2, .columns = 1});
     inlay_data gappy =
         data_of(context, (inlay_data_desc){"gappy", room[2], INLAY_FLOAT, 2, 2, .ld = 4});
     inlay_data opaque = data_of(context, (inlay_data_desc){.name = "opaque", .address = room[3]});

@@ -70,15 +70,16 @@ TEST(bad_data) {
     double x[8];
     set_up(&s);
     const inlay_data_desc descs[] = {
-        {"odd", x, (inlay_type)99, .rows = 1},
-        {"odd", x, INLAY_DOUBLE, .rows = -1},
+        {"odd", x, (inlay_type)99, .rows = 1, .columns = 1},
+        {"odd", x, INLAY_DOUBLE, .rows = -1, .columns = 1},
+        {"odd", x, INLAY_DOUBLE, .rows = 8},
         {"odd", x, INLAY_DOUBLE, .rows = 1, .columns = -1},
         {"odd", x, INLAY_DOUBLE, .rows = 4, .columns = 2, .ld = 3, .local = true},
-        {"odd", x, INLAY_DOUBLE, .rows = INT64_MAX / 4},
+        {"odd", x, INLAY_DOUBLE, .rows = INT64_MAX / 4, .columns = 1},
         {"odd", x, INLAY_DOUBLE, .rows = 1, .columns = 3, .ld = INT64_MAX / 2, .local = true},
-        {"odd", x, INLAY_DOUBLE, .rows = 1, .owner = -1},
-        {"odd", x, INLAY_DOUBLE, .rows = 1, .owner = world_size()},
-        {"odd", NULL, INLAY_DOUBLE, .rows = 1, .local = true},
+        {"odd", x, INLAY_DOUBLE, .rows = 1, .columns = 1, .owner = -1},
+        {"odd", x, INLAY_DOUBLE, .rows = 1, .columns = 1, .owner = world_size()},
+        {"odd", NULL, INLAY_DOUBLE, .rows = 1, .columns = 1, .local = true},
     };
     for (int i = 0; i < COUNT(descs); i++) {
         inlay_data data = {0};

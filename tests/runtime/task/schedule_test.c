@@ -218,7 +218,8 @@ typedef struct submitter {
 } submitter;
 
 static inlay_status submit_rounds(submitter *s) {
-    inlay_data_desc desc = {.name = "own", .address = &s->own, .type = INLAY_DOUBLE, .rows = 1};
+    inlay_data_desc desc = {
+        .name = "own", .address = &s->own, .type = INLAY_DOUBLE, .rows = 1, .columns = 1};
     for (int round = 1; round <= ROUNDS; round++) {
         inlay_data own;
         INLAY_TRY(inlay_register(s->context, &desc, &own));
