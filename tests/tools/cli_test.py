@@ -70,6 +70,7 @@ class Usage(Case):
             "devices --require gpu": "cpu, cuda, hip, ze",
             "gemm": "-N",
             "gemm -N": "needs a value",
+            "gemm -N 5 -o --check": "needs a value",
             "gemm -N 4 --checks": "unknown option --checks",
             "gemm -N 4 --check=no": "takes no value",
             "gemm -N -4": '-N is "-4"',
@@ -174,12 +175,16 @@ class SimulatedGpu(Case):
         self.assertIn("passed", self.execute(on_ranks(2, DPLASMA)).stdout)
 
     def test_dplasma_command_with_a_gpu(self):
-        self.assertIn("passed", self.execute(with_gpu(on_ranks(2, DPLASMA))).stdout)
+        report = self.report(with_gpu(on_ranks(2, DPLASMA + " --json")))
+        self.assertTrue(report["passed"])
+        self.assertGreater(report["tasks"]["cuda"], 0)
 
     def test_dplasma_command_with_a_gpu_on_one_rank(self):
-        command = inlay(DPLASMA)
-        done = self.execute(with_gpu(mpirun(command, HIDE_GPUS + command)))
-        self.assertIn("passed", done.stdout)
+        command = inlay(DPLASMA + " --json")
+        report = self.report(with_gpu(mpirun(command, HIDE_GPUS + command)))
+        self.assertTrue(report["passed"])
+        self.assertGreater(report["tasks"]["cuda"], 0)
+        self.assertGreater(report["tasks"]["cpu"], 0)
 
     def test_the_report_covers_the_gpu_of_another_rank(self):
         command = inlay("gemm -N 600 --placement gpu -x --json")

@@ -39,7 +39,7 @@ static inlay_status take_flag(const command *command, int count, char **words, i
             return inlay_error(INLAY_INVALID, "%s takes no value, but is written %s", name, word);
         *(bool *)field = true;
     } else {
-        if (!value && ++*at == count)
+        if (!value && (++*at == count || strncmp(words[*at], "--", 2) == 0))
             return inlay_error(INLAY_INVALID, "%s needs a value: %s", name, flag->kind->expected);
         value = value ? value : words[*at];
         if (!flag->kind->parse(value, field))
