@@ -19,22 +19,22 @@ typedef struct inlayi_search {
 static inline void *inlayi_search_path(inlayi_search *search, const char *path) {
     void *library = NULL;
     inlay_status status = inlayi_library_open(&path, 1, &library);
-    const char *reason = status.message + (library ? 0 : strlen("tried "));
+    if (library) {
+        inlayi_append(search->log, sizeof search->log, "%s: loaded %s\n", path,
+                      inlayi_library_file(library));
+        return library;
+    }
+    const char *reason = status.message + strlen("tried ");
     size_t length = strlen(path);
     // The loader names the file that it lacks, which may be one that this one needs.
     bool itself = strncmp(reason, path, length) == 0 && strncmp(reason + length, ": ", 2) == 0;
     bool absent = itself && strstr(reason, "cannot open shared object file");
     if (itself)
         reason += length + 2;
-    if (!library && !absent && !search->broken[0])
+    if (!absent && !search->broken[0])
         inlayi_append(search->broken, sizeof search->broken, "%s does not load: %s", path, reason);
-    if (library)
-        inlayi_append(search->log, sizeof search->log, "%s: loaded %s\n", path,
-                      inlayi_library_file(library));
-    else
-        inlayi_append(search->log, sizeof search->log, "%s: %s\n", path,
-                      absent ? "not found" : reason);
-    return library;
+    inlayi_append(search->log, sizeof search->log, "%s: %s\n", path, absent ? "not found" : reason);
+    return NULL;
 }
 
 // NULL if no file of that name loads.

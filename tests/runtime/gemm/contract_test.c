@@ -186,7 +186,7 @@ TEST(workers_get_work_where_a_gpu_is_of_no_use) {
     fake_gpu useless[] = {{.no_gemm = true}, {.memory = 1024}};
     for (int i = 0; i < 2 * COUNT(useless); i++) {
         inlay_context *context = open_fake((inlay_options){.threads = 4}, &useless[i / 2]);
-        problem p = plain_problem(INLAY_FLOAT, 530, 290 * world_size(), 3, 290);
+        problem p = plain_problem(INLAY_FLOAT, 530, INT64_C(290) * world_size(), 3, 290);
         if (i % 2) {
             p.transpose_a = p.transpose_b = INLAY_TRANSPOSE;
             p.a.matrix.rows = p.b.matrix.columns = 3;

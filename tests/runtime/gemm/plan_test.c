@@ -82,7 +82,7 @@ static void every_shape_keeps_within_workspace_and_gpu_memory(void **state) {
         }
         inlayi_resources resources = {random_between(&random, 1, 128), round % 2,
                                       INLAYI_MIB << random_between(&random, 1, 16),
-                                      128 * random_between(&random, 2, 3)};
+                                      round % 5 ? 256 : 384};
         inlayi_plan plan = inlayi_plan_gemm(&desc, &resources);
         const inlayi_operand *a = &plan.operands[INLAYI_A], *b = &plan.operands[INLAYI_B];
         assert_true(a->tiles * a->tile >= inlay_local_rows(&desc.c, 0));
