@@ -7,8 +7,6 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#define CUBLAS "libcublas.so.13" // .12 for CUDA 12
-
 enum { ROWS = 300, COLUMNS = 200 };
 static double a[COLUMNS][ROWS], b[COLUMNS][ROWS];
 
@@ -24,54 +22,58 @@ static inlay_status on_cpu(const inlay_job *job) {
     return inlay_ok();
 }
 
-static struct {
+typedef struct cublas_state {
     int (*create)(void **handle), (*destroy)(void *handle);
     int (*set_stream)(void *handle, void *stream);
     int (*geam)(void *handle, int op_a, int op_b, int m, int n, const double *alpha,
                 const double *a, int lda, const double *beta, const double *b, int ldb, double *c,
                 int ldc);
     void *handle; // it belongs to one GPU, and this program uses one
-} cublas;
+} cublas_state;
 
-static inlay_status start_cublas(void) {
-    void *library = dlopen(CUBLAS, RTLD_NOW); // `needs_library` has made sure of it
-    *(void **)&cublas.create = dlsym(library, "cublasCreate_v2");
-    *(void **)&cublas.destroy = dlsym(library, "cublasDestroy_v2");
-    *(void **)&cublas.set_stream = dlsym(library, "cublasSetStream_v2");
-    *(void **)&cublas.geam = dlsym(library, "cublasDgeam");
-    if (!cublas.create || !cublas.destroy || !cublas.set_stream || !cublas.geam ||
-        cublas.create(&cublas.handle) != 0)
+static inlay_status start_cublas(cublas_state *cublas, void *library) {
+    *(void **)&cublas->create = dlsym(library, "cublasCreate_v2");
+    *(void **)&cublas->destroy = dlsym(library, "cublasDestroy_v2");
+    *(void **)&cublas->set_stream = dlsym(library, "cublasSetStream_v2");
+    *(void **)&cublas->geam = dlsym(library, "cublasDgeam");
+    if (!cublas->create || !cublas->destroy || !cublas->set_stream || !cublas->geam ||
+        cublas->create(&cublas->handle) != 0)
         return inlay_error(INLAY_DECLINED, "cuBLAS does not start"); // the CPU takes over
     return inlay_ok();
 }
 
-static inlay_status stop_cublas(void *handle) {
-    return cublas.destroy(handle) == 0 ? inlay_ok() : inlay_error(INLAY_FAILED, "cublasDestroy");
+static inlay_status stop_cublas(void *state) {
+    const cublas_state *cublas = state;
+    return cublas->destroy(cublas->handle) == 0 ? inlay_ok()
+                                                : inlay_error(INLAY_FAILED, "cublasDestroy");
 }
 
 // The GPU is current, and the buffers are in its memory. Inlay does the waiting.
 static inlay_status on_cuda(const inlay_job *job) {
     const inlay_buffer *x = &job->buffers[0], *y = &job->buffers[1];
     const double one = 1, two = 2;
-    if (!cublas.handle)
-        INLAY_TRY(start_cublas());
-    int error = cublas.set_stream(cublas.handle, inlay_stream_native(job->stream));
+    cublas_state *cublas = job->user;
+    if (!cublas->handle)
+        INLAY_TRY(start_cublas(cublas, job->library));
+    int error = cublas->set_stream(cublas->handle, inlay_stream_native(job->stream));
     if (!error)
-        error = cublas.geam(cublas.handle, 0, 0, (int)y->rows, (int)y->columns, &one, x->address,
-                            (int)x->ld, &two, y->address, (int)y->ld, y->address, (int)y->ld);
+        error = cublas->geam(cublas->handle, 0, 0, (int)y->rows, (int)y->columns, &one, x->address,
+                             (int)x->ld, &two, y->address, (int)y->ld, y->address, (int)y->ld);
     return error ? inlay_error(INLAY_FAILED, "cuBLAS gave status %d", error) : inlay_ok();
 }
 
-static inlay_status compute(inlay_context *context) {
-    const inlay_incarnation ways[] = {{"cuda", on_cuda, .needs_library = CUBLAS},
-                                      {"cpu", .body = on_cpu}};
+static inlay_status compute(inlay_context *context, cublas_state *cublas) {
+    const inlay_incarnation ways[] = {
+        {"cuda", on_cuda, .needs_library = "libcublas.so.13", .user = cublas},
+        {"cuda", on_cuda, .needs_library = "libcublas.so.12", .user = cublas},
+        {"cpu", .body = on_cpu}};
     inlay_access accesses[] = {{.mode = INLAY_READ}, {.mode = INLAY_READ_WRITE}};
     inlay_task_desc task = {.accesses = accesses, .access_count = 2};
     inlay_data_desc array = {.address = a, .type = INLAY_DOUBLE, .rows = ROWS, .columns = COLUMNS};
     INLAY_TRY(inlay_register(context, &array, &accesses[0].data));
     array.address = b;
     INLAY_TRY(inlay_register(context, &array, &accesses[1].data));
-    INLAY_TRY(inlay_define(context, &(inlay_class_desc){"add", ways, 2}, &task.task_class));
+    INLAY_TRY(inlay_define(context, &(inlay_class_desc){"add", ways, 3}, &task.task_class));
     INLAY_TRY(inlay_submit(context, &task, NULL));
     return inlay_wait(context);
 }
@@ -92,19 +94,20 @@ static inlay_status report(inlay_context *context) {
 
 static inlay_status run(void) {
     inlay_context *context = NULL;
+    cublas_state cublas = {0};
     // A task this small would otherwise stay on the CPU.
     INLAY_TRY(inlay_open(&(inlay_options){.placement = INLAY_PLACE_GPU, .max_gpus = 1}, &context));
     for (int at = 0; at < ROWS * COLUMNS; at++) {
         a[at / ROWS][at % ROWS] = at;
         b[at / ROWS][at % ROWS] = 1;
     }
-    INLAY_TRY(compute(context));
+    INLAY_TRY(compute(context, &cublas));
     for (int at = 0; at < ROWS * COLUMNS; at++)
         if (b[at / ROWS][at % ROWS] != at + 2)
             return inlay_error(INLAY_FAILED, "element %d is wrong", at);
     INLAY_TRY(report(context));
     if (cublas.handle)
-        INLAY_TRY(inlay_device_call(inlay_device_at(context, 1), stop_cublas, cublas.handle));
+        INLAY_TRY(inlay_device_call(inlay_device_at(context, 1), stop_cublas, &cublas));
     return inlay_close(context);
 }
 

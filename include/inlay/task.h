@@ -23,6 +23,8 @@ typedef struct inlay_job {
     int buffer_count;
     const void *arguments; // the task's own copy, aligned as by malloc
     inlay_poller poller;   // if `poll` is set, a long body should call it often, on this thread
+    void *user;            // the incarnation's
+    void *library;         // its `needs_library`, for dlsym; NULL if it has none
 } inlay_job;
 
 // Runs on a host thread, with the device current. It returns INLAY_DECLINED, before it writes
@@ -45,6 +47,8 @@ typedef struct inlay_incarnation {
     // kernel's buffers and reductions, in order. A task whose types, modes or shapes do not fit the
     // kernel is refused; that its range stays inside the data is not checked.
     const inlay_kernel *kernel;
+
+    void *user; // for the body, which may run on several threads at once
 } inlay_incarnation;
 
 // Each device offers the first incarnation that fits it, and the task goes where it should finish

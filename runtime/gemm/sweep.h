@@ -55,9 +55,12 @@ static inline inlay_status inlayi_gemm_classes(inlayi_sweeper *sweeper, inlayi_c
     inlay_type type = sweeper->desc->c.type;
     char name[] = "?gemm";
     name[0] = inlayi_type_letter(type);
-    inlay_incarnation anywhere = {
-        NULL, inlayi_product_body, inlayi_type_is_fp64(type), type, NULL, NULL, NULL};
-    inlay_incarnation on_cpu = {"cpu", inlayi_gather_body, false, INLAY_UNTYPED, NULL, NULL, NULL};
+    inlay_incarnation anywhere = INLAYI_ZERO, on_cpu = INLAYI_ZERO;
+    anywhere.body = inlayi_product_body;
+    anywhere.needs_fp64 = inlayi_type_is_fp64(type);
+    anywhere.needs_gemm = type;
+    on_cpu.backend = "cpu";
+    on_cpu.body = inlayi_gather_body;
     INLAY_TRY(inlayi_internal_class(sweeper->context, name, &anywhere, &sweeper->product_class));
     INLAY_TRY(inlayi_internal_class(sweeper->context, "gather", &on_cpu, gather));
     (*gather)->uncounted = true;

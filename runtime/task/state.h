@@ -31,6 +31,7 @@ typedef struct inlayi_speed {
 // An incarnation on a device that it fits.
 typedef struct inlayi_bound_body {
     inlay_body body;
+    void *user, *library;
     const inlay_kernel *kernel; // in place of the body
     bool (*accepts)(const void *arguments, const inlay_device_info *device);
     int device;

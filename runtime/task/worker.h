@@ -19,7 +19,9 @@ static inline inlay_job inlayi_job_for(inlayi_node *node, inlay_stream stream,
         task->buffers[i].columns = array->columns;
         task->buffers[i].ld = use->copy ? use->copy->ld : array->ld;
     }
-    inlay_job job = {stream, task->buffers, task->buffer_count, task->arguments, poller};
+    const inlayi_bound_body *chosen = &task->task_class->candidates[task->candidate];
+    inlay_job job = {stream, task->buffers, task->buffer_count, task->arguments,
+                     poller, chosen->user,  chosen->library};
     return job;
 }
 
