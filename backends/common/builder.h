@@ -31,12 +31,14 @@ static inline inlay_status inlayi_builder_prepare(inlayi_builder *builder) {
 }
 
 // Everything that shapes an image, as one string that the caller frees, or NULL. It ends with what
-// the compiler is given, at `*input`. The library's size and date stand in for its patch level.
+// the compiler is given, at `*input`. Its file's size and date stand in for its patch level.
 static inline char *inlayi_image_key(const inlayi_compiler *compiler, const char *name,
                                      const char *text, const char **input) {
     struct stat library = INLAYI_ZERO;
     const char *settings[INLAYI_LENGTH(compiler->variables)];
-    size_t size = sizeof *compiler + strlen(compiler->prelude) + strlen(name) + strlen(text) + 128;
+    const char *epilogue = compiler->epilogue ? compiler->epilogue : "";
+    size_t size = sizeof *compiler + strlen(compiler->prelude) + strlen(name) + strlen(text) +
+                  strlen(epilogue);
     for (int i = 0; i < INLAYI_LENGTH(settings); i++) {
         const char *value = compiler->variables[i] ? getenv(compiler->variables[i]) : NULL;
         settings[i] = value ? value : "";
@@ -45,12 +47,15 @@ static inline char *inlayi_image_key(const inlayi_compiler *compiler, const char
     char *key = INLAYI_NEW(char, size);
     if (!key)
         return NULL;
-    (void)stat(compiler->path, &library);
+    (void)stat(compiler->path.text, &library);
     inlayi_append(key, size, "%s %s %" PRId64 " %" PRId64 "\n%s%s\n%s\n", compiler->name,
                   compiler->version, (int64_t)library.st_size, (int64_t)library.st_mtime,
                   compiler->options, settings[0], settings[1]);
-    *input = key + strlen(key);
-    inlayi_append(key, size, "%s#line 1 \"%s\"\n%s\n", compiler->prelude, name, text);
+    char *given = key + strlen(key);
+    inlayi_append(key, size, "%s#line 1 \"%s\"\n%s\n%s", compiler->prelude, name, text, epilogue);
+    if (compiler->respell)
+        compiler->respell(given);
+    *input = given;
     return key;
 }
 

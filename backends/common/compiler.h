@@ -2,7 +2,7 @@
 #ifndef INLAYI_COMMON_COMPILER_H
 #define INLAYI_COMMON_COMPILER_H
 
-#include "../../runtime/os/file.h"
+#include "../../runtime/os/child.h"
 #include "search.h"
 
 // What a driver loads. Its holder frees `data`.
@@ -14,9 +14,10 @@ typedef struct inlayi_image {
 // A plain value that owns nothing. Making one loads nothing.
 typedef struct inlayi_compiler {
     const char *name;
-    const char *prelude;
-    const char *variables[2]; // those of the environment that give it further options
-    // Finds a library that suits the device, and fills in the last four fields.
+    const char *prelude, *epilogue; // around every text; the latter may be NULL
+    void (*respell)(char *text);    // what it needs of respell.h, or NULL
+    const char *variables[2];       // those of the environment that give it further options
+    // Finds a library or a program that suits the device, and fills in the last four fields.
     inlay_status (*load)(struct inlayi_compiler *);
     // A failure's message is the heart of the log.
     inlay_status (*compile)(const struct inlayi_compiler *, const char *text, inlayi_image *);
@@ -27,7 +28,7 @@ typedef struct inlayi_compiler {
     char architecture[256];
 
     void *library;
-    const char *path;
+    inlayi_path path;  // of the library or the program
     char options[512]; // a line each
     char version[32];  // empty if the library does not tell
 } inlayi_compiler;

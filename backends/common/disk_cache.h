@@ -6,7 +6,6 @@
 #ifndef INLAYI_COMMON_DISK_CACHE_H
 #define INLAYI_COMMON_DISK_CACHE_H
 
-#include <dirent.h>
 #include <sys/resource.h>
 
 #include "../../runtime/os/sync.h"
@@ -31,24 +30,19 @@ typedef struct inlayi_entry_header {
     uint64_t key_bytes, image_bytes;
 } inlayi_entry_header;
 
-typedef struct inlayi_entry_path {
-    char text[INLAYI_MAX_PATH];
-} inlayi_entry_path;
-
 #define INLAYI_ENTRY_PREFIX "inlay-kernel-"
 
-static inline inlayi_entry_path inlayi_entry_path_of(const inlayi_disk_cache *cache,
-                                                     const char *key, const char *suffix) {
-    inlayi_entry_path path = INLAYI_ZERO;
+static inline inlayi_path inlayi_entry_path_of(const inlayi_disk_cache *cache, const char *key,
+                                               const char *suffix) {
+    inlayi_path path = INLAYI_ZERO;
     inlayi_append(path.text, sizeof path.text, "%s/" INLAYI_ENTRY_PREFIX "%016" PRIx64 "%s",
                   cache->folder, inlayi_hash_text(key), suffix);
     return path;
 }
 
 // A file of this node's, or of this call's with a `unique` of its own, beside an entry.
-static inline inlayi_entry_path inlayi_entry_companion(const inlayi_disk_cache *cache,
-                                                       const char *key, const char *kind,
-                                                       uint64_t unique) {
+static inline inlayi_path inlayi_entry_companion(const inlayi_disk_cache *cache, const char *key,
+                                                 const char *kind, uint64_t unique) {
     char node[256] = "", suffix[32];
     (void)inlayi_gethostname(node, sizeof node - 1);
     (void)snprintf(suffix, sizeof suffix, ".%016" PRIx64 ".%s",
@@ -68,30 +62,33 @@ static inline bool inlayi_is_private(const struct stat *facts) {
     return facts->st_uid == geteuid() && !(facts->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-// Makes the folder, and at most `parents` above it. Leaves `path` as it was.
-static inline bool inlayi_make_folder(char *path, int parents) {
+// Makes the folder and those above it, but never a home folder that is absent, as on some compute
+// nodes. Leaves `path` as it was.
+static inline bool inlayi_make_folder(char *path) {
+    const char *home = getenv("HOME");
+    if (home && strcmp(path, home) == 0)
+        return access(path, F_OK) == 0;
     if (mkdir(path, 0700) == 0 || errno == EEXIST)
         return true;
     char *slash = strrchr(path, '/');
-    if (errno != ENOENT || parents == 0 || !slash || slash == path)
+    if (errno != ENOENT || !slash || slash == path)
         return false;
     *slash = '\0';
-    bool made = inlayi_make_folder(path, parents - 1);
+    bool made = inlayi_make_folder(path);
     *slash = '/';
-    return made && inlayi_make_folder(path, 0);
+    return made && (mkdir(path, 0700) == 0 || errno == EEXIST);
 }
 
-// Makes the folder if need be, or says why it cannot be used. Two parents are enough for
-// .cache/inlay/kernels, and too few to make a home folder that is absent.
+// Makes the folder if need be, or says why it cannot be used.
 static inline inlay_status inlayi_disk_cache_prepare(const inlayi_disk_cache *cache) {
-    inlayi_entry_path path = INLAYI_ZERO;
+    inlayi_path path = INLAYI_ZERO;
     struct stat facts;
     if (!cache->folder)
         return inlay_error(INLAY_UNSUPPORTED, "INLAY_KERNEL_CACHE is off, or HOME is not set");
     if (strlen(cache->folder) > sizeof path.text - 128)
         return inlay_error(INLAY_INVALID, "the path %.200s... is too long", cache->folder);
     inlayi_append(path.text, sizeof path.text, "%s", cache->folder);
-    if (!inlayi_make_folder(path.text, 2) || stat(path.text, &facts) != 0)
+    if (!inlayi_make_folder(path.text) || stat(path.text, &facts) != 0)
         return inlayi_file_error("make", cache->folder);
     if (!S_ISDIR(facts.st_mode) || !inlayi_is_private(&facts))
         return inlay_error(INLAY_INVALID,
@@ -118,7 +115,7 @@ static inline size_t inlayi_entry_unpack(char *entry, size_t bytes, const char *
 
 static inline bool inlayi_disk_cache_read(const inlayi_disk_cache *cache, const char *key,
                                           inlayi_image *image) {
-    inlayi_entry_path path = inlayi_entry_path_of(cache, key, "");
+    inlayi_path path = inlayi_entry_path_of(cache, key, "");
     inlayi_file file = INLAYI_ZERO;
     struct stat facts;
     int64_t bytes = 0;
@@ -142,7 +139,7 @@ static inline bool inlayi_disk_cache_read(const inlayi_disk_cache *cache, const 
 // inlayi_disk_cache_release. False: the wait is over, whatever came of it. Claims are per node
 // because NFS may take a minute to show one node what another has written.
 static inline bool inlayi_disk_cache_claim(const inlayi_disk_cache *cache, const char *key) {
-    inlayi_entry_path path = inlayi_entry_companion(cache, key, "claim", 0);
+    inlayi_path path = inlayi_entry_companion(cache, key, "claim", 0);
     int descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | INLAYI_O_CLOEXEC, 0600);
     if (descriptor >= 0) {
         (void)close(descriptor);
@@ -219,7 +216,7 @@ static inline inlay_status inlayi_disk_cache_write(const inlayi_disk_cache *cach
                            inlayi_bytes(bytes).text, cache->folder);
     inlayi_disk_cache_trim(cache, bytes);
     uint64_t unique = inlayi_hash((uint64_t)getpid(), (uint64_t)(inlayi_now() * 1e9));
-    inlayi_entry_path draft = inlayi_entry_companion(cache, key, "draft", unique);
+    inlayi_path draft = inlayi_entry_companion(cache, key, "draft", unique);
     inlayi_file file = {cache->folder,
                         open(draft.text, O_WRONLY | O_CREAT | O_EXCL | INLAYI_O_CLOEXEC, 0600)};
     if (file.descriptor < 0)

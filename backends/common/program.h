@@ -76,7 +76,7 @@ typedef struct inlayi_compiler_info {
     inlay_status cache_status; // why there is none, or why the last entry was not kept
 } inlayi_compiler_info;
 
-// Loads the compiler's library and makes the cache's folder, but compiles nothing. A failure says
+// Finds the compiler and makes the cache's folder, but compiles nothing. A failure says
 // why the device has no compiler. Thread-safe.
 static inline inlay_status inlayi_device_compiler(inlay_device *device,
                                                   inlayi_compiler_info *info) {
@@ -90,7 +90,7 @@ static inline inlay_status inlayi_device_compiler(inlay_device *device,
     if (status.code == INLAY_OK) {
         info->name = programs->builder.compiler.name;
         info->version = programs->builder.compiler.version;
-        info->library = programs->builder.compiler.path;
+        info->library = programs->builder.compiler.path.text;
         info->architecture = programs->builder.compiler.architecture;
         info->cache = programs->builder.cache.folder;
         info->cache_status = programs->builder.cache_status;

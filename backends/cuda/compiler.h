@@ -2,6 +2,7 @@
 #ifndef INLAYI_CUDA_COMPILER_H
 #define INLAYI_CUDA_COMPILER_H
 
+#include "../common/respell.h"
 #include "../common/rtc.h"
 #include "prelude.h"
 
@@ -68,13 +69,13 @@ static inline inlay_status inlayi_nvrtc_adopt(inlayi_compiler *compiler, void *l
     (void)inlayi_search_next_to(&search, path, builtins);
 
     compiler->library = library;
-    compiler->path = path;
+    inlayi_append(compiler->path.text, sizeof compiler->path.text, "%s", path);
     (void)snprintf(compiler->version, sizeof compiler->version, "%d.%d", major, minor);
-    // From 12.9 NVRTC keeps a cache of its own, through the driver.
+    // From 12.9 NVRTC keeps a cache of its own, through the driver. C++20 has designators.
     (void)snprintf(compiler->options, sizeof compiler->options,
-                   "--gpu-architecture=%s_%d\n--device-as-default-execution-space\n--std=c++17\n"
+                   "--gpu-architecture=%s_%d\n--device-as-default-execution-space\n--std=c++%d\n"
                    "--disable-warnings\n%s",
-                   nearest == device ? "sm" : "compute", nearest,
+                   nearest == device ? "sm" : "compute", nearest, major >= 12 ? 20 : 17,
                    major * 100 + minor >= 1209 ? "--no-cache\n" : "");
     return inlayi_nvrtc_bind(compiler, &api);
 }
@@ -113,6 +114,8 @@ static inline inlayi_compiler inlayi_nvrtc_compiler(int driver_version, int majo
     inlayi_compiler compiler = INLAYI_ZERO;
     compiler.name = "NVRTC";
     compiler.prelude = inlayi_cuda_prelude();
+    compiler.epilogue = INLAYI_EPILOGUE_IN_CXX;
+    compiler.respell = inlayi_unwrap_literals;
     compiler.load = inlayi_nvrtc_load;
     compiler.compile = inlayi_nvrtc_compile;
     compiler.driver_version = driver_version;

@@ -42,7 +42,8 @@ static inline inlay_status inlayi_hiprtc_load(inlayi_compiler *compiler) {
         return inlayi_search_failure(&search, missing,
                                      "install hiprtc and comgr from the runtime's ROCm release, "
                                      "and name that in ROCM_PATH");
-    compiler->path = inlayi_library_file(compiler->library);
+    inlayi_append(compiler->path.text, sizeof compiler->path.text, "%s",
+                  inlayi_library_file(compiler->library));
     // C converts silently in an initialiser, where C++ refuses to.
     (void)snprintf(compiler->options, sizeof compiler->options,
                    "--offload-arch=%s\n-std=c++17\n-w\n-Wno-c++11-narrowing\n",
@@ -54,7 +55,12 @@ static inline inlay_status inlayi_hiprtc_compile(const inlayi_compiler *compiler
                                                  inlayi_image *image) {
     inlayi_rtc_api api;
     INLAY_TRY(inlayi_hiprtc_bind(compiler->library, &api));
-    return inlayi_rtc_compile(compiler, &api, text, image);
+    inlay_status status = inlayi_rtc_compile(compiler, &api, text, image);
+    if (status.code == INLAY_FAILED)
+        inlayi_append(
+            status.message, sizeof status.message,
+            ", with no log; check that TMPDIR, or else /tmp, can be written and has room");
+    return status;
 }
 
 // `major` and `runtime_path` are those of libamdhip64, and the path must outlive the compiler.
@@ -64,6 +70,7 @@ static inline inlayi_compiler inlayi_hiprtc_compiler(int major, const char *runt
     inlayi_compiler compiler = INLAYI_ZERO;
     compiler.name = "hiprtc";
     compiler.prelude = inlayi_hip_prelude();
+    compiler.epilogue = INLAYI_EPILOGUE_IN_CXX;
     compiler.variables[0] = "HIPRTC_COMPILE_OPTIONS_APPEND";
     compiler.variables[1] = "HIPRTC_LINK_OPTIONS_APPEND";
     compiler.load = inlayi_hiprtc_load;

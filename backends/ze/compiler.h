@@ -1,135 +1,113 @@
-// Compiling the dialect to SPIR-V with Intel's ocloc.
+// Compiling the dialect to SPIR-V with Intel's ocloc. It runs as a child, because its library takes
+// over SIGSEGV, prints to stdout, and makes a sanitizer end the process.
 #ifndef INLAYI_ZE_COMPILER_H
 #define INLAYI_ZE_COMPILER_H
 
 #include "../common/compiler.h"
+#include "../common/respell.h"
 #include "prelude.h"
-#include "sanitizer.h"
-
-// clang-format off
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations.
-
-// X(symbol, parameters). Files are a count and arrays of their contents, sizes and names.
-#define INLAYI_OCLOC_INPUTS uint32_t, const uint8_t **, const uint64_t *, const char **
-#define INLAYI_OCLOC_OUTPUTS uint32_t *, uint8_t ***, uint64_t **, char ***
-#define INLAYI_OCLOC_SYMBOLS(X) \
-    X(oclocInvoke, \
-      (unsigned, const char **, INLAYI_OCLOC_INPUTS, INLAYI_OCLOC_INPUTS, INLAYI_OCLOC_OUTPUTS)) \
-    X(oclocFreeOutput, (INLAYI_OCLOC_OUTPUTS))
-
-#define INLAYI_OCLOC_POINTER(symbol, parameters) int (*call_##symbol) parameters;
-#define INLAYI_OCLOC_SYMBOL(symbol, parameters) \
-    {#symbol, offsetof(inlayi_ocloc_api, call_##symbol), true},
-
-typedef struct inlayi_ocloc_api {
-    INLAYI_OCLOC_SYMBOLS(INLAYI_OCLOC_POINTER)
-} inlayi_ocloc_api;
-
-// NOLINTEND(bugprone-macro-parentheses)
-// clang-format on
-
-static inline inlay_status inlayi_ocloc_bind(void *library, inlayi_ocloc_api *api) {
-    static const inlayi_symbol symbols[] = {INLAYI_OCLOC_SYMBOLS(INLAYI_OCLOC_SYMBOL)};
-    return inlayi_library_bind(library, inlayi_library_file(library), symbols,
-                               INLAYI_LENGTH(symbols), api);
-}
 
 // ocloc is told the device's features and not its name, so one older than the card will do.
 static inline inlay_status inlayi_ocloc_load(inlayi_compiler *compiler) {
-    inlayi_search search = INLAYI_ZERO;
-    inlayi_ocloc_api api;
-    INLAY_TRY(inlayi_ocloc_sanitizer_check());
-    compiler->library = inlayi_search_path(&search, "libocloc.so");
-    if (!compiler->library)
-        return inlayi_search_failure(&search, "found no libocloc.so",
-                                     "install intel-ocloc (intel-opencl-icd on Debian 12), or "
-                                     "name its folder in LD_LIBRARY_PATH");
-    compiler->path = inlayi_library_file(compiler->library);
+    if (!inlayi_find_program("ocloc", getenv("PATH"), &compiler->path) &&
+        !inlayi_find_program("ocloc", "/usr/local/bin:/usr/bin", &compiler->path))
+        return inlay_error(INLAY_NO_LIBRARY,
+                           "found no ocloc: install intel-ocloc (intel-opencl-icd on Debian 12), "
+                           "or name its folder in PATH");
     (void)snprintf(compiler->options, sizeof compiler->options,
-                   "ocloc\n-q\n-spv_only\n-file\nsource.cl\n-options\n-cl-std=CL2.0 -w\n"
-                   "-internal_options\n-cl-ext=+cl_khr_int64_base_atomics,%ccl_khr_fp64\n",
+                   "-spv_only\n-output_no_suffix\n-options\n-cl-std=CL2.0 -w\n"
+                   "-internal_options\n-cl-ext=+cl_khr_int64_base_atomics,+__cl_clang_bitfields,%"
+                   "ccl_khr_fp64\n",
                    strstr(compiler->architecture, "without") ? '-' : '+');
-    return inlayi_ocloc_bind(compiler->library, &api);
+    return inlay_ok();
 }
 
-// Room for a struct sigaction, which strict C11 hides.
-typedef struct inlayi_signal_action {
-    uint64_t opaque[32];
-} inlayi_signal_action;
-
-enum { INLAYI_SIGILL = 4, INLAYI_SIGSEGV = 11 };
-
-extern int inlayi_sigaction(int signal, const inlayi_signal_action *action,
-                            inlayi_signal_action *previous) __asm__("sigaction");
-extern void inlayi_flockfile(FILE *file) __asm__("flockfile");
-extern void inlayi_funlockfile(FILE *file) __asm__("funlockfile");
-extern void inlayi_fpurge(FILE *file) __asm__("__fpurge");
-
-typedef struct inlayi_ocloc_outputs {
-    uint32_t count;
-    uint8_t **data;
-    uint64_t *bytes;
-    char **names;
-} inlayi_ocloc_outputs;
-
-// Given somewhere to put its outputs, ocloc writes no file. But it takes over two signals, which
-// some releases never give back, and old ones print their command line when they fail. That line is
-// dropped from stdout's buffer, whose lock also keeps any two threads from being in here at once.
-static inline int inlayi_ocloc_invoke(const inlayi_ocloc_api *api, inlayi_option_list *options,
-                                      const char *text, inlayi_ocloc_outputs *outputs) {
-    const uint8_t *source = (const uint8_t *)text;
-    const uint64_t bytes = strlen(text) + 1;
-    const char *name = "source.cl";
-    inlayi_signal_action illegal, fault;
-    inlayi_flockfile(stdout);
-    (void)fflush(stdout);
-    (void)inlayi_sigaction(INLAYI_SIGILL, NULL, &illegal);
-    (void)inlayi_sigaction(INLAYI_SIGSEGV, NULL, &fault);
-    int result = api->call_oclocInvoke((unsigned)options->count, options->words, 1, &source, &bytes,
-                                       &name, 0, NULL, NULL, NULL, &outputs->count, &outputs->data,
-                                       &outputs->bytes, &outputs->names);
-    (void)inlayi_sigaction(INLAYI_SIGILL, &illegal, NULL);
-    (void)inlayi_sigaction(INLAYI_SIGSEGV, &fault, NULL);
-    inlayi_fpurge(stdout);
-    inlayi_funlockfile(stdout);
-    return result;
+static inline inlay_status inlayi_ocloc_write(const char *path, const char *text) {
+    inlayi_file file = {path, open(path, O_WRONLY | O_CREAT | INLAYI_O_CLOEXEC, 0600)};
+    if (file.descriptor < 0)
+        return inlayi_file_error("write", path);
+    inlay_status status = inlayi_file_write(&file, text, (int64_t)strlen(text), 0);
+    return inlayi_file_close(&file) ? status : inlayi_file_error("write", path);
 }
 
-// A copy of the output with that extension, with a zero after it. Empty if there is none.
-static inline inlayi_image inlayi_ocloc_output(const inlayi_ocloc_outputs *outputs,
-                                               const char *extension) {
-    inlayi_image copy = INLAYI_ZERO;
-    for (uint32_t i = 0; i < outputs->count && !copy.data; i++) {
-        const char *dot = strrchr(outputs->names[i], '.');
-        if (dot && strcmp(dot, extension) == 0 && outputs->bytes[i] > 0)
-            copy.data = INLAYI_NEW(char, outputs->bytes[i] + 1);
-        if (copy.data)
-            memcpy(copy.data, outputs->data[i], copy.bytes = outputs->bytes[i]);
+// A whole file, with a zero after it. Empty if it cannot be read.
+static inline inlayi_image inlayi_ocloc_read(const char *path) {
+    inlayi_image contents = INLAYI_ZERO;
+    inlayi_file file = INLAYI_ZERO;
+    int64_t bytes = 0;
+    bool filled = inlayi_file_open(path, &file, &bytes).code == INLAY_OK && bytes > 0;
+    char *data = filled ? INLAYI_NEW(char, bytes + 1) : NULL;
+    if (data && inlayi_file_read(&file, data, bytes, 0).code == INLAY_OK) {
+        contents.data = data;
+        contents.bytes = (size_t)bytes;
+    } else {
+        free(data);
     }
-    return copy;
+    (void)inlayi_file_close(&file);
+    return contents;
+}
+
+// Intel's driver builds an integer of more than 64 bits without complaint, and computes it wrongly.
+static inline inlay_status inlayi_ocloc_check(inlayi_image spirv) {
+    enum { HEADER_WORDS = 5, OP_TYPE_INT = 21, OP_FUNCTION_END = 56 };
+    const uint32_t *words = (const uint32_t *)spirv.data;
+    size_t at = HEADER_WORDS, count = spirv.bytes / sizeof *words;
+    for (; at + 2 < count && words[at] >> 16 != 0; at += words[at] >> 16)
+        if ((words[at] & 0xffff) == OP_TYPE_INT && words[at + 2] > 64)
+            return inlay_error(INLAY_INVALID, "it has an integer of %u bits; use int64_t",
+                               (unsigned)words[at + 2]);
+    if (at > count || words[count - 1] != (1 << 16 | OP_FUNCTION_END))
+        return inlay_error(INLAY_FAILED, "its output is cut short; is TMPDIR full?");
+    return inlay_ok();
+}
+
+// The log ends with ocloc's own remarks, which only name temporary files.
+static inline inlay_status inlayi_ocloc_failure(const char *path, int ending) {
+    char *log = (char *)inlayi_ocloc_read(path).data;
+    char *remarks = log ? strstr(log, "\nBuild failed") : NULL;
+    if (remarks)
+        *remarks = '\0';
+    inlay_status status = inlayi_log_status(log ? log : "");
+    if (!log || !strstr(log, "error: "))
+        status = inlay_error(INLAY_FAILED, "it ended with %s %d and no code%s",
+                             WIFSIGNALED(ending) ? "signal" : "status",
+                             WIFSIGNALED(ending) ? WTERMSIG(ending) : WEXITSTATUS(ending),
+                             status.message);
+    free(log);
+    return status;
+}
+
+static inline inlay_status inlayi_ocloc_compile_in(const inlayi_compiler *compiler,
+                                                   const char *folder, const char *text,
+                                                   inlayi_image *image) {
+    enum { FIXED = 5 };
+    inlayi_path source = inlayi_path_in(folder, "source.cl"), log = inlayi_path_in(folder, "log");
+    const char *command[FIXED + INLAYI_MAX_COMPILER_OPTIONS + 1] = {
+        compiler->path.text, "-file", source.text, "-out_dir", folder};
+    inlayi_option_list options;
+    int ending = 0;
+    inlayi_option_list_of(compiler, &options);
+    memcpy(command + FIXED, options.words, (size_t)options.count * sizeof *command);
+    inlay_status status = inlayi_ocloc_write(source.text, text);
+    if (status.code != INLAY_OK)
+        return inlay_error(INLAY_FAILED, "%s; name another folder in TMPDIR", status.message);
+    INLAY_TRY(inlayi_child_run(command, log.text, &ending));
+    inlayi_image spirv = inlayi_ocloc_read(inlayi_path_in(folder, "source.spv").text);
+    status = spirv.data && ending == 0 ? inlayi_ocloc_check(spirv)
+                                       : inlayi_ocloc_failure(log.text, ending);
+    if (status.code == INLAY_OK)
+        *image = spirv;
+    else
+        free(spirv.data);
+    return status;
 }
 
 static inline inlay_status inlayi_ocloc_compile(const inlayi_compiler *compiler, const char *text,
                                                 inlayi_image *image) {
-    inlayi_ocloc_api api = INLAYI_ZERO;
-    inlayi_option_list options;
-    inlayi_ocloc_outputs outputs = INLAYI_ZERO;
-    inlay_status status = inlayi_ocloc_bind(compiler->library, &api);
-    if (status.code != INLAY_OK)
-        return status;
-    inlayi_option_list_of(compiler, &options);
-    int result = inlayi_ocloc_invoke(&api, &options, text, &outputs);
-    inlayi_image output = inlayi_ocloc_output(&outputs, result == 0 ? ".spv" : ".log");
-    (void)api.call_oclocFreeOutput(&outputs.count, &outputs.data, &outputs.bytes, &outputs.names);
-    if (!output.data)
-        return inlay_error(INLAY_FAILED, "oclocInvoke returned %d, with no code and no log",
-                           result);
-    if (result == 0) {
-        *image = output;
-        return status;
-    }
-    status = inlayi_log_status((const char *)output.data);
-    free(output.data);
+    inlayi_path folder;
+    INLAY_TRY(inlayi_temporary_make(&folder));
+    inlay_status status = inlayi_ocloc_compile_in(compiler, folder.text, text, image);
+    inlayi_temporary_remove(folder.text);
     return status;
 }
 
@@ -137,6 +115,7 @@ static inline inlayi_compiler inlayi_ocloc_compiler(bool fp64) {
     inlayi_compiler compiler = INLAYI_ZERO;
     compiler.name = "ocloc";
     compiler.prelude = inlayi_ze_prelude();
+    compiler.respell = inlayi_narrow_long_long;
     compiler.load = inlayi_ocloc_load;
     compiler.compile = inlayi_ocloc_compile;
     inlayi_append(compiler.architecture, sizeof compiler.architecture, "SPIR-V %s fp64",

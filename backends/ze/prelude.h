@@ -10,9 +10,15 @@
 #define INLAYI_IN_FLOAT_1(name) "#define " #name "f(x) (" #name ")((float)(x))\n"
 #define INLAYI_IN_FLOAT_2(name) "#define " #name "f(x, y) (" #name ")((float)(x), (float)(y))\n"
 
+#define INLAYI_RELEASE_VECTORS(type) \
+    INLAYI_RELEASE(type##2) INLAYI_RELEASE(type##3) INLAYI_RELEASE(type##4) \
+    INLAYI_RELEASE(type##8) INLAYI_RELEASE(type##16)
+
 static inline const char *inlayi_ze_prelude(void) {
     return __extension__
         "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n"
+        "#pragma OPENCL EXTENSION __cl_clang_bitfields : enable\n"
+        "#ifdef cl_khr_fp64\n#define INLAYI_WIDE double\n#else\n#define INLAYI_WIDE float\n#endif\n"
         INLAYI_DIALECT_TYPES
         INLAYI_DEFINE(INLAYI_ENTRY, __kernel)
         // Items that run together share one register file, and the compiler may pick 32 and spill.
@@ -48,7 +54,7 @@ static inline const char *inlayi_ze_prelude(void) {
         // Not every consumer of SPIR-V has the built-in forms that take a generic pointer.
         INLAYI_DEFINE(frexp, inlayi_frexp)
         INLAYI_DEFINE(modf, inlayi_modf)
-        INLAYI_DEFINE_CALL(INLAYI_SPLITTERS, (type, frexp_name, modf_name),
+        INLAYI_DEFINE_CALL(INLAYI_SPLITTERS, (type, frexp_name, modf_name, remquo_name),
             static inline type frexp_name(type x, int *exponent) {
                 *exponent = x != 0 && isfinite(x) ? ilogb(x) + 1 : 0;
                 return ldexp(x, -*exponent);
@@ -56,15 +62,39 @@ static inline const char *inlayi_ze_prelude(void) {
             static inline type modf_name(type x, type *whole) {
                 *whole = trunc(x);
                 return copysign(isinf(x) ? 0 : x - *whole, x);
+            }
+            static inline type remquo_name(type x, type y, int *quotient) {
+                type near = fmod(x, 8 * y), rest = remainder(x, y);
+                *quotient = isnan(rest) ? 0 : (int)rint(near / y - rest / y);
+                return rest;
             })
-        INLAYI_CODE(INLAYI_SPLITTERS(float, frexpf, modff))
+        INLAYI_DEFINE(remquo, inlayi_remquo)
+        INLAYI_CODE(
+            INLAYI_SPLITTERS(float, frexpf, modff, remquof)
+            INLAYI_SPLITTERS(INLAYI_WIDE, frexp, modf, remquo)
+            static inline void *inlayi_memcpy(void *to, const void *from, size_t bytes) {
+                for (size_t i = 0; i < bytes; i++) ((char *)to)[i] = ((const char *)from)[i];
+                return to;
+            }
+            static inline void *inlayi_memset(void *to, int byte, size_t bytes) {
+                for (size_t i = 0; i < bytes; i++) ((char *)to)[i] = byte;
+                return to;
+            }
+            // OpenCL's abs is unsigned. This one keeps its argument's type, as in CUDA and HIP.
+            INLAYI_OVERLOAD int inlayi_abs(int x) { return abs(x); }
+            INLAYI_OVERLOAD long inlayi_abs(long x) { return abs(x); }
+            INLAYI_OVERLOAD float inlayi_abs(float x) { return fabs(x); })
+        INLAYI_DEFINE(memcpy, inlayi_memcpy)
+        INLAYI_DEFINE(memset, inlayi_memset)
+        INLAYI_DEFINE(abs, inlayi_abs)
+        INLAYI_DEFINE_CALL(labs, (x), abs((long)(x)))
+        INLAYI_DEFINE(llabs, labs)
 
         "#ifdef cl_khr_fp64\n"
         INLAYI_CODE(
-            INLAYI_SPLITTERS(double, frexp, modf)
+            INLAYI_OVERLOAD double inlayi_abs(double x) { return fabs(x); }
             INLAYI_ATOMIC(inlay_atomic_add, double, ulong, old.number + value)
             INLAYI_ATOMIC_BOUNDS(double, ulong))
-        INLAYI_DIALECT_DOUBLE_MATH
         "#endif\n"
 
         // Adding 0 drops the address space from the type.
@@ -74,36 +104,32 @@ static inline const char *inlayi_ze_prelude(void) {
         INLAYI_DEFINE_CALL(inlayi_atomic_min, (p, x), inlayi_atomic_min(INLAYI_OPERANDS(p, x)))
         INLAYI_DEFINE_CALL(inlayi_atomic_max, (p, x), inlayi_atomic_max(INLAYI_OPERANDS(p, x)))
 
+        INLAYI_DIALECT_WIDE_MATH
         INLAYI_DIALECT_MATH(INLAYI_IN_FLOAT_1, INLAYI_IN_FLOAT_2)
         INLAYI_DEFINE_CALL(fmaf, (x, y, z), (fma)((float)(x), (float)(y), (float)(z)))
-        INLAYI_DEFINE_CALL(ldexpf, (x, n), ldexp((float)(x), (int)(n)))
-        INLAYI_DEFINE_CALL(ilogbf, (x), ilogb((float)(x)))
-        INLAYI_DEFINE_CALL(lround, (x), ((long)round(x)))
-        INLAYI_DEFINE_CALL(lroundf, (x), ((long)roundf(x)))
-        INLAYI_DEFINE_CALL(lrint, (x), ((long)rint(x)))
-        INLAYI_DEFINE_CALL(lrintf, (x), ((long)rintf(x)))
-        INLAYI_DEFINE(llround, lround)
-        INLAYI_DEFINE(llroundf, lroundf)
-        INLAYI_DEFINE(llrint, lrint)
-        INLAYI_DEFINE(llrintf, lrintf)
-        INLAYI_DEFINE(nearbyint, rint)
-        INLAYI_DEFINE(nearbyintf, rintf)
-        INLAYI_DEFINE(scalbn, ldexp)
-        INLAYI_DEFINE(scalbnf, ldexpf)
-        // OpenCL's abs is unsigned.
-        INLAYI_DEFINE_CALL(abs, (x), ((int)(abs)((int)(x))))
-        INLAYI_DEFINE_CALL(labs, (x), ((long)(abs)((long)(x))))
-        INLAYI_DEFINE(llabs, labs)
+        INLAYI_DEFINE_CALL(ldexpf, (x, n), (ldexp)((float)(x), (int)(n)))
 
         INLAYI_RELEASE(global) INLAYI_RELEASE(local) INLAYI_RELEASE(constant)
         INLAYI_RELEASE(private) INLAYI_RELEASE(generic) INLAYI_RELEASE(kernel) INLAYI_RELEASE(half)
-        INLAYI_RELEASE(pipe) INLAYI_RELEASE(min) INLAYI_RELEASE(max) INLAYI_RELEASE(clamp)
-        INLAYI_RELEASE(mix) INLAYI_RELEASE(step) INLAYI_RELEASE(smoothstep) INLAYI_RELEASE(sign)
-        INLAYI_RELEASE(dot) INLAYI_RELEASE(cross) INLAYI_RELEASE(length) INLAYI_RELEASE(distance)
-        INLAYI_RELEASE(normalize) INLAYI_RELEASE(degrees) INLAYI_RELEASE(radians)
-        INLAYI_RELEASE(rotate) INLAYI_RELEASE(select) INLAYI_RELEASE(popcount) INLAYI_RELEASE(mad)
-        INLAYI_RELEASE(rsqrt) INLAYI_RELEASE(fract) INLAYI_RELEASE(any) INLAYI_RELEASE(all)
-        INLAYI_RELEASE(barrier);
+        INLAYI_RELEASE(pipe) INLAYI_RELEASE(read_only) INLAYI_RELEASE(write_only)
+        INLAYI_RELEASE(read_write) INLAYI_RELEASE(vec_step) INLAYI_RELEASE(min) INLAYI_RELEASE(max)
+        INLAYI_RELEASE(clamp) INLAYI_RELEASE(mix) INLAYI_RELEASE(step) INLAYI_RELEASE(smoothstep)
+        INLAYI_RELEASE(sign) INLAYI_RELEASE(dot) INLAYI_RELEASE(cross) INLAYI_RELEASE(length)
+        INLAYI_RELEASE(distance) INLAYI_RELEASE(normalize) INLAYI_RELEASE(degrees)
+        INLAYI_RELEASE(radians) INLAYI_RELEASE(rotate) INLAYI_RELEASE(select)
+        INLAYI_RELEASE(bitselect) INLAYI_RELEASE(shuffle) INLAYI_RELEASE(popcount)
+        INLAYI_RELEASE(clz) INLAYI_RELEASE(ctz) INLAYI_RELEASE(mad) INLAYI_RELEASE(mad24)
+        INLAYI_RELEASE(mul24) INLAYI_RELEASE(mul_hi) INLAYI_RELEASE(mad_hi) INLAYI_RELEASE(hadd)
+        INLAYI_RELEASE(rhadd) INLAYI_RELEASE(abs_diff) INLAYI_RELEASE(add_sat)
+        INLAYI_RELEASE(sub_sat) INLAYI_RELEASE(mad_sat) INLAYI_RELEASE(upsample)
+        INLAYI_RELEASE(rsqrt) INLAYI_RELEASE(fract) INLAYI_RELEASE(pown) INLAYI_RELEASE(powr)
+        INLAYI_RELEASE(rootn) INLAYI_RELEASE(maxmag) INLAYI_RELEASE(minmag) INLAYI_RELEASE(sinpi)
+        INLAYI_RELEASE(cospi) INLAYI_RELEASE(tanpi) INLAYI_RELEASE(sincos) INLAYI_RELEASE(isequal)
+        INLAYI_RELEASE(any) INLAYI_RELEASE(all) INLAYI_RELEASE(barrier) INLAYI_RELEASE(prefetch)
+        INLAYI_RELEASE_VECTORS(char) INLAYI_RELEASE_VECTORS(uchar) INLAYI_RELEASE_VECTORS(short)
+        INLAYI_RELEASE_VECTORS(ushort) INLAYI_RELEASE_VECTORS(int) INLAYI_RELEASE_VECTORS(uint)
+        INLAYI_RELEASE_VECTORS(long) INLAYI_RELEASE_VECTORS(ulong) INLAYI_RELEASE_VECTORS(float)
+        INLAYI_RELEASE_VECTORS(double);
 }
 
 // clang-format on

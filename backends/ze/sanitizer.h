@@ -24,13 +24,4 @@ static inline inlay_status inlayi_ze_driver_sanitizer_check(void) {
                        "end it: set NEOReadDebugKeys=1 and DisableDeepBind=1");
 }
 
-// Not every release of ocloc reads those keys.
-static inline inlay_status inlayi_ocloc_sanitizer_check(void) {
-    if (!inlayi_sanitizer_watches_dlopen())
-        return inlay_ok();
-    return inlay_error(INLAY_UNSUPPORTED,
-                       "ocloc uses RTLD_DEEPBIND, on which this program's sanitizer would end it: "
-                       "build without the sanitizer, or load SPIR-V that was compiled beforehand");
-}
-
 #endif

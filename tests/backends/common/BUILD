@@ -8,7 +8,7 @@ c_test(
     name = "program_test",
     srcs = ["mock.h"],
     tags = ["threads"],
-    deps = ["//backends/ze"],
+    deps = ["//backends/common"],
 )
 
 c_test(

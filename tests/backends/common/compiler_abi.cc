@@ -1,10 +1,9 @@
 // Compiles only if a compiler's declarations, made from their lists with the vendor's types in
-// place of ours, are exactly those of the vendor's header. C++, because ocloc's header is.
+// place of ours, are exactly those of the vendor's header.
 #include <type_traits>
 
 #include "backends/cuda/compiler.h"
 #include "backends/hip/compiler.h"
-#include "backends/ze/compiler.h"
 
 #define SAME(symbol, type) static_assert(std::is_same_v<decltype(symbol), type>, #symbol);
 
@@ -16,19 +15,14 @@
     INLAYI_RTC_IMAGE_SYMBOLS(CHECK, CUBIN)                                                         \
     INLAYI_RTC_IMAGE_SYMBOLS(CHECK, PTX) INLAYI_NVRTC_QUERIES(CHECK)
 static_assert(NVRTC_SUCCESS == 0);
-#elif defined(HIPRTC)
+#else
 #include <hip/hiprtc.h>
 #define RTC(name) hiprtc##name
 #define CHECK(result, symbol, parameters) SAME(hiprtc##symbol, result parameters)
 #define MORE INLAYI_RTC_IMAGE_SYMBOLS(CHECK, Code)
 static_assert(HIPRTC_SUCCESS == 0);
-#else
-#include <ocloc_api.h>
-#define CHECK(symbol, parameters) SAME(symbol, int parameters)
-INLAYI_OCLOC_SYMBOLS(CHECK)
 #endif
 
-#ifdef RTC
 static_assert(sizeof(inlayi_rtc_result) == sizeof(RTC(Result)) && std::is_pointer_v<RTC(Program)>);
 
 namespace theirs {
@@ -41,4 +35,3 @@ using inlayi_rtc_strings = std::conditional_t<
 INLAYI_RTC_SYMBOLS(CHECK)
 MORE
 } // namespace theirs
-#endif

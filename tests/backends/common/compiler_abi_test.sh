@@ -13,5 +13,4 @@ matches() {
 check nvrtc matches NVRTC nvrtc.h "${CUDA_HOME:-}/include"
 check hiprtc_as_installed matches HIPRTC hip/hiprtc.h "${HIP_INCLUDE:-}"
 check hiprtc_6 matches HIPRTC hip/hiprtc.h "${INLAY_VENDOR_HEADERS:-}/hip6"
-check ocloc matches OCLOC ocloc_api.h /usr/include
 finish

@@ -14,8 +14,9 @@
 #include "tests/backends/common/scratch.h"
 
 static const char *vendor;
-static inlayi_compiler usual; // for a current card
-static inlayi_image image;    // the latest
+static inlayi_compiler usual;       // for a current card
+static inlayi_image image;          // the latest
+static const char *temporary = "."; // TMPDIR while compiling, in the case's folder
 
 static bool vendor_is(const char *name) {
     return strcmp(vendor, name) == 0;
@@ -47,7 +48,11 @@ static inlay_status build(inlayi_builder *builder, const char *name, const char 
     fflush(NULL);
     dup2(file, 1), dup2(file, 2), close(file);
     fputs("mine", stdout);
+    char *outer = strndup(scratch, (size_t)(strrchr(scratch, '/') - scratch));
+    setenv("TMPDIR", in_scratch(temporary).text, 1);
     inlay_status status = inlayi_build(builder, &(inlay_device){.ops = &ops}, name, text, &module);
+    setenv("TMPDIR", outer, 1);
+    free(outer);
     fflush(NULL);
     for (int i = 0; i < 2; i++)
         dup2(saved[i], i + 1), close(saved[i]);
@@ -166,6 +171,48 @@ static void hiprtc_is_sought_beside_the_runtime(void **state) {
     free(other);
 }
 
+static void a_bad_temporary_folder_is_named(void **state) {
+    (void)state;
+    temporary = "absent";
+    inlay_status status = compile_text(usual, simple);
+    temporary = ".";
+    if (vendor_is("nvrtc")) // which needs none
+        assert_ok(status);
+    else
+        assert_fails(status, INLAY_FAILED, "TMPDIR");
+}
+
+static void ocloc_refuses_wide_integers_in_any_process(void **state) {
+    (void)state;
+    const char *wide = "#define LONG long\nINLAYI_ENTRY void scale(INLAYI_GLOBAL long *x) { *x = "
+                       "(LONG LONG)*x * *x >> 64; }";
+    int input = dup(0);
+    close(0);
+    signal(SIGCHLD, SIG_IGN);
+    inlay_status status = compile_text(usual, wide);
+    signal(SIGCHLD, SIG_DFL);
+    dup2(input, 0), close(input);
+    assert_fails(status, INLAY_INVALID, "128 bits");
+}
+
+static void ocloc_may_end_badly(void **state) {
+    (void)state;
+    static const char *const scripts[][2] = {
+        {"echo \"[$LD_PRELOAD]\" >&2; kill -9 $$", "signal 9 and no code\n[]"},
+        {"echo this is not a whole module >\"$4/source.spv\"", "cut short"}};
+    inlayi_compiler compiler = usual;
+    assert_ok(compiler.load(&compiler));
+    compiler.path = inlayi_path_in(scratch, "ocloc");
+    setenv("LD_PRELOAD", "libm.so.6", 1);
+    for (int i = 0; i < COUNT(scripts); i++) {
+        FILE *file = fopen(compiler.path.text, "w");
+        fprintf(file, "#!/bin/sh\n%s\n", scripts[i][0]);
+        assert_true(fchmod(fileno(file), 0700) == 0 && fclose(file) == 0);
+        assert_fails(compiler.compile(&compiler, simple, &image), INLAY_FAILED, scripts[i][1]);
+    }
+    unsetenv("LD_PRELOAD");
+}
+
 static void ocloc_refuses_only_doubles_without_fp64(void **state) {
     (void)state;
     inlayi_compiler narrow = inlayi_ocloc_compiler(false);
@@ -186,18 +233,21 @@ int main(int argc, char **argv) {
     const struct CMUnitTest all[] = {
         SCRATCH_CASE(it_takes_the_whole_dialect),
         SCRATCH_CASE(an_error_shows_its_line_and_place),
+        SCRATCH_CASE(a_bad_temporary_folder_is_named),
         SCRATCH_CASE(nvrtc_keeps_the_gemm_in_registers),
         SCRATCH_CASE(nvrtc_suits_the_card_and_the_driver),
         SCRATCH_CASE(hiprtc_keeps_the_gemm_in_registers),
         SCRATCH_CASE(hiprtc_is_sought_beside_the_runtime),
+        SCRATCH_CASE(ocloc_refuses_wide_integers_in_any_process),
+        SCRATCH_CASE(ocloc_may_end_badly),
         SCRATCH_CASE(ocloc_refuses_only_doubles_without_fp64),
     };
-    struct CMUnitTest tests[COUNT(all)] = {all[0], all[1]};
-    size_t count = 2;
+    struct CMUnitTest tests[COUNT(all)] = {all[0], all[1], all[2]};
+    size_t count = 3;
     if (argc < 2 || (argc < 3 && strcmp(argv[1], "hiprtc") == 0))
         return 2;
     vendor = argv[1];
-    for (int i = 2; i < COUNT(all); i++)
+    for (int i = 3; i < COUNT(all); i++)
         if (strncmp(all[i].name, vendor, strlen(vendor)) == 0)
             tests[count++] = all[i];
     usual = vendor_is("nvrtc")    ? inlayi_nvrtc_compiler(13000, 9, 0)

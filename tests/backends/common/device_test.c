@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 
 #include <float.h>
+#include <limits.h>
 #include <math.h>
 
 #include "backends/ze/gemm_spirv.h"

@@ -73,7 +73,7 @@ static void the_key_has_all_that_shapes_the_image(void **state) {
     inlayi_compiler compiler = mock_compiler();
     path library = in_scratch("library");
     put_bytes(library.text, 0, "1", 1);
-    compiler.path = library.text;
+    compiler.path = inlayi_path_in(scratch, "library");
     compiler.variables[1] = "MOCK_OPTIONS";
     assert_int_equal(run_with(compiler, cache, "axpy"), 1);
     assert_int_equal(run_with(compiler, cache, "axpy 2"), 1);
@@ -147,6 +147,7 @@ static void it_works_with_no_folder(void **state) {
     put_bytes(in_scratch("file").text, 0, "1", 1);
     assert_int_equal(run_in(NULL, "axpy"), 1);
     assert_fails(cache_status, INLAY_UNSUPPORTED, "INLAY_KERNEL_CACHE");
+    setenv("HOME", in_scratch("absent").text, 1);
     assert_int_equal(run_in(in_scratch("absent/.cache/inlay/kernels").text, "axpy"), 1);
     assert_fails(cache_status, INLAY_INVALID, "cannot make");
     assert_int_equal(run_in(in_scratch("file").text, "axpy"), 1);

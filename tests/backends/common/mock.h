@@ -15,7 +15,7 @@ static struct {
 
 static inline inlay_status mock_search(inlayi_compiler *compiler) {
     mock.searches++;
-    return compiler->path ? inlay_ok() : inlay_error(INLAY_NO_LIBRARY, "install the mock");
+    return compiler->path.text[0] ? inlay_ok() : inlay_error(INLAY_NO_LIBRARY, "install the mock");
 }
 
 static inline inlay_status mock_compile(const inlayi_compiler *compiler, const char *text,
@@ -36,7 +36,7 @@ static inline inlayi_compiler mock_compiler(void) {
                              .load = mock_search,
                              .compile = mock_compile,
                              .architecture = "paper",
-                             .path = "/proc/self/exe"};
+                             .path = {"/proc/self/exe"}};
 }
 
 static inline inlay_status mock_load(inlay_device *device, const void *image, size_t bytes,

@@ -206,16 +206,12 @@ static void a_foreign_context_is_refused(void **state) {
     application_stop(&own);
 }
 
-static void ocloc_compiles_unless_a_sanitizer_forbids_it(void **state) {
+static void ocloc_compiles_even_under_a_sanitizer(void **state) {
     (void)state;
     const char *text = "INLAYI_ENTRY void clear(INLAYI_GLOBAL float *x) { *x = 0; }";
     inlay_function function = {0};
-    inlay_status status = inlayi_program_function(
-        device, &(inlayi_source){.name = "clear", .parts = &text, .part_count = 1}, &function);
-    if (dlsym(NULL, "__asan_init") || dlsym(NULL, "__tsan_init"))
-        assert_fails(status, INLAY_UNSUPPORTED, "RTLD_DEEPBIND");
-    else
-        assert_ok(status);
+    assert_ok(inlayi_program_function(
+        device, &(inlayi_source){.name = "clear", .parts = &text, .part_count = 1}, &function));
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -235,7 +231,7 @@ int main(int argc, char **argv) {
         CASE(a_list_is_in_order_where_it_can_be),
         CASE(the_application_may_lend_its_context_and_list),
         cmocka_unit_test(a_foreign_context_is_refused),
-        CASE(ocloc_compiles_unless_a_sanitizer_forbids_it),
+        CASE(ocloc_compiles_even_under_a_sanitizer),
         CASE(spirv_and_binaries_run),
         CASE(bad_images_give_the_log),
         CASE(double_needs_fp64),

@@ -55,6 +55,10 @@ SIM_MATH(SIM_LONG_LONG, llround, SIM_X, (x))
 extern "C" int abs(int);
 extern "C" long labs(long);
 extern "C" long long llabs(long long);
+inline long abs(long x) { return labs(x); }
+inline long long abs(long long x) { return llabs(x); }
+inline float abs(float x) { return fabsf(x); }
+inline double abs(double x) { return fabs(x); }
 extern "C" void *memcpy(void *, const void *, size_t);
 extern "C" void *memset(void *, int, size_t);
 

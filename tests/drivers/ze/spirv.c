@@ -107,7 +107,8 @@ program *program_of(const void *image, size_t bytes) {
     program *p = sim_zeroed(sizeof *p);
     *p = (program){programs, memcpy(sim_zeroed(bytes + 1), image, bytes), .bytes = bytes};
     char *valid = filter(p, (char *[]){"spirv-val", "-", NULL}, &p->bitcode_bytes);
-    if (valid)
+    // ocloc leaves its constant arrays out of an entry's interface, and Intel's driver takes that.
+    if (valid || strstr(p->log, "is not listed as an interface"))
         p->bitcode = filter(p, (char *[]){"llvm-spirv-14", "-r", "-o", "-", "/dev/stdin", NULL},
                             &p->bitcode_bytes);
     if (p->bitcode)

@@ -145,9 +145,29 @@ WITH_MACROS_EXPANDED(pack, (INLAY_FOR(byte, block), INLAY_FOR(item, count), INLA
     to[byte + block * item] = from[byte + stride * item] + a_name_that_is_long_enough_for_the_purpose;
 });
 
+#define BIG INFINITY
+#define ALL_ONES ~0ULL
+#define IS_ODD(x) (isnan(x) || !isfinite(x) || signbit(x))
+
+INLAY_HELPERS(taken_names,
+    typedef struct { float x, y; } float3;
+    typedef struct { unsigned low : 3, high : 19; } fields;
+    static inline float3 normcdf(float x) { float3 made = {.x = x, .y = 1}; return made; }
+    static inline unsigned long long hadd(unsigned long long x) { return x * 0x9E3779B97F4A7C15ULL >> 60; }
+);
+
 // The system's macros, the vendors' keywords, and text that could be taken for punctuation.
 INLAY_KERNEL(language, (INLAY_FOR(i, n), INLAY_VALUE(bool, local), INLAY_VALUE(size_t, global),
-                        INLAY_VALUE(int16_t, half), INLAY_IN(float, x), INLAY_OUT(int32_t, right)), {
+                        INLAY_VALUE(int16_t, half), INLAY_IN(float, x), INLAY_OUT(int32_t, right),
+                        INLAY_USING(taken_names), INLAY_USING_MACRO(BIG), INLAY_USING_MACRO(ALL_ONES),
+                        INLAY_USING_MACRO(IS_ODD(x))), {
+    const int max = 2, max_ = 5, read_only = 1;
+    const fields packed = {5, 70000};
+    float zeros[8] = {0};
+    uint32_t bits[2];
+    zeros[i + 1] = 1;
+    memset(bits, 1, sizeof bits);
+    memcpy(bits, &x[2], sizeof *bits);
     const float two = x[i + 2], pair[2] = {two, NAN};
     const bool checks[] = {
         local == true, global == SIZE_MAX - 1, half == -7, n == 1,
@@ -156,6 +176,10 @@ INLAY_KERNEL(language, (INLAY_FOR(i, n), INLAY_VALUE(bool, local), INLAY_VALUE(s
         fabsf(sqrtf(two) - 1.4142135f) < 1e-5f, fabsf(expf(two) - 7.389056f) < 1e-4f,
         fabsf(sinf(two) - 0.9092974f) < 1e-5f, fabsf(powf(two, 3) - 8) < 1e-4f,
         fmaxf(two, 3) == 3, floorf(two / 3) == 0,
+        ALL_ONES >> 32 == UINT32_MAX, sizeof(long long) == 8, hadd(i + 5) == 1,
+        max + 10 * max_ + read_only == 53, normcdf(two).x == 2, two < BIG, !IS_ODD(two),
+        packed.low + packed.high == 70005, zeros[n] + zeros[n + 1] == 1,
+        bits[0] == 0x40000000 && bits[1] == 0x01010101,
         ';' == 59, '\'' == 39, '"' == 34, sizeof "{;\"}" == 5};
     for (int check = 0; check < (int)(sizeof checks / sizeof *checks); check++)
         right[check] = checks[check];
@@ -175,7 +199,7 @@ CASE(packs_with_a_long_body) {
 }
 
 CASE(c_means_the_same_everywhere) {
-    int32_t zeros[20] = {0}, *right = to_device(zeros, sizeof zeros);
+    int32_t zeros[30] = {0}, *right = to_device(zeros, sizeof zeros);
     assert_ok(INLAY_LAUNCH(stream, language, 1, true, SIZE_MAX - 1, -7, ramp(3), right));
     const int32_t *got = download(right, sizeof zeros);
     for (int check = 0; check < COUNT(zeros); check++)
