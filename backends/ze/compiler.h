@@ -47,16 +47,20 @@ static inline inlayi_image inlayi_ocloc_read(const char *path) {
     return contents;
 }
 
-// Intel's driver builds an integer of more than 64 bits without complaint, and computes it wrongly.
+// SPIR-V has integers of four widths. Intel's driver builds others too, and not always rightly.
 static inline inlay_status inlayi_ocloc_check(inlayi_image spirv) {
     enum { HEADER_WORDS = 5, OP_TYPE_INT = 21, OP_FUNCTION_END = 56 };
     const uint32_t *words = (const uint32_t *)spirv.data;
     size_t at = HEADER_WORDS, count = spirv.bytes / sizeof *words;
-    for (; at + 2 < count && words[at] >> 16 != 0; at += words[at] >> 16)
-        if ((words[at] & 0xffff) == OP_TYPE_INT && words[at + 2] > 64)
-            return inlay_error(INLAY_INVALID, "it has an integer of %u bits; use int64_t",
-                               (unsigned)words[at + 2]);
-    if (at > count || words[count - 1] != (1 << 16 | OP_FUNCTION_END))
+    for (; at + 2 < count && words[at] >> 16 != 0; at += words[at] >> 16) {
+        unsigned bits = words[at + 2];
+        if ((words[at] & 0xffff) == OP_TYPE_INT && bits != 8 && bits != 16 && bits != 32 &&
+            bits != 64)
+            return inlay_error(
+                INLAY_INVALID,
+                "it has an integer, or a run of bit-fields, of %u bits; use 8, 16, 32 or 64", bits);
+    }
+    if (count < HEADER_WORDS || at > count || words[count - 1] != (1 << 16 | OP_FUNCTION_END))
         return inlay_error(INLAY_FAILED, "its output is cut short; is TMPDIR full?");
     return inlay_ok();
 }

@@ -201,6 +201,7 @@ static void ocloc_may_end_badly(void **state) {
         {"echo \"[$LD_PRELOAD]\" >&2; kill -9 $$", "signal 9 and no code\n[]"},
         {"echo this is not a whole module >\"$4/source.spv\"", "cut short"}};
     inlayi_compiler compiler = usual;
+    assert_int_equal(chdir(scratch), 0);
     assert_ok(compiler.load(&compiler));
     compiler.path = inlayi_path_in(scratch, "ocloc");
     setenv("LD_PRELOAD", "libm.so.6", 1);

@@ -56,7 +56,7 @@ static void set_age(const char *name, time_t seconds) {
 
 static void a_second_run_compiles_nothing(void **state) {
     (void)state;
-    path folder = in_scratch(".cache/inlay/kernels"), entry;
+    path folder = in_scratch("any/number/of/new/folders"), entry;
     mode_t mask = umask(0);
     assert_int_equal(run_in(folder.text, "axpy"), 1);
     umask(mask);

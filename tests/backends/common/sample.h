@@ -24,7 +24,7 @@
     SAMPLE(UINT64_MAX >> 60) SAMPLE(INT64_C(1) << 40) SAMPLE((int8_t)(x * 400 - 255)) \
     SAMPLE(F(ldexp)(1, exponent)) SAMPLE(F(scalbln)(x, 2L)) SAMPLE(!isnan(F(nan)(""))) \
     SAMPLE(F(remquo)(x * 9, -1, &exponent)) SAMPLE(exponent % 8) \
-    SAMPLE(sizeof(real) == 4 || F(ldexp)((float)x, 200) < INFINITY) \
+    SAMPLE(sizeof(F(rint)(x)) == 4 || F(ldexp)((float)x, 200) < INFINITY) \
     SAMPLE(fpclassify(x) + 5 * fpclassify(x * 0) + 25 * fpclassify(x * INFINITY) + !isnormal(x)) \
     SAMPLE(fpclassify((float)x * FLT_MIN) == FP_SUBNORMAL) \
     SAMPLE(isless(x, x) + 2 * islessequal(x, x) + 4 * isgreater(x, -x) + 8 * isgreaterequal(-x, x)) \

@@ -151,7 +151,7 @@ WITH_MACROS_EXPANDED(pack, (INLAY_FOR(byte, block), INLAY_FOR(item, count), INLA
 
 INLAY_HELPERS(taken_names,
     typedef struct { float x, y; } float3;
-    typedef struct { unsigned low : 3, high : 19; } fields;
+    typedef struct { unsigned low : 3, high : 29; } fields;
     static inline float3 normcdf(float x) { float3 made = {.x = x, .y = 1}; return made; }
     static inline unsigned long long hadd(unsigned long long x) { return x * 0x9E3779B97F4A7C15ULL >> 60; }
 );
