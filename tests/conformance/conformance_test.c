@@ -31,7 +31,7 @@ static int check_modules(void) {
         return cmocka_run_group_tests(on_the_host, NULL, NULL);
     // A real GPU's machine may lack the compiler.
     inlay_status compiler = compiler_status();
-    if (compiler.code == INLAY_UNSUPPORTED || (compiler.code == INLAY_NO_LIBRARY && !simulator)) {
+    if (compiler.code == INLAY_NO_LIBRARY && !simulator) {
         print_message("no kernel can be compiled: %s\n", compiler.message);
         return cmocka_run_group_tests(without_a_compiler, NULL, NULL);
     }
