@@ -109,6 +109,46 @@ static inline inlay_status inlayi_product_check(const inlay_product *product) {
     return inlay_ok();
 }
 
+// Why a GPU's kernels cannot use such memory, or NULL.
+static inline const char *inlayi_memory_fault(inlay_memory kind) {
+    if (kind == INLAY_MEMORY_OTHER_DEVICE)
+        return "is in another GPU's memory; copy it to this one";
+    return kind == INLAY_MEMORY_HOST
+               ? "is not memory that the GPU can use; get it from inlay_allocate"
+               : NULL;
+}
+
+// A driver that has lost a device may no longer know its memory, so ask before blaming an address.
+static inline inlay_status inlayi_loss_check(inlay_device *device) {
+    int64_t bytes = 0;
+    inlay_status status = inlay_available(device, &bytes);
+    return status.code == INLAY_DEVICE_LOST ? status : inlay_ok();
+}
+
+// The `check_product` of a device that may not know its own memory.
+static inline inlay_status inlayi_any_product_check(inlay_device *device,
+                                                    const inlay_product *product) {
+    (void)device;
+    return inlayi_product_check(product);
+}
+
+// The `check_product` of a GPU, which one bad address would lose.
+static inline inlay_status inlayi_gpu_product_check(inlay_device *device,
+                                                    const inlay_product *product) {
+    INLAY_TRY(inlayi_product_check(product));
+    if (product->m == 0 || product->n == 0)
+        return inlay_ok();
+    const void *arrays[] = {product->a, product->b, product->c};
+    for (int i = inlayi_product_only_scales(product) ? 2 : 0; i < INLAYI_LENGTH(arrays); i++) {
+        const char *fault = inlayi_memory_fault(inlay_locate(device, arrays[i]));
+        if (fault) {
+            INLAY_TRY(inlayi_loss_check(device));
+            return inlay_error(INLAY_INVALID, "gemm: `%c` %s", 'a' + i, fault);
+        }
+    }
+    return inlay_ok();
+}
+
 enum { INLAYI_MAX_LAUNCH_ARGUMENTS = 256 };
 
 // The most that one launch may have.

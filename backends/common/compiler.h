@@ -17,7 +17,7 @@ typedef struct inlayi_compiler {
     const char *prelude, *epilogue; // around every text; the latter may be NULL
     void (*respell)(char *text);    // what it needs of respell.h, or NULL
     const char *variables[2];       // those of the environment that give it further options
-    // Finds a library or a program that suits the device, and fills in the last four fields.
+    // Finds a library or a program that suits the device, and fills in the last five fields.
     inlay_status (*load)(struct inlayi_compiler *);
     // A failure's message is the heart of the log.
     inlay_status (*compile)(const struct inlayi_compiler *, const char *text, inlayi_image *);
@@ -31,6 +31,7 @@ typedef struct inlayi_compiler {
     inlayi_path path;  // of the library or the program
     char options[512]; // a line each
     char version[32];  // empty if the library does not tell
+    inlayi_search search;
 } inlayi_compiler;
 
 enum { INLAYI_MAX_COMPILER_OPTIONS = 16 };

@@ -12,7 +12,7 @@ typedef struct inlayi_toolkit {
 
 // Starts zeroed, and may gather several searches.
 typedef struct inlayi_search {
-    char log[2048];   // a line for each path tried
+    char log[4096];   // a line for each path tried
     char broken[400]; // why a file that exists did not load; that matters more than the misses
 } inlayi_search;
 

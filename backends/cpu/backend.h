@@ -33,7 +33,6 @@ static inline inlay_status inlayi_cpu_gemm_kernel(inlay_device *device, inlay_ty
 
 static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_product *product) {
     inlayi_cpu *cpu = (inlayi_cpu *)stream.device->state;
-    INLAY_TRY(inlayi_product_check(product));
     if (product->m == 0 || product->n == 0)
         return inlay_ok();
     if (inlayi_product_only_scales(product)) {
@@ -88,6 +87,8 @@ static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *opti
     inlayi_cpu_fill_ops(&cpu->ops);
     cpu->device.ops = &cpu->ops;
     cpu->device.state = cpu;
+    cpu->device.internal.gemm_search = cpu->choice.search.log;
+    cpu->device.internal.check_product = inlayi_any_product_check;
     // The host BLAS libraries block K as Inlay's own kernel does, for they fit the same caches.
     cpu->device.internal.gemm_depth = inlayi_cpu_kernel_find(cpu->isa, INLAY_DOUBLE)->kc;
 

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "../common/search.h"
 #include "blas_vetting.h"
 
 typedef struct inlayi_blas_choice {
@@ -13,6 +14,7 @@ typedef struct inlayi_blas_choice {
     inlay_status verdict; // why `blas` is unusable, if it is
     inlayi_blas blas;
     char threaded[INLAY_MESSAGE_SIZE]; // the reason while `blas` is set to several threads
+    inlayi_search search;
 } inlayi_blas_choice;
 
 static inline inlay_status inlayi_blas_adopt(void *handle, const char *name, inlayi_blas *blas) {
@@ -33,7 +35,7 @@ static inline inlay_status inlayi_blas_adopt_loaded(const void *dgemm, inlayi_bl
 }
 
 // If the application has a BLAS it is that or none: a second would bind to the first one's symbols.
-static inline inlay_status inlayi_blas_search(inlayi_blas *blas) {
+static inline inlay_status inlayi_blas_search(inlayi_search *search, inlayi_blas *blas) {
     static const char *const names[] = {"libopenblas.so.0", "libmkl_rt.so.3", "libmkl_rt.so.2",
                                         "libmkl_rt.so.1",   "libblis.so.4",   "libblis.so.3"};
     const void *dgemm = dlsym(INLAYI_RTLD_DEFAULT, "dgemm_");
@@ -41,10 +43,11 @@ static inline inlay_status inlayi_blas_search(inlayi_blas *blas) {
         return inlayi_blas_adopt_loaded(dgemm, blas);
     inlay_status failure = inlay_error(INLAY_NO_LIBRARY, "found no usable BLAS");
     for (int i = 0; i < INLAYI_LENGTH(names); i++) {
-        void *handle = NULL;
-        inlay_status status = inlayi_library_open(&names[i], 1, &handle);
-        if (status.code == INLAY_OK)
-            status = inlayi_blas_adopt(handle, names[i], blas);
+        const char *line = search->log + strlen(search->log);
+        void *handle = inlayi_search_path(search, names[i]);
+        inlay_status status =
+            handle ? inlayi_blas_adopt(handle, names[i], blas)
+                   : inlay_error(INLAY_NO_LIBRARY, "%.*s", (int)strcspn(line, "\n"), line);
         if (status.code == INLAY_OK)
             return status;
         inlayi_append(failure.message, sizeof failure.message, "; %s", status.message);
@@ -101,7 +104,7 @@ static inline const char *inlayi_why_no_blas(inlayi_blas_choice *choice) {
     if (!__atomic_load_n(&choice->made, __ATOMIC_ACQUIRE)) {
         (void)pthread_mutex_lock(&choice->lock);
         if (!__atomic_load_n(&choice->made, __ATOMIC_RELAXED))
-            inlayi_blas_decide(choice, inlayi_blas_search(&choice->blas));
+            inlayi_blas_decide(choice, inlayi_blas_search(&choice->search, &choice->blas));
         (void)pthread_mutex_unlock(&choice->lock);
     }
     if (choice->verdict.code != INLAY_OK)

@@ -14,7 +14,7 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
                                "choose another GPU with INLAY_GPUS";
     static const inlayi_twin_error errors[] = {
         {INLAYI_CUDA_ERROR_DEVICE_UNAVAILABLE, INLAY_NO_DEVICE, held},
-        {INLAYI_CUDA_ERROR_INVALID_DEVICE, INLAY_NO_DEVICE, held},
+        {INLAYI_TWIN_INVALID_DEVICE, INLAY_NO_DEVICE, held},
         {INLAYI_CUDA_ERROR_UNSUPPORTED_PTX_VERSION, INLAY_UNSUPPORTED,
          "the PTX is newer than the driver: build a cubin, or update the driver"},
         {INLAYI_CUDA_ERROR_CONTAINED, INLAY_DEVICE_LOST, NULL},

@@ -64,9 +64,8 @@ static inline inlay_status inlayi_nvrtc_adopt(inlayi_compiler *compiler, void *l
 
     // NVRTC opens this by its bare name, which fails unless the toolkit is on the loader's path.
     char builtins[64];
-    inlayi_search search = INLAYI_ZERO;
     (void)snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
-    (void)inlayi_search_next_to(&search, path, builtins);
+    (void)inlayi_search_next_to(&compiler->search, path, builtins);
 
     compiler->library = library;
     inlayi_append(compiler->path.text, sizeof compiler->path.text, "%s", path);
@@ -83,13 +82,12 @@ static inline inlay_status inlayi_nvrtc_adopt(inlayi_compiler *compiler, void *l
 // A driver loads the code of its own major version and of older ones, never of newer ones.
 static inline inlay_status inlayi_nvrtc_load(inlayi_compiler *compiler) {
     const inlayi_toolkit toolkit = {{"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda", "lib64"};
-    inlayi_search search = INLAYI_ZERO;
     inlay_status unfit = inlay_ok();
     int newest = compiler->driver_version / 1000;
     char name[80];
     for (int major = newest; major >= 11; major--) {
         (void)snprintf(name, sizeof name, "libnvrtc.so.%d%s", major, major == 11 ? ".2" : "");
-        void *library = inlayi_search_for(&search, name, &toolkit);
+        void *library = inlayi_search_for(&compiler->search, name, &toolkit);
         if (library && (unfit = inlayi_nvrtc_adopt(compiler, library)).code == INLAY_OK)
             return unfit;
     }
@@ -97,7 +95,7 @@ static inline inlay_status inlayi_nvrtc_load(inlayi_compiler *compiler) {
         return unfit;
     (void)snprintf(name, sizeof name, "found no NVRTC of CUDA %d or older, as the driver needs",
                    newest);
-    return inlayi_search_failure(&search, name,
+    return inlayi_search_failure(&compiler->search, name,
                                  "install the CUDA toolkit or its cuda-nvrtc package, and name "
                                  "it in CUDA_HOME or libnvrtc's folder in LD_LIBRARY_PATH");
 }

@@ -14,6 +14,20 @@ static inline inlay_status inlayi_cuda_find(inlayi_search *search, void **librar
                                             "install it, or name its folder in LD_LIBRARY_PATH");
 }
 
+// A job's cgroup leaves nvidiactl open, and denies the file of each GPU that the job was not given.
+static inline inlay_status inlayi_cuda_gpu_files_check(void) {
+    inlay_status status = inlay_ok();
+    for (int minor = 0; minor < 64; minor++) {
+        char path[32] = "";
+        inlayi_append(path, sizeof path, "/dev/nvidia%d", minor);
+        if (inlayi_device_file_error(path) == 0)
+            return inlay_ok();
+        if (status.code == INLAY_OK)
+            status = inlayi_device_file_check(path);
+    }
+    return status;
+}
+
 static inline inlay_status inlayi_cuda_reason(const inlayi_twin_driver *driver,
                                               inlayi_twin_result result) {
     static const char *const hiding[] = {"CUDA_VISIBLE_DEVICES", NULL};
@@ -25,9 +39,22 @@ static inline inlay_status inlayi_cuda_reason(const inlayi_twin_driver *driver,
         return inlay_error(INLAY_NO_DEVICE,
                            "the driver's library and its kernel module are of different versions: "
                            "reboot if the driver was just updated");
+    if (result == INLAYI_CUDA_ERROR_SYSTEM_NOT_READY)
+        return inlay_error(INLAY_NO_DEVICE,
+                           "the GPUs' NVLink fabric is not ready: start nvidia-fabricmanager, of "
+                           "the driver's version");
+    if (result == INLAYI_CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE)
+        return inlay_error(INLAY_NO_DEVICE,
+                           "this GPU cannot use a forward-compatibility library: take the compat "
+                           "folder off the loader's path, or update the kernel module to match it");
     INLAY_TRY(inlayi_device_file_check("/dev/nvidiactl"));
     INLAY_TRY(inlayi_device_file_check("/dev/nvidia-uvm"));
-    return inlayi_twin_no_device(driver, "/dev/nvidiactl", hiding);
+    INLAY_TRY(inlayi_cuda_gpu_files_check());
+    if (result == INLAYI_CUDA_ERROR_UNKNOWN)
+        return inlay_error(INLAY_NO_DEVICE,
+                           "the driver fails to start, often for want of a working nvidia_uvm: "
+                           "load or reload that module, and pass /dev/nvidia-uvm to any container");
+    return inlayi_twin_no_device(driver, result, "/dev/nvidiactl", hiding);
 }
 
 static inline inlay_status inlayi_cuda_check_version(inlayi_twin_driver *driver) {
@@ -82,24 +109,34 @@ static inline inlay_status inlayi_cuda_describe(inlay_device *device) {
     int minor =
         inlayi_twin_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
     inlayi_append(gpu->architecture, sizeof gpu->architecture, "sm_%d%d", major, minor);
+    inlayi_append(info->architecture, sizeof info->architecture, "%s", gpu->architecture);
     return inlayi_programs_open(device, inlayi_nvrtc_compiler(gpu->driver->version, major, minor));
 }
 
-// A driver runs the libraries of its own major version and of older ones, never of newer ones.
-static inline inlay_status inlayi_cuda_find_blas(const inlayi_twin_driver *driver, void **library) {
+// A driver runs the libraries of its own major version and of older ones, never of newer ones. And
+// cuBLAS 12 dropped the cards before sm_50, and 13 those before sm_75.
+static inline int inlayi_cuda_newest_blas(const inlay_device *device) {
+    long card = strtol(device->info.architecture + strlen("sm_"), NULL, 10);
+    int newest = inlayi_twin_driver_of(device)->version / 1000;
+    return (int)inlayi_min(newest, card < 50 ? 11 : card < 75 ? 12 : newest);
+}
+
+static inline inlay_status inlayi_cuda_find_blas(const inlay_device *device, inlayi_search *search,
+                                                 void **library) {
     static const inlayi_toolkit toolkit = {{"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda", "lib64"};
-    inlayi_search search = INLAYI_ZERO;
-    char name[32], missing[96] = "";
-    for (int major = driver->version / 1000; major >= INLAYI_CUDA_OLDEST_DRIVER / 1000; major--) {
+    char name[32], missing[128] = "";
+    int newest = inlayi_cuda_newest_blas(device);
+    for (int major = newest; major >= INLAYI_CUDA_OLDEST_DRIVER / 1000; major--) {
         (void)snprintf(name, sizeof name, "libcublas.so.%d", major);
-        *library = inlayi_search_for(&search, name, &toolkit);
+        *library = inlayi_search_for(search, name, &toolkit);
         if (*library)
             return inlay_ok();
     }
-    inlayi_append(missing, sizeof missing, "no cuBLAS (libcublas.so.%d or older, for this driver)",
-                  driver->version / 1000);
+    inlayi_append(missing, sizeof missing,
+                  "no cuBLAS (libcublas.so.%d or older, for %s and this driver)", newest,
+                  device->info.architecture);
     return inlayi_search_failure(
-        &search, missing,
+        search, missing,
         "install it, and name its folder in LD_LIBRARY_PATH or its toolkit in CUDA_HOME");
 }
 

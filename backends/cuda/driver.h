@@ -69,17 +69,19 @@ static inline inlay_status inlayi_cuda_leave(const inlay_device *device, int pre
 // that only has ordinary memory. For such memory it answers with zeros.
 static inline inlay_memory inlayi_cuda_locate(inlay_device *device, const void *address) {
     inlayi_cu_pointer_attribute questions[] = {INLAYI_CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                               INLAYI_CU_POINTER_ATTRIBUTE_IS_MANAGED};
+                                               INLAYI_CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                               INLAYI_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
     inlayi_cu_memory_type type = 0;
     unsigned managed = 0;
-    void *answers[] = {&type, &managed};
-    if (inlayi_cuda_api_of(device)->locate.call(2, questions, answers, (void *)address) !=
+    int owner = 0;
+    void *answers[] = {&type, &managed, &owner};
+    if (inlayi_cuda_api_of(device)->locate.call(3, questions, answers, (void *)address) !=
         INLAYI_TWIN_SUCCESS)
         return INLAY_MEMORY_HOST;
     if (managed) // its type reads as "device"
         return INLAY_MEMORY_MANAGED;
     if (type == INLAYI_CU_MEMORYTYPE_DEVICE)
-        return INLAY_MEMORY_DEVICE;
+        return inlayi_twin_memory_of(device, owner);
     return type == INLAYI_CU_MEMORYTYPE_HOST ? INLAY_MEMORY_PINNED : INLAY_MEMORY_HOST;
 }
 

@@ -13,6 +13,7 @@
 // X(type, the vendor's name for the field, array bounds). The first field, which Inlay does not
 // read, was renamed and renumbered in 6, where the old "device" is "host".
 #define INLAYI_HIP_POINTER_FIELDS(X) \
+    X(int, device, ) \
     X(void *, devicePointer, ) \
     X(void *, hostPointer, ) \
     X(int, isManaged, ) \
@@ -112,7 +113,7 @@ INLAYI_HIP_TYPES(INLAYI_ABI_TYPE)
 enum { INLAYI_HIP_CONSTANTS(INLAYI_ABI_CONSTANT) };
 
 typedef struct inlayi_hip_pointer {
-    int type, device;
+    int type;
     INLAYI_HIP_POINTER_FIELDS(INLAYI_ABI_FIELD)
 } inlayi_hip_pointer;
 

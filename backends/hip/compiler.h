@@ -32,14 +32,13 @@ static inline void *inlayi_hiprtc_find(const inlayi_compiler *compiler, const ch
 }
 
 static inline inlay_status inlayi_hiprtc_load(inlayi_compiler *compiler) {
-    inlayi_search search = INLAYI_ZERO;
     inlayi_rtc_api api;
     char name[32], missing[48];
     (void)snprintf(name, sizeof name, "libhiprtc.so.%d", compiler->driver_version);
     (void)snprintf(missing, sizeof missing, "found no %s", name);
-    compiler->library = inlayi_hiprtc_find(compiler, name, &search);
+    compiler->library = inlayi_hiprtc_find(compiler, name, &compiler->search);
     if (!compiler->library)
-        return inlayi_search_failure(&search, missing,
+        return inlayi_search_failure(&compiler->search, missing,
                                      "install hiprtc and comgr from the runtime's ROCm release, "
                                      "and name that in ROCM_PATH");
     inlayi_append(compiler->path.text, sizeof compiler->path.text, "%s",

@@ -94,7 +94,7 @@ static inline inlay_status inlayi_hip_reason(const inlayi_twin_driver *driver,
                            driver->version_text);
     INLAY_TRY(inlayi_device_file_check("/dev/kfd"));
     INLAY_TRY(inlayi_render_nodes_check("0x1002"));
-    return inlayi_twin_no_device(driver, "/dev/kfd", hiding);
+    return inlayi_twin_no_device(driver, result, "/dev/kfd", hiding);
 }
 
 // As rocminfo spells it. The bytes are sixteen hexadecimal digits, but every card that has no
@@ -129,9 +129,10 @@ static inline inlay_status inlayi_hip_describe(inlay_device *device) {
     INLAY_TRY(INLAYI_HIP(device, get_device, &current));
     memcpy(gpu->architecture, (const char *)properties + driver->architecture_offset,
            sizeof gpu->architecture - 1);
+    inlayi_append(info->architecture, sizeof info->architecture, "%.*s",
+                  (int)strcspn(gpu->architecture, ":"), gpu->architecture); // less its features
     if (!info->name[0]) // the name comes from a table of libdrm's, which may lack the card
-        inlayi_append(info->name, sizeof info->name, "AMD %.*s",
-                      (int)inlayi_hip_processor_length(gpu), gpu->architecture);
+        inlayi_append(info->name, sizeof info->name, "AMD %s", info->architecture);
     inlayi_hip_spell_uuid(&uuid, info);
     info->gflops = inlayi_twin_gflops(gpu, inlayi_hip_fp64_slowdown(gpu->architecture));
     // Every thread starts on device 0, and HIP cannot tell that from a choice of it.

@@ -25,17 +25,12 @@ static inline int inlayi_hip_major(const inlayi_twin_driver *driver) {
     return driver->version / INLAYI_HIP_MAJOR;
 }
 
-// The length of "gfx90a" in "gfx90a:sramecc+:xnack-".
-static inline size_t inlayi_hip_processor_length(const inlayi_twin_gpu *gpu) {
-    return strcspn(gpu->architecture, ":");
-}
-
 // Whether some text names the device's processor, or a family of processors that may include it.
-static inline bool inlayi_hip_names_processor(const inlayi_twin_gpu *gpu, const char *text,
+static inline bool inlayi_hip_names_processor(const inlay_device *device, const char *text,
                                               size_t bytes) {
-    const char *names[] = {gpu->architecture, "generic", "spirv"};
+    const char *names[] = {device->info.architecture, "generic", "spirv"};
     for (int i = 0; i < INLAYI_LENGTH(names); i++) {
-        size_t length = i == 0 ? inlayi_hip_processor_length(gpu) : strlen(names[i]);
+        size_t length = strlen(names[i]);
         for (size_t at = 0; at + length <= bytes; at++)
             if (memcmp(text + at, names[i], length) == 0)
                 return true;
@@ -82,7 +77,8 @@ static inline inlay_memory inlayi_hip_locate(inlay_device *device, const void *a
         return INLAY_MEMORY_HOST;
     if (pointer.isManaged)
         return INLAY_MEMORY_MANAGED;
-    return pointer.hostPointer ? INLAY_MEMORY_PINNED : INLAY_MEMORY_DEVICE;
+    return pointer.hostPointer ? INLAY_MEMORY_PINNED
+                               : inlayi_twin_memory_of(device, pointer.device);
 }
 
 static inline inlay_status inlayi_hip_copy(inlay_stream stream, void *to, const void *from,
@@ -122,11 +118,10 @@ static inline inlay_status inlayi_hip_check_image(const inlay_device *device, co
     // Given a bundle with nothing for the device, 5 aborts the process.
     inlayi_binary image = inlayi_binary_of(data, bytes);
     if (inlayi_binary_walk(&image) == INLAYI_BINARY_BUNDLE &&
-        !inlayi_hip_names_processor(gpu, (const char *)data, inlayi_binary_walk_bundle(&image)))
+        !inlayi_hip_names_processor(device, (const char *)data, inlayi_binary_walk_bundle(&image)))
         return inlay_error(INLAY_INVALID,
-                           "%s: the bundle has no code for it; build with --offload-arch=%.*s",
-                           inlayi_twin_name(device).text, (int)inlayi_hip_processor_length(gpu),
-                           gpu->architecture);
+                           "%s: the bundle has no code for it; build with --offload-arch=%s",
+                           inlayi_twin_name(device).text, device->info.architecture);
     return inlay_ok();
 }
 

@@ -9,8 +9,10 @@
 
 // ocloc is told the device's features and not its name, so one older than the card will do.
 static inline inlay_status inlayi_ocloc_load(inlayi_compiler *compiler) {
-    if (!inlayi_find_program("ocloc", getenv("PATH"), &compiler->path) &&
-        !inlayi_find_program("ocloc", "/usr/local/bin:/usr/bin", &compiler->path))
+    char *log = compiler->search.log;
+    const size_t size = sizeof compiler->search.log;
+    if (!inlayi_find_program("ocloc", getenv("PATH"), &compiler->path, log, size) &&
+        !inlayi_find_program("ocloc", "/usr/local/bin:/usr/bin", &compiler->path, log, size))
         return inlay_error(INLAY_NO_LIBRARY,
                            "found no ocloc: install intel-ocloc (intel-opencl-icd on Debian 12), "
                            "or name its folder in PATH");

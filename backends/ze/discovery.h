@@ -151,7 +151,8 @@ static inline inlay_status inlayi_ze_why_no_gpu(const inlayi_ze_quest *quest) {
         inlayi_append(status.message, sizeof status.message, " (%s failed with error %#x, %s)",
                       quest->call, (unsigned)quest->result, inlayi_ze_result_name(quest->result));
     inlay_status cause = inlayi_render_nodes_check("0x8086");
-    if (cause.code == INLAY_OK)
+    if (cause.code == INLAY_OK &&
+        (!quest->call || quest->result == INLAYI_ZE_RESULT_ERROR_UNINITIALIZED)) // for no device
         cause = inlayi_hidden_devices_check(masks);
     inlayi_append(status.message, sizeof status.message, ": %s",
                   cause.code != INLAY_OK ? cause.message

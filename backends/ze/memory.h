@@ -100,8 +100,7 @@ static inline inlay_status inlayi_ze_allocate(inlay_device *device, inlay_memory
     INLAY_TRY(inlayi_allocation_check(kind, bytes));
     if (kind == INLAY_MEMORY_MANAGED && !device->info.managed_memory)
         return inlay_error(INLAY_UNSUPPORTED,
-                           "ze device %d (%s) cannot share managed memory with the host while it "
-                           "works; use pinned or device memory",
+                           "ze device %d (%s) has no managed memory; use pinned or device memory",
                            inlayi_ze_gpu_of(device)->ordinal, device->info.name);
     void *given = NULL;
     if (bytes > 0)
@@ -123,14 +122,27 @@ static inline inlay_status inlayi_ze_deallocate(inlay_device *device, inlay_memo
     return inlay_ok();
 }
 
+// An owner that is not in the list is a tile of a card that is, or the reverse, and is let through.
+static inline bool inlayi_ze_is_another_gpu(const inlay_device *device,
+                                            inlayi_ze_device_handle owner) {
+    const inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
+    for (int i = 0; i < gpu->loader->gpu_count; i++)
+        if (gpu->loader->gpus[i].handle == owner)
+            return owner != gpu->handle;
+    return false;
+}
+
 // Only a context can be asked, but one holds nothing on a device until it is used there.
 static inline inlay_memory inlayi_ze_locate(inlay_device *device, const void *address) {
     inlayi_ze_context context = NULL;
+    inlayi_ze_device_handle owner = NULL;
     INLAYI_ZE_DECLARE(inlayi_ze_allocation_properties, found, MEMORY_ALLOCATION_PROPERTIES);
     if (!address || inlayi_ze_context_of(device, &context).code != INLAY_OK ||
-        inlayi_ze_api_of(device)->call_zeMemGetAllocProperties(context, address, &found, NULL) !=
+        inlayi_ze_api_of(device)->call_zeMemGetAllocProperties(context, address, &found, &owner) !=
             INLAYI_ZE_RESULT_SUCCESS)
         return INLAY_MEMORY_HOST;
+    if (found.type != INLAYI_ZE_MEMORY_TYPE_HOST && inlayi_ze_is_another_gpu(device, owner))
+        return INLAY_MEMORY_OTHER_DEVICE; // managed memory, too, is for one device
     switch (found.type) {
     case INLAYI_ZE_MEMORY_TYPE_DEVICE:
         return INLAY_MEMORY_DEVICE;

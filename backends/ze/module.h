@@ -111,11 +111,11 @@ static inline inlay_status inlayi_ze_function_fill(inlay_module module, const ch
     INLAY_TRY(inlayi_ze_status(device, "zeKernelCreate", result));
     INLAY_TRY(INLAYI_ZE(device, zeKernelGetProperties, function->kernel, &properties));
     function->argument_count = properties.numKernelArgs;
-    // Otherwise only the allocations that its arguments name are sure to be there.
+    // Otherwise only the allocations that its arguments name are sure to be there. With the flag
+    // for managed memory, each launch would take all of that from under the host's threads.
     return INLAYI_ZE(device, zeKernelSetIndirectAccess, function->kernel,
                      INLAYI_ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST |
-                         INLAYI_ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
-                         INLAYI_ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED);
+                         INLAYI_ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE);
 }
 
 // Needs the GPU's lock.

@@ -19,10 +19,10 @@ static inline inlay_status inlayi_ze_describe_memory(inlay_device *device) {
     INLAY_TRY(INLAYI_ZE(device, zeDeviceGetMemoryAccessProperties, handle, &access));
     for (uint32_t i = 0; i < count; i++)
         device->info.memory += (int64_t)memories[i].totalSize;
-    // Without concurrent access, a worker may not touch one tile of an array while a kernel uses
-    // another.
-    device->info.managed_memory = (access.sharedSingleDeviceAllocCapabilities &
-                                   INLAYI_ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT) != 0;
+    // No card has concurrent access: the driver moves a whole allocation to the work that names it.
+    // Workers are safe all the same, as the GPU's tasks are given copies and never the home.
+    device->info.managed_memory =
+        (access.sharedSingleDeviceAllocCapabilities & INLAYI_ZE_MEMORY_ACCESS_CAP_FLAG_RW) != 0;
     return inlay_ok();
 }
 
@@ -62,6 +62,7 @@ static inline void inlayi_ze_identify(inlay_device *device) {
     const inlayi_ze_api *api = inlayi_ze_api_of(device);
     inlay_device_info *info = &device->info;
     inlayi_append(info->name, sizeof info->name, "%.127s", gpu->properties.name);
+    inlayi_append(info->architecture, sizeof info->architecture, "spirv64");
     for (int i = 0; i < INLAYI_LENGTH(gpu->properties.uuid.id); i++)
         inlayi_append(info->uuid, sizeof info->uuid, "%s%02x",
                       i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", gpu->properties.uuid.id[i]);

@@ -20,10 +20,11 @@ typedef struct inlay_device_info {
     const char *backend; // "cpu", "cuda", ...
     int index;           // among the devices that its backend found
     char name[128];
-    char uuid[48];        // empty if unknown
-    char pci_address[16]; // as "0000:3b:00.0"; empty if unknown
-    int numa_node;        // -1 if unknown
-    int64_t memory;       // bytes in all
+    char architecture[32]; // what its modules are built for: "sm_90", "gfx90a", "spirv64" or empty
+    char uuid[48];         // empty if unknown
+    char pci_address[16];  // as "0000:3b:00.0"; empty if unknown
+    int numa_node;         // -1 if unknown
+    int64_t memory;        // bytes in all
     bool fp64;
     bool managed_memory;
     bool current;  // the application was using this device when the context opened
@@ -31,10 +32,11 @@ typedef struct inlay_device_info {
 } inlay_device_info;
 
 typedef enum inlay_memory {
-    INLAY_MEMORY_HOST = 0, // ordinary memory, as from malloc
-    INLAY_MEMORY_DEVICE,   // the host may not touch it, unless the device is the CPU
-    INLAY_MEMORY_PINNED,   // host memory that the device copies to and from without blocking
-    INLAY_MEMORY_MANAGED   // both may touch it
+    INLAY_MEMORY_HOST = 0,    // ordinary memory, as from malloc
+    INLAY_MEMORY_DEVICE,      // the host may not touch it, unless the device is the CPU
+    INLAY_MEMORY_PINNED,      // host memory that the device copies to and from without blocking
+    INLAY_MEMORY_MANAGED,     // both may touch it, though not always at once: see docs/devices.md
+    INLAY_MEMORY_OTHER_DEVICE // only from inlay_locate: another device of the backend owns it
 } inlay_memory;
 
 // Handles are plain values; a zeroed one is "none". `state` belongs to the backend.
@@ -137,7 +139,7 @@ typedef struct inlay_device_ops {
     inlay_status (*event_seconds)(inlay_event start, inlay_event end, double *seconds);
     inlay_status (*copy)(inlay_stream, const inlay_copy_desc *);
     inlay_status (*gemm_kernel)(inlay_device *, inlay_type, inlay_gemm_kernel *);
-    inlay_status (*gemm)(inlay_stream, const inlay_product *);
+    inlay_status (*gemm)(inlay_stream, const inlay_product *); // is given only valid products
 
     // Optional. The last four come together or not at all.
     inlay_status (*native)(inlay_device *, inlay_native *);
@@ -158,7 +160,9 @@ struct inlay_device {
     // Internal. An application's backend leaves it zeroed.
     struct {
         struct inlayi_programs *programs; // NULL if the device compiles no source
-        int64_t gemm_depth; // how much of K its GEMM takes in one pass over C; 0 if unknown
+        int64_t gemm_depth;      // how much of K its GEMM takes in one pass over C; 0 if unknown
+        const char *gemm_search; // a line for each path at which a BLAS was looked for
+        inlay_status (*check_product)(inlay_device *, const inlay_product *);
         inlay_custom_gemm gemms[INLAY_COMPLEX_DOUBLE - INLAY_FLOAT + 1];
     } internal;
 };
@@ -202,7 +206,8 @@ INLAY_API inlay_status inlay_available(inlay_device *device, int64_t *bytes) {
     return device->ops->available(device, bytes);
 }
 
-// What `address` is to the device's backend; INLAY_MEMORY_HOST for memory that it does not know.
+// What `address` is to the device. Memory that its backend does not know, such as another vendor's,
+// reads as INLAY_MEMORY_HOST. To the CPU all memory does.
 INLAY_API inlay_memory inlay_locate(inlay_device *device, const void *address) {
     return device->ops->locate(device, address);
 }
@@ -301,7 +306,7 @@ static inline inlay_custom_gemm inlayi_custom_gemm(const inlay_device *device, i
 }
 
 // Puts the application's GEMM in place of the device's for one type; NULL takes it out again. It
-// is called as inlay_device_gemm is, on any thread, with the device current. It may return
+// is called with valid products only, on any thread, with the device current. It may return
 // INLAY_DECLINED, before it writes, to leave a product to the device's own. `gemm` is copied, and
 // its `name` and `user` must outlive their use. Not thread-safe: call it before the context has
 // tasks or GEMMs of that type.
@@ -339,10 +344,13 @@ static inline inlay_status inlayi_call_custom_gemm(void *argument) {
     return call->gemm.multiply(call->gemm.user, call->stream, call->product);
 }
 
-// Puts one product on the stream. On the CPU it runs on the calling thread alone. After
+// Puts one product on the stream. On the CPU it runs on the calling thread alone. A GPU refuses
+// ordinary host memory and another GPU's; the CPU cannot tell a GPU's memory from its own. After
 // INLAY_INVALID, INLAY_UNSUPPORTED or INLAY_OUT_OF_MEMORY, C is as it was.
 INLAY_API inlay_status inlay_device_gemm(inlay_stream stream, const inlay_product *product) {
     INLAY_TRY(inlayi_check_handles(stream.device, stream.device));
+    if (stream.device->internal.check_product)
+        INLAY_TRY(stream.device->internal.check_product(stream.device, product));
     inlayi_custom_call call = {
         inlayi_custom_gemm(stream.device, product ? product->type : INLAY_UNTYPED), stream,
         product};

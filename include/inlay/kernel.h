@@ -87,9 +87,12 @@ typedef struct inlay_kernel {
     INLAYI_PASTE(inlayi_user_launch_, kernel)(stream, __VA_ARGS__)
 
 // Puts a kernel on a stream. On the CPU it runs on the calling thread alone. The arguments are
-// copied. Buffers and reductions must be in memory that the device can use (on a GPU, ordinary host
-// memory is refused), and stay valid until the work is complete; their sizes are not checked. A
-// range may be empty, and may have up to 2^62 items.
+// copied. A range may be empty, and may have up to 2^62 items.
+//
+// Buffers and reductions must be in memory that the device can use, and stay valid until the work
+// is complete; their sizes are not checked. A GPU refuses ordinary host memory and another GPU's.
+// It also refuses pinned memory for a reduction, and for any written buffer of a kernel that uses
+// inlay_atomic_add. The CPU cannot check, and would crash on a GPU's memory.
 INLAY_API inlay_status inlay_launch(inlay_stream stream, const inlay_kernel *kernel,
                                     const inlay_argument *arguments, int argument_count);
 

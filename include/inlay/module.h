@@ -1,5 +1,6 @@
 // Kernels that were built beforehand with a vendor's tools: a cubin, fatbin or PTX for CUDA, a code
-// object for HIP, or SPIR-V for Level Zero. The CPU has none. These calls are thread-safe.
+// object for HIP, or SPIR-V for Level Zero. A device's `info.architecture` tells which to choose.
+// The CPU has none. These calls are thread-safe.
 #ifndef INLAY_MODULE_H
 #define INLAY_MODULE_H
 
@@ -29,7 +30,8 @@ INLAY_API inlay_status inlay_module_function(inlay_module module, const char *na
 }
 
 // Puts the function on a stream of its device. Every extent of the grid is at least 1. The
-// arguments are copied, and must be those that the function declares.
+// arguments are copied, and must be those that the function declares; pointers are not checked. A
+// launch gives no dynamic shared memory, so the function must declare the size of any that it uses.
 INLAY_API inlay_status inlay_function_launch(inlay_stream stream, inlay_function function,
                                              const inlay_grid *grid,
                                              const inlay_argument *arguments, int argument_count) {

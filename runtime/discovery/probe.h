@@ -2,6 +2,7 @@
 #ifndef INLAYI_DISCOVERY_PROBE_H
 #define INLAYI_DISCOVERY_PROBE_H
 
+#include "../../backends/common/arguments.h"
 #include "../../backends/common/program.h"
 #include "../os/numa.h"
 #include "options.h"
@@ -89,6 +90,8 @@ static inline inlay_status inlayi_adopt_devices(const char *backend, const inlay
                                backend, missing);
         device->info.backend = backend;
         device->info.index = i;
+        if (!device->internal.check_product)
+            device->internal.check_product = inlayi_any_product_check;
         inlayi_programs_cache_in(device, cache && *cache == '/' ? cache : NULL);
         if (device->info.numa_node < 0 && device->info.pci_address[0])
             device->info.numa_node = inlayi_pci_numa_node("", device->info.pci_address);

@@ -4,6 +4,7 @@
 
 #include <inlay/module.h>
 
+#include "../../backends/common/arguments.h"
 #include "../../backends/common/program.h"
 #include "expand.h"
 #include "source.h"
@@ -25,20 +26,27 @@ static inline bool inlayi_is_word_character(char c) {
     return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
-static inline bool inlayi_says_double(const char *text) {
-    const char word[] = "double";
+static inline bool inlayi_says(const char *text, const char *word) {
     for (const char *at = text; (at = strstr(at, word)) != NULL; at++)
         if ((at == text || !inlayi_is_word_character(at[-1])) &&
-            !inlayi_is_word_character(at[sizeof word - 1]))
+            !inlayi_is_word_character(at[strlen(word)]))
             return true;
     return false;
 }
 
+// In its body, its helpers or its macros.
+static inline bool inlayi_kernel_says(const inlay_kernel *kernel, const char *word) {
+    INLAYI_FOR_LISTED (listed, kernel, ~0)
+        if (inlayi_says(listed->text, word))
+            return true;
+    return inlayi_says(kernel->internal.body, word);
+}
+
 static inline bool inlayi_needs_fp64(const inlay_kernel *kernel) {
     INLAYI_FOR_LISTED (listed, kernel, ~0)
-        if (listed->number == INLAY_DOUBLE || inlayi_says_double(listed->text))
+        if (listed->number == INLAY_DOUBLE)
             return true;
-    return inlayi_says_double(kernel->internal.body);
+    return inlayi_kernel_says(kernel, "double");
 }
 
 static inline inlay_status inlayi_kernel_function(inlay_device *device, const inlay_kernel *kernel,
@@ -60,9 +68,9 @@ static inline inlay_status inlayi_kernel_function(inlay_device *device, const in
     free(text);
     if (status.code == INLAY_OK)
         return status;
-    // The advice comes first, because a long log is cut.
+    // The advice is for a compiler's errors, not a driver's. It comes first, as a long log is cut.
     return inlay_error(status.code, "kernel '%s' does not build%s: %s", kernel->name,
-                       status.code == INLAY_INVALID
+                       status.code == INLAY_INVALID && strstr(status.message, " cannot compile ")
                            ? " (a GPU knows only the helpers and macros that it lists with "
                              "INLAY_USING and INLAY_USING_MACRO)"
                            : "",
@@ -127,6 +135,16 @@ static inline inlay_status inlayi_make_call(const inlay_kernel *kernel,
     return inlay_ok();
 }
 
+// Atomics on pinned memory are not atomic across PCIe, and some drivers abort the process on them.
+static inline const char *inlayi_gpu_pointer_fault(const inlay_kernel *kernel, int role,
+                                                   inlay_memory kind) {
+    if (kind == INLAY_MEMORY_PINNED && role != INLAYI_IN &&
+        ((role & INLAYI_REDUCTIONS) || inlayi_kernel_says(kernel, "inlay_atomic_add")))
+        return "is pinned memory, which a GPU cannot update atomically, as a reduction or "
+               "inlay_atomic_add does; use device or managed memory";
+    return inlayi_memory_fault(kind);
+}
+
 // A null buffer is let through: it is what an empty allocation gives, and may never be touched.
 static inline inlay_status inlayi_check_pointers(inlay_device *device,
                                                  const inlayi_kernel_call *call) {
@@ -142,11 +160,14 @@ static inline inlay_status inlayi_check_pointers(inlay_device *device,
             fault = "is null";
         else if ((uintptr_t)pointer % parameter->alignment != 0)
             fault = "is not aligned for its type";
-        else if (pointer && !on_cpu && inlay_locate(device, pointer) == INLAY_MEMORY_HOST)
-            fault = "is not memory that the GPU can use; get it from inlay_allocate";
-        if (fault)
+        else if (pointer && !on_cpu)
+            fault = inlayi_gpu_pointer_fault(call->kernel, parameter->role,
+                                             inlay_locate(device, pointer));
+        if (fault) {
+            INLAY_TRY(inlayi_loss_check(device));
             return inlay_error(INLAY_INVALID, "argument '%s' of kernel '%s' %s", parameter->name,
                                call->kernel->name, fault);
+        }
     }
     return inlay_ok();
 }

@@ -21,15 +21,22 @@ static inline inlayi_path inlayi_path_in(const char *folder, const char *name) {
     return path;
 }
 
-// Looks in a list of folders like PATH, which may be NULL, but not in the relative ones.
-static inline bool inlayi_find_program(const char *name, const char *folders, inlayi_path *path) {
+// Looks in a list of folders like PATH, which may be NULL, but not in the relative ones. Adds a
+// line to `log` for each.
+static inline bool inlayi_find_program(const char *name, const char *folders, inlayi_path *path,
+                                       char *log, size_t size) {
     for (const char *at = folders; at && *at; at += strspn(at, ":")) {
         int length = (int)strcspn(at, ":");
         struct stat facts;
         path->text[0] = '\0';
         inlayi_append(path->text, sizeof path->text, "%.*s/%s", length, at, name);
-        if (*at == '/' && stat(path->text, &facts) == 0 && S_ISREG(facts.st_mode) &&
-            access(path->text, X_OK) == 0)
+        bool found = *at == '/' && stat(path->text, &facts) == 0 && S_ISREG(facts.st_mode) &&
+                     access(path->text, X_OK) == 0;
+        inlayi_append(log, size, "%s: %s\n", path->text,
+                      found        ? "found"
+                      : *at == '/' ? "not found"
+                                   : "passed over");
+        if (found)
             return true;
         at += length;
     }

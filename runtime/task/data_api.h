@@ -45,9 +45,16 @@ static inline const char *inlayi_array_fault(const inlay_context *context,
                    : NULL;
     if (array->type == INLAY_UNTYPED)
         return "it names a GPU, but has no type";
-    if (span > 0 && inlay_locate(desc->device, array->home) == INLAY_MEMORY_HOST)
+    switch (span > 0 ? inlay_locate(desc->device, array->home) : INLAY_MEMORY_DEVICE) {
+    case INLAY_MEMORY_HOST:
         return "it names a GPU, but that does not know its address";
-    return NULL;
+    case INLAY_MEMORY_OTHER_DEVICE:
+        return "it names a GPU, but is in another GPU's memory";
+    case INLAY_MEMORY_PINNED: // a task's atomics would fail on it
+        return "it names a GPU, but is in pinned host memory; leave its device null";
+    default:
+        return NULL;
+    }
 }
 
 // A datum for the program's array on a GPU.

@@ -67,13 +67,14 @@ c_test(
 
 run_tests(
     name = "on_real",
-    program = "conformance_test_program",
+    data = [
+        ":conformance_test_program",
+        "//tests/runtime/kernel:kernel_test_program",
+    ],
+    program = "on_real.sh",
     settings = [setting(
         name = maker,
-        args = [
-            "--hardware",
-            backend,
-        ],
+        args = [backend],
         tags = ["gpu_" + maker],
     ) for maker, backend in [
         ("nvidia", "cuda"),

@@ -66,6 +66,7 @@ static int check_device(void) {
         CASE(managed_memory_is_multiplied_or_refused),
         CASE(doubles_are_multiplied_or_refused),
         CASE(bad_products_are_refused),
+        CASE(a_gpu_multiplies_only_what_it_can_reach),
         CASE(a_gpu_has_native_handles),
         CASE(a_wrapped_stream_is_the_same_stream),
         CASE(a_custom_gemm_comes_first),
@@ -90,6 +91,7 @@ static inlay_status check_backend(const inlay_backend *backend, bool hardware, i
         device = &found.devices[i];
         device->info.backend = backend->name;
         device->info.index = i;
+        neighbour = found.device_count > 1 ? &found.devices[(i + 1) % found.device_count] : NULL;
         *failures += check_device();
     }
     backend->close(&found);

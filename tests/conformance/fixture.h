@@ -9,6 +9,7 @@
 #include "tests/support/test.h"
 
 static inlay_device *device;
+static inlay_device *neighbour __attribute__((unused)); // another of its backend, or NULL
 static inlay_stream stream, other_stream;
 static inlay_event event, other_event;
 

@@ -42,6 +42,32 @@ static void a_wrapped_stream_is_the_same_stream(void **state) {
                   INLAY_MEMORY_DEVICE);
 }
 
+static void a_gpu_multiplies_only_what_it_can_reach(void **state) {
+    (void)state;
+    if (device_is_host())
+        return;
+    float *x = upload(INLAY_MEMORY_DEVICE, (float[]){3, 5, 7}, 3 * sizeof *x), host = 0;
+    const inlay_product good = {INLAY_FLOAT,     .m = 1,   .n = 1,     .k = 1,
+                                .alpha = {1, 0}, .a = x,   .b = x + 1, .c = x + 2,
+                                .lda = 1,        .ldb = 1, .ldc = 1};
+    inlay_product bad[] = {good, good, good};
+    const char *names[] = {"`a`", "`b`", "`c`"};
+    bad[0].a = bad[1].b = bad[2].c = &host;
+    for (int i = 0; i < COUNT(bad); i++)
+        assert_fails(inlay_device_gemm(stream, &bad[i]), INLAY_INVALID, names[i], "inlay_allocate");
+    if (neighbour) {
+        void *theirs = NULL;
+        assert_ok(inlay_allocate(neighbour, INLAY_MEMORY_DEVICE, 64, &theirs));
+        assert_int_equal(inlay_locate(device, theirs), INLAY_MEMORY_OTHER_DEVICE);
+        bad[0].a = bad[1].b = bad[2].c = theirs;
+        for (int i = 0; i < COUNT(bad); i++)
+            assert_fails(inlay_device_gemm(stream, &bad[i]), INLAY_INVALID, names[i],
+                         "another GPU");
+        assert_ok(inlay_free(neighbour, INLAY_MEMORY_DEVICE, theirs));
+    }
+    assert_true(*(float *)download(good.c, sizeof *x) == 7);
+}
+
 // Copies B to C in place of multiplying, unless it is to give another answer.
 static inlay_status copy_instead(void *answer, inlay_stream on, const inlay_product *p) {
     inlay_code code = *(inlay_code *)answer;
@@ -71,6 +97,11 @@ static void a_custom_gemm_comes_first(void **state) {
     assert_true(three_times_five(INLAY_OK) == 15);
     answer = INLAY_FAILED;
     assert_true(three_times_five(INLAY_FAILED) == 7);
+    assert_fails(inlay_device_gemm(stream, &(inlay_product){INLAY_FLOAT, .m = -4}), INLAY_INVALID,
+                 "negative");
+    assert_fails(inlay_device_gemm(
+                     stream, &(inlay_product){INLAY_FLOAT, .m = 1, .n = 1, .lda = 1, .ldc = 1}),
+                 INLAY_INVALID, "`c` is NULL");
     assert_ok(inlay_device_gemm_kernel(device, INLAY_FLOAT, &kernel));
     assert_true(strcmp(kernel.name, "mine") == 0 && !kernel.reason);
     assert_ok(inlay_device_gemm_kernel(device, INLAY_COMPLEX_FLOAT, &kernel));

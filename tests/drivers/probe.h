@@ -11,6 +11,7 @@
 //   INLAY_SIM_FAIL            CALL=CODE: that call always returns that error, as in cuInit=803
 //   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 exclusive (default 0)
 //   INLAY_SIM_MANAGED         0: the devices have no managed memory
+//   INLAY_SIM_FIRST_SM        what the first CUDA device says it is, such as 70; it stays an sm_90
 //   INLAY_SIM_HIDE            "blas", "compiler" or both: that library lacks a symbol
 //   INLAY_SIM_COMPILERS       "real": the real NVRTC or hiprtc must accept each source too
 //

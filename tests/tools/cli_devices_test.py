@@ -46,12 +46,14 @@ class Listing(Case):
 
     def test_verbose_lists_every_path(self):
         env = {"LD_LIBRARY_PATH": f"{self.folder}/first", "ROCM_PATH": f"{self.folder}/rocm"}
+        env["INLAY_BLAS"] = "auto"
         (self.folder / "first").mkdir()
         report = self.report(inlay("devices --json"), env=env)
         verbose = self.execute(inlay("devices -v"), env=env).stdout
         self.assertIn(env["LD_LIBRARY_PATH"], report["loader_folders"])
         self.assertIn(env["LD_LIBRARY_PATH"], verbose)
         self.assertIn(f"{env['ROCM_PATH']}/lib/libamdhip64.so.7: not found", verbose)
+        self.assertIn("  tried     libopenblas.so.0: ", verbose)
         for backend in report["backends"][1:]:
             self.assertTrue(backend["searched"])
             for line in backend["searched"]:
@@ -62,7 +64,7 @@ class Listing(Case):
         simulated = "cuda,hip,ze --devices 2 --memory 64M"
         env = {"INLAY_KERNEL_CACHE": str(self.folder / "cache")}
         report = self.report(with_gpu(inlay("devices --json --require ze"), simulated), env=env)
-        text = self.execute(with_gpu(inlay("devices"), simulated), env=env).stdout
+        text = self.execute(with_gpu(inlay("devices -v"), simulated), env=env).stdout
         for backend, gemm, compiler in zip(
             report["backends"][1:], ["cublas", "rocblas", "builtin"], ["NVRTC", "hiprtc", "ocloc"]
         ):
@@ -73,7 +75,12 @@ class Listing(Case):
             self.assertEqual(gpu["compiler"]["name"], compiler)
             self.assertEqual(gpu["compiler"]["cache"], env["INLAY_KERNEL_CACHE"])
             row = rf"\n{backend['name']}:1 +67.1 MB +yes +yes +{gpu['pci_address']} +- +"
-            self.assertRegex(text, row + gpu["name"])
+            self.assertRegex(text, row + f"{gpu['name']}, {gpu['architecture']}\n")
+            searched = "\n".join(gpu["searched"])
+            self.assertIn(gpu["compiler"]["library"], searched)
+            self.assertEqual(gemm in searched, gemm != "builtin")
+            for line in gpu["searched"]:
+                self.assertIn(line, text)
             self.assertIn(f"  driver    {backend['driver_version']}\n", text)
             self.assertIn(f"  library   {backend['library']}\n", text)
             self.assertIn(f"{backend['library']}\n  GEMM      {gpu['gemm']['d']['kernel']}", text)
@@ -86,7 +93,7 @@ class Listing(Case):
         for flag in ["--require cuda", "--probe"]:
             command = with_gpu(inlay(f"devices {flag}"))
             text = self.assert_refused(command, 1, gpu["reason"], env=HELD).stdout
-            self.assertIn(f"{gpu['name']} (unusable)", text)
+            self.assertIn(f"{gpu['name']}, sm_90 (unusable)", text)
             self.assertIn(gpu["reason"], text)
 
     def test_a_gpu_that_is_not_chosen_is_left_alone(self):

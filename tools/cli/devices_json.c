@@ -68,6 +68,7 @@ static void print_findings(json *json, const examined *found, bool probed) {
     json_close(json, '}');
     if (found->compiler.name || found->no_compiler.code != INLAY_OK)
         print_compiler(json, found);
+    print_lines(json, "searched", found->searched);
     if (probed)
         print_probe(json, found->figures, found->probe_reasons);
 }
@@ -78,6 +79,7 @@ static void print_device(json *json, const survey *survey, const inlay_device *d
     json_open(json, NULL, '{');
     json_integer(json, "index", info->index);
     json_string(json, "name", info->name);
+    json_string(json, "architecture", unless_empty(info->architecture));
     json_integer(json, "memory", info->memory);
     json_bool(json, "fp64", info->fp64);
     json_bool(json, "managed_memory", info->managed_memory);

@@ -2,7 +2,7 @@
 #include "tools/cli/loader.h"
 
 typedef struct phrase {
-    char text[3 * INLAY_MESSAGE_SIZE];
+    char text[3 * INLAY_MESSAGE_SIZE + 2 * sizeof(inlayi_search)];
 } phrase;
 
 #define SAY(phrase, ...) inlayi_append((phrase).text, sizeof(phrase).text, __VA_ARGS__)
@@ -23,7 +23,8 @@ static void print_device(const inlay_device_info *info, const examined *found) {
              large ? "GB" : "MB");
     if (info->numa_node >= 0)
         snprintf(numa_node, sizeof numa_node, "%d", info->numa_node);
-    SAY(name, "%s%s", info->name, found && found->health.code != INLAY_OK ? " (unusable)" : "");
+    SAY(name, "%s%s%s%s", info->name, *info->architecture ? ", " : "", info->architecture,
+        found && found->health.code != INLAY_OK ? " (unusable)" : "");
     print_row(label_device(info).text, memory, info->fp64 ? "yes" : "no",
               info->managed_memory ? "yes" : "no", *info->pci_address ? info->pci_address : "-",
               numa_node, name.text);
@@ -93,6 +94,12 @@ static phrase say_probe(const examined *found) {
     return said;
 }
 
+static phrase say_searched(const examined *found) {
+    phrase said = {0};
+    SAY(said, "%s", found->searched);
+    return said;
+}
+
 static void print_field(const char *name, const char *text) {
     char head[32];
     snprintf(head, sizeof head, "  %-10s", name);
@@ -159,8 +166,10 @@ static void print_backend(const survey *survey, int index, bool verbose) {
     print_fact(survey, backend, "cache", say_cache);
     print_fact(survey, backend, "probe", say_probe);
     print_unused(survey, backend);
-    if (verbose)
+    if (verbose) {
         print_field("tried", backend->found.searched);
+        print_fact(survey, backend, *backend->found.searched ? "" : "tried", say_searched);
+    }
 }
 
 static void print_loader(void) {

@@ -28,8 +28,6 @@ static void examine(const inlayi_machine *machine, int index, bool probe, examin
     found->health = set_up(device, &available);
     if (found->health.code != INLAY_OK)
         return;
-    found->sgemm = choose_gemm(device, INLAY_FLOAT);
-    found->dgemm = choose_gemm(device, INLAY_DOUBLE);
     if (index != INLAYI_CPU)
         found->no_compiler = inlayi_device_compiler(device, &found->compiler);
 
@@ -37,6 +35,14 @@ static void examine(const inlayi_machine *machine, int index, bool probe, examin
                               inlayi_host_available() / 4 / machine->sharers[INLAYI_CPU]);
     for (probe_kind kind = 0; probe && kind < PROBE_KINDS; kind++)
         found->figures[kind] = probe_run(device, kind, room, &found->probe_reasons[kind]);
+
+    // After the probe, which may have found that the BLAS does not start.
+    found->sgemm = choose_gemm(device, INLAY_FLOAT);
+    found->dgemm = choose_gemm(device, INLAY_DOUBLE);
+    const inlayi_programs *programs = device->internal.programs;
+    inlayi_append(found->searched, sizeof found->searched, "%s%s",
+                  device->internal.gemm_search ? device->internal.gemm_search : "",
+                  programs ? programs->builder.compiler.search.log : "");
 }
 
 inlay_status survey_take(inlay_context *context, bool probe, survey *survey) {

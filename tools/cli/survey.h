@@ -16,6 +16,7 @@ typedef struct examined {
     gemm_choice sgemm, dgemm;
     inlayi_compiler_info compiler; // zeroed for the CPU, and if there is none:
     inlay_status no_compiler;
+    char searched[2 * sizeof(inlayi_search)]; // a line for each path tried for a BLAS or a compiler
     probe_figure figures[PROBE_KINDS];
     inlay_status probe_reasons[PROBE_KINDS];
 } examined;

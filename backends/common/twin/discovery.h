@@ -47,11 +47,14 @@ static inline inlay_status inlayi_twin_count(const inlayi_twin_driver *driver, i
     return inlay_ok();
 }
 
-// Why a driver finds no device, where no device file is forbidden. `file` is the kernel driver's,
-// and `variables`, which ends with NULL, are those that hide GPUs.
-static inline inlay_status inlayi_twin_no_device(const inlayi_twin_driver *driver, const char *file,
+// Why a driver gave `result`, where no device file is forbidden. `file` is the kernel driver's, and
+// `variables`, which ends with NULL, are those that hide GPUs. A batch system always sets those, so
+// they are blamed only for the results that they can cause.
+static inline inlay_status inlayi_twin_no_device(const inlayi_twin_driver *driver,
+                                                 inlayi_twin_result result, const char *file,
                                                  const char *const *variables) {
-    inlay_status reason = inlayi_hidden_devices_check(variables);
+    bool none = result == INLAYI_TWIN_NO_DEVICE || result == INLAYI_TWIN_INVALID_DEVICE;
+    inlay_status reason = none ? inlayi_hidden_devices_check(variables) : inlay_ok();
     bool absent = inlayi_device_file_error(file) == ENOENT;
     if (reason.code != INLAY_OK) {
         if (absent)
@@ -64,8 +67,8 @@ static inline inlay_status inlayi_twin_no_device(const inlayi_twin_driver *drive
                            "pass the GPU to this container",
                            file);
     return inlay_error(INLAY_NO_DEVICE,
-                       "the driver finds no GPU: check with %s that this job has a working one",
-                       driver->vendor->monitor);
+                       "the driver %s: check with %s that this job has a working GPU",
+                       none ? "finds no GPU" : "fails to start", driver->vendor->monitor);
 }
 
 // No attribute is vital, and drivers retire some: one that is not given reads as `otherwise`.

@@ -14,6 +14,16 @@
 
 typedef struct inlayi_twin_driver inlayi_twin_driver;
 
+// Each device has its own, as the release that suits one card may have dropped another. It takes
+// long to load, and so waits for the first GEMM.
+typedef struct inlayi_twin_blas {
+    const inlay_status *status; // whether it serves the device: NULL until tried, then one of these
+    inlay_status loaded, refused;
+    inlayi_search search;
+    const char *path;
+    inlayi_twin_blas_api api;
+} inlayi_twin_blas;
+
 typedef struct inlayi_twin_gpu {
     inlayi_twin_driver *driver;
     int ordinal;
@@ -21,8 +31,7 @@ typedef struct inlayi_twin_gpu {
     int max_pitch;
     char architecture[256]; // as the vendor's compiler names it
     void *context;          // NULL until first used, and for a vendor that has none
-    bool blas_tried;
-    inlay_status blas_status; // whether the BLAS serves this device
+    inlayi_twin_blas blas;
 } inlayi_twin_gpu;
 
 // What a result means. A list of them ends with INLAY_OK.
@@ -59,7 +68,7 @@ typedef struct inlayi_twin_vendor {
     inlay_status (*check_image)(const inlay_device *, const void *image, size_t bytes);
     inlay_status (*load_module)(const inlay_device *, const void *image,
                                 inlayi_twin_module *); // current
-    inlay_status (*find_blas)(const inlayi_twin_driver *, void **library);
+    inlay_status (*find_blas)(const inlay_device *, inlayi_search *, void **library);
     inlay_status (*check_blas)(const inlay_device *); // optional
 } inlayi_twin_vendor;
 
@@ -74,10 +83,6 @@ struct inlayi_twin_driver {
     inlayi_twin_gpu *gpus;
 
     pthread_mutex_t lock; // for what is set up at first use: contexts and the BLAS
-    bool blas_tried;      // it takes long to load, and so waits for the first GEMM
-    inlay_status blas_status;
-    const char *blas_path;
-    inlayi_twin_blas_api blas;
 };
 
 static inline inlayi_twin_gpu *inlayi_twin_gpu_of(const inlay_device *device) {
@@ -88,8 +93,18 @@ static inline inlayi_twin_driver *inlayi_twin_driver_of(const inlay_device *devi
     return inlayi_twin_gpu_of(device)->driver;
 }
 
+static inline inlayi_twin_blas *inlayi_twin_blas_of(const inlay_device *device) {
+    return &inlayi_twin_gpu_of(device)->blas;
+}
+
 static inline const inlayi_twin_vendor *inlayi_twin_vendor_of(const inlay_device *device) {
     return inlayi_twin_driver_of(device)->vendor;
+}
+
+// What the device memory of the GPU with that ordinal is to `device`.
+static inline inlay_memory inlayi_twin_memory_of(const inlay_device *device, int owner) {
+    return owner == inlayi_twin_gpu_of(device)->ordinal ? INLAY_MEMORY_DEVICE
+                                                        : INLAY_MEMORY_OTHER_DEVICE;
 }
 
 // The start of a message about the device.

@@ -8,50 +8,59 @@
 #include "memory.h"
 #include "stream.h"
 
-static inline inlay_status inlayi_twin_blas_load(inlayi_twin_driver *driver) {
+static inline inlay_status inlayi_twin_blas_load(const inlay_device *device) {
+    const inlayi_twin_vendor *vendor = inlayi_twin_vendor_of(device);
+    inlayi_twin_blas *blas = inlayi_twin_blas_of(device);
     void *library = NULL;
-    INLAY_TRY(driver->vendor->find_blas(driver, &library));
-    driver->blas_path = inlayi_library_file(library);
+    INLAY_TRY(vendor->find_blas(device, &blas->search, &library));
+    blas->path = inlayi_library_file(library);
     inlay_status status =
-        inlayi_twin_bind(library, driver->vendor->blas_symbols, &driver->blas, sizeof driver->blas);
+        inlayi_twin_bind(library, vendor->blas_symbols, &blas->api, sizeof blas->api);
     if (status.code != INLAY_OK)
-        inlayi_append(status.message, sizeof status.message, ": reinstall %s",
-                      driver->vendor->blas);
-    return status;
+        inlayi_append(status.message, sizeof status.message, ": reinstall %s", vendor->blas);
+    return status.code == INLAY_OK && vendor->check_blas ? vendor->check_blas(device) : status;
 }
 
 // Whether the device has the vendor's BLAS, which the first call loads. The status is the device's.
 static inline const inlay_status *inlayi_twin_blas_status(const inlay_device *device) {
-    inlayi_twin_gpu *gpu = inlayi_twin_gpu_of(device);
-    inlayi_twin_driver *driver = gpu->driver;
-    if (__atomic_load_n(&gpu->blas_tried, __ATOMIC_ACQUIRE)) // publishes the status and the calls
-        return &gpu->blas_status;
-    pthread_mutex_lock(&driver->lock);
-    if (!driver->blas_tried) {
+    inlayi_twin_blas *blas = inlayi_twin_blas_of(device);
+    const inlay_status *status = __atomic_load_n(&blas->status, __ATOMIC_ACQUIRE); // and the calls
+    if (status)
+        return status;
+    pthread_mutex_lock(&inlayi_twin_driver_of(device)->lock);
+    if (!blas->status) {
         inlayi_traps traps = inlayi_suspend_traps();
-        driver->blas_status = inlayi_twin_blas_load(driver);
-        driver->blas_tried = true;
+        blas->loaded = inlayi_twin_blas_load(device);
         inlayi_resume_traps(&traps);
+        __atomic_store_n(&blas->status, &blas->loaded, __ATOMIC_RELEASE);
     }
-    if (!gpu->blas_tried) {
-        bool check = driver->blas_status.code == INLAY_OK && driver->vendor->check_blas;
-        gpu->blas_status = check ? driver->vendor->check_blas(device) : driver->blas_status;
-        __atomic_store_n(&gpu->blas_tried, true, __ATOMIC_RELEASE);
+    status = blas->status;
+    pthread_mutex_unlock(&inlayi_twin_driver_of(device)->lock);
+    return status;
+}
+
+// From now on the device does without its BLAS. The first reason stays, for others may read it.
+static inline void inlayi_twin_blas_give_up(const inlay_device *device, const char *reason) {
+    inlayi_twin_blas *blas = inlayi_twin_blas_of(device);
+    pthread_mutex_lock(&inlayi_twin_driver_of(device)->lock);
+    if (blas->status != &blas->refused) {
+        blas->refused = inlay_error(INLAY_UNSUPPORTED, "%s", reason);
+        __atomic_store_n(&blas->status, &blas->refused, __ATOMIC_RELEASE);
     }
-    pthread_mutex_unlock(&driver->lock);
-    return &gpu->blas_status;
+    pthread_mutex_unlock(&inlayi_twin_driver_of(device)->lock);
 }
 
 static inline inlay_status inlayi_twin_gemm_kernel(inlay_device *device, inlay_type type,
                                                    inlay_gemm_kernel *kernel) {
     INLAY_TRY(inlayi_gemm_type_check(type));
     const inlay_status *blas = inlayi_twin_blas_status(device);
-    inlay_gemm_kernel chosen = {inlayi_twin_driver_of(device)->blas_path, NULL};
+    inlay_gemm_kernel chosen = {inlayi_twin_blas_of(device)->path, NULL};
     if (blas->code != INLAY_OK) {
         inlay_status own = inlayi_own_gemm_ready(device, type, NULL);
         if (own.code != INLAY_OK)
-            return inlay_error(own.code, "%s; and Inlay's own GEMM cannot stand in: %s",
-                               blas->message, own.message);
+            return inlay_error(own.code == INLAY_NO_LIBRARY ? blas->code : own.code,
+                               "%s; and Inlay's own GEMM cannot stand in: %s", blas->message,
+                               own.message);
         chosen.name = "builtin";
         chosen.reason = blas->message;
     }
@@ -70,7 +79,7 @@ inlayi_twin_blas_failure(inlay_stream stream, const char *call, inlayi_twin_blas
     const inlayi_twin_error *error = inlayi_twin_look_up(driver->vendor->blas_errors, result);
     inlay_status status =
         inlay_error(error ? error->code : INLAY_FAILED, "%s: %s of %s failed with status %d",
-                    inlayi_twin_name(device).text, call, driver->blas_path, result);
+                    inlayi_twin_name(device).text, call, inlayi_twin_blas_of(device)->path, result);
     if (status.code == INLAY_OUT_OF_MEMORY) {
         int64_t available = 0;
         INLAY_TRY(inlayi_twin_free_bytes(device, &available));
@@ -94,20 +103,24 @@ static inline inlay_status inlayi_twin_blas_outcome(inlay_stream stream, const c
 
 // Calls a member of inlayi_twin_blas_api, and gives a status.
 #define INLAYI_TWIN_BLAS(stream, member, ...)                                                      \
-    inlayi_twin_blas_outcome(                                                                      \
-        stream, inlayi_twin_driver_of((stream).device)->blas.member.symbol,                        \
-        inlayi_twin_driver_of((stream).device)->blas.member.call(__VA_ARGS__))
+    inlayi_twin_blas_outcome(stream, inlayi_twin_blas_of((stream).device)->api.member.symbol,      \
+                             inlayi_twin_blas_of((stream).device)->api.member.call(__VA_ARGS__))
 
-// Gives the stream its BLAS handle.
+// Gives the stream its BLAS handle. INLAY_DECLINED if the BLAS will never start on this device.
 static inline inlay_status inlayi_twin_blas_attach(inlay_stream stream) {
     inlayi_twin_queue *queue = inlayi_twin_queue_of(stream);
     inlayi_twin_blas_handle handle = NULL;
-    INLAY_TRY(INLAYI_TWIN_BLAS(stream, create, &handle));
-    inlay_status status = INLAYI_TWIN_BLAS(stream, set_stream, handle, queue->handle);
+    inlay_status status = INLAYI_TWIN_BLAS(stream, create, &handle);
+    if (status.code == INLAY_UNSUPPORTED || status.code == INLAY_FAILED) {
+        inlayi_twin_blas_give_up(stream.device, status.message);
+        status.code = INLAY_DECLINED;
+    }
+    INLAY_TRY(status);
+    status = INLAYI_TWIN_BLAS(stream, set_stream, handle, queue->handle);
     if (status.code == INLAY_OK)
         queue->blas = handle;
     else
-        (void)inlayi_twin_driver_of(stream.device)->blas.destroy.call(handle);
+        (void)inlayi_twin_blas_of(stream.device)->api.destroy.call(handle);
     return status;
 }
 
@@ -166,17 +179,23 @@ static inline inlay_status inlayi_twin_blas_limits_check(const char *blas, const
     return inlay_ok();
 }
 
+static inline inlay_status inlayi_twin_blas_gemm(inlay_stream stream, const inlay_product *p) {
+    INLAY_TRY(inlayi_twin_blas_limits_check(inlayi_twin_vendor_of(stream.device)->blas, p));
+    INLAYI_TWIN_RETURN(stream.device, inlayi_twin_enqueue_product(stream, p));
+}
+
 static inline inlay_status inlayi_twin_gemm(inlay_stream stream, const inlay_product *p) {
     inlay_gemm_kernel kernel = INLAYI_ZERO;
-    INLAY_TRY(inlayi_product_check(p));
     inlay_scalar change = {p->beta.real - 1, p->beta.imaginary};
     if (p->m == 0 || p->n == 0 || (inlayi_product_only_scales(p) && inlayi_scalar_is_zero(change)))
         return inlay_ok();
-    INLAY_TRY(inlayi_twin_gemm_kernel(stream.device, p->type, &kernel));
-    if (kernel.reason)
-        return inlayi_own_gemm(stream, p, NULL);
-    INLAY_TRY(inlayi_twin_blas_limits_check(inlayi_twin_vendor_of(stream.device)->blas, p));
-    INLAYI_TWIN_RETURN(stream.device, inlayi_twin_enqueue_product(stream, p));
+    if (inlayi_twin_blas_status(stream.device)->code == INLAY_OK) {
+        inlay_status status = inlayi_twin_blas_gemm(stream, p);
+        if (status.code != INLAY_DECLINED)
+            return status;
+    }
+    INLAY_TRY(inlayi_twin_gemm_kernel(stream.device, p->type, &kernel)); // for both reasons
+    return inlayi_own_gemm(stream, p, NULL);
 }
 
 #endif

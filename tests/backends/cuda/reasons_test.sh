@@ -38,6 +38,30 @@ cublas_follows_the_driver() {
     done
 }
 
+# Each card gets the newest that still supports it.
+cublas_follows_the_card() {
+    only cards libcuda.so.1 libcublas.so.13
+    export LD_LIBRARY_PATH=$scratch/cards
+    says 'no cuBLAS (libcublas.so.12 or older, for sm_70*GEMM */libcublas.so.13' \
+        INLAY_SIM_DEVICES=2 INLAY_SIM_FIRST_SM=70 "$report" find
+    cp "$scratch"/cards/libcublas.so.{13,12}
+    cp "$scratch"/cards/libcublas.so.{13,11}
+    for pair in 37:11 50:12 70:12 75:13; do
+        says "GEMM */libcublas.so.${pair#*:}" INLAY_SIM_FIRST_SM="${pair%:*}" "$report" find
+    done
+}
+
+# As under Slurm, which always sets the variable.
+faults_have_their_own_remedies() {
+    export CUDA_VISIBLE_DEVICES=0 MOCK_DEVICES='/dev/nvidiactl=0 /dev/nvidia0=1 /dev/nvidia1=0'
+    alone 'NO_DEVICE: *start nvidia-fabricmanager*802' INLAY_SIM_FAIL=cuInit=802
+    alone 'NO_DEVICE: *take the compat folder off*804' INLAY_SIM_FAIL=cuInit=804
+    alone 'NO_DEVICE: *nvidia_uvm*999' INLAY_SIM_FAIL=cuInit=999
+    alone 'NO_DEVICE: CUDA_VISIBLE_DEVICES is "0"' INLAY_SIM_FAIL=cuInit=100
+    alone 'NO_DEVICE: /dev/nvidia0 may not be opened*batch system' INLAY_SIM_FAIL=cuInit=100 \
+        MOCK_DEVICES='/dev/nvidiactl=0 /dev/nvidia0=1 /dev/nvidia1=1'
+}
+
 real_cublas_has_every_symbol() {
     [[ -e $toolkit/lib64/libcublas.so.13 ]] || skip "the toolkit has no cuBLAS 13"
     only alone libcuda.so.1
@@ -59,5 +83,7 @@ for code in 46 101; do
         INLAY_SIM_FAIL=cuDevicePrimaryCtxRetain=$code
 done
 check cublas_follows_the_driver cublas_follows_the_driver
+check cublas_follows_the_card cublas_follows_the_card
+check faults_have_their_own_remedies faults_have_their_own_remedies
 check real_cublas_has_every_symbol real_cublas_has_every_symbol
 finish

@@ -80,12 +80,19 @@ rocblas_without_kernels_for_the_card() {
     only tensile "$runtime" "$rocblas" ${names[compiler]:+"${names[compiler]}"}
     export LD_LIBRARY_PATH=$scratch/tensile
     mkdir -p "$kernels"
-    touch "$kernels/TensileLibrary_lazy_gfx942.dat"
+    touch "$kernels"/TensileLibrary_{lazy_gfx942.dat,lazy_gfx90.dat,lazy_gfx11-generic.dat} \
+        "$kernels"/{Kernels.so-000-gfx90a.hsaco,TensileLibrary_{gfx90a.co,Type_SS_gfx90a.dat}}
     says "GEMM builtin (rocBLAS has no kernels for gfx90a in $kernels*is 9"
     says "GEMM builtin (*gfx90a in $kernels" LD_LIBRARY_PATH="$simulated" \
         ROCBLAS_TENSILE_LIBPATH="$kernels"
-    touch "$kernels/TensileLibrary_lazy_gfx90a.dat"
-    says "GEMM $scratch/tensile/$rocblas*is 9"
+    says "GEMM builtin (*unset ROCBLAS_TENSILE_LIBPATH" ROCBLAS_TENSILE_LIBPATH="$scratch/absent"
+    mkdir "$kernels/gfx90a"
+    for index in TensileLibrary{.dat,_gfx90a.yaml,_lazy_gfx90a.dat,_lazy_gfx9-generic.dat} \
+        gfx90a/TensileLibrary_lazy_gfx90a.dat.zlib; do
+        touch "$kernels/$index"
+        says "GEMM $scratch/tensile/$rocblas*is 9"
+        rm "$kernels/$index"
+    done
 }
 
 check real_runtime_without_a_device real_runtime_without_a_device

@@ -72,6 +72,7 @@ static void devices_are_described(void **state) {
     assert_string_equal(info->pci_address, hip ? "a3d0:5b:00.0" : "c0da:3b:00.0");
     assert_string_equal(inlayi_twin_gpu_of(&found.devices[1])->architecture,
                         hip ? "gfx90a:sramecc+:xnack-" : "sm_90");
+    assert_string_equal(info->architecture, hip ? "gfx90a" : "sm_90");
     assert_int_equal(info->numa_node, -1);
     assert_int_equal(info->memory, INLAYI_GIB);
     assert_true(info->gflops > 511 && info->gflops < 513);
@@ -296,7 +297,9 @@ static void a_copy_is_one_call_where_it_can_be(void **state) {
 
 static void products_past_the_limits_of_the_blas_are_refused(void **state) {
     (void)state;
-    static _Alignas(16) double entries[8];
+    void *memory = NULL;
+    assert_ok(inlay_allocate(found.devices, INLAY_MEMORY_DEVICE, 64, &memory));
+    double *entries = memory;
     inlay_stream stream = {0};
     inlay_product p = {.type = INLAY_COMPLEX_DOUBLE,
                        .m = 1,
@@ -315,6 +318,7 @@ static void products_past_the_limits_of_the_blas_are_refused(void **state) {
     p.lda = INT64_C(1) << 31;
     assert_fails(inlay_device_gemm(stream, &p), INLAY_UNSUPPORTED, "2147483648", "2147483647");
     assert_ok(inlay_stream_destroy(stream));
+    assert_ok(inlay_free(found.devices, INLAY_MEMORY_DEVICE, memory));
 }
 
 // Device 1 stays lost, so this is the last case to use it.

@@ -101,6 +101,8 @@ check missing_symbol missing_symbol
 check broken_library broken_library
 check no_device alone "NO_DEVICE: *no GPU: check with ${names[monitor]}*${names[init]}*error 100" \
     INLAY_SIM_FAIL="${names[init]}=100" MOCK_DEVICES="${names[file]}=0"
+check a_fault_is_not_blamed_on_a_variable alone "NO_DEVICE: the driver fails to start: check with" \
+    INLAY_SIM_FAIL="${names[init]}=3" MOCK_DEVICES="${names[file]}=0" "${names[visible]}=0"
 check no_version alone "NO_DEVICE: *no GPU*${names[version]}*error 100" \
     INLAY_SIM_FAIL="${names[version]}=100"
 check device_file device_file
@@ -112,6 +114,12 @@ check no_blas_and_no_compiler says "NO_LIBRARY: *${names[create]}*own GEMM canno
     INLAY_SIM_HIDE=blas,compiler INLAY_KERNEL_CACHE=
 check no_room_for_the_blas alone "OUT_OF_MEMORY: *${names[create]}*INLAY_DEVICE_MEMORY" \
     INLAY_SIM_FAIL="${names[create]}=${names[no_memory]}"
+for code in 1 "${names[unsupported]}"; do
+    check "blas_does_not_start_$code" alone "now builtin (*${names[create]}*status $code*is 9" \
+        INLAY_SIM_FAIL="${names[create]}=$code"
+done
+check nothing_stands_in says "UNSUPPORTED: *${names[create]}*own GEMM cannot stand in" \
+    INLAY_SIM_FAIL="${names[create]}=1" INLAY_SIM_HIDE=compiler INLAY_KERNEL_CACHE=
 check blas_refuses_the_stream alone "FAILED: *${names[set_stream]}*status 14" \
     INLAY_SIM_FAIL="${names[set_stream]}=14"
 check blas_does_not_suit_the_card alone "UNSUPPORTED: *${names[gemm]}*use a ${names[blas]}" \

@@ -53,6 +53,9 @@ static inlay_status use(inlay_device *device, bool only_find) {
         return inlay_ok();
     held h = {0};
     inlay_status status = square(device, &h);
+    if (!kernel.reason &&
+        inlay_device_gemm_kernel(device, INLAY_DOUBLE, &kernel).code == INLAY_OK && kernel.reason)
+        printf("%s: now %s (%s)\n", device->info.backend, kernel.name, kernel.reason);
     (void)inlay_event_destroy(h.event);
     (void)inlay_stream_destroy(h.stream);
     (void)inlay_free(device, INLAY_MEMORY_DEVICE, h.memory);

@@ -60,7 +60,7 @@ static void an_integrated_gpu_has_what_the_host_has(void **state) {
     inlayi_ze_close(&other);
 }
 
-static void managed_memory_must_be_concurrent(void **state) {
+static void managed_memory_need_not_be_concurrent(void **state) {
     assert_true(device->info.managed_memory == !getenv("INLAY_SIM_MANAGED"));
     if (!device->info.managed_memory)
         assert_fails(inlay_allocate(device, INLAY_MEMORY_MANAGED, 8, state), INLAY_UNSUPPORTED,
@@ -222,7 +222,7 @@ int main(int argc, char **argv) {
         CASE(time_runs_either_way_across_a_wrap), // before any other work moves the clock
         CASE(free_memory_follows_allocations),
         cmocka_unit_test(an_integrated_gpu_has_what_the_host_has),
-        cmocka_unit_test(managed_memory_must_be_concurrent),
+        cmocka_unit_test(managed_memory_need_not_be_concurrent),
         CASE(one_allocation_has_a_limit),
         CASE(a_pool_gets_all_that_there_is),
         CASE(a_region_stays_within_32_bits),

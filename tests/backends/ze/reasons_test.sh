@@ -148,6 +148,8 @@ check real_driver_under_a_sanitizer real_driver_under_a_sanitizer
 check too_old says 'NO_LIBRARY: *too old: it offers API 1.1; update*1.2 or later' INLAY_SIM_ZE_API=1
 check oldest_has_no_pci_address says $'device \n'"$works" INLAY_SIM_ZE_API=2
 check hidden says 'NO_DEVICE: *ZE_AFFINITY_MASK is "3"*unset it' ZE_AFFINITY_MASK=3
+check a_fault_is_not_blamed_on_the_mask says 'NO_DEVICE: *zeDeviceGetProperties*check that*' \
+    ZE_AFFINITY_MASK=0 INLAY_SIM_FAIL=zeDeviceGetProperties=2147483646
 check masked says $'.so.1\ndevice 8086:3b:00.0\n'"$works" INLAY_SIM_DEVICES=2 ZE_AFFINITY_MASK=1
 check render_node render_node
 check undescribed_device says 'FAILED: *zeDeviceGetMemoryProperties*0x7ffffffe*' \

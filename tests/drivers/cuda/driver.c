@@ -67,6 +67,9 @@ CUresult cuGetExportTable(const void **table, const CUuuid *name) {
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice ordinal) {
     DEVICE_CALL(ordinal);
+    int capability = device->physical
+                         ? SIM_CUDA_ARCHITECTURE
+                         : (int)sim_setting("INLAY_SIM_FIRST_SM", SIM_CUDA_ARCHITECTURE);
     const int attributes[][2] = {
         {CU_DEVICE_ATTRIBUTE_MAX_PITCH, (int)device->max_pitch},
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 4},
@@ -77,8 +80,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 0},
         {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, (int)sim_setting("INLAY_SIM_MANAGED", 1)},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, (int)sim_setting("INLAY_SIM_COMPUTE_MODE", 0)},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, SIM_CUDA_ARCHITECTURE / 10},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, SIM_CUDA_ARCHITECTURE % 10},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability / 10},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10},
     };
     *value = sim_attribute(attributes, INLAYI_LENGTH(attributes), (int)attribute);
     return CUDA_SUCCESS;
@@ -144,6 +147,10 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
             *(unsigned *)answers[i] = types[kind];
         else if (attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED)
             *(unsigned *)answers[i] = kind == INLAY_MEMORY_MANAGED;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+            *(int *)answers[i] = kind == INLAY_MEMORY_HOST
+                                     ? CU_DEVICE_INVALID
+                                     : sim_device_index(sim_owner((void *)address));
         else
             sim_misuse("attribute %d is not simulated", (int)attributes[i]);
     }

@@ -72,18 +72,19 @@ static void copy(inlay_stream stream, void *to, const void *from, int64_t bytes)
     ok(inlay_copy(stream, &(inlay_copy_desc){to, from, bytes, 1, 0, 0}));
 }
 
+// Past the library's own checks, so that the driver's are reached.
 static void multiply(const void *a, void *c, int64_t ldc) {
-    ok(inlay_device_gemm(first, &(inlay_product){.type = INLAY_FLOAT,
-                                                 .m = 2,
-                                                 .n = 2,
-                                                 .k = 2,
-                                                 .alpha = {1, 0},
-                                                 .a = a,
-                                                 .b = a,
-                                                 .c = c,
-                                                 .lda = 2,
-                                                 .ldb = 2,
-                                                 .ldc = ldc}));
+    ok(gpu->ops->gemm(first, &(inlay_product){.type = INLAY_FLOAT,
+                                              .m = 2,
+                                              .n = 2,
+                                              .k = 2,
+                                              .alpha = {1, 0},
+                                              .a = a,
+                                              .b = a,
+                                              .c = c,
+                                              .lda = 2,
+                                              .ldb = 2,
+                                              .ldc = ldc}));
 }
 
 #endif

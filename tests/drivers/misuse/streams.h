@@ -180,7 +180,7 @@ static void leak_of_a_blas_handle(void) {
     inlayi_twin_blas_handle handle = NULL;
     multiply(memory, memory + 16, 2);
     make_current(gpu);
-    inlayi_twin_driver_of(gpu)->blas.create.call(&handle);
+    inlayi_twin_blas_of(gpu)->api.create.call(&handle);
     ok(inlayi_twin_vendor_of(gpu)->leave(gpu, 0));
 }
 

@@ -187,10 +187,11 @@ ze_result_t zeDeviceGetMemoryAccessProperties(ze_device_handle_t hDevice,
     SIM_CALL();
     FACE_STYPE(p, DEVICE_MEMORY_ACCESS_PROPERTIES);
     face_device(hDevice);
-    p->hostAllocCapabilities = p->deviceAllocCapabilities = ZE_MEMORY_ACCESS_CAP_FLAG_RW;
+    // As a Max 1550 answers. No card has concurrent access.
+    p->hostAllocCapabilities = ZE_MEMORY_ACCESS_CAP_FLAG_RW;
+    p->deviceAllocCapabilities = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC;
     p->sharedSingleDeviceAllocCapabilities =
-        ZE_MEMORY_ACCESS_CAP_FLAG_RW |
-        (sim_setting("INLAY_SIM_MANAGED", 1) ? ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT : 0);
+        sim_setting("INLAY_SIM_MANAGED", 1) ? p->deviceAllocCapabilities : 0;
     return ZE_RESULT_SUCCESS;
 }
 

@@ -145,7 +145,8 @@ ze_result_t zeKernelGetProperties(ze_kernel_handle_t hKernel, ze_kernel_properti
 ze_result_t zeKernelSetIndirectAccess(ze_kernel_handle_t hKernel,
                                       ze_kernel_indirect_access_flags_t flags) {
     SIM_CALL();
-    (void)flags;
+    SIM_REQUIRE(!(flags & ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED),
+                "each launch would move all shared memory, even what the host is using");
     face_live(hKernel, "kernel");
     return ZE_RESULT_SUCCESS;
 }

@@ -155,6 +155,18 @@ TEST(a_description_that_does_not_fit_the_memory_is_refused) {
     desc.device = &stranger;
     assert_fails(inlay_register(context, &desc, &data), INLAY_INVALID, "INLAY_GPUS");
     desc.device = x.desc.device;
+    assert_ok(inlay_allocate(desc.device, INLAY_MEMORY_PINNED, 32, &desc.address));
+    assert_fails(inlay_register(context, &desc, &data), INLAY_INVALID, "'x'", "pinned");
+    assert_ok(inlay_free(desc.device, INLAY_MEMORY_PINNED, desc.address));
+    for (int i = 0; i < inlay_backend_count(context); i++) {
+        const inlay_discovery *found = &inlay_backend_at(context, i)->found;
+        if (found->device_count < 2 || strcmp(found->devices->info.backend, "cuda") != 0)
+            continue;
+        inlay_device *other = &found->devices[desc.device->info.index == 0];
+        assert_ok(inlay_allocate(other, INLAY_MEMORY_DEVICE, 32, &desc.address));
+        assert_fails(inlay_register(context, &desc, &data), INLAY_INVALID, "another GPU's memory");
+        assert_ok(inlay_free(other, INLAY_MEMORY_DEVICE, desc.address));
+    }
     desc.address = x.expected;
     assert_fails(inlay_register(context, &desc, &data), INLAY_INVALID, "does not know its address");
     desc.type = INLAY_UNTYPED;

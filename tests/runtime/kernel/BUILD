@@ -30,6 +30,7 @@ c_test(
             tags = ["no_sanitizer"],
         ),
     ],
+    visibility = ["//tests/conformance:__pkg__"],
     deps = [
         "//runtime/discovery",
         "//runtime/kernel",

@@ -3,6 +3,7 @@
 #define INLAY_TESTS_RUNTIME_KERNEL_REFUSAL_CASES_H
 
 #include "tests/runtime/kernel/launch_cases.h"
+#include "tests/runtime/kernel/reduction_cases.h"
 
 CASE(bad_arguments_are_refused_by_name) {
     int64_t n = 4;
@@ -28,6 +29,68 @@ CASE(bad_arguments_are_refused_by_name) {
         assert_fails(INLAY_LAUNCH(stream, axpy_twice, 4, 2, host, x), INLAY_INVALID, "'x'",
                      "inlay_allocate");
     assert_true(((float *)download(x, sizeof host))[3] == 3);
+}
+
+// clang-format off
+INLAY_HELPERS(counting, static inline void count_one(int32_t *bin) { inlay_atomic_add(bin, 1); });
+INLAY_KERNEL(count_all, (INLAY_FOR(i, n), INLAY_OUT(int32_t, bin), INLAY_USING(counting)), {
+    count_one(bin);
+});
+// clang-format on
+
+CASE(a_gpu_refuses_atomics_on_pinned_memory) {
+    void *pinned = upload(INLAY_MEMORY_PINNED, borrow(INLAY_MEMORY_HOST, 64), 64), *own = ramp(16);
+    if (device_is_host()) {
+        assert_ok(INLAY_LAUNCH(stream, count_all, 3, pinned));
+        assert_int_equal(*(int32_t *)download(pinned, 64), 3);
+        return;
+    }
+    assert_fails(INLAY_LAUNCH(stream, visit, 1, 1, 1, own, pinned), INLAY_INVALID, "'prints'",
+                 "pinned");
+    assert_fails(INLAY_LAUNCH(stream, histogram, 1, own, own, pinned), INLAY_INVALID, "'halves'",
+                 "pinned");
+    assert_fails(INLAY_LAUNCH(stream, count_all, 1, pinned), INLAY_INVALID, "'bin'", "pinned");
+    assert_ok(INLAY_LAUNCH(stream, axpy_twice, 4, 1, own, pinned));
+    assert_true(((float *)download(pinned, 64))[3] == 6);
+}
+
+static inline inlay_memory is_anothers(inlay_device *asked, const void *address) {
+    (void)asked;
+    (void)address;
+    return INLAY_MEMORY_OTHER_DEVICE;
+}
+
+CASE(another_gpus_memory_is_refused) {
+    inlay_device_ops ops = *device->ops;
+    inlay_device gpu = *device;
+    float *x = ramp(1);
+    ops.locate = is_anothers;
+    gpu.ops = &ops;
+    gpu.info.backend = "gpu";
+    assert_fails(INLAY_LAUNCH(((inlay_stream){&gpu, stream.state}), axpy_twice, 1, 2, x, x),
+                 INLAY_INVALID, "'x'", "another GPU");
+}
+
+static inline inlay_status succeed(inlayi_compiler *compiler) {
+    compiler->prelude = "";
+    return inlay_ok();
+}
+
+static inline inlay_status give_no_code(const inlayi_compiler *compiler, const char *text,
+                                        inlayi_image *image) {
+    (void)compiler;
+    (void)text;
+    *image = (inlayi_image){0};
+    return inlay_ok();
+}
+
+CASE(a_drivers_refusal_gets_no_advice_on_helpers) {
+    inlay_device gpu = {.info = {.backend = "gpu"}};
+    assert_ok(inlayi_programs_open(
+        &gpu, (inlayi_compiler){.name = "idle", .load = succeed, .compile = give_no_code}));
+    inlay_status status = inlay_prepare(&gpu, &axpy_twice);
+    inlayi_programs_close(&gpu);
+    assert_fails(status, INLAY_INVALID, "does not build: the module's image is empty");
 }
 
 // clang-format off
