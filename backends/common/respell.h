@@ -58,7 +58,8 @@ static inline void inlayi_unwrap_type(char *open) {
         name += length + strspn(name + length, " ");
     char *close = name + inlayi_word_length(name);
     close += strspn(close, " ");
-    if (close > name && *close == ')' && close[1 + strspn(close + 1, " ")] == '{') {
+    if (close > name && !inlayi_token_is(name, length, "void") && *close == ')' &&
+        close[1 + strspn(close + 1, " ")] == '{') {
         memset(open, ' ', (size_t)(name - open));
         *close = ' ';
     }

@@ -152,7 +152,7 @@ static void respelling_changes_only_what_it_must(void **state) {
     expect_respelt(inlayi_unwrap_literals, "#define Z (c){0}\nreturn (c){f((struct d) {1})};",
                    "#define Z  c {0}\nreturn  c {f(        d  {1})};");
     expect_respelt(inlayi_unwrap_literals,
-                   "#define B(x) {x}\nf(void) { if (x) { EACH(i) { \"=(c){\" = (", NULL);
+                   "#define B(x) {x}\nF(f)(void) { if (x) { EACH(i) { \"=(c){\" = (", NULL);
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
