@@ -94,6 +94,7 @@ typedef struct inlayi_kernel_call {
 
 static inline void *inlayi_pointer_in(const inlay_argument *argument) {
     void *pointer;
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): inlayi_make_call has checked it
     memcpy(&pointer, argument->value, sizeof pointer);
     return pointer;
 }
@@ -221,6 +222,7 @@ static inline inlay_status inlayi_run_on_gpu(inlay_stream stream, const inlayi_k
     const inlay_argument *next = call->arguments;
     int count = 0;
     INLAYI_FOR_LISTED (parameter, call->kernel, INLAYI_PARAMETERS) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): inlayi_make_call has checked it
         memcpy(&words[count], next->value, next->bytes);
         count += inlayi_argument_words(parameter);
         next++;
