@@ -2,7 +2,7 @@
 #include "tools/cli/loader.h"
 
 typedef struct phrase {
-    char text[3 * INLAY_MESSAGE_SIZE + 2 * sizeof(inlayi_search)];
+    char text[3 * sizeof(inlayi_search)]; // room for the paths tried, or a few statuses
 } phrase;
 
 #define SAY(phrase, ...) inlayi_append((phrase).text, sizeof(phrase).text, __VA_ARGS__)
