@@ -72,7 +72,7 @@ static inline inlay_status inlayi_add_candidates(inlay_context *context, inlayi_
                                task_class->name, INLAYI_MAX_BODIES);
         task_class->candidates[index].body = incarnation->body;
         task_class->candidates[index].user = incarnation->user;
-        if (incarnation->needs_library) // inlayi_check_backend has just opened it
+        if (incarnation->needs_library && task_class->libraries) // opened just before
             task_class->candidates[index].library =
                 task_class->libraries[task_class->library_count - 1];
         task_class->candidates[index].kernel = incarnation->kernel;
