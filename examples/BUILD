@@ -24,29 +24,11 @@ run_tests(
     tags = ["no_sanitizer"],
 )
 
-c_binary(
-    name = "saxpy",
-    srcs = ["saxpy.c"],
-    deps = ["//include/inlay"],
-)
-
-run_tests(
-    name = "saxpy_test",
-    program = ":saxpy",
-    settings = [
-        setting(),
-        setting(
-            env = {"INLAY_BACKENDS": "cuda"},
-            simulate = "cuda",
-        ),
-    ],
-    tags = ["no_sanitizer"],
-)
-
-PLUG_INS = [
+ONE_RANK = [
     "backend",
     "custom_gemm",
     "interop",
+    "saxpy",
     "vendor_library",
 ]
 
@@ -56,9 +38,9 @@ PLUG_INS = [
     srcs = [name + ".c"],
     extra_copts = ["-O0"],
     deps = ["//include/inlay"],
-) for name in PLUG_INS]
+) for name in ONE_RANK]
 
 script_test(
     name = "examples_test",
-    data = PLUG_INS + SIMULATED,
+    data = ONE_RANK + SIMULATED,
 )

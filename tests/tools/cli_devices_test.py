@@ -115,6 +115,10 @@ class Probe(Case):
             self.assertEqual(results(device), ["passed"] * 5)
             self.assertTrue(all(figure["rate"] > 0 for figure in device["probe"].values()))
 
+    def test_the_real_compilers_take_the_kernel(self):
+        for device in self.probe("cuda,hip --memory 256K --compilers real").values():
+            self.assertEqual(results(device), ["passed"] * 5)
+
     def test_no_fp64_skips_dgemm(self):
         gpu = self.probe("ze --memory 256K", INLAY_SIM_FP64="0")["ze:0"]
         self.assertEqual(results(gpu), ["passed"] * 4 + ["skipped"])
