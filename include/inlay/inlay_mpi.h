@@ -16,7 +16,11 @@
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
                                       inlay_context **context);
 
-// The definition.
+// The same for a Fortran communicator. inlay.f90 is the module that calls it.
+INLAY_API inlay_status inlay_open_mpi_fortran(MPI_Fint communicator, const inlay_options *options,
+                                              inlay_context **context);
+
+// The definitions.
 #include "../../runtime/comm/mpi_transport.h"
 
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
@@ -24,6 +28,11 @@ INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options
     inlayi_transport transport;
     INLAY_TRY(inlayi_mpi_open(communicator, &transport));
     return inlayi_open(&transport, options, context);
+}
+
+INLAY_API inlay_status inlay_open_mpi_fortran(MPI_Fint communicator, const inlay_options *options,
+                                              inlay_context **context) {
+    return inlay_open_mpi(inlayi_mpi_from_fortran(communicator), options, context);
 }
 
 #endif

@@ -49,6 +49,7 @@ typedef struct inlay_options {
     // INLAY_LOG (0 or 1). Print a summary of what ran where on stderr when the context closes.
     bool log;
 
+    // INLAY_PLACEMENT ("auto" or "gpu").
     inlay_placement placement;
 
     // The most tasks and messages in flight on this rank. Default: 4096.

@@ -135,6 +135,11 @@ static inline bool inlayi_mpi_is_running(void *state) {
     return initialized && !finalized;
 }
 
+// Converting a handle while MPI is not running would end the process.
+static inline MPI_Comm inlayi_mpi_from_fortran(MPI_Fint communicator) {
+    return inlayi_mpi_is_running(NULL) ? MPI_Comm_f2c(communicator) : MPI_COMM_NULL;
+}
+
 static inline void inlayi_mpi_close(void *state) {
     inlayi_mpi *mpi = (inlayi_mpi *)state;
     if (inlayi_mpi_is_running(mpi) && mpi->node != MPI_COMM_NULL)

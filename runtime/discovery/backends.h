@@ -18,4 +18,10 @@ static inline void inlayi_builtin_backends(inlay_backend backends[INLAYI_BUILTIN
     backends[3] = inlayi_ze_backend();
 }
 
+// The backend that knows the device memory of a loaded library, by its file's name; else 0. Level
+// Zero is absent: its memory belongs to a context, which only the application can name.
+static inline int inlayi_backend_of_runtime(const char *file) {
+    return strstr(file, "libcuda.so") ? 1 : strstr(file, "libamdhip64") ? 2 : 0;
+}
+
 #endif

@@ -70,6 +70,12 @@ static inline inlay_status inlayi_options_read_environment(inlay_options *option
                                       "a positive whole number of bytes, or one with K, M or G");
         options->device_memory = number;
     }
+    text = inlayi_variable("INLAY_PLACEMENT");
+    if (text && !options->placement && strcmp(text, "auto") != 0) {
+        if (strcmp(text, "gpu") != 0)
+            return inlayi_bad_setting("INLAY_PLACEMENT", text, "auto or gpu");
+        options->placement = INLAY_PLACE_GPU;
+    }
     text = inlayi_variable("INLAY_LOG");
     if (text && !options->log) {
         if (!inlayi_parse_count(text, 0, 1, &number))

@@ -151,6 +151,15 @@ INLAY_API inlay_status inlay_open(const inlay_options *options, inlay_context **
     return inlayi_open(&transport, options, context);
 }
 
+// Frees a context with nothing in flight. It waits for no other rank.
+static inline void inlayi_dispose(inlay_context *context) {
+    inlayi_machine machine = context->machine;
+    inlayi_transport transport = context->transport;
+    inlayi_context_free(context);
+    inlayi_machine_close(&machine);
+    inlayi_transport_close(&transport);
+}
+
 INLAY_API inlay_status inlay_close(inlay_context *context) {
     if (!context)
         return inlay_ok();
@@ -162,12 +171,7 @@ INLAY_API inlay_status inlay_close(inlay_context *context) {
     if (context->machine.options.log)
         inlayi_print_summary(context);
     inlayi_leave(context);
-
-    inlayi_machine machine = context->machine;
-    inlayi_transport transport = context->transport;
-    inlayi_context_free(context);
-    inlayi_machine_close(&machine);
-    inlayi_transport_close(&transport);
+    inlayi_dispose(context);
     return status;
 }
 
