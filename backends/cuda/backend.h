@@ -65,6 +65,7 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         inlayi_cuda_load_module,
         inlayi_cuda_find_blas,
         NULL, // check_blas
+        {"MPIX_Query_cuda_support", NULL},
     };
     (void)user;
     (void)options;

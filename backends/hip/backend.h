@@ -53,6 +53,7 @@ static inline inlay_status inlayi_hip_open(void *user, const inlay_options *opti
         inlayi_hip_load_module,
         inlayi_hip_find_blas,
         inlayi_hip_check_blas,
+        {"MPIX_Query_rocm_support", "MPIX_Query_hip_support"}, // Open MPI's, and MPICH's
     };
     (void)user;
     (void)options;

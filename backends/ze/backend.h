@@ -100,6 +100,7 @@ static inline inlay_status inlayi_ze_discover(inlayi_ze_loader *loader, inlayi_z
         device->ops = &loader->ops;
         device->state = gpu;
         device->internal.check_product = inlayi_gpu_product_check;
+        device->internal.mpi_queries[0] = "MPIX_Query_ze_support";
         INLAY_TRY(inlayi_ze_describe(device));
         INLAY_TRY(inlayi_programs_open(device, inlayi_ocloc_compiler(device->info.fp64)));
     }

@@ -164,6 +164,8 @@ struct inlay_device {
         const char *gemm_search; // a line for each path at which a BLAS was looked for
         inlay_status (*check_product)(inlay_device *, const inlay_product *);
         inlay_custom_gemm gemms[INLAY_COMPLEX_DOUBLE - INLAY_FLOAT + 1];
+        const char *mpi_queries[2]; // functions by which an MPI says that it reaches its memory
+        bool mpi_reaches;           // what they said when the context opened
     } internal;
 };
 

@@ -62,6 +62,10 @@ typedef struct inlay_options {
     // The application's own backends, tried after the built-in ones. See backend.h.
     const struct inlay_backend *extra_backends;
     int extra_backend_count;
+
+    // INLAY_GPU_AWARE_MPI=0. Stage every transfer in host memory, even where the MPI library
+    // reports that it can use a GPU's. docs/tasks.md says what travels directly otherwise.
+    bool no_gpu_aware_mpi;
 } inlay_options;
 
 #endif

@@ -34,6 +34,8 @@ typedef struct inlayi_transport_ops {
 
     bool (*is_running)(void *state); // false once the application has shut the network down
     void (*close)(void *state);
+
+    bool (*affirms)(const char *query); // the library has that function, and it says yes
 } inlayi_transport_ops;
 
 typedef struct inlayi_transport {

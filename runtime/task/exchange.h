@@ -8,6 +8,7 @@
 #define INLAYI_TASK_EXCHANGE_H
 
 #include "graph.h"
+#include "reach.h"
 
 enum { INLAYI_REQUEST_TAG = 0, INLAYI_OFFER_BUCKETS = 4096 };
 

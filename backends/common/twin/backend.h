@@ -71,6 +71,8 @@ static inline inlay_status inlayi_twin_discover(inlayi_twin_driver *driver, inla
         found->devices[i].state = &driver->gpus[i];
         found->devices[i].internal.check_product = inlayi_gpu_product_check;
         found->devices[i].internal.gemm_search = driver->gpus[i].blas.search.log;
+        memcpy(found->devices[i].internal.mpi_queries, driver->vendor->mpi_queries,
+               sizeof driver->vendor->mpi_queries);
         found->device_count++;
         INLAY_TRY(inlayi_twin_describe(&found->devices[i]));
     }

@@ -70,6 +70,7 @@ typedef struct inlayi_twin_vendor {
                                 inlayi_twin_module *); // current
     inlay_status (*find_blas)(const inlay_device *, inlayi_search *, void **library);
     inlay_status (*check_blas)(const inlay_device *); // optional
+    const char *mpi_queries[2];                       // as in inlay_device
 } inlayi_twin_vendor;
 
 // The first member of each vendor's own state.
