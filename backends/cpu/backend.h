@@ -88,6 +88,7 @@ static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *opti
     cpu->device.ops = &cpu->ops;
     cpu->device.state = cpu;
     cpu->device.internal.gemm_search = cpu->choice.search.log;
+    cpu->device.internal.synchronous = true;
     cpu->device.internal.check_product = inlayi_any_product_check;
     // The host BLAS libraries block K as Inlay's own kernel does, for they fit the same caches.
     cpu->device.internal.gemm_depth = inlayi_cpu_kernel_find(cpu->isa, INLAY_DOUBLE)->kc;

@@ -48,8 +48,7 @@ static inline void inlayi_ze_marks_close(inlayi_ze_gpu *gpu) {
 }
 
 // The host can poll only a visible pool, and sees the work's results only at the host's scope.
-static inline inlay_status inlayi_ze_batch_fill(const inlay_device *device,
-                                                inlayi_ze_batch *batch) {
+static inline inlay_status inlayi_ze_batch_fill(inlay_device *device, inlayi_ze_batch *batch) {
     inlayi_ze_context context = NULL;
     INLAYI_ZE_DECLARE(inlayi_ze_host_memory_desc, memory, HOST_MEM_ALLOC_DESC);
     INLAYI_ZE_DECLARE(inlayi_ze_pool_desc, pool, EVENT_POOL_DESC);
@@ -58,6 +57,7 @@ static inline inlay_status inlayi_ze_batch_fill(const inlay_device *device,
     pool.count = INLAYI_ZE_BATCH_MARKS;
     event.signal = event.wait = INLAYI_ZE_EVENT_SCOPE_FLAG_HOST;
     INLAY_TRY(inlayi_ze_context_of(device, &context));
+    INLAYI_COUNT_WAIT(device, device);
     INLAY_TRY(INLAYI_ZE(device, zeMemAllocHost, context, &memory, pool.count * sizeof(uint64_t),
                         sizeof(uint64_t), &batch->ticks));
     INLAY_TRY(INLAYI_ZE(device, zeEventPoolCreate, context, &pool, 1,
@@ -76,7 +76,7 @@ static inline void inlayi_ze_mark_push(inlayi_ze_mark **list, inlayi_ze_mark *ma
 }
 
 // This and the next two need the GPU's lock.
-static inline inlay_status inlayi_ze_marks_grow(const inlay_device *device) {
+static inline inlay_status inlayi_ze_marks_grow(inlay_device *device) {
     inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
     inlayi_ze_batch *batch = INLAYI_NEW(inlayi_ze_batch, 1);
     if (!batch)
@@ -120,7 +120,7 @@ static inline inlay_status inlayi_ze_marks_sweep(const inlay_device *device) {
 }
 
 // Gives a mark that is not signalled, for the caller to drop.
-static inline inlay_status inlayi_ze_mark_take(const inlay_device *device, inlayi_ze_mark **mark) {
+static inline inlay_status inlayi_ze_mark_take(inlay_device *device, inlayi_ze_mark **mark) {
     inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
     pthread_mutex_lock(&gpu->lock);
     inlay_status status = gpu->spare_marks ? inlay_ok() : inlayi_ze_marks_sweep(device);

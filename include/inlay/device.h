@@ -118,6 +118,16 @@ typedef struct inlay_custom_gemm {
     void *user;
 } inlay_custom_gemm;
 
+// How often a host thread has made a call that may block until a device has caught up, whether or
+// not it had to. See inlay_device_waits.
+typedef struct inlay_waits {
+    // Calls at which a driver may wait for all of the device's streams: allocating and freeing
+    // memory, loading and unloading a module, and starting and ending the vendor's BLAS.
+    int64_t device;
+    int64_t stream; // waiting for a stream, which destroying it does too
+    int64_t event;
+} inlay_waits;
+
 // What a backend implements, one entry for each call below and in module.h. Fill it in by name:
 // later releases add optional entries at the end.
 typedef struct inlay_device_ops {
@@ -166,8 +176,30 @@ struct inlay_device {
         inlay_custom_gemm gemms[INLAY_COMPLEX_DOUBLE - INLAY_FLOAT + 1];
         const char *mpi_queries[2]; // functions by which an MPI says that it reaches its memory
         bool mpi_reaches;           // what they said when the context opened
+        bool synchronous;  // its work is complete when a call returns, so nothing waits for it
+        inlay_waits waits; // atomic
     } internal;
 };
+
+// `kind` is a member of inlay_waits. A backend counts the waits that no call here stands for.
+#define INLAYI_COUNT_WAIT(of, kind) inlayi_count_wait(of, &(of)->internal.waits.kind)
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes it
+static inline void inlayi_count_wait(const inlay_device *device, int64_t *counter) {
+    if (!device->internal.synchronous)
+        __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+}
+
+// The waits for a device since its context opened: the application's through Inlay, and Inlay's
+// own. Subtract two readings to see what lies between them. The CPU has none. Not counted: tests of
+// events, inlay_stream_after, and a copy that blocks because one side is ordinary host memory.
+INLAY_API inlay_waits inlay_device_waits(const inlay_device *device) {
+    const inlay_waits *counted = &device->internal.waits;
+    inlay_waits waits = {__atomic_load_n(&counted->device, __ATOMIC_RELAXED),
+                         __atomic_load_n(&counted->stream, __ATOMIC_RELAXED),
+                         __atomic_load_n(&counted->event, __ATOMIC_RELAXED)};
+    return waits;
+}
 
 static inline inlay_status inlayi_check_handles(const inlay_device *first,
                                                 const inlay_device *second) {
@@ -195,11 +227,15 @@ INLAY_API inlay_status inlay_device_native(inlay_device *device, inlay_native *n
 // frees it, with the same kind, before the context closes.
 INLAY_API inlay_status inlay_allocate(inlay_device *device, inlay_memory kind, int64_t bytes,
                                       void **address) {
+    if (bytes > 0)
+        INLAYI_COUNT_WAIT(device, device);
     return device->ops->allocate(device, kind, bytes, address);
 }
 
 // Work that uses the memory must be complete. May wait for the whole device. NULL is fine.
 INLAY_API inlay_status inlay_free(inlay_device *device, inlay_memory kind, void *address) {
+    if (address)
+        INLAYI_COUNT_WAIT(device, device);
     return device->ops->deallocate(device, kind, address);
 }
 
@@ -235,12 +271,16 @@ INLAY_API inlay_status inlay_stream_wrap(inlay_device *device, void *native, inl
 
 // Waits for the stream's work first. The handle is gone even on failure. "None" is fine.
 INLAY_API inlay_status inlay_stream_destroy(inlay_stream stream) {
-    return stream.device ? stream.device->ops->stream_destroy(stream) : inlay_ok();
+    if (!stream.device)
+        return inlay_ok();
+    INLAYI_COUNT_WAIT(stream.device, stream);
+    return stream.device->ops->stream_destroy(stream);
 }
 
 // Blocks until the stream's work is complete.
 INLAY_API inlay_status inlay_stream_wait(inlay_stream stream) {
     INLAY_TRY(inlayi_check_handles(stream.device, stream.device));
+    INLAYI_COUNT_WAIT(stream.device, stream);
     return stream.device->ops->stream_wait(stream);
 }
 
@@ -281,6 +321,7 @@ INLAY_API inlay_status inlay_event_test(inlay_event event, bool *complete) {
 // Blocks until the event is complete.
 INLAY_API inlay_status inlay_event_wait(inlay_event event) {
     INLAY_TRY(inlayi_check_handles(event.device, event.device));
+    INLAYI_COUNT_WAIT(event.device, event);
     return event.device->ops->event_wait(event);
 }
 

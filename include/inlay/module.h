@@ -12,13 +12,18 @@ INLAY_API inlay_status inlay_module_load(inlay_device *device, const void *image
                                          inlay_module *module) {
     if (!image || bytes == 0)
         return inlay_error(INLAY_INVALID, "the module's image is empty");
-    return device->ops->module_load ? device->ops->module_load(device, image, bytes, module)
-                                    : inlayi_device_lacks(device, "modules");
+    if (!device->ops->module_load)
+        return inlayi_device_lacks(device, "modules");
+    INLAYI_COUNT_WAIT(device, device);
+    return device->ops->module_load(device, image, bytes, module);
 }
 
 // Launches of its functions must be complete. The handle is gone even on failure. "None" is fine.
 INLAY_API inlay_status inlay_module_unload(inlay_module module) {
-    return module.device ? module.device->ops->module_unload(module) : inlay_ok();
+    if (!module.device)
+        return inlay_ok();
+    INLAYI_COUNT_WAIT(module.device, device);
+    return module.device->ops->module_unload(module);
 }
 
 // The module owns the function.

@@ -43,6 +43,9 @@ typedef struct sim_counters {
     int64_t synchronisations;    // of the whole device
     int64_t allocations, frees;  // of any kind. A real driver may synchronise on a free.
     int64_t memory, peak_memory; // device and managed bytes
+    int64_t unloads;             // of modules
+    int64_t blas_changes;        // handles made and destroyed, which allocates and frees
+    int64_t stream_waits, event_waits; // Level Zero waits only for events
 } sim_counters;
 
 // `device` counts the visible devices from 0.

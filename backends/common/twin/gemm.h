@@ -110,6 +110,7 @@ static inline inlay_status inlayi_twin_blas_outcome(inlay_stream stream, const c
 static inline inlay_status inlayi_twin_blas_attach(inlay_stream stream) {
     inlayi_twin_queue *queue = inlayi_twin_queue_of(stream);
     inlayi_twin_blas_handle handle = NULL;
+    INLAYI_COUNT_WAIT(stream.device, device);
     inlay_status status = INLAYI_TWIN_BLAS(stream, create, &handle);
     if (status.code == INLAY_UNSUPPORTED || status.code == INLAY_FAILED) {
         inlayi_twin_blas_give_up(stream.device, status.message);
@@ -117,10 +118,12 @@ static inline inlay_status inlayi_twin_blas_attach(inlay_stream stream) {
     }
     INLAY_TRY(status);
     status = INLAYI_TWIN_BLAS(stream, set_stream, handle, queue->handle);
-    if (status.code == INLAY_OK)
+    if (status.code == INLAY_OK) {
         queue->blas = handle;
-    else
+    } else {
+        INLAYI_COUNT_WAIT(stream.device, device);
         (void)inlayi_twin_blas_of(stream.device)->api.destroy.call(handle);
+    }
     return status;
 }
 

@@ -53,11 +53,13 @@ static inline inlay_status inlayi_twin_stream_wrap(inlay_device *device, void *n
     return inlayi_twin_stream_open(device, true, native, stream);
 }
 
-static inline inlay_status inlayi_twin_queue_close(const inlay_device *device,
+static inline inlay_status inlayi_twin_queue_close(inlay_device *device,
                                                    const inlayi_twin_queue *queue) {
     inlay_status waited = INLAYI_TWIN(device, stream_wait, queue->handle);
-    if (queue->blas) // fails only on a lost device, which the calls around it report
+    if (queue->blas) { // fails only on a lost device, which the calls around it report
+        INLAYI_COUNT_WAIT(device, device);
         (void)inlayi_twin_blas_of(device)->api.destroy.call(queue->blas);
+    }
     inlay_status destroyed =
         queue->wrapped ? inlay_ok() : INLAYI_TWIN(device, stream_destroy, queue->handle);
     return waited.code != INLAY_OK ? waited : destroyed;

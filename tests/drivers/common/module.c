@@ -133,6 +133,7 @@ void sim_module_unload(sim_module *module) {
         close(module->file);
     }
     module->device->live[SIM_MODULES]--;
+    module->device->counters.unloads++;
     free(module);
 }
 

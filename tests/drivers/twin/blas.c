@@ -34,6 +34,7 @@ static blas_status create(blas_handle *handle) {
     blas *created = sim_zeroed(sizeof *created);
     created->device = device;
     device->live[SIM_HANDLES]++;
+    device->counters.blas_changes++;
     *handle = (blas_handle)created;
     return BLAS_SUCCESS;
 }
@@ -42,7 +43,9 @@ SIM_HIDEABLE("blas", EITHER(cublasCreate_v2, rocblas_create_handle), create);
 
 blas_status EITHER(cublasDestroy_v2, rocblas_destroy_handle)(blas_handle handle) {
     SIM_CALL();
-    in_context(handle)->device->live[SIM_HANDLES]--;
+    sim_device *device = in_context(handle)->device;
+    device->live[SIM_HANDLES]--;
+    device->counters.blas_changes++;
     free(handle);
     return BLAS_SUCCESS;
 }

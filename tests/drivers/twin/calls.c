@@ -131,6 +131,7 @@ CALL(cuStreamQuery, hipStreamQuery)(twin_stream stream) {
 
 CALL(cuStreamSynchronize, hipStreamSynchronize)(twin_stream stream) {
     STREAM_CALL(stream);
+    device->counters.stream_waits++;
     sim_queue_finish(sim_twin_queue(stream));
     SUCCEED();
 }
@@ -172,6 +173,7 @@ CALL(cuEventQuery, hipEventQuery)(twin_event event) {
 
 CALL(cuEventSynchronize, hipEventSynchronize)(twin_event event) {
     EVENT_CALL(event);
+    device->counters.event_waits++;
     sim_event_finish(EVENT(event));
     SUCCEED();
 }

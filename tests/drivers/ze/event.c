@@ -114,6 +114,7 @@ ze_result_t zeEventHostSynchronize(ze_event_handle_t hEvent, uint64_t timeout) {
     if (timeout != UINT64_MAX)
         return poll(hEvent);
     SIM_REQUIRE(hEvent->signal, "hang: no command will signal the event");
+    hEvent->pool->device->counters.event_waits++;
     sim_event_finish(hEvent->signal);
     return ZE_RESULT_SUCCESS;
 }

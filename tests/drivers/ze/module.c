@@ -77,7 +77,9 @@ ze_result_t zeModuleCreate(ze_context_handle_t hContext, ze_device_handle_t hDev
 
 ze_result_t zeModuleDestroy(ze_module_handle_t hModule) {
     SIM_CALL();
-    face_destroy(face_live(hModule, "module"));
+    face_live(hModule, "module");
+    hModule->device->counters.unloads++;
+    face_destroy(hModule);
     return ZE_RESULT_SUCCESS;
 }
 
