@@ -27,6 +27,7 @@ layer(
         "//examples:__pkg__",
     ],
     deps = [
+        "//runtime/copy",
         "//runtime/gemm",
         "//runtime/task",
     ],

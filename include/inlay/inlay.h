@@ -6,6 +6,7 @@
 #include "backend.h"
 #include "context.h"
 #include "data.h"
+#include "datatype.h"
 #include "device.h"
 #include "gemm.h"
 #include "kernel.h"
@@ -19,6 +20,7 @@
 #include "type.h"
 
 // The definitions.
+#include "../../runtime/copy/typed.h"
 #include "../../runtime/gemm/gemm.h"
 #include "../../runtime/task/api.h"
 

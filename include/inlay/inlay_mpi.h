@@ -20,7 +20,12 @@ INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options
 INLAY_API inlay_status inlay_open_mpi_fortran(MPI_Fint communicator, const inlay_options *options,
                                               inlay_context **context);
 
+// A committed MPI datatype for one item, with the same elements and bounds. The caller frees it
+// with MPI_Type_free, and may destroy `type` first. It calls MPI, so MPI's thread level applies.
+INLAY_API inlay_status inlay_datatype_to_mpi(inlay_datatype type, MPI_Datatype *made);
+
 // The definitions.
+#include "../../runtime/comm/mpi_datatype.h"
 #include "../../runtime/comm/mpi_transport.h"
 
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
@@ -33,6 +38,10 @@ INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options
 INLAY_API inlay_status inlay_open_mpi_fortran(MPI_Fint communicator, const inlay_options *options,
                                               inlay_context **context) {
     return inlay_open_mpi(inlayi_mpi_from_fortran(communicator), options, context);
+}
+
+INLAY_API inlay_status inlay_datatype_to_mpi(inlay_datatype type, MPI_Datatype *made) {
+    return inlayi_datatype_to_mpi(type, made);
 }
 
 #endif

@@ -19,6 +19,7 @@ layer(
     visibility = ["//include/inlay:__pkg__"],
     deps = [
         ":transport",
+        "//runtime/type",
         "@inlay_mpi//:headers",
     ],
 )

@@ -11,6 +11,7 @@ layer(
         "//backends/hip",
         "//backends/ze",
         "//runtime/comm:transport",
+        "//runtime/copy",
         "//runtime/type",
     ],
 )

@@ -4,6 +4,7 @@
 #define INLAYI_DISCOVERY_MACHINE_H
 
 #include "../comm/transport.h"
+#include "../copy/copier.h"
 #include "backends.h"
 #include "hand.h"
 #include "node.h"
@@ -27,7 +28,16 @@ typedef struct inlayi_machine {
     inlay_backend *definitions; // of `backends`, in the same order
 } inlayi_machine;
 
+// On every device that was found, since a program may use those that run no task.
+static inline void inlayi_machine_for_devices(const inlayi_machine *machine,
+                                              void (*action)(inlay_device *)) {
+    for (int b = 0; b < machine->backend_count; b++)
+        for (int d = 0; d < machine->backends[b].found.device_count; d++)
+            action(&machine->backends[b].found.devices[d]);
+}
+
 static inline void inlayi_machine_close(inlayi_machine *machine) {
+    inlayi_machine_for_devices(machine, inlayi_copier_close);
     inlayi_backends_close(machine->definitions, machine->backend_count, machine->backends);
     free(machine->backends);
     free(machine->definitions);

@@ -186,6 +186,7 @@ INLAY_API inlay_status inlay_wait(inlay_context *context) {
 INLAY_API inlay_status inlay_trim(inlay_context *context) {
     INLAY_TRY(inlayi_enter(context, __func__));
     inlayi_trim(context, 0);
+    inlayi_machine_for_devices(&context->machine, inlayi_copier_trim);
     inlayi_leave(context);
     return inlay_ok();
 }

@@ -20,6 +20,7 @@
 #include <inlay/backend.h>
 #include <inlay/context.h>
 #include <inlay/data.h>
+#include <inlay/datatype.h>
 #include <inlay/gemm.h>
 #include <inlay/kernel.h>
 #include <inlay/matrix.h>

@@ -1,0 +1,204 @@
+// The constructors and queries of <inlay/datatype.h>, but for the indexed one.
+#ifndef INLAYI_TYPE_DATATYPE_H
+#define INLAYI_TYPE_DATATYPE_H
+
+#include "layout.h"
+#include "type.h"
+
+typedef struct inlayi_datatype {
+    inlay_type element;
+    int64_t elements, lower_bound, extent;
+    int64_t references;     // 0 for a basic datatype, which is a constant
+    int64_t disjoint_items; // so many are known to name no byte twice
+    inlayi_layout layout;   // of one item; the datatype retains its table
+} inlayi_datatype;
+
+// clang-format off
+#define INLAYI_BASIC(element, size) \
+    {element, 1, 0, size, 0, INT64_MAX, {0, size, size, 0, size, 0, {{0, 0, 0, NULL}}}}
+// clang-format on
+
+INLAY_API inlay_datatype inlay_datatype_basic(inlay_type element) {
+    static const inlayi_datatype basics[] = {
+        INLAYI_BASIC(INLAY_BYTE, 1),           INLAYI_BASIC(INLAY_INT32, 4),
+        INLAYI_BASIC(INLAY_INT64, 8),          INLAYI_BASIC(INLAY_FLOAT, 4),
+        INLAYI_BASIC(INLAY_DOUBLE, 8),         INLAYI_BASIC(INLAY_COMPLEX_FLOAT, 8),
+        INLAYI_BASIC(INLAY_COMPLEX_DOUBLE, 16)};
+    inlay_datatype type = {NULL};
+    if (inlay_type_size(element) > 0)
+        type.internal = (inlayi_datatype *)&basics[element - INLAY_BYTE];
+    return type;
+}
+
+static inline bool inlayi_datatype_is_counted(inlay_datatype type) {
+    return type.internal && __atomic_load_n(&type.internal->references, __ATOMIC_RELAXED) > 0;
+}
+
+// For whatever outlives the call that was given the datatype. inlay_datatype_destroy undoes it.
+static inline inlay_datatype inlayi_datatype_retain(inlay_datatype type) {
+    if (inlayi_datatype_is_counted(type))
+        __atomic_add_fetch(&type.internal->references, 1, __ATOMIC_RELAXED);
+    return type;
+}
+
+INLAY_API void inlay_datatype_destroy(inlay_datatype type) {
+    if (!inlayi_datatype_is_counted(type) ||
+        __atomic_sub_fetch(&type.internal->references, 1, __ATOMIC_ACQ_REL) > 0)
+        return;
+    inlayi_table_release(inlayi_layout_table(&type.internal->layout), INLAYI_TABLE_USER);
+    free(type.internal);
+}
+
+// A datatype under construction, which starts as a copy of what it is made of.
+typedef struct inlayi_draft {
+    const char *constructor;
+    inlayi_datatype type;
+    bool fits;
+} inlayi_draft;
+
+static inline inlay_status inlayi_draft_begin(inlayi_draft *draft, const char *constructor,
+                                              inlay_datatype of, const inlay_datatype *made) {
+    memset(draft, 0, sizeof *draft);
+    if (!of.internal || !made)
+        return inlay_error(INLAY_INVALID, "%s datatype: %s", constructor,
+                           made ? "`of` is none; start from inlay_datatype_basic"
+                                : "`made` is NULL");
+    draft->constructor = constructor;
+    draft->fits = true;
+    draft->type.element = of.internal->element;
+    draft->type.lower_bound = of.internal->lower_bound;
+    draft->type.extent = of.internal->extent;
+    inlayi_layout_assign(&draft->type.layout, &of.internal->layout);
+    return inlay_ok();
+}
+
+// Widens the bounds to those of items from `first` to `last` extents away.
+static inline void inlayi_draft_cover(inlayi_draft *draft, int64_t first, int64_t last) {
+    inlayi_datatype *type = &draft->type;
+    int64_t a = inlayi_reach_times(first, type->extent, &draft->fits);
+    int64_t b = inlayi_reach_times(last, type->extent, &draft->fits);
+    type->lower_bound = inlayi_reach(type->lower_bound + inlayi_min(a, b), &draft->fits);
+    type->extent = inlayi_reach(type->extent + inlayi_magnitude(b - a), &draft->fits);
+}
+
+static inline inlay_status inlayi_draft_finish(const inlayi_draft *draft, inlay_datatype *made) {
+    if (!draft->fits)
+        return inlay_error(INLAY_INVALID,
+                           "%s datatype: its size or an offset overflows the limit of 2^60 bytes",
+                           draft->constructor);
+    if (draft->type.layout.depth > INLAY_DATATYPE_MAX_LOOPS)
+        return inlay_error(INLAY_UNSUPPORTED,
+                           "%s datatype: it nests more than %d loops; list its blocks in one "
+                           "indexed datatype",
+                           draft->constructor, INLAY_DATATYPE_MAX_LOOPS);
+    inlayi_datatype *type = INLAYI_NEW(inlayi_datatype, 1);
+    if (!type)
+        return inlayi_no_memory("a datatype");
+    *type = draft->type;
+    type->elements = type->layout.size / inlayi_max(inlay_type_size(type->element), 1);
+    type->references = 1;
+    inlayi_table_retain(inlayi_layout_table(&type->layout), INLAYI_TABLE_USER);
+    made->internal = type;
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_datatype_contiguous(int64_t items, inlay_datatype of,
+                                                 inlay_datatype *made) {
+    inlayi_draft draft;
+    INLAY_TRY(inlayi_draft_begin(&draft, "contiguous", of, made));
+    if (items < 0)
+        return inlay_error(INLAY_INVALID, "contiguous datatype: `items` is %" PRId64, items);
+    inlayi_layout_repeat(&draft.type.layout, items, draft.type.extent, NULL, &draft.fits);
+    if (items > 0)
+        inlayi_draft_cover(&draft, 0, items - 1);
+    else
+        draft.type.lower_bound = draft.type.extent = 0;
+    return inlayi_draft_finish(&draft, made);
+}
+
+INLAY_API inlay_status inlay_datatype_strided(int64_t stride, int64_t block_length,
+                                              inlay_datatype of, inlay_datatype *made) {
+    inlayi_draft draft;
+    INLAY_TRY(inlayi_draft_begin(&draft, "strided", of, made));
+    if (block_length < 0)
+        return inlay_error(INLAY_INVALID, "strided datatype: `block_length` is %" PRId64,
+                           block_length);
+    inlayi_layout_repeat(&draft.type.layout, block_length, draft.type.extent, NULL, &draft.fits);
+    draft.type.extent = inlayi_reach_times(stride, draft.type.extent, &draft.fits);
+    return inlayi_draft_finish(&draft, made);
+}
+
+INLAY_API inlay_status inlay_datatype_subarray(int dimensions, const int64_t *sizes,
+                                               const int64_t *lengths, const int64_t *starts,
+                                               inlay_datatype of, inlay_datatype *made) {
+    inlayi_draft draft;
+    INLAY_TRY(inlayi_draft_begin(&draft, "sub-array", of, made));
+    if (dimensions < 1 || !sizes || !lengths || !starts)
+        return inlay_error(INLAY_INVALID, "sub-array datatype: it needs a dimension or more, and "
+                                          "`sizes`, `lengths` and `starts`");
+    inlayi_datatype *type = &draft.type;
+    for (int d = 0; d < dimensions; d++) {
+        if (starts[d] < 0 || lengths[d] < 0 || lengths[d] > sizes[d] ||
+            starts[d] > sizes[d] - lengths[d])
+            return inlay_error(INLAY_INVALID,
+                               "sub-array datatype: in dimension %d, a length of %" PRId64
+                               " from %" PRId64 " is not inside a size of %" PRId64,
+                               d, lengths[d], starts[d], sizes[d]);
+        inlayi_layout_repeat(&type->layout, lengths[d], type->extent, NULL, &draft.fits);
+        int64_t start = inlayi_reach_times(starts[d], type->extent, &draft.fits);
+        inlayi_layout_shift(&type->layout, start, &draft.fits);
+        type->extent = inlayi_reach_times(sizes[d], type->extent, &draft.fits);
+    }
+    type->lower_bound = 0;
+    return inlayi_draft_finish(&draft, made);
+}
+
+INLAY_API inlay_status inlay_datatype_resized(int64_t lower_bound, int64_t extent,
+                                              inlay_datatype of, inlay_datatype *made) {
+    inlayi_draft draft;
+    INLAY_TRY(inlayi_draft_begin(&draft, "resized", of, made));
+    draft.type.lower_bound = inlayi_reach(lower_bound, &draft.fits);
+    draft.type.extent = inlayi_reach(extent, &draft.fits);
+    return inlayi_draft_finish(&draft, made);
+}
+
+INLAY_API inlay_datatype_info inlay_datatype_query(inlay_datatype type) {
+    inlay_datatype_info info = INLAYI_ZERO;
+    const inlayi_datatype *record = type.internal;
+    if (record) {
+        info.element = record->element;
+        info.elements = record->elements;
+        info.size = record->layout.size;
+        info.lower_bound = record->lower_bound;
+        info.extent = record->extent;
+        info.true_lower_bound = record->layout.low;
+        info.true_extent = record->layout.high - record->layout.low;
+    }
+    return info;
+}
+
+// False on overflow. The layout is valid while the datatype is.
+static inline bool inlayi_layout_of_items(inlayi_layout *layout, inlay_datatype type,
+                                          int64_t items) {
+    bool fits = true;
+    inlayi_layout_assign(layout, &type.internal->layout);
+    inlayi_layout_repeat(layout, items, type.internal->extent, NULL, &fits);
+    return fits;
+}
+
+INLAY_API inlay_status inlay_datatype_span(inlay_datatype type, int64_t items, inlay_span *span) {
+    inlayi_layout layout;
+    if (!type.internal || !span)
+        return inlay_error(INLAY_INVALID, "span: the %s",
+                           span ? "datatype is none" : "result is NULL");
+    if (items < 0)
+        return inlay_error(INLAY_INVALID, "span: `items` is %" PRId64, items);
+    if (!inlayi_layout_of_items(&layout, type, items))
+        return inlay_error(INLAY_INVALID,
+                           "span: the size of %" PRId64 " items overflows the limit of 2^60 bytes",
+                           items);
+    *span = inlayi_layout_span(&layout);
+    return inlay_ok();
+}
+
+#endif

@@ -1,0 +1,126 @@
+// Layouts: the one form to which every datatype and every side of a transfer is reduced. It is a
+// run of bytes inside a nest of loops, in which whatever adjoins has been merged.
+#ifndef INLAYI_TYPE_LAYOUT_H
+#define INLAYI_TYPE_LAYOUT_H
+
+#include <inlay/datatype.h>
+
+#include "table.h"
+
+// No size or offset is larger, so that the sum or difference of a few is still an int64_t.
+#define INLAYI_MAX_REACH (INT64_C(1) << 60)
+
+enum { INLAYI_MAX_LOOPS = INLAY_DATATYPE_MAX_LOOPS + 1 }; // a transfer's items are one more
+
+// Repeats its child, the loop inside it or the run, at least twice.
+typedef struct inlayi_loop_level {
+    int64_t count, stride; // without a table, child i lies i * stride bytes after the first
+    int64_t bytes;         // of data in one child
+    inlayi_table *table;
+} inlayi_loop_level;
+
+// It borrows its tables from a datatype.
+typedef struct inlayi_layout {
+    int64_t offset, run; // of the first run, and the bytes in each
+    int64_t size;        // bytes of data
+    int64_t low, high;   // all of them lie in [low, high)
+    int depth;
+    inlayi_loop_level loops[INLAYI_MAX_LOOPS]; // innermost first
+} inlayi_layout;
+
+static inline int64_t inlayi_magnitude(int64_t value) {
+    return value < 0 ? -value : value;
+}
+
+// These give 0, and clear `*fits`, past INLAYI_MAX_REACH.
+static inline int64_t inlayi_reach(int64_t value, bool *fits) {
+    if (value >= -INLAYI_MAX_REACH && value <= INLAYI_MAX_REACH)
+        return value;
+    *fits = false;
+    return 0;
+}
+
+static inline int64_t inlayi_reach_times(int64_t a, int64_t b, bool *fits) {
+    int64_t x = inlayi_magnitude(inlayi_reach(a, fits));
+    int64_t y = inlayi_magnitude(inlayi_reach(b, fits));
+    if (*fits && ((x | y) >> 30 == 0 || y == 0 || x <= INLAYI_MAX_REACH / y))
+        return a * b;
+    *fits = false;
+    return 0;
+}
+
+static inline void inlayi_layout_of_run(inlayi_layout *layout, int64_t bytes) {
+    layout->offset = layout->low = 0;
+    layout->run = layout->size = layout->high = bytes;
+    layout->depth = 0;
+}
+
+static inline void inlayi_layout_assign(inlayi_layout *to, const inlayi_layout *from) {
+    memcpy(to, from, offsetof(inlayi_layout, loops));
+    for (int d = 0; d < from->depth; d++)
+        to->loops[d] = from->loops[d];
+}
+
+static inline void inlayi_layout_shift(inlayi_layout *layout, int64_t bytes, bool *fits) {
+    if (layout->size == 0)
+        return;
+    layout->offset = inlayi_reach(layout->offset + bytes, fits);
+    layout->low = inlayi_reach(layout->low + bytes, fits);
+    layout->high = inlayi_reach(layout->high + bytes, fits);
+}
+
+// Puts a loop around the layout. One too many is counted in `depth`, and not stored.
+static inline void inlayi_layout_repeat(inlayi_layout *layout, int64_t count, int64_t stride,
+                                        inlayi_table *table, bool *fits) {
+    if (count == 0 || layout->size == 0) {
+        inlayi_layout_of_run(layout, 0);
+        return;
+    }
+    inlayi_loop_level loop = {count, stride, layout->size, table};
+    int64_t one_end = table ? inlayi_reach_times(table->lowest, stride, fits) : 0;
+    int64_t other_end = inlayi_reach_times(table ? table->highest : count - 1, stride, fits);
+    layout->low = inlayi_reach(layout->low + inlayi_min(one_end, other_end), fits);
+    layout->high = inlayi_reach(layout->high + inlayi_max(one_end, other_end), fits);
+    layout->size = inlayi_reach_times(layout->size, count, fits);
+    if (count == 1 || !*fits || layout->depth > INLAYI_MAX_LOOPS)
+        return;
+    inlayi_loop_level *outer = layout->depth > 0 ? &layout->loops[layout->depth - 1] : NULL;
+    if (!table && !outer && stride == layout->run)
+        layout->run = layout->size;
+    else if (!table && outer && !outer->table && stride == outer->count * outer->stride)
+        outer->count *= count;
+    else if (layout->depth++ < INLAYI_MAX_LOOPS)
+        layout->loops[layout->depth - 1] = loop;
+}
+
+// The outermost table, through which the others are reached; NULL if there is none.
+static inline inlayi_table *inlayi_layout_table(const inlayi_layout *layout) {
+    for (int d = layout->depth - 1; d >= 0; d--)
+        if (layout->loops[d].table)
+            return layout->loops[d].table;
+    return NULL;
+}
+
+static inline inlay_span inlayi_layout_span(const inlayi_layout *layout) {
+    inlay_span span = {layout->low, layout->high - layout->low, layout->depth == 0};
+    return span;
+}
+
+// Whether it is one run, or runs at one pitch that a 2-D copy can take.
+static inline bool inlayi_layout_is_2d(const inlayi_layout *layout) {
+    return layout->depth == 0 ||
+           (layout->depth == 1 && !layout->loops[0].table && layout->loops[0].stride > layout->run);
+}
+
+// The same on every rank for layouts that were built alike.
+static inline uint64_t inlayi_layout_hash(const inlayi_layout *layout) {
+    uint64_t hash = inlayi_hash((uint64_t)layout->offset, (uint64_t)layout->run);
+    for (int d = 0; d < layout->depth; d++) {
+        const inlayi_loop_level *loop = &layout->loops[d];
+        hash = inlayi_hash(inlayi_hash(hash, (uint64_t)loop->count), (uint64_t)loop->stride);
+        hash = inlayi_hash(hash, loop->table ? loop->table->hash : 0);
+    }
+    return hash;
+}
+
+#endif

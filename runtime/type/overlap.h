@@ -1,0 +1,81 @@
+// Whether a layout names a byte twice. A run's offset is a sum of one term from each loop, so the
+// order of the loops plays no part, and most are settled without looking at their runs.
+#ifndef INLAYI_TYPE_OVERLAP_H
+#define INLAYI_TYPE_OVERLAP_H
+
+#include "walk.h"
+
+enum { INLAYI_MAX_SORTED_RUNS = 1 << 22 };
+
+typedef enum inlayi_overlap {
+    INLAYI_DISJOINT,
+    INLAYI_OVERLAPPING,
+    INLAYI_TOO_TANGLED, // more than INLAYI_MAX_SORTED_RUNS would have to be sorted
+    INLAYI_NO_ROOM_TO_SORT
+} inlayi_overlap;
+
+// In bytes: the least and the greatest distance between two of its children.
+static inline int64_t inlayi_loop_gap(const inlayi_loop_level *loop) {
+    return inlayi_magnitude(loop->stride) * (loop->table ? loop->table->gap : 1);
+}
+
+static inline int64_t inlayi_loop_reach(const inlayi_loop_level *loop) {
+    return inlayi_magnitude(loop->stride) *
+           (loop->table ? loop->table->highest - loop->table->lowest : loop->count - 1);
+}
+
+// Leaves out the children of each loop that lie too far apart to meet, until none can be.
+static inline void inlayi_keep_tangled(inlayi_layout *layout) {
+    int64_t span = layout->high - layout->low;
+    for (int d = layout->depth - 1; d >= 0; d--) {
+        inlayi_loop_level *loop = &layout->loops[d];
+        int64_t rest = span - inlayi_loop_reach(loop);
+        int64_t near = inlayi_divide_up(rest, inlayi_loop_gap(loop));
+        if (near >= loop->count || (loop->table && near > 1))
+            continue;
+        loop->count = near;
+        span = near > 1 ? rest + inlayi_loop_reach(loop) : rest;
+        if (near == 1)
+            *loop = layout->loops[--layout->depth];
+        d = layout->depth;
+    }
+    layout->size = layout->run;
+    for (int d = 0; d < layout->depth; d++) {
+        layout->loops[d].bytes = layout->size;
+        layout->size *= layout->loops[d].count;
+    }
+    layout->high = layout->low + span;
+}
+
+static inline void inlayi_list_row(void *argument, const inlayi_row *row) {
+    inlayi_interval **next = (inlayi_interval **)argument;
+    for (int64_t i = 0; i < row->count; i++, ++*next) {
+        (*next)->first = inlayi_row_offset(row, i);
+        (*next)->last = (*next)->first + row->bytes - 1;
+    }
+}
+
+static inline inlayi_overlap inlayi_layout_overlap(const inlayi_layout *layout) {
+    for (int d = 0; d < layout->depth; d++)
+        if (inlayi_loop_gap(&layout->loops[d]) < layout->run)
+            return INLAYI_OVERLAPPING;
+    inlayi_layout rest;
+    inlayi_layout_assign(&rest, layout);
+    inlayi_keep_tangled(&rest);
+    if (rest.depth == 0)
+        return INLAYI_DISJOINT;
+    if (rest.size > rest.high - rest.low)
+        return INLAYI_OVERLAPPING;
+    if (rest.size / rest.run > INLAYI_MAX_SORTED_RUNS)
+        return INLAYI_TOO_TANGLED;
+    inlayi_interval *runs = INLAYI_NEW(inlayi_interval, rest.size / rest.run), *end = runs;
+    if (!runs)
+        return INLAYI_NO_ROOM_TO_SORT;
+    inlayi_visitor visitor = {inlayi_list_row, &end};
+    inlayi_visit_layout(&rest, 0, rest.size, visitor);
+    int64_t gap = inlayi_least_gap(runs, end - runs);
+    free(runs);
+    return gap > 0 ? INLAYI_DISJOINT : INLAYI_OVERLAPPING;
+}
+
+#endif
