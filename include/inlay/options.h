@@ -66,6 +66,14 @@ typedef struct inlay_options {
     // INLAY_GPU_AWARE_MPI=0. Stage every transfer in host memory, even where the MPI library
     // reports that it can use a GPU's. docs/tasks.md says what travels directly otherwise.
     bool no_gpu_aware_mpi;
+
+    // INLAY_RECOVERY=0. Keep no log of GPUs' tasks, so that losing a GPU fails the wait if it held
+    // results or was running tasks. See docs/recovery.md.
+    bool no_recovery;
+
+    // INLAY_RECOVERY_MEMORY (bytes, or with K, M or G). The host memory at which that log is
+    // emptied, by bringing results home. Default: an eighth of this rank's share of the node's.
+    int64_t recovery_memory;
 } inlay_options;
 
 #endif

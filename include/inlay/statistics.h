@@ -9,14 +9,19 @@ typedef struct inlay_device_statistics {
     int64_t tasks; // bodies that ran to completion; GEMM counts its tile products
     int64_t bytes_to_device, bytes_from_device;
     int64_t evictions;
-    int64_t peak_memory; // the largest size of the device's pool
-    bool lost;
+    int64_t peak_memory;     // the largest size of the device's pool
+    bool lost;               // it failed, and is used no more; see docs/recovery.md
+    const char *loss_reason; // NULL unless it is lost. The context owns it, until it closes.
+    int64_t pool_shrinks;    // times that the driver refused memory which the pool's limit allowed
 } inlay_device_statistics;
 
 typedef struct inlay_statistics {
     int64_t messages_sent, bytes_sent; // data only, not the protocol's own messages
     int64_t peak_in_flight;            // the most tasks and messages that were in the window
     int drop_count;
+    int64_t tasks_replayed;  // run again, because their results were lost with a GPU
+    int64_t checkpoints;     // times that a GPU's results were brought home to empty its log
+    int64_t peak_log_memory; // the most host memory that the logs kept
 } inlay_statistics;
 
 // An incarnation that could not run. The context owns the strings, until it closes.

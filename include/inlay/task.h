@@ -106,6 +106,10 @@ typedef struct inlay_task_desc {
     double flops; // the task's work, for placement; default: the same for the whole class
     inlay_where where;
     int rank;
+
+    // After the loss of a GPU, a task that ran there may be run again, on copies of the same data.
+    // Set this if that would do harm or give another result; the wait then fails instead.
+    bool not_repeatable;
 } inlay_task_desc;
 
 // Keeps nothing that `desc` points to. When the window is full, the caller works on earlier tasks

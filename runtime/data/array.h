@@ -2,7 +2,7 @@
 //
 // The home copy is current unless `dirty` names the one device copy that is. A device copy is
 // current if it has the array's version. Only the calling thread touches copies; workers use the
-// home, raise the version, and look at the two atomic fields.
+// home, raise the version, and look at the atomic fields.
 //
 // An array that the program keeps on a GPU is a resident copy, which is never evicted. Its home is
 // then only the host's stand-in for it.
@@ -22,6 +22,11 @@ typedef struct inlayi_array {
     struct inlayi_copy *resident; // one of the copies, or NULL
     struct inlayi_copy *dirty;    // atomic
     bool spoiled;                 // atomic: its writer failed, or the dirty copy was lost
+    bool managed;                 // a GPU has found the home to be in managed memory
+
+    // See journal.h.
+    struct inlayi_value *latest; // what the dirty copy holds, or NULL
+    struct inlayi_value *pledge; // atomic: what the home holds, while a log needs that
 } inlayi_array;
 
 typedef struct inlayi_copy {
@@ -33,10 +38,25 @@ typedef struct inlayi_copy {
     uint64_t version; // what it holds, or will when it has arrived
     int users;
     bool moving;
+    bool stranded;               // its GPU is lost, and it moves until its contents are made again
     struct inlayi_copy *sibling; // the array's next copy
-    inlayi_link recency;         // among its cache's copies or residents
+    inlayi_link recency;         // in one of its cache's lists
     inlayi_link queue;           // in a lane
 } inlayi_copy;
+
+static inline inlayi_array inlayi_array_of(const char *name, inlay_type type, int64_t rows,
+                                           int64_t columns, void *home, int64_t ld) {
+    inlayi_array array = INLAYI_ZERO;
+    for (size_t i = 0; i + 1 < sizeof array.name && name[i]; i++)
+        array.name[i] = name[i];
+    array.type = type;
+    array.rows = rows;
+    array.columns = columns;
+    array.home = (char *)home;
+    array.ld = inlayi_max(1, ld);
+    array.version = 1;
+    return array;
+}
 
 static inline int64_t inlayi_array_bytes(const inlayi_array *array) {
     return array->rows * array->columns * inlay_type_size(array->type);
@@ -53,6 +73,15 @@ static inline inlayi_copy *inlayi_array_dirty(const inlayi_array *array) {
 
 static inline void inlayi_array_set_dirty(inlayi_array *array, inlayi_copy *copy) {
     __atomic_store_n(&array->dirty, copy, __ATOMIC_RELEASE);
+}
+
+// A worker that reads NULL may write the home.
+static inline struct inlayi_value *inlayi_array_pledge(const inlayi_array *array) {
+    return __atomic_load_n(&array->pledge, __ATOMIC_ACQUIRE);
+}
+
+static inline void inlayi_array_set_pledge(inlayi_array *array, struct inlayi_value *value) {
+    __atomic_store_n(&array->pledge, value, __ATOMIC_RELEASE);
 }
 
 static inline bool inlayi_array_spoiled(const inlayi_array *array) {

@@ -1,6 +1,5 @@
-// The copies on one GPU: keeping them coherent with their homes, and evicting the least recently
-// used. Nothing here blocks. A function that returns "ready" starts what is needed, and is called
-// again until it says true.
+// The copies on one GPU, and keeping them coherent with their homes. Nothing here blocks. A
+// function that returns "ready" starts what is needed, and is called again until it says true.
 #ifndef INLAYI_DATA_CACHE_H
 #define INLAYI_DATA_CACHE_H
 
@@ -11,6 +10,7 @@ typedef struct inlayi_cache {
     inlayi_lane up, down;
     inlayi_list copies; // least recently used first
     inlayi_list residents;
+    inlayi_list stranded;
     int64_t evictions;
 } inlayi_cache;
 
@@ -62,7 +62,7 @@ static inline inlay_status inlayi_copy_make(inlayi_cache *cache, inlayi_array *a
     return inlay_ok();
 }
 
-static inline void inlayi_copy_drop(inlayi_copy *copy) {
+static inline void inlayi_copy_unlink(inlayi_copy *copy) {
     inlayi_copy **place = &copy->array->copies;
     while (*place != copy)
         place = &(*place)->sibling;
@@ -71,6 +71,10 @@ static inline void inlayi_copy_drop(inlayi_copy *copy) {
         copy->array->resident = NULL;
     inlayi_list_remove(inlayi_list_of_copy(copy), &copy->recency);
     inlayi_pool_give(&copy->cache->pool, copy->block);
+}
+
+static inline void inlayi_copy_drop(inlayi_copy *copy) {
+    inlayi_copy_unlink(copy);
     free(copy);
 }
 
@@ -87,6 +91,7 @@ static inline bool inlayi_array_discard(inlayi_array *array) {
     inlayi_copy *dirty = inlayi_array_dirty(array);
     if (dirty && dirty->moving)
         return false;
+    inlayi_array_forget(array);
     inlayi_array_set_dirty(array, NULL);
     return true;
 }
@@ -145,41 +150,33 @@ static inline bool inlayi_cache_clear(inlayi_cache *cache) {
     return ready;
 }
 
-// Evicts the least recently used copy that has no users; false if none can go yet.
-static inline bool inlayi_cache_make_room(inlayi_cache *cache) {
-    for (inlayi_link *link = cache->copies.first; link; link = link->next) {
-        inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, recency, link);
-        if (copy->users > 0)
-            continue;
-        bool evicted = inlayi_copy_evict(copy);
-        cache->evictions += evicted;
-        return evicted;
-    }
-    return false;
-}
-
-// Finds or makes room for a copy, which then stays until it is let go. INLAY_OUT_OF_MEMORY means
-// "not now": other users may let go, or a copy on its way home may arrive.
-static inline inlay_status inlayi_cache_hold(inlayi_cache *cache, inlayi_array *array,
-                                             inlayi_copy **held) {
+// The array's copy, which then stays until it is let go; NULL if it has none here.
+static inline inlayi_copy *inlayi_cache_hold(const inlayi_cache *cache, const inlayi_array *array) {
     inlayi_copy *copy = inlayi_cache_find(cache, array);
-    if (!copy) {
-        inlayi_block *block = NULL;
-        inlay_status status;
-        do
-            status = inlayi_pool_take(&cache->pool, inlayi_array_bytes(array), &block);
-        while (status.code == INLAY_OUT_OF_MEMORY && inlayi_cache_make_room(cache));
-        if (status.code != INLAY_OK)
-            return status;
-        INLAY_TRY(inlayi_copy_make(cache, array, block, &copy));
-    }
-    copy->users++;
-    *held = copy;
-    return inlay_ok();
+    if (copy)
+        copy->users++;
+    return copy;
 }
 
+// Makes and holds an empty copy, if there is room.
+static inline inlay_status inlayi_cache_add(inlayi_cache *cache, inlayi_array *array,
+                                            inlayi_copy **held) {
+    inlayi_block *block = NULL;
+    inlay_status status = inlayi_pool_take(&cache->pool, inlayi_array_bytes(array), &block);
+    if (status.code == INLAY_OUT_OF_MEMORY)
+        inlayi_pool_shrink(&cache->pool, inlayi_array_bytes(array));
+    INLAY_TRY(status);
+    INLAY_TRY(inlayi_copy_make(cache, array, block, held));
+    (*held)->users++;
+    return status;
+}
+
+// A copy that never got any contents goes with its last user.
 static inline void inlayi_copy_let_go(inlayi_copy *copy) {
-    copy->users--;
+    if (--copy->users == 0 && copy->version == 0) {
+        inlayi_copy_drop(copy);
+        return;
+    }
     inlayi_list_remove(inlayi_list_of_copy(copy), &copy->recency);
     inlayi_list_append(inlayi_list_of_copy(copy), &copy->recency);
 }
@@ -187,6 +184,7 @@ static inline void inlayi_copy_let_go(inlayi_copy *copy) {
 // The copy was written, and the array's version is about to be raised.
 static inline void inlayi_copy_written(inlayi_copy *copy) {
     copy->version = copy->array->version + 1;
+    inlayi_array_forget(copy->array);
     inlayi_array_set_dirty(copy->array, copy);
 }
 
@@ -217,10 +215,27 @@ static inline bool inlayi_cache_hand_back(inlayi_cache *cache) {
     return ready;
 }
 
-// Frees everything, without moving data. Arrays that lived here, or whose only current copy did,
-// are spoiled, and one of them is returned; NULL if nothing was lost.
-static inline const inlayi_array *inlayi_cache_close(inlayi_cache *cache) {
-    const inlayi_array *lost = NULL;
+static inline bool inlayi_array_is_stranded(const inlayi_array *array) {
+    const inlayi_copy *dirty = inlayi_array_dirty(array);
+    return dirty && dirty->stranded;
+}
+
+// Before a lost GPU's cache closes: keeps the records of the pool's dirty copies, so that their
+// arrays' users wait.
+static inline void inlayi_cache_strand(inlayi_cache *cache) {
+    for (inlayi_link *link = cache->copies.first; link;) {
+        inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, recency, link);
+        link = link->next;
+        if (inlayi_array_dirty(copy->array) != copy)
+            continue;
+        inlayi_copy_unlink(copy);
+        copy->stranded = copy->moving = true;
+        inlayi_list_append(&cache->stranded, &copy->recency);
+    }
+}
+
+// Frees all but the stranded copies, without moving data.
+static inline void inlayi_cache_close(inlayi_cache *cache) {
     inlayi_lane_close(&cache->up);
     inlayi_lane_close(&cache->down);
     inlayi_link *links[] = {cache->copies.first, cache->residents.first};
@@ -228,18 +243,12 @@ static inline const inlayi_array *inlayi_cache_close(inlayi_cache *cache) {
         while (links[i]) {
             inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, recency, links[i]);
             links[i] = links[i]->next;
-            bool dirty = inlayi_array_dirty(copy->array) == copy;
-            if (dirty || !copy->block) {
-                lost = copy->array;
-                inlayi_array_set_spoiled(copy->array, true);
-            }
-            if (dirty)
+            if (inlayi_array_dirty(copy->array) == copy)
                 inlayi_array_set_dirty(copy->array, NULL);
             inlayi_copy_drop(copy);
         }
     }
     inlayi_pool_trim(&cache->pool, 0);
-    return lost;
 }
 
 #endif

@@ -4,7 +4,7 @@
 #ifndef INLAYI_DATA_LANE_H
 #define INLAYI_DATA_LANE_H
 
-#include "array.h"
+#include "journal.h"
 
 enum { INLAYI_LANE_PIECES = 8, INLAYI_LANE_PIECE_BYTES = 2 << 20 };
 
@@ -62,11 +62,14 @@ static inline void inlayi_lane_enqueue(inlayi_lane *lane, inlayi_copy *copy) {
     inlayi_list_append(&lane->queue, &copy->queue);
 }
 
-static inline bool inlayi_home_is_pinned(inlay_device *device, const inlayi_array *array) {
+// Whether a GPU can copy to and from the home without blocking. Notes if it is managed.
+static inline bool inlayi_home_is_direct(inlay_device *device, inlayi_array *array) {
     int64_t span = 0;
-    return inlayi_span(array->type, array->rows, array->columns, array->ld, &span) && span > 0 &&
-           inlay_locate(device, array->home) == INLAY_MEMORY_PINNED &&
-           inlay_locate(device, array->home + span - 1) == INLAY_MEMORY_PINNED;
+    if (!inlayi_span(array->type, array->rows, array->columns, array->ld, &span) || span == 0)
+        return false;
+    inlay_memory kind = inlay_locate(device, array->home);
+    array->managed |= kind == INLAY_MEMORY_MANAGED;
+    return kind == INLAY_MEMORY_PINNED && inlay_locate(device, array->home + span - 1) == kind;
 }
 
 // The runs of the next piece, which is at most `most` bytes. Where the columns of either side do
@@ -84,10 +87,10 @@ static inline inlay_status inlayi_lane_start(inlayi_lane *lane) {
     unsigned slot = lane->started % INLAYI_LANE_PIECES;
     inlayi_piece *piece = &lane->pieces[slot];
     inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, queue, lane->queue.first);
-    const inlayi_array *array = copy->array;
+    inlayi_array *array = copy->array;
     int64_t size = inlay_type_size(array->type), column = inlayi_max(1, array->rows * size);
     int64_t left = inlayi_array_bytes(array) - lane->offset;
-    bool direct = lane->offset == 0 && inlayi_home_is_pinned(lane->stream.device, array);
+    bool direct = lane->offset == 0 && inlayi_home_is_direct(lane->stream.device, array);
     bool up = lane->direction == INLAYI_FROM_HOME;
     int64_t host_pitch = direct ? array->ld * size : column, device_pitch = copy->ld * size;
     inlay_copy_desc desc =
@@ -100,6 +103,8 @@ static inline inlay_status inlayi_lane_start(inlayi_lane *lane) {
     piece->staged = direct ? NULL : lane->staging + (size_t)slot * INLAYI_LANE_PIECE_BYTES;
     if (up && !direct)
         inlayi_array_shuttle(array, INLAYI_FROM_HOME, piece->offset, piece->bytes, piece->staged);
+    if (!up && direct)
+        inlayi_array_vacate(array);
 
     char *host = direct ? array->home : piece->staged;
     char *device = copy->address + piece->offset / column * device_pitch + piece->offset % column;
@@ -117,17 +122,27 @@ static inline inlay_status inlayi_lane_start(inlayi_lane *lane) {
     return inlay_ok();
 }
 
-static inline void inlayi_lane_land(inlayi_lane *lane, const inlayi_piece *piece) {
+// The GPU may be lost between two pieces, so the log gets what it needs of the home before the
+// first is written. If that is the last too, the copy's own history needs nothing any more.
+static inline void inlayi_piece_unload(const inlayi_piece *piece, bool last) {
     inlayi_array *array = piece->copy->array;
-    if (lane->direction == INLAYI_TO_HOME && piece->staged)
+    if (last)
+        inlayi_value_cut_loose(array->latest);
+    if (piece->staged) {
+        inlayi_array_vacate(array);
         inlayi_array_shuttle(array, INLAYI_TO_HOME, piece->offset, piece->bytes, piece->staged);
+    }
+    if (last)
+        inlayi_array_arrived(array);
+}
+
+static inline void inlayi_lane_land(inlayi_lane *lane, const inlayi_piece *piece) {
+    bool last = piece->offset + piece->bytes == inlayi_array_bytes(piece->copy->array);
     lane->landed++;
     lane->bytes += piece->bytes;
-    if (piece->offset + piece->bytes < inlayi_array_bytes(array))
-        return;
-    piece->copy->moving = false;
+    piece->copy->moving = !last;
     if (lane->direction == INLAYI_TO_HOME)
-        inlayi_array_set_dirty(array, NULL);
+        inlayi_piece_unload(piece, last);
 }
 
 // Never blocks. Sets `moved` if anything happened.

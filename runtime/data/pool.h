@@ -18,6 +18,8 @@ typedef struct inlayi_block {
 typedef struct inlayi_pool {
     inlay_device *device;
     int64_t limit, size, peak;
+    int64_t shortfall; // how much of the limit the device has turned out to lack
+    int64_t shrinks;   // times that it did
     inlayi_list free_blocks;
 } inlayi_pool;
 
@@ -32,11 +34,15 @@ static inline void inlayi_pool_list(inlayi_pool *pool, inlayi_block *block) {
     inlayi_list_append(&pool->free_blocks, &block->link);
 }
 
+static inline int64_t inlayi_pool_room(const inlayi_pool *pool) {
+    return pool->limit - pool->shortfall - pool->size;
+}
+
 // Adds a slab of exactly `bytes`.
 static inline inlay_status inlayi_pool_grow(inlayi_pool *pool, int64_t bytes) {
-    if (bytes > pool->limit - pool->size)
+    if (bytes > inlayi_pool_room(pool))
         return inlay_error(INLAY_OUT_OF_MEMORY, "%s are needed, and the pool has room for %s",
-                           inlayi_bytes(bytes).text, inlayi_bytes(pool->limit - pool->size).text);
+                           inlayi_bytes(bytes).text, inlayi_bytes(inlayi_pool_room(pool)).text);
     inlayi_block *slab = INLAYI_NEW(inlayi_block, 1);
     if (!slab)
         return inlayi_no_memory("a memory pool");
@@ -68,8 +74,7 @@ static inline inlayi_block *inlayi_pool_best_fit(inlayi_pool *pool, int64_t byte
 
 // Grows by a quarter, in a whole number of blocks like this one, since more of them will follow.
 static inline inlay_status inlayi_pool_grow_for(inlayi_pool *pool, int64_t bytes) {
-    int64_t ample =
-        inlayi_min(inlayi_max(pool->size / 4, 4 * INLAYI_MIB), pool->limit - pool->size);
+    int64_t ample = inlayi_min(inlayi_max(pool->size / 4, 4 * INLAYI_MIB), inlayi_pool_room(pool));
     if (ample / bytes > 1) {
         inlay_status status = inlayi_pool_grow(pool, ample / bytes * bytes);
         if (status.code != INLAY_OUT_OF_MEMORY)
@@ -105,6 +110,16 @@ static inline inlay_status inlayi_pool_take(inlayi_pool *pool, int64_t bytes,
     return inlay_ok();
 }
 
+// After the device has refused `bytes` that the limit allows, as when another process has taken
+// them, the pool does not ask for as much again until it is trimmed.
+static inline void inlayi_pool_shrink(inlayi_pool *pool, int64_t bytes) {
+    int64_t excess = inlayi_pool_room(pool) - inlayi_pool_footprint(bytes);
+    if (excess < 0)
+        return;
+    pool->shortfall += excess + 1;
+    pool->shrinks++;
+}
+
 static inline void inlayi_pool_absorb_above(inlayi_pool *pool, inlayi_block *block) {
     inlayi_block *above = block->above;
     inlayi_list_remove(&pool->free_blocks, &above->link);
@@ -128,6 +143,7 @@ static inline void inlayi_pool_give(inlayi_pool *pool, inlayi_block *block) {
 
 // Returns empty slabs to the device until the pool is no larger than `keep`.
 static inline void inlayi_pool_trim(inlayi_pool *pool, int64_t keep) {
+    pool->shortfall = 0;
     for (inlayi_link *link = pool->free_blocks.first; link && pool->size > keep;) {
         inlayi_block *block = INLAYI_OWNER(inlayi_block, link, link);
         link = link->next;

@@ -34,6 +34,8 @@ static inline inlay_status inlayi_options_check(const inlay_options *options) {
                                  "positive, INLAY_NO_GPUS, or 0 for the default");
     if (options->device_memory < 0)
         return inlayi_bad_option("device_memory", options->device_memory, natural);
+    if (options->recovery_memory < 0)
+        return inlayi_bad_option("recovery_memory", options->recovery_memory, natural);
     if (options->window < 0)
         return inlayi_bad_option("window", options->window, natural);
     if (options->placement != INLAY_PLACE_AUTO && options->placement != INLAY_PLACE_GPU)
@@ -50,6 +52,15 @@ static inline const char *inlayi_text_or_variable(const char *text, const char *
     return text && *text ? text : inlayi_variable(name);
 }
 
+// Leaves a size that is already set.
+static inline inlay_status inlayi_read_size(const char *name, int64_t *size) {
+    const char *text = inlayi_variable(name);
+    if (text && !*size && (!inlayi_parse_size(text, size) || *size == 0))
+        return inlayi_bad_setting(name, text,
+                                  "a positive whole number of bytes, or one with K, M or G");
+    return inlay_ok();
+}
+
 static inline inlay_status inlayi_options_read_environment(inlay_options *options) {
     options->backends = inlayi_text_or_variable(options->backends, "INLAY_BACKENDS");
     options->gpus = inlayi_text_or_variable(options->gpus, "INLAY_GPUS");
@@ -63,24 +74,13 @@ static inline inlay_status inlayi_options_read_environment(inlay_options *option
             return inlayi_bad_setting("INLAY_THREADS", text, "a whole number from 1 to 1024");
         options->threads = (int)number;
     }
-    text = inlayi_variable("INLAY_DEVICE_MEMORY");
-    if (text && !options->device_memory) {
-        if (!inlayi_parse_size(text, &number) || number == 0)
-            return inlayi_bad_setting("INLAY_DEVICE_MEMORY", text,
-                                      "a positive whole number of bytes, or one with K, M or G");
-        options->device_memory = number;
-    }
-    text = inlayi_variable("INLAY_PLACEMENT");
-    if (text && !options->placement && strcmp(text, "auto") != 0) {
-        if (strcmp(text, "gpu") != 0)
-            return inlayi_bad_setting("INLAY_PLACEMENT", text, "auto or gpu");
-        options->placement = INLAY_PLACE_GPU;
-    }
-    text = inlayi_variable("INLAY_GPU_AWARE_MPI");
-    if (text && !options->no_gpu_aware_mpi) {
+    INLAY_TRY(inlayi_read_size("INLAY_DEVICE_MEMORY", &options->device_memory));
+    INLAY_TRY(inlayi_read_size("INLAY_RECOVERY_MEMORY", &options->recovery_memory));
+    text = inlayi_variable("INLAY_RECOVERY");
+    if (text && !options->no_recovery) {
         if (!inlayi_parse_count(text, 0, 1, &number))
-            return inlayi_bad_setting("INLAY_GPU_AWARE_MPI", text, "0 or 1");
-        options->no_gpu_aware_mpi = number == 0;
+            return inlayi_bad_setting("INLAY_RECOVERY", text, "0 or 1");
+        options->no_recovery = number == 0;
     }
     text = inlayi_variable("INLAY_LOG");
     if (text && !options->log) {

@@ -129,7 +129,7 @@ static inline void inlayi_limit_backlog(inlay_context *context, int64_t bytes) {
 
 static inline bool inlayi_is_drained(const inlay_context *context, const void *unused) {
     (void)unused;
-    return context->graph.in_flight == 0 && context->retiring == 0;
+    return context->graph.in_flight == 0 && context->retiring == 0 && context->recoveries == 0;
 }
 
 // Works until all that this rank has admitted is complete. Nothing may be acquired.

@@ -74,6 +74,7 @@ static inline inlay_status inlayi_context_make(const inlayi_transport *transport
     context->machine = *machine;
     context->scratch.device = machine->devices[INLAYI_CPU];
     context->scratch.limit = INT64_MAX;
+    inlayi_journal_open(context);
     context->workers = INLAYI_NEW(inlayi_worker, machine->threads);
     context->gpus = INLAYI_NEW(inlayi_gpu, machine->device_count);
     context->exchange.offers = INLAYI_NEW(inlayi_offer *, INLAYI_OFFER_BUCKETS);

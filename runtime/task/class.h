@@ -3,7 +3,7 @@
 #define INLAYI_TASK_CLASS_H
 
 #include "../os/library.h"
-#include "gpu.h"
+#include "loss.h"
 
 static inline void inlayi_class_free(inlayi_class *task_class) {
     for (int i = 0; i < task_class->library_count; i++)
@@ -61,6 +61,8 @@ static inline inlay_status inlayi_add_candidates(inlay_context *context, inlayi_
         if (strcmp(context->machine.devices[device]->info.backend, backend) != 0)
             continue;
         inlay_status fit = inlayi_check_needs(context, incarnation, device);
+        if (fit.code == INLAY_DEVICE_LOST)
+            inlayi_gpu_lose(context, device, fit);
         if (fit.code != INLAY_OK) {
             inlayi_drop_for_class(context, task_class, backend, fit.message);
             continue;

@@ -115,6 +115,7 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
     if (status.code != INLAY_OK)
         return inlay_error(status.code, "datum '%s' is refused: %s", array.name, status.message);
     datum->shared = !desc->local;
+    datum->returned = true;
     if (datum->shared) {
         // Sizes are left out: a message compares them, and can name the datum.
         inlayi_note(context, (uint64_t)desc->owner);
@@ -165,7 +166,7 @@ static inline bool inlayi_is_unused(const inlay_context *context, const void *da
 
 static inline bool inlayi_is_freed(const inlay_context *context, const void *datum) {
     (void)context;
-    return ((const inlayi_datum *)datum)->serial == 0;
+    return !((const inlayi_datum *)datum)->retired; // a replay may have reused the record
 }
 
 static inline inlay_status inlayi_unregister(inlay_context *context, const inlay_data *data) {

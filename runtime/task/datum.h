@@ -4,21 +4,8 @@
 
 #include "graph.h"
 
-static inline inlayi_array inlayi_array_of(const char *name, inlay_type type, int64_t rows,
-                                           int64_t columns, void *home, int64_t ld) {
-    inlayi_array array = INLAYI_ZERO;
-    for (size_t i = 0; i + 1 < sizeof array.name && name[i]; i++)
-        array.name[i] = name[i];
-    array.type = type;
-    array.rows = rows;
-    array.columns = columns;
-    array.home = (char *)home;
-    array.ld = inlayi_max(1, ld);
-    array.version = 1;
-    return array;
-}
-
-// A datum over memory that someone else owns.
+// A datum over memory that someone else owns. If no task writes it, a log may read that memory
+// until the next wait, even after the datum is retired, unless it is marked as `returned`.
 static inline inlay_status inlayi_datum_make(inlay_context *context, inlayi_array array,
                                              inlayi_datum **made) {
     inlayi_datum *datum = INLAYI_OWNER(inlayi_datum, link, inlayi_list_pop(&context->spare_data));
@@ -86,12 +73,32 @@ static inline void inlayi_datum_free(inlay_context *context, inlayi_datum *datum
     inlayi_list_append(&context->spare_data, &datum->link);
 }
 
+// For a drained datum with no copies: ready when no log depends on its keeping its home.
+static inline bool inlayi_datum_part_from_log(inlay_context *context, inlayi_datum *datum) {
+    inlayi_array *array = &datum->array;
+    if (!inlayi_array_pledge(array))
+        return true;
+    if (!datum->scratch && !datum->returned && !datum->on_gpu && array->version == 1) {
+        inlayi_array_redeem(array, NULL);
+    } else if (!inlayi_array_can_vacate(array)) {
+        return false;
+    } else if (datum->scratch) {
+        context->retiring_bytes -= datum->scratch->bytes;
+        inlayi_array_redeem(array, datum->scratch);
+        datum->scratch = NULL;
+    } else {
+        inlayi_array_vacate(array);
+    }
+    return true;
+}
+
 // Frees the drained data whose contents have come home. Returns whether there were any.
 static inline bool inlayi_withdraw_data(inlay_context *context) {
     bool moved = false;
     for (inlayi_list list = inlayi_list_take(&context->withdrawing); list.first;) {
         inlayi_datum *datum = INLAYI_OWNER(inlayi_datum, link, inlayi_list_pop(&list));
-        if (inlayi_array_withdraw(&datum->array, !datum->scratch)) {
+        if (inlayi_array_withdraw(&datum->array, !datum->scratch) &&
+            inlayi_datum_part_from_log(context, datum)) {
             inlayi_datum_free(context, datum);
             moved = true;
         } else {

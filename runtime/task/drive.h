@@ -67,7 +67,7 @@ static inline bool inlayi_start_homed(inlay_context *context) {
     bool moved = false;
     for (inlayi_list list = inlayi_list_take(&context->homing); list.first;) {
         inlayi_node *node = inlayi_node_pop(&list);
-        if (inlayi_bring_home(node)) {
+        if (inlayi_bring_home(node) && inlayi_vacate_homes(node)) {
             inlayi_start_at_home(context, node);
             moved = true;
         } else {

@@ -69,15 +69,25 @@ static inline void inlayi_drop_for_task(inlay_context *context, inlayi_task_part
         task->drops->code = why.code;
 }
 
-static inline void inlayi_report_task(inlay_context *context, const inlayi_node *node,
-                                      inlay_code code, const char *what, const char *why) {
+typedef struct inlayi_task_text {
+    char text[160];
+} inlayi_task_text;
+
+static inline inlayi_task_text inlayi_describe_task(const inlayi_node *node) {
+    inlayi_task_text result = INLAYI_ZERO;
     char task[40] = "a task";
     if (node->task.number)
         (void)snprintf(task, sizeof task, "%stask %" PRId64, node->task.local ? "local " : "",
                        node->task.number);
-    inlayi_report(
-        context, INLAYI_BLAME_FAILURE,
-        inlay_error(code, "%s of class '%s' %s%s", task, node->task.task_class->name, what, why));
+    inlayi_append(result.text, sizeof result.text, "%s of class '%.100s'", task,
+                  node->task.task_class->name);
+    return result;
+}
+
+static inline void inlayi_report_task(inlay_context *context, const inlayi_node *node,
+                                      inlay_code code, const char *what, const char *why) {
+    inlayi_report(context, INLAYI_BLAME_FAILURE,
+                  inlay_error(code, "%s %s%s", inlayi_describe_task(node).text, what, why));
 }
 
 static inline void inlayi_report_body(inlay_context *context, const inlayi_node *node, int device,

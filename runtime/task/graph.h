@@ -64,9 +64,12 @@ static inline bool inlayi_needs_caller(inlayi_node *node) {
         return true;
     if (node->task.candidates & node->task.task_class->on_gpus)
         return !inlayi_node_is_cancelled(node);
-    for (int i = 0; i < node->use_count; i++)
-        if (inlayi_array_dirty(&node->uses[i].datum->array))
+    for (int i = 0; i < node->use_count; i++) {
+        const inlayi_array *array = &node->uses[i].datum->array;
+        if (inlayi_array_dirty(array) ||
+            (inlayi_writes(node->uses[i].mode) && inlayi_array_pledge(array)))
             return true;
+    }
     return false;
 }
 
@@ -104,12 +107,32 @@ static inline bool inlayi_grant(inlayi_datum *datum, inlay_mode mode) {
     return true;
 }
 
+// Tells eviction what is to come.
+static inline void inlayi_forecast_task(inlayi_node *node) {
+    node->task.forecast = (node->task.candidates & node->task.task_class->on_gpus) != 0;
+    for (int i = 0; node->task.forecast && i < node->use_count; i++)
+        inlayi_list_append(&node->uses[i].datum->forecast, &node->uses[i].forecast);
+}
+
+static inline void inlayi_end_task(inlayi_graph *graph, inlayi_node *node) {
+    for (int i = 0; node->task.forecast && i < node->use_count; i++)
+        inlayi_list_remove(&node->uses[i].datum->forecast, &node->uses[i].forecast);
+    if (node->task.replay) {
+        node->task.replay->running--;
+        graph->tasks_replayed++;
+        __atomic_store_n(&graph->has_mail, true, __ATOMIC_RELAXED);
+    }
+    free(node->task.drops);
+}
+
 // Puts a new node behind all that came before it.
 static inline void inlayi_link_node(inlayi_worker *worker, inlayi_node *node) {
     inlayi_graph *graph = &worker->context->graph;
     node->serial = ++graph->admitted;
     node->blockers = 1;
     graph->peak_in_flight = inlayi_max(graph->peak_in_flight, ++graph->in_flight);
+    if (node->kind == INLAYI_TASK)
+        inlayi_forecast_task(node);
     for (int i = 0; i < node->use_count; i++) {
         inlayi_use *use = &node->uses[i];
         if (use->datum->waiting.first || !inlayi_grant(use->datum, use->mode)) {
@@ -167,11 +190,12 @@ static inline void inlayi_finish_locked(inlayi_worker *worker, inlayi_node *node
         inlayi_unblock(worker, edge->later);
     }
     if (node->kind == INLAYI_TASK)
-        free(node->task.drops);
+        inlayi_end_task(graph, node);
     node->serial = 0;
     graph->finished++;
     graph->in_flight--;
-    inlayi_list_append(&graph->spare_nodes, &node->link);
+    if (node->kind != INLAYI_TASK || !node->task.logged)
+        inlayi_list_append(&graph->spare_nodes, &node->link);
 }
 
 // For the calling thread. Takes the lock.

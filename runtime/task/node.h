@@ -42,11 +42,13 @@ struct inlayi_datum {
     bool shared;
     inlayi_block *scratch; // the home, if the runtime allocated it
     bool on_gpu;           // the program's array is the resident copy, and the home is owned here
+    bool returned;         // its memory is the program's again as soon as it is freed
     bool acquired;
     inlayi_node *hold; // the acquisition, on the owner
     inlayi_sharing sharing;
 
     inlayi_list waiting;     // locked: uses not yet granted
+    inlayi_list forecast;    // locked: the unfinished uses by tasks that a GPU could run
     int granted;             // locked
     inlay_mode granted_mode; // locked
     bool updating;           // locked: a commutative update is under way
@@ -63,6 +65,7 @@ typedef struct inlayi_use {
     inlay_mode mode;
     inlayi_copy *copy; // held while the node is on a GPU
     inlayi_link link;  // among the datum's waiting uses
+    inlayi_link forecast;
 } inlayi_use;
 
 // A control dependency. It is stored in the later node and chained on the earlier one.
@@ -80,6 +83,10 @@ typedef struct inlayi_task_part {
     int candidate;       // the one chosen
     bool placed;         // it counts in a device's load
     bool declined;       // from now on the CPU comes last
+    bool not_repeatable;
+    bool forecast;                // its uses are in their data's forecasts
+    bool logged;                  // the record outlives the task
+    struct inlayi_replay *replay; // that it runs again for, or NULL
     double work, seconds;
     void *arguments;
     int buffer_count;

@@ -6,7 +6,7 @@
 #ifndef INLAYI_TASK_PLACEMENT_H
 #define INLAYI_TASK_PLACEMENT_H
 
-#include "gpu.h"
+#include "loss.h"
 
 // The time to move what a task reads to a device, through the home where it must.
 static inline double inlayi_transfer_seconds(const inlay_context *context, const inlayi_node *node,
@@ -83,8 +83,9 @@ static inline inlayi_bid inlayi_best_bid(const inlay_context *context, const inl
 static inline bool inlayi_has_room(const inlay_context *context, const inlayi_task_part *task,
                                    int candidate) {
     int device = task->task_class->candidates[candidate].device;
-    if (device == INLAYI_CPU)
-        return context->graph.load[INLAYI_CPU].tasks < 2 * inlayi_cpu_lanes(context);
+    if (device == INLAYI_CPU) // the tasks that fill it may be waiting for a replay
+        return task->replay ||
+               context->graph.load[INLAYI_CPU].tasks < 2 * inlayi_cpu_lanes(context);
     const inlayi_gpu *gpu = &context->gpus[device];
     return gpu->placed - gpu->landed <
            (inlayi_is_measured(inlayi_speed_for(task, candidate)) ? (unsigned)INLAYI_GPU_DEPTH : 2);
@@ -113,10 +114,12 @@ static inline void inlayi_offer_task(inlay_context *context, inlayi_node *node) 
         if (gpu->health.code != INLAY_OK)
             inlayi_drop_for_task(context, task, candidate, INLAYI_DEVICE_FAILED, gpu->health);
     }
-    if (task->candidates & task->task_class->on_gpus)
-        inlayi_heap_push(&context->unplaced, node);
-    else
+    if (!(task->candidates & task->task_class->on_gpus))
         inlayi_list_append(&context->homing, &node->link);
+    else if (context->recoveries > 0 && inlayi_is_marooned(node))
+        inlayi_list_append(&context->marooned, &node->link);
+    else
+        inlayi_heap_push(&context->unplaced, node);
     context->replan = true;
 }
 

@@ -106,11 +106,11 @@ typedef struct inlayi_graph {
 
     inlayi_list inbox;   // ready nodes that need the calling thread
     inlayi_list drained; // retired data with no use left
-    bool has_mail;       // atomic: one of those two has grown
+    bool has_mail;       // atomic: one of those two has grown, or a replay can go on
     inlayi_list spare_nodes;
 
     inlayi_load load[INLAYI_MAX_DEVICES];
-    int64_t tasks_run[INLAYI_MAX_DEVICES];
+    int64_t tasks_run[INLAYI_MAX_DEVICES], tasks_replayed;
     inlayi_drop_entry *drops;
     int drop_count;
 
@@ -131,6 +131,14 @@ typedef struct inlayi_launch {
     inlayi_outcome outcome;
 } inlayi_launch;
 
+// The recovery from the loss of a GPU. See replay.h.
+typedef struct inlayi_replay {
+    bool under_way;
+    int running;    // locked: its tasks in the graph
+    int casualties; // data that could not be made again
+    char names[224], obstacle[200];
+} inlayi_replay;
+
 // A GPU's tasks pass in order through a ring: placed, given memory, launched, landed.
 typedef struct inlayi_gpu {
     inlay_device *device;
@@ -141,6 +149,10 @@ typedef struct inlayi_gpu {
     inlayi_launch ring[INLAYI_GPU_DEPTH];
     unsigned placed, housed, launched, landed;
     bool compacting; // the pool is being emptied for the next task to be housed
+    inlayi_log log;
+    bool checkpointing;
+    bool lost; // it failed in use, or was found to be gone
+    inlayi_replay replay;
 } inlayi_gpu;
 
 typedef struct inlayi_exchange {
@@ -211,6 +223,10 @@ struct inlay_context {
     bool replan, gpu_lost; // since placement last looked
     uint64_t planned_at;   // the graph's `finished` when placement last looked
     inlayi_gpu *gpus;      // by device index; the CPU's entry is unused
+
+    inlayi_journal journal;
+    int recoveries;       // that are under way
+    inlayi_list marooned; // ready tasks that are kept from placement by stranded data
 
     inlayi_exchange exchange;
     inlayi_census census;

@@ -14,7 +14,9 @@ static inline inlay_device_statistics inlayi_device_statistics(inlay_context *co
     statistics.bytes_from_device = gpu->cache.down.bytes;
     statistics.evictions = gpu->cache.evictions;
     statistics.peak_memory = device == INLAYI_CPU ? context->scratch.peak : gpu->cache.pool.peak;
-    statistics.lost = gpu->health.code == INLAY_DEVICE_LOST;
+    statistics.lost = gpu->lost;
+    statistics.loss_reason = gpu->lost ? gpu->health.message : NULL;
+    statistics.pool_shrinks = gpu->cache.pool.shrinks;
     return statistics;
 }
 
@@ -27,6 +29,9 @@ INLAY_API inlay_status inlay_get_statistics(inlay_context *context, inlay_statis
     statistics->bytes_sent = context->exchange.bytes_sent;
     statistics->peak_in_flight = context->graph.peak_in_flight;
     statistics->drop_count = context->graph.drop_count;
+    statistics->tasks_replayed = context->graph.tasks_replayed;
+    statistics->checkpoints = context->journal.checkpoints;
+    statistics->peak_log_memory = context->journal.peak;
     inlayi_unlock(&context->graph.lock);
     inlayi_leave(context);
     return inlay_ok();
@@ -78,7 +83,13 @@ static inline void inlayi_print_summary(inlay_context *context) {
         (void)fprintf(stderr, "inlay: rank %d: %s device %d (%s)%s ran %" PRId64 " tasks\n", rank,
                       info->backend, info->index, info->name,
                       statistics.lost ? ", which was lost," : "", statistics.tasks);
+        if (statistics.lost)
+            (void)fprintf(stderr, "inlay: rank %d: lost %s\n", rank, statistics.loss_reason);
     }
+    if (context->graph.tasks_replayed || context->journal.checkpoints)
+        (void)fprintf(stderr,
+                      "inlay: rank %d: %" PRId64 " checkpoints, %" PRId64 " tasks replayed\n", rank,
+                      context->journal.checkpoints, context->graph.tasks_replayed);
     for (int i = 0; i < context->graph.drop_count; i++) {
         const inlayi_drop_entry *entry = &context->graph.drops[i];
         (void)fprintf(stderr, "inlay: rank %d: class '%s' dropped %s: %s\n", rank,

@@ -205,6 +205,7 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
             memcpy(node->task.arguments, desc->arguments, desc->argument_bytes);
         node->priority = desc->priority;
         node->task.work = desc->flops;
+        node->task.not_repeatable = desc->not_repeatable;
         node->task.number = number;
         node->task.local = local;
     }

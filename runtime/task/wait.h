@@ -11,8 +11,7 @@ static inline void inlayi_trim(inlay_context *context, int64_t keep) {
 }
 
 static inline bool inlayi_gpus_are_idle(const inlay_context *context, const void *unused) {
-    (void)unused;
-    return !inlayi_gpus_are_busy(context);
+    return !inlayi_gpus_are_busy(context) && inlayi_is_drained(context, unused);
 }
 
 static inline bool inlayi_census_is_closed(const inlay_context *context, const void *unused) {

@@ -52,6 +52,8 @@ typedef struct sim_counters {
 typedef struct sim_probe {
     sim_counters (*counters)(int device);
     void (*lose)(int device);
+    // Loses it after so many more calls. One that is lost and no longer open works again till then.
+    void (*lose_after)(int device, int64_t calls);
 } sim_probe;
 
 // NULL unless `library` is loaded and is a simulated driver. Pass a backend's `found.library`, or

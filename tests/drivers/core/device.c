@@ -196,4 +196,11 @@ static void probe_lose(int index) {
     sim_call_end(NULL);
 }
 
-const sim_probe inlay_sim_probe = {probe_counters, probe_lose};
+static void probe_lose_after(int index, int64_t calls) {
+    sim_device *device = probe_begin(index);
+    device->lost &= device->references > 0;
+    device->lose_after = inlayi_min(calls, INT64_MAX / 2) + device->counters.calls;
+    sim_call_end(NULL);
+}
+
+const sim_probe inlay_sim_probe = {probe_counters, probe_lose, probe_lose_after};
