@@ -29,6 +29,8 @@ static inline void inlayi_free_records(inlay_context *context) {
 
 // Frees what inlayi_context_make made, and all that has been added since.
 static inline void inlayi_context_free(inlay_context *context) {
+    if (context->guest.ops)
+        context->guest.ops->close(context);
     if (context->workers)
         inlayi_workers_stop(context);
     for (int device = 1; context->gpus && device < context->machine.device_count; device++)

@@ -30,6 +30,8 @@ static inline void inlayi_census_answer(inlay_context *context, bool finished, b
     if (context->transport.size == 1)
         return;
     census->open = true;
+    if (context->guest.ops)
+        context->guest.ops->answer(context);
     inlayi_check_transport(context,
                            context->transport.ops->sum(context->transport.state, census->sums,
                                                        INLAYI_CENSUS_COLUMNS, &census->ticket));
@@ -38,7 +40,10 @@ static inline void inlayi_census_answer(inlay_context *context, bool finished, b
 // Acts on a census that has just closed.
 static inline void inlayi_census_read(inlay_context *context) {
     const uint64_t *sums = context->census.sums;
-    if (!sums[INLAYI_UNFINISHED] || sums[INLAYI_ACTIVE] || sums[INLAYI_UNDER_WAY])
+    bool finished = !sums[INLAYI_UNFINISHED];
+    if (!finished && (sums[INLAYI_ACTIVE] || sums[INLAYI_UNDER_WAY]))
+        return;
+    if ((context->guest.ops && context->guest.ops->settle(context, finished)) || finished)
         return;
     const inlayi_node *oldest = INLAYI_OWNER(inlayi_node, link, context->exchange.nodes.first);
     if (oldest)

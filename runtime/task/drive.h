@@ -85,6 +85,7 @@ static inline bool inlayi_progress_once(inlay_context *context) {
     moved |= inlayi_withdraw_data(context);
     moved |= inlayi_gpus_advance(context);
     moved |= inlayi_exchange_advance(context);
+    moved |= context->guest.blocked && context->guest.ops->advance(context);
     if (counting && !context->census.open)
         inlayi_census_read(context);
     return moved;
@@ -114,7 +115,8 @@ static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, con
     double idle_since = 0, stuck_since = 0;
     for (;;) {
         bool moved = inlayi_progress(context);
-        bool feeding = inlayi_gpus_are_busy(context), talking = inlayi_exchange_is_busy(context);
+        bool feeding = inlayi_gpus_are_busy(context);
+        bool talking = inlayi_exchange_is_busy(context) || context->guest.blocked;
         inlayi_lock(&graph->lock);
         bool done = reached(context, argument);
         bool computing = graph->ready > 0 || graph->running > 0;

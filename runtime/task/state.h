@@ -12,6 +12,7 @@
 #include "../data/cache.h"
 #include "../discovery/machine.h"
 #include "../os/sync.h"
+#include "guest.h"
 #include "node.h"
 
 enum {
@@ -230,6 +231,7 @@ struct inlay_context {
 
     inlayi_exchange exchange;
     inlayi_census census;
+    inlayi_guest guest;
     uint64_t activity; // grows whenever this rank does anything
 
     // Since the last wait. The hashes agree between ranks that ran the same program.
