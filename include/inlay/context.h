@@ -29,10 +29,10 @@ INLAY_API inlay_status inlay_close(inlay_context *context);
 //
 // All ranks get the same status: the first failure since the last wait, on the lowest rank that had
 // one. What depended on a failed task was cancelled, and the data that either would have written is
-// undefined; the rest ran. The wait also fails if only some ranks had a call refused, or if the
-// ranks submitted different tasks or wait for each other in a circle. Shared data
-// that was written away from its owner since the last wait may then be undefined too. The context
-// stays usable.
+// undefined; the rest ran. The wait also fails if only some ranks had a call refused, if they wait
+// for each other in a circle, or if they made different calls; it then shows the first difference.
+// Shared data that was written away from its owner since the last wait may then be undefined too.
+// The context stays usable, unless MPI failed or the stall timeout ran out.
 INLAY_API inlay_status inlay_wait(inlay_context *context);
 
 // Gives back the unused part of the memory pools. A wait keeps up to 256 MiB in each, for reuse.

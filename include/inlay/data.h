@@ -46,7 +46,8 @@ typedef enum inlay_mode {
     INLAY_COMMUTE = 7 // read and write; successive such updates run one at a time, in any order
 } inlay_mode;
 
-// Registered arrays must not overlap unless tasks only read them.
+// An array that shares a byte with a registered one is refused; the tiles of a matrix may
+// interleave. Every rank gives a shared datum the same type, rows, columns and owner.
 INLAY_API inlay_status inlay_register(inlay_context *context, const inlay_data_desc *desc,
                                       inlay_data *data);
 
@@ -58,8 +59,9 @@ INLAY_API inlay_status inlay_unregister(inlay_context *context, inlay_data data)
 // Lets the owner touch the array between tasks, as a task with `mode` would: the owner, and the
 // rank with the latest version, work until earlier tasks allow that, and later tasks are held back
 // until the release. It fails, and holds nothing, if a task that should have written the datum
-// failed. While anything is held the window stretches, so that submitting never blocks; a wait
-// releases what is held, and fails.
+// failed. While anything is held the window stretches, so that submitting never blocks. Calls that
+// need what another thread holds wait for its release. A wait releases what its own thread holds,
+// or one that has ended, and fails.
 INLAY_API inlay_status inlay_acquire(inlay_context *context, inlay_data data, inlay_mode mode);
 INLAY_API inlay_status inlay_release(inlay_context *context, inlay_data data);
 

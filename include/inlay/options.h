@@ -67,6 +67,13 @@ typedef struct inlay_options {
     // reports that it can use a GPU's. docs/tasks.md says what travels directly otherwise.
     bool no_gpu_aware_mpi;
 
+    // INLAY_STALL_TIMEOUT (seconds, such as 600 or 0.5). When no rank has done anything for so
+    // long, each prints what it waits for on stderr. On several ranks the wait then fails with
+    // that report, and the context can only be closed. Choose over twice the longest task, and
+    // the longest that a rank stays outside Inlay while another waits. All ranks use the longest
+    // that any sets. Default: none.
+    double stall_timeout;
+
     // INLAY_RECOVERY=0. Keep no log of GPUs' tasks, so that losing a GPU fails the wait if it held
     // results or was running tasks. See docs/recovery.md.
     bool no_recovery;

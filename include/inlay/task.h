@@ -33,7 +33,7 @@ typedef inlay_status (*inlay_body)(const inlay_job *job);
 
 // One way to run a class of tasks. If it cannot run here it is dropped, and the reason is kept.
 typedef struct inlay_incarnation {
-    const char *backend; // NULL for every backend
+    const char *backend; // one of inlay_backend_at, available or not; NULL for every backend
     inlay_body body;
     bool needs_fp64;
     inlay_type needs_gemm;     // the device must have a GEMM of this type
@@ -113,7 +113,8 @@ typedef struct inlay_task_desc {
 } inlay_task_desc;
 
 // Keeps nothing that `desc` points to. When the window is full, the caller works on earlier tasks
-// first. `task` may be NULL. The task is complete, and its failure reported, at the next wait.
+// first, as it does when it is far ahead of another rank (see docs/tasks.md). `task` may be NULL.
+// The task is complete, and its failure reported, at the next wait.
 INLAY_API inlay_status inlay_submit(inlay_context *context, const inlay_task_desc *desc,
                                     inlay_task *task);
 

@@ -28,17 +28,24 @@ static inline inlay_status inlayi_mpi_status(const char *call, int code) {
 
 #define INLAYI_MPI(call, ...) inlayi_mpi_status(#call, call(__VA_ARGS__))
 
+static inline bool inlayi_mpi_make_room(void *state, int64_t calls) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    if (calls <= mpi->capacity - mpi->count)
+        return true;
+    int64_t capacity = 2 * (mpi->count + calls);
+    if (capacity > INT32_MAX || !INLAYI_RESIZE(MPI_Request, &mpi->requests, capacity) ||
+        !INLAYI_RESIZE(void *, &mpi->tickets, capacity) ||
+        !INLAYI_RESIZE(void *, &mpi->done_tickets, capacity) ||
+        !INLAYI_RESIZE(int, &mpi->indices, capacity))
+        return false;
+    mpi->capacity = (int)capacity;
+    return true;
+}
+
 // Makes room for one more request, at `requests[count]`.
 static inline inlay_status inlayi_mpi_reserve(inlayi_mpi *mpi, void *ticket) {
-    if (mpi->count == mpi->capacity) {
-        int capacity = 2 * mpi->capacity + 16;
-        if (!INLAYI_RESIZE(MPI_Request, &mpi->requests, capacity) ||
-            !INLAYI_RESIZE(void *, &mpi->tickets, capacity) ||
-            !INLAYI_RESIZE(void *, &mpi->done_tickets, capacity) ||
-            !INLAYI_RESIZE(int, &mpi->indices, capacity))
-            return inlayi_no_memory("MPI requests");
-        mpi->capacity = capacity;
-    }
+    if (!inlayi_mpi_make_room(mpi, 1))
+        return inlayi_no_memory("MPI requests");
     mpi->requests[mpi->count] = MPI_REQUEST_NULL;
     mpi->tickets[mpi->count] = ticket;
     return inlay_ok();
@@ -150,17 +157,21 @@ static inline MPI_Comm inlayi_mpi_from_fortran(MPI_Fint communicator) {
     return inlayi_mpi_is_running(NULL) ? MPI_Comm_f2c(communicator) : MPI_COMM_NULL;
 }
 
-static inline void inlayi_mpi_close(void *state) {
-    inlayi_mpi *mpi = (inlayi_mpi *)state;
+// A communicator with unfinished requests is left to MPI: its successor could get their messages.
+static inline void inlayi_mpi_disconnect(inlayi_mpi *mpi) {
     if (inlayi_mpi_is_running(mpi) && mpi->node != MPI_COMM_NULL)
         MPI_Comm_free(&mpi->node);
-    if (inlayi_mpi_is_running(mpi) && mpi->all != MPI_COMM_NULL)
+    if (inlayi_mpi_is_running(mpi) && mpi->all != MPI_COMM_NULL && mpi->count == 0)
         MPI_Comm_free(&mpi->all);
     free(mpi->requests);
     free(mpi->tickets);
     free(mpi->done_tickets);
     free(mpi->indices);
-    free(mpi);
+}
+
+static inline void inlayi_mpi_close(void *state) {
+    inlayi_mpi_disconnect((inlayi_mpi *)state);
+    free(state);
 }
 
 static inline inlay_status inlayi_mpi_connect(MPI_Comm communicator, inlayi_mpi *mpi,
@@ -186,7 +197,7 @@ static inline inlay_status inlayi_mpi_open(MPI_Comm communicator, inlayi_transpo
     static const inlayi_transport_ops ops = {
         inlayi_mpi_send,       inlayi_mpi_probe,  inlayi_mpi_receive,   inlayi_mpi_sum,
         inlayi_mpi_completed,  inlayi_mpi_reduce, inlayi_mpi_broadcast, inlayi_mpi_node_gather,
-        inlayi_mpi_is_running, inlayi_mpi_close,  inlayi_mpi_affirms};
+        inlayi_mpi_is_running, inlayi_mpi_close,  inlayi_mpi_affirms,   inlayi_mpi_make_room};
     int inter = 0;
     if (!inlayi_mpi_is_running(NULL))
         return inlay_error(INLAY_INVALID, "MPI is not running: call inlay_open_mpi between "
@@ -197,18 +208,25 @@ static inline inlay_status inlayi_mpi_open(MPI_Comm communicator, inlayi_transpo
     if (inter)
         return inlay_error(INLAY_INVALID, "the communicator is an intercommunicator; merge it "
                                           "with MPI_Intercomm_merge");
-    inlayi_mpi *mpi = INLAYI_NEW(inlayi_mpi, 1);
-    if (!mpi)
-        return inlayi_no_memory("the MPI transport");
-    mpi->all = mpi->node = MPI_COMM_NULL;
+    // A rank without memory must still connect, to tell the others.
+    inlayi_mpi mpi = INLAYI_ZERO, *kept = INLAYI_NEW(inlayi_mpi, 1);
     inlayi_transport opened = INLAYI_ZERO;
+    mpi.all = mpi.node = MPI_COMM_NULL;
     opened.ops = &ops;
-    opened.state = mpi;
-    inlay_status status = inlayi_mpi_connect(communicator, mpi, &opened);
+    opened.state = &mpi;
+    inlay_status status = inlayi_mpi_connect(communicator, &mpi, &opened);
     if (status.code == INLAY_OK)
-        *transport = opened;
-    else
-        inlayi_mpi_close(mpi);
+        status = inlayi_agree(&opened, kept && inlayi_mpi_make_room(&mpi, 8)
+                                           ? inlay_ok()
+                                           : inlayi_no_memory("the MPI transport"));
+    if (status.code != INLAY_OK || !kept) {
+        inlayi_mpi_disconnect(&mpi);
+        free(kept);
+        return status;
+    }
+    *kept = mpi;
+    *transport = opened;
+    transport->state = kept;
     return status;
 }
 

@@ -36,6 +36,9 @@ typedef struct inlayi_transport_ops {
     void (*close)(void *state);
 
     bool (*affirms)(const char *query); // the library has that function, and it says yes
+
+    // Whether so many more calls that do not block can be made without running out of memory.
+    bool (*reserve)(void *state, int64_t calls);
 } inlayi_transport_ops;
 
 typedef struct inlayi_transport {

@@ -38,6 +38,9 @@ static inline inlay_status inlayi_options_check(const inlay_options *options) {
         return inlayi_bad_option("recovery_memory", options->recovery_memory, natural);
     if (options->window < 0)
         return inlayi_bad_option("window", options->window, natural);
+    if (!inlayi_is_finite(options->stall_timeout) || options->stall_timeout < 0)
+        return inlay_error(INLAY_INVALID, "the option stall_timeout is %g, but must be %s",
+                           options->stall_timeout, natural);
     if (options->placement != INLAY_PLACE_AUTO && options->placement != INLAY_PLACE_GPU)
         return inlayi_bad_option("placement", options->placement,
                                  "INLAY_PLACE_AUTO or INLAY_PLACE_GPU");
@@ -82,6 +85,10 @@ static inline inlay_status inlayi_options_read_environment(inlay_options *option
             return inlayi_bad_setting("INLAY_RECOVERY", text, "0 or 1");
         options->no_recovery = number == 0;
     }
+    text = inlayi_variable("INLAY_STALL_TIMEOUT");
+    if (text && inlayi_is_zero(options->stall_timeout) &&
+        !inlayi_parse_decimal(text, &options->stall_timeout))
+        return inlayi_bad_setting("INLAY_STALL_TIMEOUT", text, "seconds, such as 600 or 0.5");
     text = inlayi_variable("INLAY_LOG");
     if (text && !options->log) {
         if (!inlayi_parse_count(text, 0, 1, &number))

@@ -32,6 +32,20 @@ static inline bool inlayi_parse_count(const char *text, int64_t least, int64_t m
     return true;
 }
 
+// Digits, and perhaps a point and more digits.
+static inline bool inlayi_parse_decimal(const char *text, double *number) {
+    int64_t whole = 0, fraction = 0;
+    double scale = 1;
+    const char *point = inlayi_scan_count(text, &whole);
+    const char *end = point && *point == '.' ? inlayi_scan_count(point + 1, &fraction) : point;
+    if (!end || *end)
+        return false;
+    for (; point + 1 < end; point++)
+        scale *= 10;
+    *number = (double)whole + (double)fraction / scale;
+    return true;
+}
+
 // A whole number of bytes, or of KiB, MiB or GiB with K, M or G (in either case) after it.
 static inline bool inlayi_parse_size(const char *text, int64_t *bytes) {
     int64_t count = 0;

@@ -42,7 +42,7 @@ static inline inlay_status inlayi_node_make(inlay_context *context, inlayi_node_
         node->task.buffers = (inlay_buffer *)(void *)(node->storage + buffers_at);
         node->task.buffer_uses = (int *)(void *)(node->storage + indices_at);
     } else if (kind == INLAYI_HOLD) {
-        node->hold.granted = node->hold.abandoned = false;
+        node->hold.granted = false;
     } else {
         memset(&node->message, 0, sizeof node->message);
     }

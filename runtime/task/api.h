@@ -13,7 +13,7 @@ static inline void inlayi_free_records(inlay_context *context) {
         inlayi_unlog_class(&context->graph, task_class);
         inlayi_class_free(task_class);
     }
-    while (context->node_records) {
+    while (context->node_records && !context->exchange.dangling) {
         inlayi_node *node = context->node_records;
         context->node_records = node->next_record;
         free(node->storage);
@@ -27,7 +27,8 @@ static inline void inlayi_free_records(inlay_context *context) {
     }
 }
 
-// Frees what inlayi_context_make made, and all that has been added since.
+// Frees what inlayi_context_make made, and all that has been added since, but for the memory of
+// dangling transport calls.
 static inline void inlayi_context_free(inlay_context *context) {
     if (context->guest.ops)
         context->guest.ops->close(context);
@@ -37,12 +38,16 @@ static inline void inlayi_context_free(inlay_context *context) {
         inlayi_gpu_close(&context->gpus[device]);
     if (context->exchange.offers)
         inlayi_exchange_abort(context);
-    inlayi_pool_trim(&context->scratch, 0);
+    if (!context->exchange.dangling)
+        inlayi_pool_trim(&context->scratch, 0);
     inlayi_free_records(context);
     free(context->exchange.offers);
     free(context->exchange.awaited);
     free(context->graph.drops);
-    free(context->graph.failed);
+    inlayi_transcript_clear(&context->transcript, false);
+    free(context->watch.answers);
+    while (context->watch.inbox.first)
+        free(INLAYI_OWNER(inlayi_notice, link, inlayi_list_pop(&context->watch.inbox)));
     free(context->gpus);
     free(context->workers);
     pthread_cond_destroy(&context->graph.wake_caller);
@@ -50,7 +55,8 @@ static inline void inlayi_context_free(inlay_context *context) {
     pthread_mutex_destroy(&context->graph.lock);
     pthread_mutex_destroy(&context->turn);
     pthread_key_delete(context->inside);
-    free(context);
+    if (!context->exchange.dangling)
+        free(context);
 }
 
 static inline inlay_status inlayi_context_make(const inlayi_transport *transport,
@@ -103,13 +109,17 @@ static inline inlay_status inlayi_survey_fleet(inlay_context *context) {
     for (int device = 1; device < machine->device_count; device++)
         memory = inlayi_min(memory, inlayi_gpu_memory_limit(context, device,
                                                             machine->devices[device]->info.memory));
-    int64_t most[] = {machine->threads, machine->device_count - 1, -memory,
-                      machine->devices[INLAYI_CPU]->internal.gemm_depth};
+    double timeout = machine->options.stall_timeout;
+    int64_t most[] = {
+        machine->threads, machine->device_count - 1, -memory,
+        machine->devices[INLAYI_CPU]->internal.gemm_depth,
+        (int64_t)inlayi_bits_of(timeout > 0 ? timeout : 0)}; // these order as their bits do
     INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MAX_INT64, most, INLAYI_LENGTH(most)));
     context->fleet.most_threads = most[0];
     context->fleet.most_gpus = most[1];
     context->fleet.least_gpu_memory = -most[2];
     context->fleet.most_depth = most[3];
+    memcpy(&context->machine.options.stall_timeout, &most[4], sizeof timeout);
     return inlay_ok();
 }
 
@@ -180,7 +190,7 @@ INLAY_API inlay_status inlay_close(inlay_context *context) {
 }
 
 INLAY_API inlay_status inlay_wait(inlay_context *context) {
-    INLAY_TRY(inlayi_enter(context, __func__));
+    INLAY_TRY(inlayi_enter_to_wait(context, __func__));
     inlay_status status = inlayi_wait(context, false);
     inlayi_leave(context);
     return status;

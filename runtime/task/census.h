@@ -6,16 +6,19 @@
 // census and no message is travelling, nothing can ever happen again (Mattern's four-counter
 // argument), so every rank cancels its messages. That one rule turns a refusal on one rank,
 // differing programs and circular waits from hangs into errors.
+//
+// A rank with a full page in its transcript answers at once, and the sum compares that page too.
 #ifndef INLAYI_TASK_CENSUS_H
 #define INLAYI_TASK_CENSUS_H
 
 #include "exchange.h"
 
-// For a rank with nothing to run, and no census open.
+// For a rank with no census open, which has nothing to run or has been active since its last
+// answer.
 static inline void inlayi_census_answer(inlay_context *context, bool finished, bool closing) {
     inlayi_census *census = &context->census;
     inlayi_lock(&context->graph.lock);
-    uint64_t activity = context->activity + context->graph.finished;
+    uint64_t activity = inlayi_activity(context);
     census->sums[INLAYI_FAILING] = context->graph.failure.code != INLAY_OK;
     inlayi_unlock(&context->graph.lock);
     census->sums[INLAYI_UNFINISHED] = !finished;
@@ -25,7 +28,11 @@ static inline void inlayi_census_answer(inlay_context *context, bool finished, b
     census->sums[INLAYI_CLOSING] = closing;
     census->sums[INLAYI_PROGRAM] = context->program;
     census->sums[INLAYI_REFUSALS] = context->refusals;
+    census->sums[INLAYI_PAGE] = census->page = inlayi_transcript_page_hash(&context->transcript);
+    census->sums[INLAYI_UNCOMPARABLE] = !census->page && !finished && !context->transcript.stopped;
+    census->sums[INLAYI_NOTICES] = (uint64_t)(context->watch.balance + context->watch.calls);
     census->activity = activity;
+    census->own_activity = context->activity;
     census->ticket = INLAYI_TICKET_CENSUS;
     if (context->transport.size == 1)
         return;
@@ -37,10 +44,37 @@ static inline void inlayi_census_answer(inlay_context *context, bool finished, b
                                                        INLAYI_CENSUS_COLUMNS, &census->ticket));
 }
 
+static inline void inlayi_census_offer_page(inlay_context *context) {
+    const inlayi_census *census = &context->census;
+    if (inlayi_transcript_has_page(&context->transcript) && !census->open && !census->final &&
+        census->own_activity != context->activity && context->exchange.breakdown.code == INLAY_OK)
+        inlayi_census_answer(context, false, false);
+}
+
+// Whether every rank gave the same hash as this one.
+static inline bool inlayi_census_agrees(const inlay_context *context, int column, uint64_t mine) {
+    return context->census.sums[column] == mine * (uint64_t)context->transport.size;
+}
+
+// Either outcome lets a rank that is far ahead go on.
+static inline void inlayi_census_compare_page(inlay_context *context) {
+    const inlayi_census *census = &context->census;
+    if (census->sums[INLAYI_UNCOMPARABLE] || !census->sums[INLAYI_PAGE])
+        return;
+    if (inlayi_census_agrees(context, INLAYI_PAGE, census->page))
+        inlayi_transcript_agree(&context->transcript);
+    else
+        context->transcript.stopped = true;
+    context->activity++;
+}
+
 // Acts on a census that has just closed.
 static inline void inlayi_census_read(inlay_context *context) {
     const uint64_t *sums = context->census.sums;
     bool finished = !sums[INLAYI_UNFINISHED];
+    if (context->exchange.breakdown.code != INLAY_OK)
+        return;
+    inlayi_census_compare_page(context);
     if (!finished && (sums[INLAYI_ACTIVE] || sums[INLAYI_UNDER_WAY]))
         return;
     if ((context->guest.ops && context->guest.ops->settle(context, finished)) || finished)
@@ -53,11 +87,6 @@ static inline void inlayi_census_read(inlay_context *context) {
                                   "out of order",
                                   inlayi_describe_message(oldest).text));
     inlayi_exchange_abort(context);
-}
-
-// Whether every rank gave the same hash as this one.
-static inline bool inlayi_census_agrees(const inlay_context *context, int column, uint64_t mine) {
-    return context->census.sums[column] == mine * (uint64_t)context->transport.size;
 }
 
 #endif

@@ -97,25 +97,38 @@ static inline inlay_status inlayi_add_kernel(inlayi_class *task_class,
     return inlay_ok();
 }
 
+// Absent backends are listed too, so any other name is a slip that would leave a GPU idle.
+static inline inlay_status inlayi_check_backend_name(const inlay_context *context,
+                                                     const inlayi_class *task_class,
+                                                     const char *name) {
+    char names[256] = "";
+    for (int i = 0; i < context->machine.backend_count; i++) {
+        if (!name || strcmp(name, context->machine.backends[i].name) == 0)
+            return inlay_ok();
+        inlayi_append(names, sizeof names, " %s,", context->machine.backends[i].name);
+    }
+    return inlay_error(
+        INLAY_INVALID,
+        "class '%s' has an incarnation for \"%.100s\", but no backend has that name; "
+        "use%s or NULL for all",
+        task_class->name, name, names);
+}
+
 static inline inlay_status inlayi_add_incarnation(inlay_context *context, inlayi_class *task_class,
                                                   const inlay_incarnation *incarnation) {
-    bool known = false;
+    INLAY_TRY(inlayi_check_backend_name(context, task_class, incarnation->backend));
     if (incarnation->kernel)
         INLAY_TRY(inlayi_add_kernel(task_class, incarnation));
     for (int i = 0; i < context->machine.backend_count; i++) {
         const inlay_backend_info *backend = &context->machine.backends[i];
         if (incarnation->backend && strcmp(incarnation->backend, backend->name) != 0)
             continue;
-        known = true;
         inlay_status fit = inlayi_check_backend(context, task_class, incarnation, backend);
         if (fit.code == INLAY_OK)
             INLAY_TRY(inlayi_add_candidates(context, task_class, incarnation, backend->name));
         else
             inlayi_drop_for_class(context, task_class, backend->name, fit.message);
     }
-    if (!known && incarnation->backend)
-        inlayi_drop_for_class(context, task_class, incarnation->backend,
-                              "there is no backend of that name");
     return inlay_ok();
 }
 

@@ -3,6 +3,7 @@
 #define INLAYI_TASK_DATA_API_H
 
 #include "call.h"
+#include "holders.h"
 #include "shared.h"
 
 static inline bool inlayi_is_mode(inlay_mode mode) {
@@ -87,6 +88,56 @@ static inline inlay_status inlayi_check_not_lost(const inlayi_datum *datum) {
     return inlay_ok();
 }
 
+// Of the program's own array; none if that is on another rank, or has no size.
+static inline inlayi_extent inlayi_extent_of(const inlayi_array *array) {
+    inlayi_extent extent = INLAYI_ZERO;
+    uintptr_t size = (uintptr_t)inlay_type_size(array->type);
+    if (!array->home || inlayi_array_bytes(array) == 0)
+        return extent;
+    extent.start = (uintptr_t)array->home;
+    extent.bytes = (uintptr_t)array->rows * size;
+    extent.count = (uintptr_t)array->columns;
+    extent.pitch =
+        array->ld <= INT64_MAX / (int64_t)size ? (uintptr_t)array->ld * size : extent.bytes;
+    return extent;
+}
+
+// The extent of a strided array is exact. One that only encloses a layout needs an inlayi_collides.
+static inline inlay_status inlayi_check_overlap(const inlay_context *context, const char *name,
+                                                const inlayi_extent *extent) {
+    const inlayi_extent *known =
+        extent->count ? inlayi_extents_find(context->extents, extent, NULL, NULL) : NULL;
+    if (!known)
+        return inlay_ok();
+    return inlay_error(INLAY_INVALID,
+                       "datum '%s' is refused: it overlaps datum '%s'; unregister that first, or "
+                       "give the tasks its handle",
+                       name, INLAYI_OWNER(inlayi_datum, extent, (void *)known)->array.name);
+}
+
+// The identity covers the description, so that ranks which disagree on that differ at every use.
+static inline void inlayi_share(inlay_context *context, inlayi_datum *datum, int owner) {
+    const inlayi_array *array = &datum->array;
+    inlayi_sharing *sharing = &datum->sharing;
+    uint64_t kind = inlayi_hash(inlayi_hash(0, array->type), (uint64_t)owner), shape = 0;
+    inlayi_note_as(context, kind, "registered '%s' as %t on rank %d", array->name, array->type,
+                   owner);
+    if (array->type != INLAY_UNTYPED) {
+        shape = inlayi_hash(inlayi_hash(0, (uint64_t)array->rows), (uint64_t)array->columns);
+        inlayi_note_as(context, shape, ", %d x %d", "", array->rows, array->columns);
+    }
+    sharing->identity =
+        inlayi_hash(inlayi_hash(inlayi_hash(kind, shape), context->epoch), context->registrations);
+    sharing->number = ++context->shared_data;
+    sharing->owner = sharing->holder = owner;
+}
+
+static inline void inlayi_note_access(inlay_context *context, const char *phrase,
+                                      const inlayi_datum *datum, inlay_mode mode) {
+    inlayi_note_as(context, datum->sharing.identity + mode, phrase, datum->array.name, mode,
+                   datum->sharing.number);
+}
+
 static inline inlay_status inlayi_register(inlay_context *context, const inlay_data_desc *desc,
                                            inlay_data *data) {
     if (!desc || !data)
@@ -105,6 +156,9 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
                            "datum '%s' (%" PRId64 " x %" PRId64 ", ld %" PRId64 ") is refused: %s",
                            array.name, array.rows, array.columns, array.ld, fault);
 
+    inlayi_extent extent = inlayi_extent_of(&array);
+    INLAY_TRY(inlayi_check_overlap(context, array.name, &extent));
+
     inlayi_datum *datum = NULL;
     int device = here && inlayi_array_bytes(&array) > 0
                      ? inlayi_index_of_device(context, desc->device)
@@ -116,13 +170,11 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
         return inlay_error(status.code, "datum '%s' is refused: %s", array.name, status.message);
     datum->shared = !desc->local;
     datum->returned = true;
-    if (datum->shared) {
-        // Sizes are left out: a message compares them, and can name the datum.
-        inlayi_note(context, (uint64_t)desc->owner);
-        datum->sharing.identity =
-            inlayi_hash(inlayi_hash(0, context->epoch), context->registrations);
-        datum->sharing.owner = datum->sharing.holder = desc->owner;
-    }
+    datum->extent = extent;
+    if (extent.count)
+        context->extents = inlayi_extents_add(context->extents, &datum->extent);
+    if (datum->shared)
+        inlayi_share(context, datum, desc->owner);
     data->internal = inlayi_handle_for(context, datum, datum->serial);
     return inlay_ok();
 }
@@ -136,19 +188,40 @@ static inline inlay_status inlayi_find_datum(const inlay_context *context, const
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_find_unheld(const inlay_context *context, const inlay_data *data,
-                                              inlayi_datum **datum) {
-    INLAY_TRY(inlayi_find_datum(context, data, datum));
-    if ((*datum)->acquired)
-        return inlay_error(INLAY_INVALID, "datum '%s' is acquired; release it first",
-                           (*datum)->array.name);
-    return inlay_ok();
-}
-
 static inline inlay_status inlayi_blocked_by_hold(const inlayi_datum *datum) {
+    if (datum->acquired)
+        return inlay_error(INLAY_INVALID, "datum '%s' is acquired; release it first",
+                           datum->array.name);
     return inlay_error(INLAY_INVALID,
                        "tasks on datum '%s' wait for an acquired datum; release that first",
                        datum->array.name);
+}
+
+// Works until a goal, which is given the datum, is reached. Other threads may call meanwhile.
+static inline inlay_status inlayi_await_datum(inlay_context *context, const inlay_data *data,
+                                              inlayi_goal goal, inlayi_datum **datum) {
+    for (inlayi_errand errand = {goal, data->internal.record, false, 0, 0}; !errand.reached;) {
+        INLAY_TRY(inlayi_find_datum(context, data, datum));
+        if (((*datum)->acquired && (*datum)->thread == inlayi_this_thread()) ||
+            !inlayi_run_errand(context, &errand))
+            return inlayi_blocked_by_hold(*datum);
+    }
+    return inlay_ok();
+}
+
+static inline bool inlayi_is_unheld(const inlay_context *context, const void *datum) {
+    (void)context;
+    return !((const inlayi_datum *)datum)->acquired;
+}
+
+static inline bool inlayi_is_writable(const inlay_context *context, const void *datum) {
+    return inlayi_is_unheld(context, datum) && ((const inlayi_datum *)datum)->granted == 0;
+}
+
+static inline bool inlayi_is_readable(const inlay_context *context, const void *argument) {
+    const inlayi_datum *datum = (const inlayi_datum *)argument;
+    return inlayi_is_unheld(context, datum) && !datum->waiting.first &&
+           (datum->granted == 0 || datum->granted_mode == INLAY_READ);
 }
 
 static inline inlay_status inlayi_undefined(const inlayi_datum *datum) {
@@ -159,8 +232,7 @@ static inline inlay_status inlayi_undefined(const inlayi_datum *datum) {
 }
 
 static inline bool inlayi_is_unused(const inlay_context *context, const void *datum) {
-    (void)context;
-    return ((const inlayi_datum *)datum)->granted == 0 &&
+    return inlayi_is_writable(context, datum) &&
            ((const inlayi_datum *)datum)->sharing.replicas == 0;
 }
 
@@ -171,11 +243,12 @@ static inline bool inlayi_is_freed(const inlay_context *context, const void *dat
 
 static inline inlay_status inlayi_unregister(inlay_context *context, const inlay_data *data) {
     inlayi_datum *datum = NULL;
-    INLAY_TRY(inlayi_find_unheld(context, data, &datum));
+    INLAY_TRY(inlayi_await_datum(context, data, inlayi_is_unheld, &datum));
     inlayi_flush(context, datum);
     // A rank that holds the last version sees it off, since the owner is waiting for it.
-    if (!inlayi_drive(context, inlayi_is_unused, datum))
-        return inlayi_blocked_by_hold(datum);
+    INLAY_TRY(inlayi_await_datum(context, data, inlayi_is_unused, &datum));
+    if (datum->extent.count)
+        context->extents = inlayi_extents_remove(context->extents, &datum->extent);
     inlay_status status =
         inlayi_array_spoiled(&datum->array) ? inlayi_undefined(datum) : inlay_ok();
     inlayi_retire(context, datum);
@@ -188,17 +261,14 @@ static inline bool inlayi_is_granted(const inlay_context *context, const void *n
     return ((const inlayi_node *)node)->hold.granted;
 }
 
+// For a datum that no earlier task stands in the way of.
 static inline inlay_status inlayi_hold(inlay_context *context, inlayi_datum *datum,
                                        inlay_mode mode) {
     inlayi_node *node = NULL;
     INLAY_TRY(inlayi_node_make(context, INLAYI_HOLD, 1, 0, 0, &node));
-    // Until it is granted it must fetch the contents even for a write, as it may be abandoned.
     inlayi_node_use(node, datum, mode == INLAY_READ ? INLAY_READ : INLAY_READ_WRITE);
     inlayi_admit(context, node);
-    if (!inlayi_drive(context, inlayi_is_granted, node)) {
-        node->hold.abandoned = true;
-        return inlayi_blocked_by_hold(datum);
-    }
+    inlayi_drive(context, inlayi_is_granted, node);
     if (inlayi_reads(mode) && inlayi_node_is_cancelled(node)) {
         inlayi_end_hold(context, node, true);
         return inlayi_undefined(datum);
@@ -207,34 +277,35 @@ static inline inlay_status inlayi_hold(inlay_context *context, inlayi_datum *dat
     return inlay_ok();
 }
 
-static inline bool inlayi_has_ended(const inlay_context *context, const void *argument) {
-    const inlayi_reference *reference = (const inlayi_reference *)argument;
-    (void)context;
-    return !reference->node || reference->node->serial != reference->serial;
+static inline bool inlayi_is_sent_home(const inlay_context *context, const void *datum) {
+    const inlayi_reference *send = &((const inlayi_datum *)datum)->sharing.homeward;
+    return inlayi_is_unheld(context, datum) && (!send->node || send->node->serial != send->serial);
 }
 
 static inline inlay_status inlayi_acquire(inlay_context *context, const inlay_data *data,
                                           inlay_mode mode) {
     inlayi_datum *datum = NULL;
-    INLAY_TRY(inlayi_find_unheld(context, data, &datum));
+    INLAY_TRY(inlayi_await_datum(context, data, inlayi_is_unheld, &datum));
     INLAY_TRY(inlayi_check_not_lost(datum));
     if (!inlayi_is_mode(mode))
         return inlay_error(INLAY_INVALID, "datum '%s' cannot be acquired with mode %d",
                            datum->array.name, (int)mode);
     if (datum->shared) {
-        inlayi_note(context, datum->sharing.identity + mode);
+        inlayi_note_access(context, "acquired, for %m, '%s' (shared datum %d)", datum, mode);
         if (inlayi_reads(mode))
             INLAY_TRY(inlayi_bring(context, datum, datum->sharing.owner));
         if (inlayi_writes(mode))
             inlayi_hand_to(context, datum, datum->sharing.owner);
     }
-    if (inlayi_is_owner(context, datum))
+    if (inlayi_is_owner(context, datum)) {
+        INLAY_TRY(inlayi_await_datum(
+            context, data, mode == INLAY_READ ? inlayi_is_readable : inlayi_is_writable, &datum));
         INLAY_TRY(inlayi_hold(context, datum, mode));
-    else if (inlayi_reads(
-                 mode)) // the owner waits for it, and this rank may next block outside Inlay
-        inlayi_drive(context, inlayi_has_ended, &datum->sharing.homeward);
-    datum->acquired = true;
-    inlayi_list_append(&context->acquired, &datum->link);
+    } else if (inlayi_reads(mode)) {
+        // The owner waits for it, and this rank may next block outside Inlay.
+        INLAY_TRY(inlayi_await_datum(context, data, inlayi_is_sent_home, &datum));
+    }
+    inlayi_add_holder(context, datum);
     return inlay_ok();
 }
 

@@ -6,6 +6,7 @@
 #include "census.h"
 #include "datum.h"
 #include "placement.h"
+#include "stall.h"
 
 static inline bool inlayi_read_mail(inlay_context *context) {
     inlayi_graph *graph = &context->graph;
@@ -56,8 +57,6 @@ static inline void inlayi_start_at_home(inlay_context *context, inlayi_node *nod
         inlayi_unlock(&context->graph.lock);
     } else if (node->kind != INLAYI_HOLD) {
         inlayi_message_start(context, node);
-    } else if (node->hold.abandoned) {
-        inlayi_end_hold(context, node, inlayi_node_is_cancelled(node));
     } else {
         node->hold.granted = true;
     }
@@ -88,6 +87,9 @@ static inline bool inlayi_progress_once(inlay_context *context) {
     moved |= context->guest.blocked && context->guest.ops->advance(context);
     if (counting && !context->census.open)
         inlayi_census_read(context);
+    inlayi_census_offer_page(context);
+    if (context->machine.options.stall_timeout > 0)
+        inlayi_watch_for_stall(context);
     return moved;
 }
 
@@ -116,7 +118,9 @@ static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, con
     for (;;) {
         bool moved = inlayi_progress(context);
         bool feeding = inlayi_gpus_are_busy(context);
-        bool talking = inlayi_exchange_is_busy(context) || context->guest.blocked;
+        bool talking = inlayi_exchange_is_busy(context) || context->guest.blocked ||
+                       context->transcript.held_back;
+        bool polling = feeding || talking || context->machine.options.stall_timeout > 0;
         inlayi_lock(&graph->lock);
         bool done = reached(context, argument);
         bool computing = graph->ready > 0 || graph->running > 0;
@@ -124,7 +128,7 @@ static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, con
         if (!done && graph->ready > 0 && (!feeding || context->machine.threads == 1)) {
             inlayi_run_one(&context->workers[0], poller);
             moved = true;
-        } else if (!done && !moved && computing && !feeding && !talking) {
+        } else if (!done && !moved && computing && !polling) {
             graph->caller_sleeps = true;
             pthread_cond_wait(&graph->wake_caller, &graph->lock);
             moved = true;
@@ -139,7 +143,7 @@ static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, con
             idle_since = stuck_since = 0;
             continue;
         }
-        if (!feeding && !talking)
+        if (!feeding && !talking && !computing)
             return false;
         double now = inlayi_now();
         idle_since = idle_since > 0 ? idle_since : now;

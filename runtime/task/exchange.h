@@ -53,6 +53,17 @@ static inline void inlayi_message_fail(inlay_context *context, inlayi_node *node
         inlay_error(why.code, "%s failed: %s", inlayi_describe_message(node).text, why.message));
 }
 
+// Beyond the calls that are booked, and those of the census and the sink.
+static inline bool inlayi_can_call(const inlay_context *context, int64_t calls) {
+    return context->transport.ops->reserve(context->transport.state,
+                                           context->exchange.booked + 2 + calls);
+}
+
+// A request, and the parts of the data.
+static inline int64_t inlayi_most_calls(const inlay_context *context, const inlayi_node *node) {
+    return 2 + node->message.offer.request.bytes / context->transport.max_bytes;
+}
+
 static inline void inlayi_message_end(inlay_context *context, inlayi_node *node) {
     inlayi_message_part *message = &node->message;
     if (node->kind == INLAYI_RECEIVE && message->packed && !node->cancelled)
@@ -62,6 +73,7 @@ static inline void inlayi_message_end(inlay_context *context, inlayi_node *node)
         context->exchange.awaited[message->offer.request.tag] = NULL;
         context->exchange.tags_used--;
     }
+    context->exchange.booked -= inlayi_most_calls(context, node);
     inlayi_pool_give(&context->scratch, message->packed);
     inlayi_list_remove(&context->exchange.nodes, &node->link);
     inlayi_finish(context, node, node->cancelled);
@@ -213,6 +225,8 @@ static inline void inlayi_check_transport(inlay_context *context, inlay_status s
     if (status.code == INLAY_OK)
         return;
     context->exchange.breakdown = status;
+    context->exchange.dangling |=
+        context->exchange.calls || context->watch.calls || context->census.open;
     context->exchange.calls = 0;
     context->census.open = false;
     inlayi_exchange_abort(context);
@@ -227,7 +241,11 @@ static inline void inlayi_message_start(inlay_context *context, inlayi_node *nod
     offer->send = node;
     inlayi_list_append(&context->exchange.nodes, &node->link);
     node->cancelled = inlayi_node_is_cancelled(node) || context->exchange.aborted;
-    if (context->exchange.aborted)
+    context->exchange.booked += inlayi_most_calls(context, node);
+    bool can_call = !context->exchange.aborted && inlayi_can_call(context, 0);
+    if (!can_call && !context->exchange.aborted) // the census will free its peer
+        inlayi_message_fail(context, node, inlayi_no_memory("MPI requests"));
+    if (!can_call)
         inlayi_message_end(context, node);
     else if (node->kind == INLAYI_SEND)
         inlayi_check_transport(context, inlayi_match(context, offer));
@@ -235,21 +253,49 @@ static inline void inlayi_message_start(inlay_context *context, inlayi_node *nod
         inlayi_check_transport(context, inlayi_ask(context, node));
 }
 
+static inline inlay_status inlayi_accept_in_sink(inlay_context *context,
+                                                 const inlayi_envelope *envelope) {
+    inlayi_notice *sink = &context->exchange.sink;
+    inlayi_report(context, INLAYI_BLAME_FAILURE, inlayi_no_memory("a request from another rank"));
+    sink->ticket = INLAYI_TICKET_SINK;
+    context->exchange.sink_is_busy = true;
+    context->exchange.calls++;
+    return context->transport.ops->receive(context->transport.state, envelope, &sink->body,
+                                           &sink->ticket);
+}
+
 static inline inlay_status inlayi_accept_request(inlay_context *context,
                                                  const inlayi_envelope *envelope) {
-    inlayi_offer *offer = INLAYI_NEW(inlayi_offer, 1);
+    inlayi_offer *offer = inlayi_can_call(context, 1) ? INLAYI_NEW(inlayi_offer, 1) : NULL;
     if (!offer)
-        return inlayi_no_memory("a request from another rank");
+        return inlayi_accept_in_sink(context, envelope);
     offer->ticket = INLAYI_TICKET_OFFER;
     offer->source = envelope->peer;
+    context->exchange.calls++;
     return context->transport.ops->receive(context->transport.state, envelope, &offer->request,
                                            &offer->ticket);
 }
 
+// Notices are no sign of progress, so they are counted apart.
+static inline inlay_status inlayi_accept_notice(inlay_context *context,
+                                                const inlayi_envelope *envelope) {
+    inlayi_notice *notice = inlayi_can_call(context, 1) ? INLAYI_NEW(inlayi_notice, 1) : NULL;
+    context->watch.balance--;
+    if (!notice)
+        return inlayi_accept_in_sink(context, envelope);
+    notice->ticket = INLAYI_TICKET_NOTICE;
+    notice->source = envelope->peer;
+    context->watch.calls++;
+    return context->transport.ops->receive(context->transport.state, envelope, &notice->body,
+                                           &notice->ticket);
+}
+
 static inline inlay_status inlayi_accept(inlay_context *context, const inlayi_envelope *envelope) {
     inlayi_exchange *exchange = &context->exchange;
+    if (envelope->tag == INLAYI_REQUEST_TAG && envelope->bytes == sizeof(inlayi_notice_body))
+        return inlayi_accept_notice(context, envelope);
+    context->activity++;
     exchange->balance--;
-    exchange->calls++;
     if (envelope->tag == INLAYI_REQUEST_TAG && envelope->bytes == sizeof(inlayi_request))
         return inlayi_accept_request(context, envelope);
 
@@ -266,6 +312,7 @@ static inline inlay_status inlayi_accept(inlay_context *context, const inlayi_en
     node->cancelled |= envelope->bytes == 0;
     message->expected = envelope->bytes ? message->expected - envelope->bytes : 0;
     message->calls++;
+    exchange->calls++;
     return context->transport.ops->receive(context->transport.state, envelope, place,
                                            &message->ticket);
 }
@@ -275,8 +322,21 @@ static inline inlay_status inlayi_redeem(inlay_context *context, inlayi_ticket *
         context->census.open = false;
         return inlay_ok();
     }
+    if (*ticket == INLAYI_TICKET_NOTICE) {
+        inlayi_notice *notice = INLAYI_OWNER(inlayi_notice, ticket, ticket);
+        context->watch.calls--;
+        if (notice->source < 0)
+            free(notice);
+        else
+            inlayi_list_append(&context->watch.inbox, &notice->link);
+        return inlay_ok();
+    }
     context->activity++;
     context->exchange.calls--;
+    if (*ticket == INLAYI_TICKET_SINK) {
+        context->exchange.sink_is_busy = false;
+        return inlay_ok();
+    }
     if (*ticket == INLAYI_TICKET_OFFER) {
         inlayi_offer *offer = INLAYI_OWNER(inlayi_offer, ticket, ticket);
         offer->request.route.peer = offer->source;
@@ -290,10 +350,9 @@ static inline inlay_status inlayi_redeem(inlay_context *context, inlayi_ticket *
 
 static inline inlay_status inlayi_exchange_step(inlay_context *context, bool *moved) {
     const inlayi_transport *transport = &context->transport;
-    for (bool found = true; found; *moved |= found) {
+    for (bool found = true; found && !context->exchange.sink_is_busy; *moved |= found) {
         inlayi_envelope envelope;
         INLAY_TRY(transport->ops->probe(transport->state, &found, &envelope));
-        context->activity += found;
         if (found)
             INLAY_TRY(inlayi_accept(context, &envelope));
     }

@@ -17,24 +17,9 @@ static inline void inlayi_report(inlay_context *context, inlayi_blame blame, inl
     inlayi_unlock(&graph->lock);
 }
 
-// Remembered for control dependencies that are submitted later. If memory runs out those will run,
-// but the wait fails all the same.
-static inline void inlayi_note_failed(inlayi_graph *graph, uint64_t serial) {
-    uint64_t index = serial - graph->first_serial;
-    if (index / 64 >= graph->failed_words) {
-        size_t words = 2 * (index / 64 + 1);
-        if (!INLAYI_RESIZE(uint64_t, &graph->failed, words))
-            return;
-        while (graph->failed_words < words)
-            graph->failed[graph->failed_words++] = 0;
-    }
-    graph->failed[index / 64] |= inlayi_bit(index % 64);
-}
-
-static inline bool inlayi_has_failed(const inlayi_graph *graph, uint64_t serial) {
-    uint64_t index = serial - graph->first_serial;
-    return serial >= graph->first_serial && index / 64 < graph->failed_words &&
-           (graph->failed[index / 64] & inlayi_bit(index % 64));
+// Changes whenever this rank does anything. For the calling thread.
+static inline uint64_t inlayi_activity(const inlay_context *context) {
+    return context->activity + context->graph.finished;
 }
 
 static inline void inlayi_post_to_caller(inlayi_graph *graph, inlayi_list *list,
@@ -146,7 +131,7 @@ static inline void inlayi_link_node(inlayi_worker *worker, inlayi_node *node) {
             edge->next = edge->earlier.node->followers;
             edge->earlier.node->followers = edge;
             node->blockers++;
-        } else if (inlayi_has_failed(graph, edge->earlier.serial)) {
+        } else if (inlayi_failures_have(&graph->failed, edge->earlier.serial)) {
             node->cancelled = true;
         }
     }
@@ -182,7 +167,7 @@ static inline void inlayi_end_use(inlayi_worker *worker, const inlayi_use *use, 
 static inline void inlayi_finish_locked(inlayi_worker *worker, inlayi_node *node, bool failed) {
     inlayi_graph *graph = &worker->context->graph;
     if (failed)
-        inlayi_note_failed(graph, node->serial);
+        inlayi_failures_add(&graph->failed, node->serial);
     for (int i = 0; i < node->use_count; i++)
         inlayi_end_use(worker, &node->uses[i], failed);
     for (inlayi_edge *edge = node->followers; edge; edge = edge->next) {

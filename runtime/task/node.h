@@ -7,6 +7,7 @@
 #include <inlay/task.h>
 
 #include "../data/array.h"
+#include "extents.h"
 
 typedef struct inlayi_node inlayi_node;
 typedef struct inlayi_datum inlayi_datum;
@@ -20,6 +21,7 @@ typedef struct inlayi_reference {
 // What every rank knows of a shared datum, and what this one has of it. See shared.h.
 typedef struct inlayi_sharing {
     uint64_t identity; // the same on every rank
+    int64_t number;    // for messages: shared data count from 1
     int owner;
     int holder;                // the rank that made the current version
     uint64_t made_at;          // the hash of the program then
@@ -45,6 +47,9 @@ struct inlayi_datum {
     bool returned;         // its memory is the program's again as soon as it is freed
     bool acquired;
     inlayi_node *hold; // the acquisition, on the owner
+    int thread;        // that acquired it; see holders.h for these two
+    uint64_t stuck_at;
+    inlayi_extent extent; // of an array that the program registered
     inlayi_sharing sharing;
 
     inlayi_list waiting;     // locked: uses not yet granted
@@ -112,6 +117,8 @@ typedef struct inlayi_request {
 typedef enum inlayi_ticket {
     INLAYI_TICKET_NODE,
     INLAYI_TICKET_OFFER,
+    INLAYI_TICKET_NOTICE,
+    INLAYI_TICKET_SINK,
     INLAYI_TICKET_CENSUS
 } inlayi_ticket;
 
@@ -136,7 +143,6 @@ typedef struct inlayi_message_part {
 
 typedef struct inlayi_hold_part {
     bool granted;
-    bool abandoned; // the acquire gave up, so the node ends as soon as its turn comes
 } inlayi_hold_part;
 
 typedef enum inlayi_node_kind {

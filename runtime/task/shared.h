@@ -8,11 +8,7 @@
 #define INLAYI_TASK_SHARED_H
 
 #include "admit.h"
-
-// Every rank calls this for everything that all of them must do alike.
-static inline void inlayi_note(inlay_context *context, uint64_t value) {
-    context->program = inlayi_hash(context->program, value);
-}
+#include "note.h"
 
 // For a message that belongs to what was noted last.
 static inline inlayi_route inlayi_program_route(const inlay_context *context, int peer,
@@ -113,7 +109,8 @@ static inline void inlayi_flush(inlay_context *context, inlayi_datum *datum) {
     inlayi_sharing *sharing = &datum->sharing;
     if (!sharing->away)
         return;
-    inlayi_note(context, sharing->identity);
+    inlayi_note_as(context, sharing->identity, "flushed or unregistered '%s' (shared datum %d)",
+                   datum->array.name, sharing->number, 0);
     inlay_status status = inlayi_bring(context, datum, sharing->owner);
     if (status.code != INLAY_OK)
         inlayi_report(context, INLAYI_BLAME_FAILURE, status);

@@ -12,8 +12,11 @@
 #include "../data/cache.h"
 #include "../discovery/machine.h"
 #include "../os/sync.h"
+#include "failures.h"
 #include "guest.h"
 #include "node.h"
+#include "notice.h"
+#include "transcript.h"
 
 enum {
     INLAYI_CPU = 0, // its index among the devices
@@ -118,9 +121,7 @@ typedef struct inlayi_graph {
     // Since the last wait.
     inlay_status failure;
     inlayi_blame blame;
-    uint64_t first_serial;
-    uint64_t *failed; // a bit for each node from `first_serial` on that failed or was cancelled
-    size_t failed_words;
+    inlayi_failures failed;
 } inlayi_graph;
 
 // How an attempt at a task ended.
@@ -166,6 +167,13 @@ typedef struct inlayi_exchange {
     bool aborted;           // until the next wait ends, every message fails at once
     inlay_status breakdown; // the transport failed, and is not called again
     int64_t messages_sent, bytes_sent;
+    int64_t booked; // calls that the started messages may make, for which the transport has room
+    bool dangling;  // it broke down with calls unfinished, which may still touch their memory
+
+    // Takes a request or a notice that there is no memory for, so that the others are not left
+    // waiting for this rank.
+    inlayi_notice sink;
+    bool sink_is_busy;
 } inlayi_exchange;
 
 // The columns of a census; each is summed over the ranks.
@@ -177,6 +185,9 @@ enum {
     INLAYI_CLOSING,
     INLAYI_PROGRAM,
     INLAYI_REFUSALS,
+    INLAYI_UNCOMPARABLE, // the transcript has no full page, but may get one
+    INLAYI_PAGE,
+    INLAYI_NOTICES,
     INLAYI_CENSUS_COLUMNS
 };
 
@@ -184,7 +195,8 @@ typedef struct inlayi_census {
     inlayi_ticket ticket;
     bool open;
     uint64_t sums[INLAYI_CENSUS_COLUMNS];
-    uint64_t activity; // as of this rank's last answer
+    uint64_t activity, own_activity, page; // as of this rank's last answer
+    bool final;                            // the wait is answering
 } inlayi_census;
 
 // The extremes over all ranks, exchanged at open. Plans depend on these, never on this rank's own.
@@ -219,6 +231,9 @@ struct inlay_context {
     inlayi_list withdrawing; // drained data whose copies are on their way home
     inlayi_list homing;      // nodes that wait for their data to come home
     inlayi_list acquired;    // data
+    bool several_holders;    // threads have acquired those
+    inlayi_extent *extents;  // a tree
+    int64_t shared_data;     // registered, ever
 
     inlayi_node *unplaced; // a heap of ready tasks that a GPU could run
     bool replan, gpu_lost; // since placement last looked
@@ -232,6 +247,8 @@ struct inlay_context {
     inlayi_exchange exchange;
     inlayi_census census;
     inlayi_guest guest;
+    inlayi_transcript transcript;
+    inlayi_watch watch;
     uint64_t activity; // grows whenever this rank does anything
 
     // Since the last wait. The hashes agree between ranks that ran the same program.

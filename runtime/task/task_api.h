@@ -129,15 +129,17 @@ static inline inlay_status inlayi_check_task(const inlay_context *context,
     return inlayi_check_movable(context, desc);
 }
 
-static inline void inlayi_note_task(inlay_context *context, const inlay_task_desc *desc, int rank) {
-    inlayi_note(context, ((const inlayi_class *)desc->task_class.internal.record)->identity +
-                             (uint64_t)rank);
+static inline void inlayi_note_task(inlay_context *context, const inlay_task_desc *desc, int rank,
+                                    int64_t number) {
+    const inlayi_class *task_class = (const inlayi_class *)desc->task_class.internal.record;
+    inlayi_note_as(context, task_class->identity + (uint64_t)rank,
+                   "submitted task %d of class '%s' for rank %d", task_class->name, number, rank);
     for (int i = 0; i < desc->access_count; i++)
-        inlayi_note(context, inlayi_datum_of(&desc->accesses[i].data)->sharing.identity +
-                                 desc->accesses[i].mode);
+        inlayi_note_access(context, ", %m '%s' (shared datum %d)",
+                           inlayi_datum_of(&desc->accesses[i].data), desc->accesses[i].mode);
     for (int i = 0; i < desc->after_count; i++)
         if (!inlayi_is_none(&desc->after[i].internal))
-            inlayi_note(context, (uint64_t)desc->after[i].number);
+            inlayi_note_integer(context, "after task", desc->after[i].number);
 }
 
 // Does this rank's part in ordering a task on `rank` after `after[index]`. Between ranks that takes
@@ -196,7 +198,7 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
                            status.message);
 
     int rank = inlayi_rank_for(context, desc);
-    int64_t number = ++context->submitted[local];
+    int64_t number = context->submitted[local] + 1;
     inlayi_node *node = NULL;
     if (rank == context->transport.rank) {
         INLAY_TRY(inlayi_task_make(context, task_class, (size_t)desc->access_count,
@@ -209,9 +211,10 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
         node->task.number = number;
         node->task.local = local;
     }
+    context->submitted[local] = number;
     bool spans_ranks = !local && context->transport.size > 1;
     if (spans_ranks)
-        inlayi_note_task(context, desc, rank);
+        inlayi_note_task(context, desc, rank, number);
     status = inlayi_connect(context, desc, rank, spans_ranks, node);
     if (status.code != INLAY_OK) {
         // Some of its messages may be in, so this is too late for a refusal.

@@ -3,9 +3,11 @@
 #define INLAYI_TASK_WAIT_H
 
 #include "data_api.h"
+#include "difference.h"
 
 static inline void inlayi_trim(inlay_context *context, int64_t keep) {
-    inlayi_pool_trim(&context->scratch, keep);
+    if (!context->exchange.dangling)
+        inlayi_pool_trim(&context->scratch, keep);
     for (int device = 1; device < context->machine.device_count; device++)
         inlayi_pool_trim(&context->gpus[device].cache.pool, keep);
 }
@@ -19,16 +21,45 @@ static inline bool inlayi_census_is_closed(const inlay_context *context, const v
     return !context->census.open;
 }
 
-// Finishes this rank's work, and leaves the program's arrays as the only copies.
-static inline void inlayi_settle(inlay_context *context) {
-    while (context->acquired.first) {
-        inlayi_datum *datum = INLAYI_OWNER(inlayi_datum, link, context->acquired.first);
+// Of what this thread has acquired, or with `all`, any thread.
+static inline void inlayi_take_back(inlay_context *context, bool all) {
+    for (inlayi_link *link = context->acquired.first; link;) {
+        inlayi_datum *datum = INLAYI_OWNER(inlayi_datum, link, link);
+        link = link->next;
+        if (!all && datum->thread != inlayi_this_thread())
+            continue;
         inlayi_report(context, INLAYI_BLAME_FAILURE,
                       inlay_error(INLAY_INVALID,
                                   "datum '%s' was still acquired at a wait, and has been released",
                                   datum->array.name));
         inlayi_let_go(context, datum);
     }
+}
+
+static inline bool inlayi_has_nothing_to_run(const inlay_context *context, const void *unused) {
+    (void)unused;
+    return context->graph.ready == 0;
+}
+
+// inlayi_enter for a call that will wait. It first lets other threads release what they have
+// acquired, which the wait would take from them.
+static inline inlay_status inlayi_enter_to_wait(inlay_context *context, const char *call) {
+    const uint64_t stuck_or_not = UINT64_MAX;
+    INLAY_TRY(inlayi_enter(context, call));
+    if (!inlayi_another_holds(context, stuck_or_not))
+        return inlay_ok();
+    inlayi_take_back(context, false);
+    for (double since = inlayi_now(); inlayi_another_holds(context, stuck_or_not);) {
+        inlayi_drive(context, inlayi_has_nothing_to_run, NULL);
+        inlayi_give_way(context, 0, since);
+    }
+    return inlay_ok();
+}
+
+// Finishes this rank's work, and leaves the program's arrays as the only copies.
+static inline void inlayi_settle(inlay_context *context) {
+    inlayi_take_back(context, true);
+    inlayi_note_as(context, UINT64_MAX, "began a wait", "", 0, 0);
     while (context->away.first)
         inlayi_flush(context, INLAYI_OWNER(inlayi_datum, sharing.link, context->away.first));
     inlayi_drain(context);
@@ -41,15 +72,19 @@ static inline void inlayi_settle(inlay_context *context) {
     }
 }
 
-// Answers censuses until one finds that every rank has finished.
+// Answers censuses until one finds that every rank has finished. With a stall timeout it takes two
+// in a row, since a rank that has given up leaves its answer to the first behind.
 static inline void inlayi_await_ranks(inlay_context *context, bool closing) {
+    const uint64_t *sums = context->census.sums;
+    int needed = context->machine.options.stall_timeout > 0 ? 2 : 1;
+    context->census.final = true;
     inlayi_drive(context, inlayi_census_is_closed, NULL);
-    while (context->exchange.breakdown.code == INLAY_OK) {
+    for (int found = 0; found < needed && context->exchange.breakdown.code == INLAY_OK;) {
         inlayi_census_answer(context, true, closing);
         inlayi_drive(context, inlayi_census_is_closed, NULL);
-        if (context->census.sums[INLAYI_UNFINISHED] == 0)
-            return;
+        found = sums[INLAYI_UNFINISHED] || sums[INLAYI_NOTICES] ? 0 : found + 1;
     }
+    context->census.final = false;
 }
 
 static inline bool inlayi_all_are_closing(const inlay_context *context) {
@@ -73,11 +108,7 @@ static inline inlay_status inlayi_verdict(inlay_context *context, bool closing) 
         inlayi_report(context, INLAYI_BLAME_CLOSING,
                       inlay_error(INLAY_MISMATCH, "it is closing the context while others wait"));
     if (diverged)
-        inlayi_report(context, INLAYI_BLAME_DIVERGENCE,
-                      inlay_error(INLAY_MISMATCH,
-                                  "the ranks ran different programs: each must make the same calls "
-                                  "on shared data and tasks, and give GEMM the same global "
-                                  "arguments, in the same order"));
+        inlayi_report(context, INLAYI_BLAME_DIVERGENCE, inlayi_divergence(context));
     return inlayi_agree_on_first(&context->transport, &context->graph.failure,
                                  context->graph.blame);
 }
@@ -90,11 +121,11 @@ static inline void inlayi_begin_epoch(inlay_context *context, bool after_failure
         inlayi_array_set_spoiled(&datum->array, false);
     inlayi_lock(&graph->lock);
     graph->failure.code = INLAY_OK;
-    graph->failed_words = 0;
-    graph->first_serial = graph->admitted + 1;
+    graph->failed.last = 0;
     inlayi_unlock(&graph->lock);
     context->exchange.aborted = context->exchange.breakdown.code != INLAY_OK;
     context->submitted[0] = context->submitted[1] = 0;
+    inlayi_transcript_clear(&context->transcript, true);
     context->refusal.code = INLAY_OK;
     context->refusals = context->registrations = 0;
     context->program = inlayi_hash(0, ++context->epoch);

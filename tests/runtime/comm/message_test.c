@@ -62,15 +62,20 @@ TEST(messages_are_matched_by_name_and_not_by_order) {
                                                {.key = UINT64_C(1) << 32}};
     double out[NAMES], in[NAMES];
     inlay_context *context = open_cpu((inlay_options){0});
+    inlay_data outs[NAMES], ins[NAMES];
+    for (int i = 0; i < NAMES; i++) {
+        outs[i] = local_vector(context, "out", &out[i], 1);
+        ins[i] = local_vector(context, "in", &in[i], 1);
+    }
     for (int round = 0; round < 2; round++) {
         for (int i = 0; i < NAMES; i++) {
             inlay_message send = names[i], receive = names[NAMES - 1 - i];
             out[i] = 100 * round + 10 * world_rank() + i;
             send.peer = next_rank();
-            send.data = local_vector(context, "out", &out[i], 1);
+            send.data = outs[i];
             assert_ok(inlay_send(context, &send, NULL));
             receive.peer = previous_rank();
-            receive.data = local_vector(context, "in", &in[NAMES - 1 - i], 1);
+            receive.data = ins[NAMES - 1 - i];
             assert_ok(inlay_receive(context, &receive, NULL));
         }
         assert_ok(inlay_wait(context));

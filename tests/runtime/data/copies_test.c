@@ -177,10 +177,10 @@ TEST(a_task_that_just_fits_runs_after_smaller_ones) {
     scene *s = set_up(open_gpu(room_for(1)));
     inlay_class twice = define(s->context, "gpu only", gpu_backend(), double_it);
     inlay_data pieces[PIECES];
+    assert_ok(inlay_unregister(s->context, s->data[1]));
     for (int64_t i = 0; i < PIECES; i++)
         pieces[i] =
             local_vector(s->context, "piece", &s->x[1][i * LENGTH / PIECES], LENGTH / PIECES);
-    assert_ok(inlay_unregister(s->context, s->data[1]));
     for (int round = 0; round < 3; round++) {
         for (int i = 0; i < PIECES; i++)
             submit(s->context, twice, USES({pieces[i], INLAY_READ_WRITE}), LOCALLY);

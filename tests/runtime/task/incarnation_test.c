@@ -17,11 +17,11 @@ static inlay_class define_all(inlay_context *context, inlay_class_desc desc) {
 static inlay_status run_everywhere(inlay_context *context, inlay_class task_class, int argument,
                                    double *x) {
     *x = 3;
-    for (int rank = 0; rank < world_size(); rank++) {
-        inlay_data data = shared_vector(context, "x", x, 1, rank);
-        submit(context, task_class, USES({data, INLAY_READ_WRITE}), WITH(argument));
-    }
-    return agreed(inlay_wait(context));
+    inlay_data data = local_vector(context, "x", x, 1);
+    submit(context, task_class, USES({data, INLAY_READ_WRITE}), WITH(argument), LOCALLY);
+    inlay_status status = agreed(inlay_wait(context));
+    assert_ok(inlay_unregister(context, data));
+    return status;
 }
 
 // Tells which body ran: double_it gives 6, increment gives 4.
@@ -82,13 +82,11 @@ TEST(a_class_with_no_body_to_run_fails_by_name) {
     assert_fails(failure_of(context, define(context, "hollow", "cpu", NULL)), INLAY_UNSUPPORTED,
                  "hollow", "cpu", "null");
     inlay_class hopeless = define_all(
-        context,
-        (inlay_class_desc){"hopeless",
-                           INCARNATIONS({.backend = "cuda", .body = double_it},
-                                        {.backend = "abacus", .body = double_it},
-                                        {.backend = "cpu"}, {.backend = "cpu", .body = decline})});
+        context, (inlay_class_desc){"hopeless", INCARNATIONS({.backend = "cuda", .body = double_it},
+                                                             {.backend = "cpu"},
+                                                             {.backend = "cpu", .body = decline})});
     assert_fails(failure_of(context, hopeless), INLAY_UNSUPPORTED, "hopeless", why_no_cuda(context),
-                 "abacus", "null", "not in the mood");
+                 "null", "not in the mood");
     assert_int_equal(device_statistics_of(context, 0).tasks, 0);
     assert_ok(inlay_close(context));
 }

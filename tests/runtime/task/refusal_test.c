@@ -106,6 +106,9 @@ TEST(bad_classes) {
         assert_refused(inlay_define(s.context, &descs[i], &task_class), "classes", i);
     assert_fails(inlay_define(s.context, &(inlay_class_desc){"crowd", many, 65}, &task_class),
                  INLAY_UNSUPPORTED, "crowd", "64");
+    inlay_class_desc misspelt = {"potrf", INCARNATIONS(many[0], {"CUDA", .body = do_nothing})};
+    assert_fails(inlay_define(s.context, &misspelt, &task_class), INLAY_INVALID, "potrf", "CUDA",
+                 "cpu, cuda, hip, ze,");
     assert_ok(inlay_define(s.context, &(inlay_class_desc){"crowd", many, 64}, &task_class));
     submit(s.context, task_class);
     tear_down(&s);
