@@ -4,7 +4,7 @@
 
 #include "tests/drivers/core/core.h"
 
-enum { PROGRAM_MOST_PARAMETERS = 256, PROGRAM_LARGEST_VALUE = 256 };
+enum { PROGRAM_MOST_PARAMETERS = 256, PROGRAM_LARGEST_VALUE = 1024 };
 
 typedef enum parameter_kind { PARAMETER_VALUE, PARAMETER_BUFFER, PARAMETER_LOCAL } parameter_kind;
 
