@@ -1,25 +1,45 @@
-// GEMM over all the ranks and devices of a context.
+// GEMM and redistribution, over all the ranks and devices of a context. See docs/gemm.md.
+//
+// Both calls are collective, and wait for earlier tasks first. When one returns, its result is
+// complete on every rank and Inlay keeps no reference to the arrays. Every rank gets the same
+// status. A refused call leaves the result's array as it was; after any other failure the result is
+// undefined.
+//
+// Each matrix has its own layout. Each array is in host, pinned or managed memory, or in the memory
+// of one of its rank's GPUs. Replicas of an input must be equal.
 #ifndef INLAY_GEMM_H
 #define INLAY_GEMM_H
 
 #include "context.h"
 #include "matrix.h"
 
-// C = alpha op(A) op(B) + beta C. The three share one type (float, double or their complex forms),
-// and each has its own block sizes and grid. A and B may be the same array; C overlaps neither.
-// The arrays are in host, pinned or managed memory; device memory is refused.
+// Which matrix stays where it is while the other two travel.
+typedef enum inlay_algorithm {
+    INLAY_CHOOSE_ALGORITHM = 0, // the one that is modelled to be fastest
+    INLAY_KEEP_C,
+    INLAY_KEEP_A,
+    INLAY_KEEP_B,
+    INLAY_SPLIT_K // none: groups of ranks each take a part of K, and their products are summed
+} inlay_algorithm;
+
+// C = alpha op(A) op(B) + beta C. The three share one type: float, double or their complex forms.
+// A and B may be the same array; C overlaps neither.
 typedef struct inlay_gemm_desc {
     inlay_transpose transpose_a, transpose_b;
     inlay_scalar alpha, beta;
     inlay_matrix a, b, c;
+
+    inlay_stream stream; // this rank's; if set, the call begins when the work on it is complete
+
+    // The most host memory, in bytes, for panels and partial sums on each rank; at least 64 KiB.
+    // Default: the larger of 64 MiB and a quarter of the largest shares of the matrices.
+    int64_t workspace;
+
+    inlay_algorithm algorithm;
 } inlay_gemm_desc;
 
-// As in BLAS, beta = 0 never reads C, and alpha = 0 or an inner size of 0 only scales C.
-//
-// Collective. It waits for earlier tasks first; when it returns, C is complete on every rank and
-// Inlay keeps no reference to the arrays. Every rank gets the same status. A refused call leaves C
-// as it was; after any other failure C is undefined. On CPUs, the same inputs, layout and settings
-// give the same bits.
+// As in BLAS, beta = 0 never reads C, and alpha = 0 or an inner size of 0 only scales C: A and B
+// then need no arrays. On CPUs, the same inputs, layout and settings give the same bits.
 INLAY_API inlay_status inlay_gemm(inlay_context *context, const inlay_gemm_desc *desc);
 
 #endif

@@ -3,11 +3,16 @@
 #ifndef INLAY_MATRIX_H
 #define INLAY_MATRIX_H
 
+#include <stdbool.h>
+
 #include "type.h"
 
-// Block (i, j) lies at row i % grid_rows and column j % grid_columns of the grid, whose position
-// (p, q) is rank p * grid_columns + q. Ranks beyond the grid own nothing. Each rank keeps its
-// blocks together in one column-major array. All but `local` and `ld` are the same on every rank.
+// As a `source_row`: every row of the grid has all the rows. Likewise for columns.
+enum { INLAY_REPLICATED = -1 };
+
+// Block (i, j) lies at row (source_row + i) % grid_rows and column (source_column + j) %
+// grid_columns of the grid. Ranks outside the grid own nothing. Each rank keeps its blocks together
+// in one column-major array. All but `local` and `ld` are the same on every rank.
 typedef struct inlay_matrix {
     inlay_type type;
     int64_t rows, columns;
@@ -15,6 +20,14 @@ typedef struct inlay_matrix {
     int64_t ld;                        // elements between its columns; default: its local rows
     int64_t block_rows, block_columns; // default: one block for each row or column of the grid
     int grid_rows, grid_columns;       // default 1
+
+    int64_t first_block_rows, first_block_columns; // default: as the other blocks
+    int source_row, source_column;                 // where the first block lies
+
+    // Position (p, q) of the grid has the number p * grid_columns + q, or p + q * grid_rows if it
+    // is `column_major`. That is its rank, unless `ranks` lists a different rank for each number.
+    bool column_major;
+    const int *ranks;
 } inlay_matrix;
 
 // The shape of a rank's array.
@@ -24,5 +37,11 @@ INLAY_API int64_t inlay_local_columns(const inlay_matrix *matrix, int rank);
 // Where a row or column of a rank's array lies in the whole matrix. All count from 0.
 INLAY_API int64_t inlay_global_row(const inlay_matrix *matrix, int rank, int64_t local_row);
 INLAY_API int64_t inlay_global_column(const inlay_matrix *matrix, int rank, int64_t local_column);
+
+// Describes the `rows` x `columns` elements from (`row`, `column`) on as a matrix of their own, in
+// the same arrays. `rank` is the one whose array `matrix` has. `part` may be `matrix`.
+INLAY_API inlay_status inlay_submatrix(const inlay_matrix *matrix, int rank, int64_t row,
+                                       int64_t column, int64_t rows, int64_t columns,
+                                       inlay_matrix *part);
 
 #endif

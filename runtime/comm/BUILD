@@ -3,7 +3,10 @@ load("//tools/bazel:cc.bzl", "layer")
 # The table that the layers above call through. It knows nothing of MPI.
 layer(
     name = "transport",
-    hdrs = ["transport.h"],
+    hdrs = [
+        "transport.h",
+        "wire.h",
+    ],
     visibility = [
         "//runtime/discovery:__pkg__",
         "//runtime/gemm:__pkg__",

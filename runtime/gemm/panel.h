@@ -138,7 +138,7 @@ static inline inlay_status inlayi_share_piece(inlayi_feeder *feeder, int target,
     inlay_context *context = feeder->context;
     inlayi_axis along = feeder->operand->target, across = feeder->opposite->target;
     for (int position = 0; position < across.positions; position++) {
-        int peer = target * along.rank_step + position * across.rank_step;
+        int peer = target * along.slot_step + position * across.slot_step;
         if (peer == context->transport.rank ||
             inlayi_tile_length(feeder->opposite, position, feeder->opposite_tile) <= 0)
             continue;
@@ -162,7 +162,7 @@ static inline inlay_status inlayi_receive_piece(inlayi_feeder *feeder, int sourc
 // Does this rank's part for the pieces that one rank of the operand's grid has.
 static inline inlay_status inlayi_move_pieces(inlayi_feeder *feeder, int outer, int inner) {
     const inlayi_operand *operand = feeder->operand;
-    int source = outer * operand->outer.rank_step + inner * operand->inner.rank_step;
+    int source = outer * operand->outer.slot_step + inner * operand->inner.slot_step;
     bool mine = source == feeder->context->transport.rank;
     int first = mine ? 0 : feeder->target, last = mine ? operand->target.positions - 1 : first;
     for (int target = first; target >= 0 && target <= last; target++) {

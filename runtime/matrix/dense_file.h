@@ -53,12 +53,6 @@ static inline inlayi_slab inlayi_slab_at(const inlayi_slab_mover *mover, int64_t
     return slab;
 }
 
-static inline int64_t inlayi_owned_below(const inlay_matrix *matrix, inlayi_axis axis, int rank,
-                                         int64_t global) {
-    axis.extent = global;
-    return inlayi_rank_share(matrix, axis, rank);
-}
-
 // What `rank` owns of a slab, which is a rectangle of its array, in local indices.
 static inline inlayi_slab inlayi_slab_share(const inlayi_slab_mover *mover, inlayi_slab slab,
                                             int rank) {
@@ -91,10 +85,9 @@ static inline void inlayi_slab_deal(const inlayi_slab_mover *mover, inlayi_slab 
                                     char *packed) {
     inlayi_axis across = mover->across, along = mover->along;
     inlayi_slab share = inlayi_slab_share(mover, slab, owner);
-    int64_t first = inlayi_axis_global(along, inlayi_axis_position(along, owner), share.start);
+    int64_t first = inlayi_rank_global(mover->matrix, along, owner, share.start);
     for (int64_t i = 0; i < share.lines; i++) {
-        int64_t line =
-            inlayi_axis_global(across, inlayi_axis_position(across, owner), share.line + i);
+        int64_t line = inlayi_rank_global(mover->matrix, across, owner, share.line + i);
         int64_t at = (line - slab.line) * slab.length + first - slab.start;
         int64_t run = along.block - first % along.block;
         for (int64_t left = share.length; left > 0; left -= run, run = along.block) {

@@ -1,83 +1,74 @@
-// The arithmetic of block-cyclic layouts.
+// Block-cyclic layouts: the calls of <inlay/matrix.h>, and the checks of a description.
 #ifndef INLAYI_MATRIX_DISTRIBUTION_H
 #define INLAYI_MATRIX_DISTRIBUTION_H
+
+#include <limits.h>
 
 #include <inlay/matrix.h>
 
 #include "../type/type.h"
+#include "axis.h"
 
-// One dimension of a matrix, dealt out in blocks to the positions along one side of a grid.
-typedef struct inlayi_axis {
-    int64_t extent, block;
-    int positions;
-    int rank_step; // between neighbouring positions
-} inlayi_axis;
-
-static inline inlayi_axis inlayi_make_axis(int64_t extent, int64_t block, int positions,
-                                           int rank_step) {
-    inlayi_axis axis;
-    axis.extent = extent;
-    axis.positions = positions > 1 ? positions : 1;
-    axis.rank_step = rank_step > 1 ? rank_step : 1;
-    // Along a side with one position the blocks adjoin, so they may as well be one.
-    if (block <= 0 || axis.positions == 1)
-        block = inlayi_divide_up(extent, axis.positions);
-    axis.block = inlayi_max(1, inlayi_min(block, extent));
+static inline inlayi_axis inlayi_row_axis(const inlay_matrix *matrix) {
+    inlayi_axis axis = inlayi_make_axis(matrix->rows, matrix->block_rows, matrix->first_block_rows,
+                                        matrix->grid_rows, matrix->source_row);
+    if (!matrix->column_major && matrix->grid_columns > 1)
+        axis.slot_step = matrix->grid_columns;
     return axis;
 }
 
-static inline inlayi_axis inlayi_row_axis(const inlay_matrix *matrix) {
-    return inlayi_make_axis(matrix->rows, matrix->block_rows, matrix->grid_rows,
-                            matrix->grid_columns);
-}
-
 static inline inlayi_axis inlayi_column_axis(const inlay_matrix *matrix) {
-    return inlayi_make_axis(matrix->columns, matrix->block_columns, matrix->grid_columns, 1);
+    inlayi_axis axis =
+        inlayi_make_axis(matrix->columns, matrix->block_columns, matrix->first_block_columns,
+                         matrix->grid_columns, matrix->source_column);
+    if (matrix->column_major && matrix->grid_rows > 1)
+        axis.slot_step = matrix->grid_rows;
+    return axis;
 }
 
 static inline int64_t inlayi_grid_size(const inlay_matrix *matrix) {
     return inlayi_max(1, matrix->grid_rows) * inlayi_max(1, matrix->grid_columns);
 }
 
-static inline bool inlayi_in_grid(const inlay_matrix *matrix, int rank) {
-    return rank >= 0 && rank < inlayi_grid_size(matrix);
+static inline int inlayi_rank_in_slot(const int *ranks, int slot) {
+    return ranks ? ranks[slot] : slot;
 }
 
-// Where a rank of the grid stands along the axis.
-static inline int inlayi_axis_position(inlayi_axis axis, int rank) {
-    return rank / axis.rank_step % axis.positions;
+// -1 for a rank outside the grid.
+static inline int inlayi_slot_of(const inlay_matrix *matrix, int rank) {
+    int64_t size = inlayi_grid_size(matrix);
+    for (int slot = 0; matrix->ranks && slot < size; slot++)
+        if (matrix->ranks[slot] == rank)
+            return slot;
+    return !matrix->ranks && rank >= 0 && rank < size ? rank : -1;
 }
 
-static inline int inlayi_axis_owner(inlayi_axis axis, int64_t global) {
-    return (int)(global / axis.block % axis.positions);
+// Whether each slot of the two grids has the same rank.
+static inline bool inlayi_same_slots(const inlay_matrix *a, const inlay_matrix *b) {
+    int64_t size = inlayi_grid_size(a);
+    if (size != inlayi_grid_size(b))
+        return false;
+    for (int slot = 0; a->ranks != b->ranks && slot < size; slot++)
+        if (inlayi_rank_in_slot(a->ranks, slot) != inlayi_rank_in_slot(b->ranks, slot))
+            return false;
+    return true;
 }
 
-// How many indices a position owns. Position 0 owns the most.
-static inline int64_t inlayi_axis_share(inlayi_axis axis, int position) {
-    int64_t whole_blocks = axis.extent / axis.block;
-    int64_t share = whole_blocks / axis.positions * axis.block;
-    int64_t next = whole_blocks % axis.positions;
-    if (position < next)
-        return share + axis.block;
-    return position == next ? share + axis.extent % axis.block : share;
-}
-
-static inline int64_t inlayi_axis_local(inlayi_axis axis, int64_t global) {
-    return global / axis.block / axis.positions * axis.block + global % axis.block;
-}
-
-static inline int64_t inlayi_axis_global(inlayi_axis axis, int position, int64_t local) {
-    return (local / axis.block * axis.positions + position) * axis.block + local % axis.block;
-}
-
-// How many indices from `global` on lie in the same block.
-static inline int64_t inlayi_axis_run(inlayi_axis axis, int64_t global) {
-    return inlayi_min(axis.block - global % axis.block, axis.extent - global);
+// How many of the indices below `global` a rank owns.
+static inline int64_t inlayi_owned_below(const inlay_matrix *matrix, inlayi_axis axis, int rank,
+                                         int64_t global) {
+    int slot = inlayi_slot_of(matrix, rank);
+    return slot < 0 ? 0 : inlayi_axis_below(axis, inlayi_axis_position(axis, slot), global);
 }
 
 static inline int64_t inlayi_rank_share(const inlay_matrix *matrix, inlayi_axis axis, int rank) {
-    return inlayi_in_grid(matrix, rank) ? inlayi_axis_share(axis, inlayi_axis_position(axis, rank))
-                                        : 0;
+    return inlayi_owned_below(matrix, axis, rank, axis.extent);
+}
+
+static inline int64_t inlayi_rank_global(const inlay_matrix *matrix, inlayi_axis axis, int rank,
+                                         int64_t local) {
+    int slot = (int)inlayi_max(0, inlayi_slot_of(matrix, rank));
+    return inlayi_axis_global(axis, inlayi_axis_position(axis, slot), local);
 }
 
 INLAY_API int64_t inlay_local_rows(const inlay_matrix *matrix, int rank) {
@@ -89,13 +80,11 @@ INLAY_API int64_t inlay_local_columns(const inlay_matrix *matrix, int rank) {
 }
 
 INLAY_API int64_t inlay_global_row(const inlay_matrix *matrix, int rank, int64_t local_row) {
-    inlayi_axis axis = inlayi_row_axis(matrix);
-    return inlayi_axis_global(axis, inlayi_axis_position(axis, rank), local_row);
+    return inlayi_rank_global(matrix, inlayi_row_axis(matrix), rank, local_row);
 }
 
 INLAY_API int64_t inlay_global_column(const inlay_matrix *matrix, int rank, int64_t local_column) {
-    inlayi_axis axis = inlayi_column_axis(matrix);
-    return inlayi_axis_global(axis, inlayi_axis_position(axis, rank), local_column);
+    return inlayi_rank_global(matrix, inlayi_column_axis(matrix), rank, local_column);
 }
 
 static inline int64_t inlayi_matrix_ld(const inlay_matrix *matrix, int rank) {
@@ -108,9 +97,31 @@ static inline bool inlayi_matrix_span(const inlay_matrix *matrix, int rank, int6
                        inlay_local_columns(matrix, rank), inlayi_matrix_ld(matrix, rank), bytes);
 }
 
-// Whether the layout makes sense on `ranks` ranks. It looks at nothing that differs between ranks.
+static inline inlay_status inlayi_ranks_check(const inlay_matrix *matrix, const char *name,
+                                              int ranks) {
+    bool *taken = INLAYI_NEW(bool, ranks);
+    inlay_status status = taken ? inlay_ok() : inlayi_no_memory("a list of ranks");
+    for (int slot = 0; status.code == INLAY_OK && slot < inlayi_grid_size(matrix); slot++) {
+        int rank = matrix->ranks[slot];
+        if (rank < 0 || rank >= ranks)
+            status = inlay_error(INLAY_INVALID,
+                                 "the grid of %s lists rank %d, but the ranks are 0 to %d", name,
+                                 rank, ranks - 1);
+        else if (taken[rank])
+            status = inlay_error(INLAY_INVALID, "the grid of %s lists rank %d twice", name, rank);
+        else
+            taken[rank] = true;
+    }
+    free(taken);
+    return status;
+}
+
+// Whether the layout makes sense on `ranks` ranks, or INT_MAX if that is unknown. It looks at
+// nothing that differs between ranks.
 static inline inlay_status inlayi_layout_check(const inlay_matrix *matrix, const char *name,
                                                int ranks) {
+    int grid_rows = (int)inlayi_max(1, matrix->grid_rows);
+    int grid_columns = (int)inlayi_max(1, matrix->grid_columns);
     int64_t bytes;
     if (matrix->rows < 0 || matrix->columns < 0)
         return inlay_error(INLAY_INVALID, "%s has a negative size, %" PRId64 " x %" PRId64, name,
@@ -118,25 +129,30 @@ static inline inlay_status inlayi_layout_check(const inlay_matrix *matrix, const
     if (matrix->block_rows < 0 || matrix->block_columns < 0)
         return inlay_error(INLAY_INVALID, "%s has a negative block size, %" PRId64 " x %" PRId64,
                            name, matrix->block_rows, matrix->block_columns);
+    if (matrix->first_block_rows < 0 || matrix->first_block_columns < 0)
+        return inlay_error(INLAY_INVALID, "%s has a negative first block, %" PRId64 " x %" PRId64,
+                           name, matrix->first_block_rows, matrix->first_block_columns);
     if (matrix->grid_rows < 0 || matrix->grid_columns < 0)
         return inlay_error(INLAY_INVALID, "%s has a negative grid, %d x %d", name,
                            matrix->grid_rows, matrix->grid_columns);
     if (inlayi_grid_size(matrix) > ranks)
         return inlay_error(INLAY_INVALID,
                            "the %d x %d grid of %s needs %" PRId64 " ranks, but the context has %d",
-                           inlayi_row_axis(matrix).positions, inlayi_column_axis(matrix).positions,
-                           name, inlayi_grid_size(matrix), ranks);
+                           grid_rows, grid_columns, name, inlayi_grid_size(matrix), ranks);
+    if (matrix->source_row < INLAY_REPLICATED || matrix->source_row >= grid_rows ||
+        matrix->source_column < INLAY_REPLICATED || matrix->source_column >= grid_columns)
+        return inlay_error(INLAY_INVALID, "%s has its source at (%d, %d), outside its %d x %d grid",
+                           name, matrix->source_row, matrix->source_column, grid_rows,
+                           grid_columns);
     if (!inlayi_span(matrix->type, matrix->rows, matrix->columns, matrix->rows, &bytes))
         return inlay_error(INLAY_INVALID,
                            "%s is too large: %" PRId64 " x %" PRId64 " overflows a 64-bit size",
                            name, matrix->rows, matrix->columns);
-    return inlay_ok();
+    return matrix->ranks && ranks < INT_MAX ? inlayi_ranks_check(matrix, name, ranks) : inlay_ok();
 }
 
-// Whether the layout makes sense, and this rank's array fits it.
-static inline inlay_status inlayi_matrix_check(const inlay_matrix *matrix, const char *name,
-                                               int rank, int ranks) {
-    INLAY_TRY(inlayi_layout_check(matrix, name, ranks));
+// Whether this rank's array, if it were there, would fit a layout that makes sense.
+static inline inlay_status inlayi_ld_check(const inlay_matrix *matrix, const char *name, int rank) {
     int64_t rows = inlay_local_rows(matrix, rank), columns = inlay_local_columns(matrix, rank);
     int64_t bytes;
     if (rows == 0 || columns == 0)
@@ -148,10 +164,67 @@ static inline inlay_status inlayi_matrix_check(const inlay_matrix *matrix, const
     if (!inlayi_matrix_span(matrix, rank, &bytes))
         return inlay_error(INLAY_INVALID, "%s has ld = %" PRId64 ", which overflows a 64-bit size",
                            name, matrix->ld);
-    if (!matrix->local)
+    return inlay_ok();
+}
+
+// Whether the layout makes sense, and this rank's array fits it.
+static inline inlay_status inlayi_matrix_check(const inlay_matrix *matrix, const char *name,
+                                               int rank, int ranks) {
+    INLAY_TRY(inlayi_layout_check(matrix, name, ranks));
+    INLAY_TRY(inlayi_ld_check(matrix, name, rank));
+    int64_t rows = inlay_local_rows(matrix, rank), columns = inlay_local_columns(matrix, rank);
+    if (rows > 0 && columns > 0 && !matrix->local)
         return inlay_error(INLAY_INVALID,
                            "%s has no array for its %" PRId64 " x %" PRId64 " local elements", name,
                            rows, columns);
+    return inlay_ok();
+}
+
+// What is left of an axis from `start` on.
+static inline void inlayi_axis_from(inlayi_axis axis, int64_t start, int64_t *block, int64_t *first,
+                                    int *source) {
+    *block = axis.block;
+    *first = inlayi_axis_run(axis, start);
+    if (axis.positions > 1)
+        *source = inlayi_axis_owner(axis, start);
+}
+
+// For arguments that have been checked.
+static inline inlay_matrix inlayi_submatrix(const inlay_matrix *matrix, int rank, int64_t row,
+                                            int64_t column, int64_t rows, int64_t columns) {
+    inlayi_axis down = inlayi_row_axis(matrix), across = inlayi_column_axis(matrix);
+    inlay_matrix part = *matrix;
+    part.rows = rows;
+    part.columns = columns;
+    part.ld = inlayi_matrix_ld(matrix, rank);
+    inlayi_axis_from(down, row, &part.block_rows, &part.first_block_rows, &part.source_row);
+    inlayi_axis_from(across, column, &part.block_columns, &part.first_block_columns,
+                     &part.source_column);
+    int64_t top = inlayi_owned_below(matrix, down, rank, row);
+    int64_t left = inlayi_owned_below(matrix, across, rank, column);
+    bool any = inlayi_owned_below(matrix, down, rank, row + rows) > top &&
+               inlayi_owned_below(matrix, across, rank, column + columns) > left;
+    if (any && matrix->local)
+        part.local = (char *)matrix->local + (top + left * part.ld) * inlay_type_size(part.type);
+    return part;
+}
+
+INLAY_API inlay_status inlay_submatrix(const inlay_matrix *matrix, int rank, int64_t row,
+                                       int64_t column, int64_t rows, int64_t columns,
+                                       inlay_matrix *part) {
+    if (!matrix || !part)
+        return inlay_error(INLAY_INVALID, "`%s` is null", matrix ? "part" : "matrix");
+    INLAY_TRY(inlayi_layout_check(matrix, "the matrix", INT_MAX));
+    INLAY_TRY(inlayi_ld_check(matrix, "the matrix", rank));
+    if (inlay_type_size(matrix->type) == 0)
+        return inlay_error(INLAY_INVALID, "the matrix has no type");
+    if (row < 0 || rows < 0 || rows > matrix->rows - row || column < 0 || columns < 0 ||
+        columns > matrix->columns - column)
+        return inlay_error(INLAY_INVALID,
+                           "the %" PRId64 " x %" PRId64 " elements from (%" PRId64 ", %" PRId64
+                           ") on are not inside a %" PRId64 " x %" PRId64 " matrix",
+                           rows, columns, row, column, matrix->rows, matrix->columns);
+    *part = inlayi_submatrix(matrix, rank, row, column, rows, columns);
     return inlay_ok();
 }
 

@@ -127,9 +127,9 @@ static void multiply(example *e) {
                                 e->op_b,
                                 scalar_of(e->alpha),
                                 scalar_of(e->beta),
-                                make_matrix(e, e->op_a, e->m, e->k, a_entry),
-                                make_matrix(e, e->op_b, e->k, e->n, b_entry),
-                                make_matrix(e, INLAY_NO_TRANSPOSE, e->m, e->n, c_entry)};
+                                .a = make_matrix(e, e->op_a, e->m, e->k, a_entry),
+                                .b = make_matrix(e, e->op_b, e->k, e->n, b_entry),
+                                .c = make_matrix(e, INLAY_NO_TRANSPOSE, e->m, e->n, c_entry)};
     if (e->beta != 0 || e->first_c == NANS)
         e->c0 = make_matrix(e, INLAY_NO_TRANSPOSE, e->m, e->n, c0_entry);
 }

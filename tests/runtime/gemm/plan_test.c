@@ -4,7 +4,8 @@
 #include "tests/support/test.h"
 
 static inlay_matrix matrix(int64_t rows, int64_t columns, int64_t block, int p, int q) {
-    return (inlay_matrix){INLAY_DOUBLE, rows, columns, NULL, 0, block, block, p, q};
+    return (inlay_matrix){INLAY_DOUBLE, rows,           columns,          NULL, 0, block,
+                          block,        .grid_rows = p, .grid_columns = q};
 }
 
 static inlay_gemm_desc product(int64_t m, int64_t n, int64_t k, int64_t block, int p, int q) {

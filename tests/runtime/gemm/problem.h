@@ -146,8 +146,8 @@ static inline void destroy_problem(problem *p) {
 }
 
 static inline inlay_gemm_desc desc_of(const problem *p) {
-    return (inlay_gemm_desc){p->transpose_a, p->transpose_b, p->alpha,   p->beta,
-                             p->a.matrix,    p->b.matrix,    p->c.matrix};
+    return (inlay_gemm_desc){p->transpose_a,   p->transpose_b,   p->alpha,        p->beta,
+                             .a = p->a.matrix, .b = p->b.matrix, .c = p->c.matrix};
 }
 
 static inline inlay_status multiply(inlay_context *context, const problem *p) {

@@ -39,7 +39,8 @@ static inline inlay_matrix on_all_ranks(inlay_type type, int64_t rows, int64_t c
                                         int64_t block) {
     int grid[2] = {0, 0};
     MPI_Dims_create(world.size, 2, grid);
-    return (inlay_matrix){type, rows, columns, NULL, 0, block, block, grid[0], grid[1]};
+    return (inlay_matrix){
+        type, rows, columns, NULL, 0, block, block, .grid_rows = grid[0], .grid_columns = grid[1]};
 }
 
 // Gives the matrix a zeroed array, which the caller frees, with `padding` unused rows.

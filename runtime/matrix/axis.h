@@ -1,0 +1,112 @@
+// The arithmetic of one dimension of a matrix, dealt out in blocks along one side of a grid.
+#ifndef INLAYI_MATRIX_AXIS_H
+#define INLAYI_MATRIX_AXIS_H
+
+#include "../os/base.h"
+
+// A position's *turn* is its place in the dealing: `source` has turn 0, and gets the first block.
+// A *slot* is the number of a position in the whole grid.
+typedef struct inlayi_axis {
+    int64_t extent, block, first; // `first` is the length of the first block
+    int positions, source;
+    int copies;    // a replicated axis has one position, which is repeated so many times
+    int slot_step; // between neighbours along this side of the grid
+} inlayi_axis;
+
+// 0 is the default for `block`, `first` and `positions`, and a negative `source` replicates.
+static inline inlayi_axis inlayi_make_axis(int64_t extent, int64_t block, int64_t first,
+                                           int positions, int source) {
+    inlayi_axis axis;
+    axis.extent = extent;
+    axis.positions = positions > 1 && source >= 0 ? positions : 1;
+    axis.copies = positions > 1 && source < 0 ? positions : 1;
+    axis.source = source > 0 && source < axis.positions ? source : 0;
+    axis.slot_step = 1;
+    // Along a side with one position the blocks adjoin, so they may as well be one.
+    if (axis.positions == 1)
+        first = block = extent;
+    else if (block <= 0)
+        block = inlayi_divide_up(extent, axis.positions);
+    axis.block = inlayi_max(1, inlayi_min(block, extent));
+    axis.first = first > 0 ? inlayi_max(1, inlayi_min(first, extent)) : axis.block;
+    return axis;
+}
+
+static inline int inlayi_axis_position(inlayi_axis axis, int slot) {
+    return slot / axis.slot_step % axis.positions;
+}
+
+static inline int inlayi_axis_turn(inlayi_axis axis, int position) {
+    return position - axis.source + (position < axis.source ? axis.positions : 0);
+}
+
+static inline int inlayi_position_in_turn(inlayi_axis axis, int64_t turn) {
+    return (int)((axis.source + turn) % axis.positions);
+}
+
+static inline int64_t inlayi_block_of(inlayi_axis axis, int64_t global) {
+    return global < axis.first ? 0 : 1 + (global - axis.first) / axis.block;
+}
+
+static inline int64_t inlayi_block_count(inlayi_axis axis) {
+    return axis.extent > 0 ? inlayi_block_of(axis, axis.extent - 1) + 1 : 0;
+}
+
+static inline int64_t inlayi_block_start(inlayi_axis axis, int64_t block) {
+    return block > 0 ? axis.first + (block - 1) * axis.block : 0;
+}
+
+static inline int inlayi_axis_owner(inlayi_axis axis, int64_t global) {
+    return inlayi_position_in_turn(axis, inlayi_block_of(axis, global));
+}
+
+// How many of the indices below `global` a position owns.
+static inline int64_t inlayi_axis_below(inlayi_axis axis, int position, int64_t global) {
+    int turn = inlayi_axis_turn(axis, position);
+    if (global <= axis.first)
+        return turn == 0 ? global : 0;
+    int64_t block = inlayi_block_of(axis, global), next = block % axis.positions;
+    int64_t owned = (block / axis.positions + (turn < next)) * axis.block;
+    if (turn == 0)
+        owned += axis.first - axis.block;
+    return turn == next ? owned + global - inlayi_block_start(axis, block) : owned;
+}
+
+// From turn 1 on, shares never grow.
+static inline int64_t inlayi_axis_share(inlayi_axis axis, int position) {
+    return inlayi_axis_below(axis, position, axis.extent);
+}
+
+static inline int64_t inlayi_largest_share(inlayi_axis axis) {
+    return inlayi_max(inlayi_axis_share(axis, axis.source),
+                      inlayi_axis_share(axis, inlayi_position_in_turn(axis, 1)));
+}
+
+static inline int64_t inlayi_axis_local(inlayi_axis axis, int64_t global) {
+    return inlayi_axis_below(axis, inlayi_axis_owner(axis, global), global);
+}
+
+static inline int64_t inlayi_axis_global(inlayi_axis axis, int position, int64_t local) {
+    int turn = inlayi_axis_turn(axis, position);
+    if (turn == 0 && local < axis.first)
+        return local;
+    if (turn == 0)
+        local += axis.block - axis.first;
+    return inlayi_block_start(axis, local / axis.block * axis.positions + turn) +
+           local % axis.block;
+}
+
+// How many indices from `global` on lie in the same block.
+static inline int64_t inlayi_axis_run(inlayi_axis axis, int64_t global) {
+    int64_t run =
+        global < axis.first ? axis.first - global : axis.block - (global - axis.first) % axis.block;
+    return inlayi_min(run, axis.extent - global);
+}
+
+// Whether two axes of one extent have their blocks in the same places.
+static inline bool inlayi_same_blocks(inlayi_axis a, inlayi_axis b) {
+    return a.first == b.first &&
+           (a.block == b.block || inlayi_min(a.block, b.block) >= a.extent - a.first);
+}
+
+#endif
