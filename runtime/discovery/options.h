@@ -89,6 +89,18 @@ static inline inlay_status inlayi_options_read_environment(inlay_options *option
     if (text && inlayi_is_zero(options->stall_timeout) &&
         !inlayi_parse_decimal(text, &options->stall_timeout))
         return inlayi_bad_setting("INLAY_STALL_TIMEOUT", text, "seconds, such as 600 or 0.5");
+    text = inlayi_variable("INLAY_PLACEMENT");
+    if (text && !options->placement && strcmp(text, "auto") != 0) {
+        if (strcmp(text, "gpu") != 0)
+            return inlayi_bad_setting("INLAY_PLACEMENT", text, "auto or gpu");
+        options->placement = INLAY_PLACE_GPU;
+    }
+    text = inlayi_variable("INLAY_GPU_AWARE_MPI");
+    if (text && !options->no_gpu_aware_mpi) {
+        if (!inlayi_parse_count(text, 0, 1, &number))
+            return inlayi_bad_setting("INLAY_GPU_AWARE_MPI", text, "0 or 1");
+        options->no_gpu_aware_mpi = number == 0;
+    }
     text = inlayi_variable("INLAY_LOG");
     if (text && !options->log) {
         if (!inlayi_parse_count(text, 0, 1, &number))
