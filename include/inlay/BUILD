@@ -43,5 +43,6 @@ layer(
     deps = [
         ":inlay",
         "//runtime/comm:mpi",
+        "//runtime/global",
     ],
 )

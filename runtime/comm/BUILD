@@ -19,7 +19,10 @@ layer(
 layer(
     name = "mpi",
     hdrs = glob(["mpi*.h"]),
-    visibility = ["//include/inlay:__pkg__"],
+    visibility = [
+        "//include/inlay:__pkg__",
+        "//runtime/global:__pkg__",
+    ],
     deps = [
         ":transport",
         "//runtime/type",

@@ -21,7 +21,12 @@ typedef struct inlayi_pool {
     int64_t shortfall; // how much of the limit the device has turned out to lack
     int64_t shrinks;   // times that it did
     inlayi_list free_blocks;
+    bool pinned; // it holds host memory that is pinned for the device, not the device's own
 } inlayi_pool;
+
+static inline inlay_memory inlayi_pool_kind(const inlayi_pool *pool) {
+    return pool->pinned ? INLAY_MEMORY_PINNED : INLAY_MEMORY_DEVICE;
+}
 
 // What a request takes out of a pool.
 static inline int64_t inlayi_pool_footprint(int64_t bytes) {
@@ -47,7 +52,7 @@ static inline inlay_status inlayi_pool_grow(inlayi_pool *pool, int64_t bytes) {
     if (!slab)
         return inlayi_no_memory("a memory pool");
     void *address = NULL;
-    inlay_status status = inlay_allocate(pool->device, INLAY_MEMORY_DEVICE, bytes, &address);
+    inlay_status status = inlay_allocate(pool->device, inlayi_pool_kind(pool), bytes, &address);
     if (status.code != INLAY_OK) {
         free(slab);
         return status;
@@ -150,7 +155,7 @@ static inline void inlayi_pool_trim(inlayi_pool *pool, int64_t keep) {
         if (block->below || block->above)
             continue;
         // Only a lost device refuses, and its memory is gone with it.
-        (void)inlay_free(pool->device, INLAY_MEMORY_DEVICE, block->address);
+        (void)inlay_free(pool->device, inlayi_pool_kind(pool), block->address);
         inlayi_list_remove(&pool->free_blocks, &block->link);
         pool->size -= block->bytes;
         free(block);

@@ -6,6 +6,7 @@ layer(
     visibility = [
         "//include/inlay:__pkg__",
         "//runtime/gemm:__pkg__",
+        "//runtime/global:__pkg__",
         "//runtime/matrix:__pkg__",
     ],
     deps = [

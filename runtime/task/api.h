@@ -178,10 +178,14 @@ INLAY_API inlay_status inlay_close(inlay_context *context) {
     if (!context)
         return inlay_ok();
     INLAY_TRY(inlayi_enter(context, __func__));
+    if (context->globals)
+        context->globals->finish(context);
     inlay_status status = inlayi_wait(context, true);
     // Ranks that go on must find this one there, to be told that it is closing.
     while (!inlayi_all_are_closing(context) && context->exchange.breakdown.code == INLAY_OK)
         (void)inlayi_wait(context, true);
+    if (context->globals)
+        context->globals->close(context);
     if (context->machine.options.log)
         inlayi_print_summary(context);
     inlayi_leave(context);
@@ -199,6 +203,8 @@ INLAY_API inlay_status inlay_wait(inlay_context *context) {
 INLAY_API inlay_status inlay_trim(inlay_context *context) {
     INLAY_TRY(inlayi_enter(context, __func__));
     inlayi_trim(context, 0);
+    if (context->globals)
+        context->globals->trim(context);
     inlayi_machine_for_devices(&context->machine, inlayi_copier_trim);
     inlayi_leave(context);
     return inlay_ok();

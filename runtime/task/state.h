@@ -14,6 +14,7 @@
 #include "../os/sync.h"
 #include "failures.h"
 #include "guest.h"
+#include "attachment.h"
 #include "node.h"
 #include "notice.h"
 #include "transcript.h"
@@ -245,6 +246,7 @@ struct inlay_context {
     inlayi_list marooned; // ready tasks that are kept from placement by stranded data
 
     inlayi_exchange exchange;
+    inlayi_attachment *globals; // NULL until global memory is used
     inlayi_census census;
     inlayi_guest guest;
     inlayi_transcript transcript;

@@ -63,3 +63,14 @@ c_library(
     ],
     alwayslink = True,
 )
+
+c_library(
+    name = "late_mpi",
+    srcs = ["late_mpi.c"],
+    hdrs = ["late_mpi.h"],
+    deps = [
+        ":support",
+        "@inlay_mpi//:headers",
+    ],
+    alwayslink = True,
+)

@@ -22,6 +22,7 @@
 #include <inlay/data.h>
 #include <inlay/datatype.h>
 #include <inlay/gemm.h>
+#include <inlay/global.h>
 #include <inlay/kernel.h>
 #include <inlay/matrix.h>
 #include <inlay/message.h>

@@ -19,3 +19,9 @@ c_binary(
     srcs = ["gemm.c"],
     deps = ["//include/inlay:inlay_mpi"],
 )
+
+c_binary(
+    name = "global",
+    srcs = ["global.c"],
+    deps = ["//include/inlay:inlay_mpi"],
+)

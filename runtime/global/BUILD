@@ -1,0 +1,12 @@
+load("//tools/bazel:cc.bzl", "layer")
+
+layer(
+    name = "global",
+    hdrs = glob(["*.h"]),
+    visibility = ["//include/inlay:__pkg__"],
+    deps = [
+        "//runtime/comm:mpi",
+        "//runtime/copy",
+        "//runtime/task",
+    ],
+)

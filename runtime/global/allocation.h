@@ -1,0 +1,225 @@
+// The calls on allocations, and those that order them all.
+#ifndef INLAYI_GLOBAL_ALLOCATION_H
+#define INLAYI_GLOBAL_ALLOCATION_H
+
+#include "passage.h"
+
+static inline inlay_status inlayi_windows_sync(const inlayi_globals *globals) {
+    for (int slot = 0; globals && slot < globals->slots_used; slot++)
+        if (globals->slots[slot])
+            INLAY_TRY(inlayi_window_sync(&globals->slots[slot]->window));
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_global_sync(inlay_context *context, const char *call) {
+    INLAY_TRY(inlayi_check_global_call(context, call));
+    if (!inlayi_globals_of(context))
+        return inlay_ok();
+    INLAY_TRY(inlayi_passages_complete(context));
+    INLAY_TRY(inlayi_mpi_serve(&context->transport));
+    return inlayi_windows_sync(inlayi_globals_of(context));
+}
+
+// Begins a collective call. Its wait fails on every rank if one of them is in another call.
+static inline inlay_status inlayi_enter_together(inlay_context *context, const char *call) {
+    INLAY_TRY(inlayi_enter_to_wait(context, call));
+    inlayi_note_call(context, call);
+    return inlay_ok();
+}
+
+// That wait, which also fails on every rank if `status` has on any.
+static inline inlay_status inlayi_global_meet(inlay_context *context, inlay_status status) {
+    if (status.code != INLAY_OK)
+        inlayi_report(context, INLAYI_BLAME_FAILURE, status);
+    return inlayi_wait(context, false);
+}
+
+static inline inlay_status inlayi_global_barrier(inlay_context *context, const char *call,
+                                                 inlay_status status) {
+    inlayi_globals *globals = inlayi_globals_of(context);
+    bool usable = globals && inlayi_check_global_call(context, call).code == INLAY_OK;
+    inlay_status synced = inlayi_global_sync(context, call);
+    // Tasks store too, and that must come before the fence.
+    inlayi_settle(context);
+    if (synced.code == INLAY_OK)
+        synced = inlayi_windows_sync(globals);
+    status = inlayi_global_meet(context, status.code != INLAY_OK ? status : synced);
+    if (usable) {
+        inlayi_docks_trim(globals, 256 * INLAYI_MIB);
+        synced = inlayi_windows_sync(globals);
+    }
+    return status.code != INLAY_OK ? status : synced;
+}
+
+static inline void inlayi_allocation_free(inlayi_globals *globals, int slot, bool abandon) {
+    inlayi_allocation *allocation = globals->slots[slot];
+    __atomic_store_n(&globals->slots[slot], (inlayi_allocation *)NULL, __ATOMIC_RELEASE);
+    inlayi_window_close(&allocation->window, abandon);
+    free(allocation);
+}
+
+static inline void inlayi_globals_trim(inlay_context *context) {
+    inlayi_docks_trim(inlayi_globals_of(context), 0);
+}
+
+static inline void inlayi_globals_finish(inlay_context *context) {
+    inlay_status status = inlayi_global_sync(context, "inlay_close");
+    if (status.code != INLAY_OK)
+        inlayi_report(context, INLAYI_BLAME_FAILURE, status);
+}
+
+static inline void inlayi_globals_close(inlay_context *context) {
+    inlayi_globals *globals = inlayi_globals_of(context);
+    bool abandon = inlayi_check_global_call(context, "inlay_close").code != INLAY_OK;
+    while (globals->pending.first) { // only if MPI could not be called
+        inlayi_passage *passage = inlayi_passage_of(globals->pending.first);
+        if (passage->stream.device)
+            (void)inlay_event_wait(passage->copied);
+        if (passage->rma.pending > 0) // it may yet touch that
+            passage->block = NULL;
+        inlayi_passage_end(globals, passage);
+    }
+    for (int slot = 0; slot < globals->slots_used; slot++)
+        if (globals->slots[slot])
+            inlayi_allocation_free(globals, slot, abandon);
+    inlayi_passages_free(&globals->spare);
+    inlayi_passages_free(&globals->failed);
+    inlayi_docks_close(globals);
+    free(globals);
+}
+
+static inline inlay_status inlayi_globals_attach(inlay_context *context) {
+    inlayi_globals *globals = INLAYI_NEW(inlayi_globals, 1);
+    if (!globals)
+        return inlayi_no_memory("global memory");
+    globals->attachment.trim = inlayi_globals_trim;
+    globals->attachment.finish = inlayi_globals_finish;
+    globals->attachment.close = inlayi_globals_close;
+    globals->any_thread = inlayi_mpi_allows_any_thread();
+    for (int i = 1; i < context->machine.backend_count; i++)
+        globals->has_gpus |= context->machine.backends[i].found.device_count > 0;
+    globals->host.pool.device = context->machine.devices[INLAYI_CPU];
+    globals->host.pool.limit = INT64_MAX;
+    __atomic_store_n(&context->globals, &globals->attachment, __ATOMIC_RELEASE);
+    return inlay_ok();
+}
+
+// All that can fail on one rank alone. The slot is the same on every rank.
+static inline inlay_status inlayi_prepare_allocation(inlay_context *context, const char *call,
+                                                     int64_t bytes, const inlay_global *mine,
+                                                     int *slot) {
+    INLAY_TRY(inlayi_check_global_call(context, call));
+    if (!mine)
+        return inlayi_null_argument("mine");
+    if (!context->transport.ops)
+        return inlay_error(INLAY_UNSUPPORTED,
+                           "%s: global memory needs MPI; open the context with inlay_open_mpi, on "
+                           "MPI_COMM_SELF for one rank",
+                           call);
+    if (bytes < 0)
+        return inlay_error(INLAY_INVALID, "%s: `bytes` is %" PRId64, call, bytes);
+    if (!inlayi_globals_of(context))
+        INLAY_TRY(inlayi_globals_attach(context));
+    for (*slot = 0; *slot < INLAY_MAX_GLOBAL_ALLOCATIONS; ++*slot)
+        if (!inlayi_globals_of(context)->slots[*slot])
+            return inlay_ok();
+    return inlay_error(INLAY_UNSUPPORTED,
+                       "%s: the context has %d allocations, which is the limit; free some, or "
+                       "keep several arrays in one",
+                       call, INLAY_MAX_GLOBAL_ALLOCATIONS);
+}
+
+static inline inlay_status inlayi_allocation_open(inlay_context *context, int64_t bytes, int slot,
+                                                  inlayi_allocation *allocation) {
+    inlayi_globals *globals = inlayi_globals_of(context);
+    if (!globals->sharing_is_known) {
+        int64_t can_share = inlayi_mpi_can_share(&context->transport);
+        INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MIN_INT64, &can_share, 1));
+        globals->can_share = can_share;
+        globals->sharing_is_known = true;
+    }
+    uint64_t name = inlayi_hash(context->identity, ++globals->serials) | inlayi_bit(63);
+    INLAY_TRY(inlayi_broadcast(&context->transport, &name, (int)sizeof name, 0));
+    allocation->name = name - name % INLAY_MAX_GLOBAL_ALLOCATIONS + (uint64_t)slot;
+    INLAY_TRY(
+        inlayi_window_open(&context->transport, bytes, globals->can_share, &allocation->window));
+    globals->slots_used = (int)inlayi_max(globals->slots_used, slot + 1);
+    __atomic_store_n(&globals->slots[slot], allocation, __ATOMIC_RELEASE);
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_global_allocate(inlay_context *context, int64_t bytes,
+                                             inlay_global *mine) {
+    INLAY_TRY(inlayi_enter_together(context, __func__));
+    int slot = 0;
+    inlayi_allocation *allocation = INLAYI_NEW(inlayi_allocation, 1);
+    inlay_status ready = allocation
+                             ? inlayi_prepare_allocation(context, __func__, bytes, mine, &slot)
+                             : inlayi_no_memory("global memory");
+    inlay_status status = inlayi_global_meet(context, ready);
+    if (status.code == INLAY_OK)
+        status = ready.code == INLAY_OK ? inlayi_allocation_open(context, bytes, slot, allocation)
+                                        : ready;
+    if (status.code == INLAY_OK) {
+        inlay_global start = {allocation->name, 0, context->transport.rank};
+        *mine = start;
+    } else {
+        free(allocation);
+    }
+    inlayi_leave(context);
+    return status;
+}
+
+INLAY_API inlay_status inlay_global_free(inlay_context *context, inlay_global pointer) {
+    INLAY_TRY(inlayi_enter_together(context, __func__));
+    inlayi_allocation *allocation = NULL;
+    int slot = (int)(pointer.allocation % INLAY_MAX_GLOBAL_ALLOCATIONS);
+    inlayi_note_as(context, pointer.allocation, ", on allocation %d", "", slot, 0);
+    inlay_status status = inlayi_global_barrier(
+        context, __func__, inlayi_find_allocation(context, __func__, pointer, &allocation));
+    if (status.code == INLAY_OK)
+        inlayi_allocation_free(inlayi_globals_of(context), slot, false);
+    inlayi_leave(context);
+    return status;
+}
+
+INLAY_API inlay_global inlay_global_at(inlay_global pointer, int rank, int64_t offset) {
+    pointer.rank = rank;
+    pointer.offset = offset;
+    return pointer;
+}
+
+INLAY_API inlay_status inlay_global_query(inlay_context *context, inlay_global pointer,
+                                          inlay_global_info *info) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlayi_allocation *allocation = NULL;
+    inlay_status status = info ? inlayi_find_allocation(context, __func__, pointer, &allocation)
+                               : inlayi_null_argument("info");
+    if (status.code == INLAY_OK) {
+        const inlayi_part *part = &allocation->window.parts[pointer.rank];
+        bool here = pointer.rank == context->transport.rank && pointer.offset >= 0 &&
+                    pointer.offset < part->bytes;
+        info->bytes = part->bytes;
+        info->address = here ? part->address + pointer.offset : NULL;
+        info->shared = allocation->window.shared;
+        info->bytes_staged = allocation->bytes_staged;
+    }
+    inlayi_leave(context);
+    return status;
+}
+
+INLAY_API inlay_status inlay_global_sync(inlay_context *context) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlay_status status = inlayi_global_sync(context, __func__);
+    inlayi_leave(context);
+    return status;
+}
+
+INLAY_API inlay_status inlay_global_barrier(inlay_context *context) {
+    INLAY_TRY(inlayi_enter_together(context, __func__));
+    inlay_status status = inlayi_global_barrier(context, __func__, inlay_ok());
+    inlayi_leave(context);
+    return status;
+}
+
+#endif

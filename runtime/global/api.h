@@ -1,0 +1,146 @@
+// The transfers of <inlay/global.h>. It includes the definitions of that header's other calls.
+#ifndef INLAYI_GLOBAL_API_H
+#define INLAYI_GLOBAL_API_H
+
+#include "allocation.h"
+#include "request.h"
+
+// Whether any number of items is one run of `element`s from the address, and `elements` is whole
+// items. "None" is.
+static inline bool inlayi_is_dense(const inlayi_datatype *type, inlay_type element,
+                                   int64_t elements) {
+    return !type ||
+           (type->element == element && type->layout.depth == 0 && type->layout.offset == 0 &&
+            type->extent == type->layout.size &&
+            (type->elements == 1 || (type->elements > 1 && elements % type->elements == 0)));
+}
+
+// The short way. A small copy in shared memory takes less time than a lock, so a contiguous host
+// transfer that is plainly valid touches no state. Returns the remote address, or NULL for the long
+// way, which has the messages.
+__attribute__((always_inline)) static inline char *
+inlayi_shortcut(const inlay_context *context, inlay_global remote, const void *buffer,
+                const inlay_transfer_desc *desc, size_t *bytes) {
+    const inlayi_globals *globals = context ? inlayi_globals_of(context) : NULL;
+    const inlayi_allocation *allocation = inlayi_allocation_named(globals, remote.allocation);
+    if (!allocation || !allocation->window.shared || !buffer || !desc || desc->stream.device ||
+        (globals->has_gpus && !desc->on_host) ||
+        (unsigned)remote.rank >= (unsigned)context->transport.size)
+        return NULL;
+    const inlayi_datatype *to = desc->to_type.internal, *from = desc->from_type.internal;
+    const inlay_type element = to ? to->element : from ? from->element : INLAY_UNTYPED;
+    if (element == INLAY_UNTYPED || (uint64_t)desc->elements > (uint64_t)INLAYI_MAX_REACH / 16 ||
+        !inlayi_is_dense(to, element, desc->elements) ||
+        !inlayi_is_dense(from, element, desc->elements))
+        return NULL;
+    const inlayi_part *part = &allocation->window.parts[remote.rank];
+    const int64_t size = desc->elements * inlay_type_size(element);
+    if (remote.offset < 0 || remote.offset > part->bytes - size ||
+        pthread_getspecific(context->inside) ||
+        !(globals->any_thread || pthread_equal(pthread_self(), context->opener)) ||
+        inlayi_mpi_has_ended())
+        return NULL;
+    *bytes = (size_t)size;
+    return part->address + remote.offset;
+}
+
+static inline void inlayi_copy_at_once(void *to, const void *from, size_t bytes,
+                                       inlay_transfer *handle) {
+    memmove(to, from, bytes);
+    __sync_synchronize();
+    if (handle)
+        memset(handle, 0, sizeof *handle);
+}
+
+INLAY_API inlay_status inlay_put(inlay_context *context, inlay_global to, const void *from,
+                                 const inlay_transfer_desc *desc, inlay_transfer *handle) {
+    size_t bytes = 0;
+    char *address = inlayi_shortcut(context, to, from, desc, &bytes);
+    if (address) {
+        inlayi_copy_at_once(address, from, bytes, handle);
+        return inlay_ok();
+    }
+    const inlayi_transfer_request request = {
+        __func__, INLAYI_RMA_PUT, INLAY_ACCUMULATE_REPLACE, to, (char *)from, desc, handle};
+    return inlayi_request_transfer(context, &request);
+}
+
+INLAY_API inlay_status inlay_get(inlay_context *context, void *to, inlay_global from,
+                                 const inlay_transfer_desc *desc, inlay_transfer *handle) {
+    size_t bytes = 0;
+    const char *address = inlayi_shortcut(context, from, to, desc, &bytes);
+    if (address) {
+        inlayi_copy_at_once(to, address, bytes, handle);
+        return inlay_ok();
+    }
+    const inlayi_transfer_request request = {
+        __func__, INLAYI_RMA_GET, INLAY_ACCUMULATE_REPLACE, from, (char *)to, desc, handle};
+    return inlayi_request_transfer(context, &request);
+}
+
+INLAY_API inlay_status inlay_accumulate(inlay_context *context, inlay_accumulation operation,
+                                        inlay_global to, const void *from,
+                                        const inlay_transfer_desc *desc, inlay_transfer *handle) {
+    const inlayi_transfer_request request = {
+        __func__, INLAYI_RMA_ACCUMULATE, operation, to, (char *)from, desc, handle};
+    return inlayi_request_transfer(context, &request);
+}
+
+static inline inlay_status inlayi_pursue(inlay_context *context, const char *call,
+                                         const inlayi_handle *handle, inlay_completion completion,
+                                         bool block, bool *complete) {
+    inlayi_passage *passage = (inlayi_passage *)handle->record;
+    const char *fault = handle->context ? inlayi_handle_fault(context, handle) : NULL;
+    if (!complete)
+        return inlayi_null_argument("complete");
+    if (fault)
+        return inlay_error(INLAY_INVALID, "%s: the transfer %s", call, fault);
+    if ((unsigned)completion > INLAY_COMPLETE_LOCAL)
+        return inlay_error(INLAY_INVALID, "%s: %d is not an inlay_completion", call,
+                           (int)completion);
+    if (passage && passage->serial == handle->serial) {
+        if (passage->failure)
+            return *passage->failure;
+        INLAY_TRY(inlayi_check_global_call(context, call));
+        INLAY_TRY(inlayi_passage_advance(context, passage, completion, block));
+    }
+    *complete =
+        !passage || passage->serial != handle->serial || inlayi_passage_is(passage, completion);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_enter_and_pursue(inlay_context *context, const char *call,
+                                                   const inlayi_handle *handle,
+                                                   inlay_completion completion, bool block,
+                                                   bool *complete) {
+    INLAY_TRY(inlayi_enter(context, call));
+    inlay_status status = inlayi_pursue(context, call, handle, completion, block, complete);
+    inlayi_leave(context);
+    return status.code == INLAY_OK ? inlay_ok() : status;
+}
+
+// The handle that the short way gives is answered without a lock, too.
+static inline bool inlayi_is_shortcut(const inlay_context *context, const inlay_transfer *handle,
+                                      inlay_completion completion) {
+    return context && !handle->internal.context && (unsigned)completion <= INLAY_COMPLETE_LOCAL;
+}
+
+INLAY_API inlay_status inlay_transfer_test(inlay_context *context, inlay_transfer handle,
+                                           inlay_completion completion, bool *complete) {
+    if (!complete || !inlayi_is_shortcut(context, &handle, completion))
+        return inlayi_enter_and_pursue(context, __func__, &handle.internal, completion, false,
+                                       complete);
+    *complete = true;
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_transfer_wait(inlay_context *context, inlay_transfer handle,
+                                           inlay_completion completion) {
+    bool complete = false;
+    if (inlayi_is_shortcut(context, &handle, completion))
+        return inlay_ok();
+    return inlayi_enter_and_pursue(context, __func__, &handle.internal, completion, true,
+                                   &complete);
+}
+
+#endif

@@ -1,0 +1,115 @@
+// What a context knows of global memory. It belongs to the calling thread, but for the table of
+// allocations, which the short way of put and get reads without taking its turn.
+#ifndef INLAYI_GLOBAL_STATE_H
+#define INLAYI_GLOBAL_STATE_H
+
+#include "../comm/mpi_rma.h"
+#include "../task/wait.h"
+#include "../type/transfer.h"
+
+typedef struct inlayi_allocation {
+    uint64_t name; // the same on every rank; modulo the table's size, its slot
+    inlayi_window window;
+    int64_t bytes_staged;
+} inlayi_allocation;
+
+// What it takes to stage one device's buffers. The CPU's has no stream.
+typedef struct inlayi_dock {
+    inlayi_pool pool; // of host memory, pinned for that device
+    inlay_stream stream;
+    struct inlayi_dock *next;
+} inlayi_dock;
+
+// A put or an accumulate passes through the first four, and a get through the next two.
+typedef enum inlayi_passage_stage {
+    INLAYI_PACKING, // a GPU is copying to the staging buffer
+    INLAYI_SENDING,
+    INLAYI_SENT, // complete here, and perhaps not there
+    INLAYI_READING_BACK,
+    INLAYI_FETCHING,
+    INLAYI_UNPACKING, // a GPU is copying from the staging buffer
+    INLAYI_ARRIVED
+} inlayi_passage_stage;
+
+// A transfer's record. Those of transfers that succeed are used again.
+typedef struct inlayi_passage {
+    uint64_t serial; // 0 once it has ended
+    inlayi_link link;
+    inlayi_passage_stage stage;
+    inlayi_verb verb;
+    inlay_status *failure;
+
+    char *buffer;
+    inlay_datatype to_type, from_type; // retained
+    inlayi_typed_transfer sides;
+    inlayi_rma rma;
+    uint64_t flushes; // of the remote part, when this was sent
+
+    inlayi_dock *dock;   // NULL if the buffer is used as it is
+    inlayi_block *block; // for staging, and for reading back
+    inlay_stream stream; // "none" unless the buffer is a GPU's
+    inlay_event copied;
+} inlayi_passage;
+
+typedef struct inlayi_globals {
+    inlayi_attachment attachment;
+    bool any_thread, has_gpus;
+    bool sharing_is_known, can_share;
+    uint64_t serials;
+    inlayi_list pending, spare, failed; // passages
+    inlayi_dock host;                   // the first of the docks
+    int slots_used;
+    inlayi_allocation *slots[INLAY_MAX_GLOBAL_ALLOCATIONS]; // atomic
+} inlayi_globals;
+
+// NULL until the first allocation. The acquires pair with the stores that publish what they read.
+static inline inlayi_globals *inlayi_globals_of(const inlay_context *context) {
+    return (inlayi_globals *)__atomic_load_n(&context->globals, __ATOMIC_ACQUIRE);
+}
+
+static inline inlayi_allocation *inlayi_allocation_named(const inlayi_globals *globals,
+                                                         uint64_t name) {
+    inlayi_allocation *allocation =
+        globals ? __atomic_load_n(&globals->slots[name % INLAY_MAX_GLOBAL_ALLOCATIONS],
+                                  __ATOMIC_ACQUIRE)
+                : NULL;
+    return allocation && allocation->name == name ? allocation : NULL;
+}
+
+// Whether this thread may use global memory now.
+static inline inlay_status inlayi_check_global_call(const inlay_context *context,
+                                                    const char *call) {
+    const inlayi_globals *globals = inlayi_globals_of(context);
+    if (context->exchange.breakdown.code != INLAY_OK)
+        return context->exchange.breakdown;
+    if (!context->transport.ops || context->transport.size > 1)
+        return inlay_ok(); // inlayi_enter has seen to the rest
+    if (!inlayi_mpi_is_running(NULL))
+        return inlay_error(INLAY_INVALID,
+                           "%s: MPI has been finalised; close the context before MPI_Finalize",
+                           call);
+    if (!pthread_equal(pthread_self(), context->opener) &&
+        !(globals ? globals->any_thread : inlayi_mpi_allows_any_thread()))
+        return inlay_error(INLAY_INVALID,
+                           "%s: this thread may not call MPI; use the one that opened the context, "
+                           "or ask MPI_Init_thread for MPI_THREAD_SERIALIZED",
+                           call);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_find_allocation(const inlay_context *context, const char *call,
+                                                  inlay_global pointer, inlayi_allocation **found) {
+    *found = inlayi_allocation_named(inlayi_globals_of(context), pointer.allocation);
+    if (!*found)
+        return inlay_error(INLAY_INVALID, "%s: the global pointer %s", call,
+                           pointer.allocation
+                               ? "is into memory that has been freed, or another context's"
+                               : "is none (zeroed); start from inlay_global_allocate");
+    if (pointer.rank < 0 || pointer.rank >= context->transport.size)
+        return inlay_error(INLAY_INVALID,
+                           "%s: the global pointer names rank %d, and the ranks are 0 to %d", call,
+                           pointer.rank, context->transport.size - 1);
+    return inlay_ok();
+}
+
+#endif
