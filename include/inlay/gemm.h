@@ -42,4 +42,15 @@ typedef struct inlay_gemm_desc {
 // then need no arrays. On CPUs, the same inputs, layout and settings give the same bits.
 INLAY_API inlay_status inlay_gemm(inlay_context *context, const inlay_gemm_desc *desc);
 
+// to = op(from). The two share one type, which may be any but INLAY_UNTYPED, and do not overlap.
+typedef struct inlay_redistribute_desc {
+    inlay_transpose transpose;
+    inlay_matrix from, to;
+    inlay_stream stream; // as for GEMM
+    int64_t workspace;   // as for GEMM
+} inlay_redistribute_desc;
+
+INLAY_API inlay_status inlay_redistribute(inlay_context *context,
+                                          const inlay_redistribute_desc *desc);
+
 #endif

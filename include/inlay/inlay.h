@@ -22,6 +22,7 @@
 // The definitions.
 #include "../../runtime/copy/typed.h"
 #include "../../runtime/gemm/gemm.h"
+#include "../../runtime/gemm/redistribute.h"
 #include "../../runtime/task/api.h"
 
 #endif

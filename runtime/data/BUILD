@@ -3,6 +3,9 @@ load("//tools/bazel:cc.bzl", "layer")
 layer(
     name = "data",
     hdrs = glob(["*.h"]),
-    visibility = ["//runtime/task:__pkg__"],
+    visibility = [
+        "//runtime/gemm:__pkg__",
+        "//runtime/task:__pkg__",
+    ],
     deps = ["//runtime/type"],
 )

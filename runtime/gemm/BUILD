@@ -5,6 +5,8 @@ layer(
     hdrs = glob(["*.h"]),
     visibility = ["//include/inlay:__pkg__"],
     deps = [
+        "//runtime/comm:transport",
+        "//runtime/data",
         "//runtime/matrix",
         "//runtime/task",
     ],

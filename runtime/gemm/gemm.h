@@ -1,67 +1,47 @@
-// The call of <inlay/gemm.h>: checking its arguments on every rank before any touches C.
+// inlay_gemm: checking its arguments on every rank before any touches C.
 #ifndef INLAYI_GEMM_GEMM_H
 #define INLAYI_GEMM_GEMM_H
 
-#include "../task/wait.h"
+#include "operands.h"
+#include "planner.h"
 #include "sweep.h"
+#include "tasks.h"
 
-// For a matrix that this rank has some of. Parts of one array may interleave, so with different
-// leading dimensions only a common start counts.
-static inline bool inlayi_overlaps(const inlay_matrix *matrix, const inlay_matrix *c, int rank) {
-    if (inlay_local_rows(c, rank) == 0 || inlay_local_columns(c, rank) == 0)
-        return false;
-    bool c_first = (uintptr_t)c->local < (uintptr_t)matrix->local;
-    const inlay_matrix *first = c_first ? c : matrix, *second = c_first ? matrix : c;
-    int64_t ld = inlayi_matrix_ld(first, rank);
-    int64_t offset = (int64_t)((uintptr_t)second->local - (uintptr_t)first->local) /
-                     inlayi_max(1, inlay_type_size(c->type));
-    if (ld != inlayi_matrix_ld(second, rank))
-        return offset == 0;
-    int64_t row = offset % ld, columns_left = inlay_local_columns(first, rank) - offset / ld;
-    return (columns_left > 0 && row < inlay_local_rows(first, rank)) ||
-           (columns_left > 1 && inlay_local_rows(second, rank) > ld - row);
+static inline const char *inlayi_operand_name(int operand) {
+    static const char *const names[] = {"A", "B", "C"};
+    return names[operand];
 }
 
-static inline inlay_status inlayi_check_operand(const inlay_context *context,
-                                                const inlay_matrix *matrix, const char *name,
-                                                const inlay_matrix *c) {
-    int rank = context->transport.rank;
-    if (!inlayi_type_letter(matrix->type))
-        return inlay_error(INLAY_INVALID,
-                           "%s has type %s, but GEMM takes float, double and their complex forms",
-                           name, inlay_type_name(matrix->type));
-    if (matrix->type != c->type)
-        return inlay_error(INLAY_INVALID, "%s has type %s, but C has type %s", name,
-                           inlay_type_name(matrix->type), inlay_type_name(c->type));
-    INLAY_TRY(inlayi_matrix_check(matrix, name, rank, context->transport.size));
-    if (inlay_local_rows(matrix, rank) == 0 || inlay_local_columns(matrix, rank) == 0)
-        return inlay_ok();
-    if (inlayi_is_device_memory(context, matrix->local))
-        return inlay_error(INLAY_UNSUPPORTED,
-                           "%s is in device memory; pass host, pinned or managed memory", name);
-    if (matrix != c && inlayi_overlaps(matrix, c, rank))
-        return inlay_error(INLAY_INVALID, "C overlaps %s", name);
-    return inlay_ok();
-}
-
-static inline inlay_status inlayi_check_gemm(const inlay_context *context,
-                                             const inlay_gemm_desc *desc) {
+// Looks at nothing that differs between ranks.
+static inline inlay_status inlayi_check_gemm(const inlay_gemm_desc *desc, int ranks) {
     const inlay_matrix *a = &desc->a, *b = &desc->b, *c = &desc->c;
-    INLAY_TRY(inlayi_check_operand(context, c, "C", c));
-    INLAY_TRY(inlayi_check_operand(context, a, "A", c));
-    INLAY_TRY(inlayi_check_operand(context, b, "B", c));
-    if ((unsigned)desc->transpose_a > INLAY_CONJUGATE_TRANSPOSE ||
-        (unsigned)desc->transpose_b > INLAY_CONJUGATE_TRANSPOSE)
-        return inlay_error(INLAY_INVALID, "the transposes are %d and %d; use inlay_transpose",
-                           (int)desc->transpose_a, (int)desc->transpose_b);
+    for (int i = INLAYI_C; i >= INLAYI_A; i--) {
+        const inlay_matrix *matrix = inlayi_matrix_in(desc, i);
+        if (!inlayi_type_letter(matrix->type))
+            return inlay_error(
+                INLAY_INVALID,
+                "%s has type %s, but GEMM takes float, double and their complex forms",
+                inlayi_operand_name(i), inlay_type_name(matrix->type));
+        if (matrix->type != c->type)
+            return inlay_error(INLAY_INVALID, "%s has type %s, but C has type %s",
+                               inlayi_operand_name(i), inlay_type_name(matrix->type),
+                               inlay_type_name(c->type));
+        INLAY_TRY(inlayi_layout_check(matrix, inlayi_operand_name(i), ranks));
+    }
+    INLAY_TRY(inlayi_check_transpose(desc->transpose_a));
+    INLAY_TRY(inlayi_check_transpose(desc->transpose_b));
+    INLAY_TRY(inlayi_check_workspace(desc->workspace));
+    if ((unsigned)desc->algorithm > INLAY_SPLIT_K)
+        return inlay_error(INLAY_INVALID, "the algorithm is %d; use inlay_algorithm",
+                           (int)desc->algorithm);
     bool real_alpha = inlayi_is_zero(desc->alpha.imaginary);
     if (!inlayi_type_is_complex(c->type) && !(real_alpha && inlayi_is_zero(desc->beta.imaginary)))
         return inlay_error(INLAY_INVALID, "%s has an imaginary part, but the matrices are %s",
                            real_alpha ? "beta" : "alpha", inlay_type_name(c->type));
 
-    bool plain_a = desc->transpose_a == INLAY_NO_TRANSPOSE;
     bool plain_b = desc->transpose_b == INLAY_NO_TRANSPOSE;
-    int64_t m = plain_a ? a->rows : a->columns, k_of_a = plain_a ? a->columns : a->rows;
+    int64_t m = desc->transpose_a == INLAY_NO_TRANSPOSE ? a->rows : a->columns,
+            k_of_a = inlayi_inner_size(desc);
     int64_t k_of_b = plain_b ? b->rows : b->columns, n = plain_b ? b->columns : b->rows;
     if (m != c->rows || n != c->columns || k_of_a != k_of_b)
         return inlay_error(INLAY_INVALID,
@@ -71,56 +51,77 @@ static inline inlay_status inlayi_check_gemm(const inlay_context *context,
     return inlay_ok();
 }
 
-// Notes the arguments that must be the same on every rank.
-static inline void inlayi_note_gemm(inlay_context *context, const inlay_gemm_desc *desc) {
-    const inlay_matrix *matrices[] = {&desc->a, &desc->b, &desc->c};
-    const double scalars[] = {desc->alpha.real, desc->alpha.imaginary, desc->beta.real,
-                              desc->beta.imaginary};
-    inlayi_note(context, desc->c.type);
-    inlayi_note(context, desc->transpose_a);
-    inlayi_note(context, desc->transpose_b);
-    for (int i = 0; i < INLAYI_LENGTH(scalars); i++)
-        inlayi_note(context, inlayi_is_zero(scalars[i]) ? 0 : inlayi_bits_of(scalars[i]));
-    for (int i = 0; i < 2 * INLAYI_LENGTH(matrices); i++) {
-        inlayi_axis axis =
-            i % 2 ? inlayi_row_axis(matrices[i / 2]) : inlayi_column_axis(matrices[i / 2]);
-        inlayi_note(context, (uint64_t)axis.extent);
-        inlayi_note(context, (uint64_t)axis.block);
-        inlayi_note(context, (uint64_t)axis.positions);
+static inline inlay_status inlayi_find_gemm_arrays(const inlay_context *context,
+                                                   const inlay_gemm_desc *desc, int devices[3]) {
+    INLAY_TRY(inlayi_find_array(context, &desc->c, "C", &devices[INLAYI_C]));
+    for (int i = INLAYI_A; inlayi_gemm_adds(desc) && i <= INLAYI_B; i++) {
+        const char *name = inlayi_operand_name(i);
+        INLAY_TRY(inlayi_find_array(context, inlayi_matrix_in(desc, i), name, &devices[i]));
+        if (inlayi_overlaps(inlayi_matrix_in(desc, i), &desc->c, context->transport.rank))
+            return inlay_error(INLAY_INVALID, "C overlaps %s", name);
     }
+    return inlay_ok();
 }
 
-static inline bool inlayi_gemm_changes_c(const inlay_gemm_desc *desc) {
-    bool adds = !inlayi_scalar_is_zero(desc->alpha) && desc->a.rows > 0 && desc->a.columns > 0;
-    bool scales = inlayi_bits_of(desc->beta.real) != inlayi_bits_of(1.0) ||
-                  !inlayi_is_zero(desc->beta.imaginary);
-    return desc->c.rows > 0 && desc->c.columns > 0 && (adds || scales);
+static inline void inlayi_note_gemm(inlay_context *context, const inlay_gemm_desc *desc) {
+    inlayi_note_call(context, "inlay_gemm");
+    inlayi_note_type(context, "type", desc->c.type);
+    inlayi_note_integer(context, "transpose_a", desc->transpose_a);
+    inlayi_note_integer(context, "transpose_b", desc->transpose_b);
+    inlayi_note_real(context, "alpha", desc->alpha.real);
+    inlayi_note_real(context, "beta", desc->beta.real);
+    if (inlayi_type_is_complex(desc->c.type)) {
+        inlayi_note_real(context, "alpha.imaginary", desc->alpha.imaginary);
+        inlayi_note_real(context, "beta.imaginary", desc->beta.imaginary);
+    }
+    inlayi_note_integer(context, "algorithm", desc->algorithm);
+    inlayi_note_integer(context, "workspace", desc->workspace);
+    for (int i = INLAYI_A; i <= INLAYI_C; i++)
+        inlayi_note_layout(context, inlayi_operand_name(i), inlayi_matrix_in(desc, i));
 }
 
+static inline inlayi_resources inlayi_resources_of(const inlay_context *context) {
+    inlayi_resources resources = {context->fleet.most_threads, context->fleet.most_gpus,
+                                  context->fleet.least_gpu_memory, context->fleet.most_depth};
+    return resources;
+}
+
+// Leaves the sweeper without a plan if there is nothing to do.
 static inline inlay_status inlayi_prepare_gemm(inlay_context *context, const inlay_gemm_desc *desc,
-                                               inlayi_sweeper *sweeper) {
+                                               inlayi_tasker *tasker, inlayi_sweeper *sweeper) {
+    static const char *const names[] = {"panel of A", "panel of B", "tile of C"};
     if (!desc)
         return inlayi_null_argument("desc");
-    INLAY_TRY(inlayi_check_gemm(context, desc));
+    INLAY_TRY(inlayi_check_gemm(desc, context->transport.size));
+    INLAY_TRY(inlayi_find_gemm_arrays(context, desc, tasker->devices));
     inlayi_note_gemm(context, desc);
-    return inlayi_gemm_changes_c(desc) ? inlayi_sweeper_open(sweeper, context, desc) : inlay_ok();
-}
-
-// A wait that fails on every rank if `status` has failed on any.
-static inline inlay_status inlayi_wait_after(inlay_context *context, inlay_status status) {
-    if (status.code != INLAY_OK)
-        inlayi_report(context, INLAYI_BLAME_FAILURE,
-                      inlay_error(status.code, "GEMM: %s", status.message));
-    return inlayi_wait(context, false);
+    INLAY_TRY(inlayi_await_stream(desc->stream));
+    if (!inlayi_gemm_changes_c(desc))
+        return inlay_ok();
+    if (!context->plans)
+        context->plans = INLAYI_NEW(inlayi_plan_cache, 1);
+    if (!context->plans)
+        return inlayi_no_memory("the plan of a GEMM");
+    inlayi_resources resources = inlayi_resources_of(context);
+    const inlayi_plan *plan = inlayi_plan_cached(context->plans, desc, &resources);
+    tasker->names = names;
+    for (int i = INLAYI_A; i <= INLAYI_C; i++)
+        tasker->engine.matrices[i] = inlayi_matrix_in(desc, i);
+    INLAY_TRY(inlayi_tasker_open(tasker, context, plan));
+    INLAY_TRY(inlayi_tasker_expect_products(tasker, plan));
+    return inlayi_sweeper_begin(sweeper, &tasker->engine, desc, plan);
 }
 
 INLAY_API inlay_status inlay_gemm(inlay_context *context, const inlay_gemm_desc *desc) {
     INLAY_TRY(inlayi_enter(context, __func__));
+    inlayi_tasker tasker = INLAYI_ZERO;
     inlayi_sweeper sweeper = INLAYI_ZERO;
-    inlay_status status = inlayi_wait_after(context, inlayi_prepare_gemm(context, desc, &sweeper));
-    if (status.code == INLAY_OK && sweeper.context)
-        status = inlayi_wait_after(context, inlayi_submit_sweeps(&sweeper));
+    inlay_status status =
+        inlayi_wait_after(context, "GEMM", inlayi_prepare_gemm(context, desc, &tasker, &sweeper));
+    if (status.code == INLAY_OK && sweeper.plan)
+        status = inlayi_wait_after(context, "GEMM", inlayi_run_sweeps(&sweeper));
     inlayi_sweeper_close(&sweeper);
+    inlayi_tasker_close(&tasker);
     inlayi_leave(context);
     return status;
 }

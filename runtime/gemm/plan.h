@@ -1,37 +1,28 @@
-// The plan of a GEMM: a pure function of its global arguments and of what the ranks told each other
-// at open, so all ranks make the same one without a word.
+// The plan of a GEMM. It is a pure function of the global arguments and of what the ranks told each
+// other at open, so all ranks make the same one without a word.
 //
-// C stays where it is. Each rank cuts its share into tiles, whatever the block size, and updates
-// them in steps along K, each step with one panel of op(A) for each row of tiles and one of op(B)
-// for each column. Where memory is short the tiles are taken in several sweeps.
+// Every algorithm is a way to lay the M x N x K box of multiplications over a 3-D grid of ranks. A
+// matrix is a face of that box: ranks along the third dimension need the same panel of A or B, or
+// add to the same tile of C. Keeping a matrix in place means using its own grid, one rank deep.
 #ifndef INLAYI_GEMM_PLAN_H
 #define INLAYI_GEMM_PLAN_H
 
 #include <inlay/gemm.h>
 
-#include "../matrix/distribution.h"
+#include "tree.h"
 
-enum { INLAYI_A, INLAYI_B }; // index the operands, and the sides of C that they face
+// A faces M, and B faces N. The dimension that a matrix lacks is its `depth` below.
+enum { INLAYI_A, INLAYI_B, INLAYI_C };
+enum { INLAYI_M, INLAYI_N, INLAYI_K };
 
-// A step's panels are requested two steps before their products.
-enum { INLAYI_STEPS_IN_FLIGHT = 3 };
-
-// A or B, seen so that one piece of code serves both, transposed or not.
 typedef struct inlayi_operand {
-    inlayi_axis outer;  // along M for A, along N for B
-    inlayi_axis inner;  // along K
-    inlayi_axis target; // the axis of C that `outer` must be matched to
-    bool outer_is_rows;
-    int64_t tile;  // along `target`, in local indices
-    int64_t tiles; // in the largest share
-    int64_t sweep; // tiles in one sweep
+    inlayi_axis home[2]; // of its rows and its columns
+    int dimension[2];    // that those stand for
+    int depth;
+    const int *ranks;
+    bool same_slots; // its grid has the ranks of the plan's, in the same order
+    bool stays;      // each rank has in its own array all that it works on, and no other needs that
 } inlayi_operand;
-
-typedef struct inlayi_plan {
-    inlayi_operand operands[2];
-    int64_t depth;      // the most of K in one step
-    int64_t step_bytes; // workspace for one step
-} inlayi_plan;
 
 typedef struct inlayi_resources {
     int64_t threads, gpus; // the most that any rank has
@@ -39,159 +30,101 @@ typedef struct inlayi_resources {
     int64_t kernel_depth;  // the most of K that any CPU takes in one pass over C
 } inlayi_resources;
 
-static inline inlayi_operand inlayi_operand_of(const inlay_matrix *matrix, bool outer_is_rows,
-                                               inlayi_axis target) {
+typedef struct inlayi_plan {
+    inlay_algorithm algorithm;
+    int64_t element;
+    inlayi_operand operands[3];
+    int anchor; // the operand whose grid's ranks do the work
+    inlayi_cut cuts[3];
+    int64_t gpus;      // that the tiles were sized for
+    int64_t workspace; // bytes of scratch that a rank may hold at once
+    int64_t limit;     // on all that it holds
+} inlayi_plan;
+
+static inline const inlay_matrix *inlayi_matrix_in(const inlay_gemm_desc *desc, int operand) {
+    if (operand == INLAYI_C)
+        return &desc->c;
+    return operand == INLAYI_A ? &desc->a : &desc->b;
+}
+
+static inline inlayi_operand inlayi_operand_of(const inlay_matrix *matrix, int rows, int columns,
+                                               inlay_transpose transpose) {
+    bool plain = transpose == INLAY_NO_TRANSPOSE;
     inlayi_operand operand = INLAYI_ZERO;
-    operand.outer = outer_is_rows ? inlayi_row_axis(matrix) : inlayi_column_axis(matrix);
-    operand.inner = outer_is_rows ? inlayi_column_axis(matrix) : inlayi_row_axis(matrix);
-    operand.target = target;
-    operand.outer_is_rows = outer_is_rows;
+    operand.home[0] = inlayi_row_axis(matrix);
+    operand.home[1] = inlayi_column_axis(matrix);
+    operand.dimension[0] = plain ? rows : columns;
+    operand.dimension[1] = plain ? columns : rows;
+    operand.depth = INLAYI_M + INLAYI_N + INLAYI_K - rows - columns;
+    operand.ranks = matrix->ranks;
     return operand;
 }
 
-// Whether each position of the target needs exactly what one position of the operand has.
-static inline bool inlayi_is_aligned(const inlayi_operand *operand) {
-    return operand->outer.positions == operand->target.positions &&
-           operand->outer.block == operand->target.block;
+// For a dimension that the operand has.
+static inline inlayi_axis inlayi_home_along(const inlayi_operand *operand, int dimension) {
+    return operand->home[operand->dimension[1] == dimension];
 }
 
-// Cuts the largest share into about `count` equal tiles, in multiples that suit every kernel.
-static inline void inlayi_cut_into(inlayi_operand *operand, int64_t count) {
-    int64_t share = inlayi_max(1, inlayi_axis_share(operand->target, 0));
-    int64_t tile = inlayi_divide_up(share, count);
-    operand->tile = inlayi_min(share, inlayi_round_up(tile, tile > 256 ? 48 : 16));
-    operand->sweep = operand->tiles = inlayi_divide_up(share, operand->tile);
+static inline int inlayi_replica_count(const inlayi_operand *operand) {
+    return operand->home[0].copies * operand->home[1].copies;
 }
 
-static inline void inlayi_cut_to(inlayi_operand *operand, int64_t largest) {
-    inlayi_cut_into(
-        operand, inlayi_divide_up(inlayi_max(1, inlayi_axis_share(operand->target, 0)), largest));
+// The slots that have the same elements as `slot`, where the operand is replicated.
+static inline inlayi_team inlayi_replicas_of(const inlayi_operand *operand, int slot) {
+    const inlayi_axis *home = operand->home;
+    inlayi_team team = {operand->ranks, slot, home[0], {0, inlayi_replica_count(operand)}};
+    for (int side = 0; side < 2; side++)
+        team.base -= slot / home[side].slot_step % home[side].copies * home[side].slot_step;
+    team.line.positions = team.turns.count;
+    team.line.source = 0;
+    team.line.slot_step =
+        home[0].copies > 1 && home[1].copies > 1 ? 1 : home[home[1].copies > 1].slot_step;
+    return team;
 }
 
-static inline inlayi_operand *inlayi_longer_tile(inlayi_plan *plan) {
-    inlayi_operand *a = &plan->operands[INLAYI_A], *b = &plan->operands[INLAYI_B];
-    return a->tile > b->tile ? a : b;
+// Whether each rank along an input's depth has a replica of its own to take from.
+static inline bool inlayi_is_replicated_in_depth(const inlayi_plan *plan,
+                                                 const inlayi_operand *operand) {
+    inlayi_axis depth = plan->cuts[operand->depth].axis;
+    for (int side = 0; operand->same_slots && side < 2; side++)
+        if (operand->home[side].copies > 1 && operand->home[side].copies == depth.positions &&
+            operand->home[side].slot_step == depth.slot_step)
+            return true;
+    return false;
 }
 
-static inline int64_t inlayi_task_bytes(const inlayi_plan *plan, int64_t element) {
-    int64_t m = plan->operands[INLAYI_A].tile, n = plan->operands[INLAYI_B].tile;
-    return element * (m * n + plan->depth * (m + n));
+// The ranks that work on the given turns of the operand's rows and columns.
+static inline inlayi_team inlayi_workers_of(const inlayi_plan *plan, const inlayi_operand *operand,
+                                            const int turns[2], inlayi_turns in_depth) {
+    inlayi_team team = {plan->operands[plan->anchor].ranks, 0, plan->cuts[operand->depth].axis,
+                        in_depth};
+    for (int side = 0; side < 2; side++)
+        team.base += inlayi_slot_for_turn(&plan->cuts[operand->dimension[side]], turns[side]);
+    return team;
 }
 
-// Large tiles spend the least on packing and on tasks; there must be enough for every worker.
-static inline void inlayi_choose_tiles(inlayi_plan *plan, const inlayi_resources *resources,
-                                       int64_t element) {
-    inlayi_operand *a = &plan->operands[INLAYI_A], *b = &plan->operands[INLAYI_B];
-    bool gpus = resources->gpus > 0;
-    int64_t wanted = gpus ? 4 * resources->gpus : 2 * resources->threads;
-    int64_t smallest = gpus ? 1024 : 128;
-    inlayi_cut_to(a, 4096);
-    inlayi_cut_to(b, 4096);
-    plan->depth =
-        inlayi_min(gpus ? 2048 : 2 * resources->kernel_depth, inlayi_max(1, a->inner.extent));
-    while ((gpus || resources->threads > 1) && a->tiles * b->tiles < wanted &&
-           inlayi_longer_tile(plan)->tile >= 2 * smallest)
-        inlayi_cut_into(inlayi_longer_tile(plan), 2 * inlayi_longer_tile(plan)->tiles);
-
-    // Room for three tasks lets a GPU load one and store one while it runs one. If that cannot be
-    // had with useful tiles, tasks that do not fit fall to the CPU.
-    while (gpus && 3 * inlayi_task_bytes(plan, element) > resources->gpu_memory) {
-        inlayi_operand *longer = inlayi_longer_tile(plan);
-        if (inlayi_max(longer->tile, plan->depth) <= 128)
-            break;
-        if (plan->depth >= longer->tile)
-            plan->depth = inlayi_divide_up(plan->depth, 2);
-        else
-            inlayi_cut_into(longer, 2 * longer->tiles);
+// The slot at these positions of the operand's grid. Of replicas, the one in line with the team.
+static inline int inlayi_home_slot(const inlayi_operand *operand, const int positions[2],
+                                   const inlayi_team *workers) {
+    int slot = 0, near = inlayi_member_slot(workers, 0);
+    for (int side = 0; side < 2; side++) {
+        const inlayi_axis *home = &operand->home[side];
+        slot += (positions[side] + near / home->slot_step % home->copies) * home->slot_step;
     }
+    return slot;
 }
 
-// The larger of 64 MiB and a quarter of a rank's share of the three matrices.
-static inline int64_t inlayi_workspace_limit(const inlay_gemm_desc *desc) {
-    const inlay_matrix *matrices[] = {&desc->a, &desc->b, &desc->c};
-    int64_t limit = 0;
-    for (int i = 0; i < INLAYI_LENGTH(matrices); i++)
-        limit += inlay_local_rows(matrices[i], 0) * inlay_local_columns(matrices[i], 0) *
-                 inlay_type_size(desc->c.type) / 4;
-    return inlayi_max(limit, 64 * INLAYI_MIB);
-}
-
-// Workspace for one index of K.
-static inline int64_t inlayi_slice_bytes(const inlayi_plan *plan, int64_t element) {
-    int64_t elements = 0;
-    for (int side = INLAYI_A; side <= INLAYI_B; side++) {
-        const inlayi_operand *operand = &plan->operands[side];
-        int64_t panels = operand->sweep * operand->tile;
-        if (!inlayi_is_aligned(operand)) // the panels, the pieces received, and the pieces sent
-            elements += 2 * panels + inlayi_divide_up(panels, operand->outer.positions) *
-                                         operand->target.positions;
-        else if (operand->inner.positions > 1 || plan->operands[!side].inner.positions > 1 ||
-                 plan->operands[!side].target.positions > 1)
-            elements += panels;
+static inline bool inlayi_stays(const inlayi_plan *plan, const inlayi_operand *operand) {
+    bool stays = operand->same_slots && plan->cuts[operand->depth].axis.positions == 1 &&
+                 inlayi_replica_count(operand) == 1;
+    for (int side = 0; side < 2; side++) {
+        const inlayi_cut *cut = &plan->cuts[operand->dimension[side]];
+        inlayi_axis home = operand->home[side];
+        stays = stays && cut->ways == 1 && inlayi_lanes_match(cut, home) &&
+                cut->axis.source == home.source &&
+                (home.positions == 1 || cut->axis.slot_step == home.slot_step);
     }
-    return elements * element;
-}
-
-// Halves the longer side of a sweep; false if it is one tile already.
-static inline bool inlayi_shrink_sweep(inlayi_plan *plan) {
-    inlayi_operand *a = &plan->operands[INLAYI_A], *b = &plan->operands[INLAYI_B];
-    inlayi_operand *longer =
-        b->sweep == 1 || (a->sweep > 1 && a->sweep * a->tile > b->sweep * b->tile) ? a : b;
-    if (longer->sweep == 1)
-        return false;
-    longer->sweep = inlayi_divide_up(longer->sweep, 2);
-    return true;
-}
-
-// The arguments have been checked.
-static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
-                                           const inlayi_resources *resources) {
-    int64_t element = inlay_type_size(desc->c.type);
-    inlayi_plan plan = INLAYI_ZERO;
-    inlayi_operand *a = &plan.operands[INLAYI_A], *b = &plan.operands[INLAYI_B];
-    *a = inlayi_operand_of(&desc->a, desc->transpose_a == INLAY_NO_TRANSPOSE,
-                           inlayi_row_axis(&desc->c));
-    *b = inlayi_operand_of(&desc->b, desc->transpose_b != INLAY_NO_TRANSPOSE,
-                           inlayi_column_axis(&desc->c));
-    inlayi_choose_tiles(&plan, resources, element);
-    if (resources->gpus > 0 && inlayi_task_bytes(&plan, element) > resources->gpu_memory) {
-        inlayi_resources cpus = *resources; // the smallest tiles would only slow the CPUs down
-        cpus.gpus = 0;
-        return inlayi_plan_gemm(desc, &cpus);
-    }
-
-    // A sweep's part of C should stay on the GPUs while the panels stream past it.
-    while (resources->gpus > 0 &&
-           a->sweep * a->tile * b->sweep * b->tile * element / resources->gpus >
-               resources->gpu_memory / 2)
-        if (!inlayi_shrink_sweep(&plan))
-            break;
-
-    // Thinner steps cost little down to the kernels' own depth; more sweeps send panels again.
-    int64_t budget = inlayi_workspace_limit(desc) / INLAYI_STEPS_IN_FLIGHT;
-    while (inlayi_slice_bytes(&plan, element) > budget / plan.depth) {
-        if (plan.depth <= resources->kernel_depth && inlayi_shrink_sweep(&plan))
-            continue;
-        if (plan.depth <= 32)
-            break;
-        plan.depth = inlayi_round_up(inlayi_divide_up(plan.depth, 2), 16);
-    }
-    plan.step_bytes = plan.depth * inlayi_slice_bytes(&plan, element);
-    return plan;
-}
-
-// Tiles that suit the GPUs of other ranks may be too few for the workers of a rank that has none.
-// It cuts them into patches of these sizes, which no other rank needs to know.
-static inline void inlayi_plan_patches(const inlayi_plan *plan, int64_t threads, int64_t patch[2]) {
-    int64_t count = plan->operands[INLAYI_A].sweep * plan->operands[INLAYI_B].sweep;
-    patch[INLAYI_A] = plan->operands[INLAYI_A].tile;
-    patch[INLAYI_B] = plan->operands[INLAYI_B].tile;
-    for (; threads > 1 && count < 2 * threads; count *= 2) {
-        int64_t *longer = &patch[patch[INLAYI_A] > patch[INLAYI_B] ? INLAYI_A : INLAYI_B];
-        if (*longer < 256)
-            break;
-        *longer = inlayi_round_up(inlayi_divide_up(*longer, 2), 16);
-    }
+    return stays;
 }
 
 #endif

@@ -1,119 +1,144 @@
-// Which elements of one rank's array go where in a panel, and copying them there.
+// Matching the indices of a part with those of the arrays that hold them, along one dimension.
 #ifndef INLAYI_GEMM_RUNS_H
 #define INLAYI_GEMM_RUNS_H
 
-#include "steps.h"
+#include "cut.h"
 
-// Indices that adjoin both in the array and in the panel.
+// Indices that adjoin both in an array and in a panel.
 typedef struct inlayi_run {
     int64_t local;
     int32_t panel, length;
+    int32_t peer; // whom they are shared with: a position of the matrix, or a turn of the cut
 } inlayi_run;
 
-// The indices along one side of a panel that one rank has.
+// The runs that one array and one panel have in common.
 typedef struct inlayi_selection {
-    inlayi_run *runs; // room for one for each index of the side
-    int count;
-    int64_t length;
+    const inlayi_run *runs;
+    int64_t count, length;
 } inlayi_selection;
 
-static inline void inlayi_select(inlayi_selection *selection, int64_t local, int64_t panel,
-                                 int64_t length) {
-    inlayi_run *last = selection->count ? &selection->runs[selection->count - 1] : NULL;
-    selection->length += length;
-    if (last && last->local + last->length == local && last->panel + last->length == panel) {
+// Runs, in order of peer and then of index.
+typedef struct inlayi_split {
+    inlayi_run *runs;
+    int64_t count, capacity;
+    bool unsorted, incomplete;
+} inlayi_split;
+
+static inline void inlayi_split_add(inlayi_split *split, int peer, int64_t local, int64_t panel,
+                                    int64_t length) {
+    inlayi_run *last = split->count ? &split->runs[split->count - 1] : NULL;
+    if (last && last->peer == peer && last->local + last->length == local &&
+        last->panel + last->length == panel) {
         last->length += (int32_t)length;
         return;
     }
-    inlayi_run run = {local, (int32_t)panel, (int32_t)length};
-    selection->runs[selection->count++] = run;
+    split->unsorted |= last && last->peer > peer;
+    if (split->count == split->capacity) {
+        split->incomplete |= !INLAYI_RESIZE(inlayi_run, &split->runs, 2 * split->capacity + 16);
+        if (split->incomplete)
+            return;
+        split->capacity = 2 * split->capacity + 16;
+    }
+    inlayi_run run = {local, (int32_t)panel, (int32_t)length, peer};
+    split->runs[split->count++] = run;
 }
 
-// The length of a tile at one position of C's axis; 0 or less if it has no such tile.
-static inline int64_t inlayi_tile_length(const inlayi_operand *operand, int position,
-                                         int64_t tile) {
-    return inlayi_min(operand->tile,
-                      inlayi_axis_share(operand->target, position) - tile * operand->tile);
+static inline int inlayi_compare_runs(const void *left, const void *right) {
+    const inlayi_run *a = (const inlayi_run *)left, *b = (const inlayi_run *)right;
+    return a->peer != b->peer ? (a->peer > b->peer) - (a->peer < b->peer)
+                              : (a->panel > b->panel) - (a->panel < b->panel);
 }
 
-// What the operand's position `source` has of a tile at C's position `target`.
-static inline void inlayi_select_outer(const inlayi_operand *operand, int source, int target,
-                                       int64_t tile, inlayi_selection *selection) {
-    int64_t first = tile * operand->tile, length = inlayi_tile_length(operand, target, tile);
-    selection->length = selection->count = 0;
-    if (inlayi_is_aligned(operand)) {
-        if (source == target && length > 0)
-            inlayi_select(selection, first, 0, length);
-        return;
+// False if memory ran out.
+static inline bool inlayi_split_finish(inlayi_split *split) {
+    bool complete = !split->incomplete;
+    if (split->unsorted)
+        qsort(split->runs, (size_t)split->count, sizeof *split->runs, inlayi_compare_runs);
+    split->unsorted = split->incomplete = false;
+    return complete;
+}
+
+// The runs of one peer, from `start` on. None at the end.
+static inline inlayi_selection inlayi_selection_at(const inlayi_split *split, int64_t start) {
+    inlayi_selection selection = {start < split->count ? &split->runs[start] : NULL, 0, 0};
+    for (int64_t i = start; i < split->count && split->runs[i].peer == split->runs[start].peer;
+         i++) {
+        selection.count++;
+        selection.length += split->runs[i].length;
+    }
+    return selection;
+}
+
+// Who has the indices of a turn's part.
+static inline bool inlayi_split_part(inlayi_split *split, const inlayi_cut *cut,
+                                     inlayi_cut_part part, int turn, inlayi_axis home) {
+    int lane = inlayi_lane_of(cut, turn, part);
+    int64_t length = inlayi_part_length(cut, turn, part);
+    split->count = 0;
+    if (length > 0 && inlayi_lanes_match(cut, home)) {
+        inlayi_split_add(split, inlayi_position_in_turn(home, lane), part.start, 0, length);
+        return inlayi_split_finish(split);
     }
     for (int64_t done = 0, run; done < length; done += run) {
-        int64_t global = inlayi_axis_global(operand->target, target, first + done);
-        run = inlayi_min(length - done, inlayi_min(inlayi_axis_run(operand->target, global),
-                                                   inlayi_axis_run(operand->outer, global)));
-        if (inlayi_axis_owner(operand->outer, global) == source)
-            inlayi_select(selection, inlayi_axis_local(operand->outer, global), done, run);
+        int64_t global = inlayi_axis_global(cut->lanes, lane, part.start + done);
+        run = inlayi_min(length - done, inlayi_axis_run(home, global));
+        if (cut->lanes.positions > 1)
+            run = inlayi_min(run, inlayi_axis_run(cut->lanes, global));
+        inlayi_split_add(split, inlayi_axis_owner(home, global), inlayi_axis_local(home, global),
+                         done, run);
     }
+    return inlayi_split_finish(split);
 }
 
-// What the operand's position `source` has of the current step.
-static inline void inlayi_select_inner(const inlayi_operand *operand, int source,
-                                       const inlayi_steps *steps, inlayi_selection *selection) {
-    int64_t done = 0;
-    selection->length = selection->count = 0;
-    for (int i = 0; i < steps->span_count; done += steps->spans[i++].length)
-        if (inlayi_axis_owner(operand->inner, steps->spans[i].start) == source)
-            inlayi_select(selection, inlayi_axis_local(operand->inner, steps->spans[i].start), done,
-                          steps->spans[i].length);
-}
-
-// Where selected elements lie: in their rank's array, in the panel, or side by side in a piece.
-typedef enum inlayi_frame { INLAYI_IN_ARRAY, INLAYI_IN_PANEL, INLAYI_IN_PIECE } inlayi_frame;
-
-typedef struct inlayi_framed {
-    inlayi_frame frame;
-    char *address;
-    int64_t ld;
-} inlayi_framed;
-
-// `packed` is the length of the runs before this one.
-static inline int64_t inlayi_run_start(const inlayi_run *run, inlayi_frame frame, int64_t packed) {
-    if (frame == INLAYI_IN_PIECE)
-        return packed;
-    return frame == INLAYI_IN_ARRAY ? run->local : run->panel;
-}
-
-// Also fetches the start of each run that lies `ahead` bytes on, which the processor cannot guess.
-static inline void inlayi_copy_column(char *to, inlayi_frame to_frame, const char *from,
-                                      inlayi_frame from_frame, const inlayi_selection *rows,
-                                      int64_t element, int64_t ahead) {
-    int64_t packed = 0;
-    for (int i = 0; i < rows->count; packed += rows->runs[i++].length) {
-        const inlayi_run *run = &rows->runs[i];
-        char *target = to + inlayi_run_start(run, to_frame, packed) * element;
-        const char *source = from + inlayi_run_start(run, from_frame, packed) * element;
-        for (int64_t line = 0; line < inlayi_min(run->length * element, 512); line += 64)
-            __builtin_prefetch(source + ahead + line, 0, 2);
-        // With blocks of one element, a call to memcpy would cost several times the copy.
-        if (run->length * element == 8)
-            memcpy(target, source, 8);
+// Global indices from before the part's first in any lane to after its last.
+static inline void inlayi_part_bounds(const inlayi_cut *cut, inlayi_cut_part part, int64_t *begin,
+                                      int64_t *end) {
+    inlayi_axis lanes = cut->lanes;
+    int64_t blocks = inlayi_block_count(lanes);
+    *begin = lanes.extent;
+    *end = 0;
+    for (int lane = 0; lane < inlayi_min(2, lanes.positions); lane++) { // the others follow lane 1
+        int64_t stop = inlayi_min(part.start + cut->size, inlayi_axis_share(lanes, lane));
+        if (stop <= part.start)
+            continue;
+        int64_t last = inlayi_axis_global(lanes, lane, stop - 1);
+        int64_t after = inlayi_block_of(lanes, last) + lanes.positions - 1;
+        *begin = inlayi_min(*begin, inlayi_axis_global(lanes, lane, part.start));
+        if (lane == 0)
+            *end = last + 1;
         else
-            memcpy(target, source, (size_t)(run->length * element));
+            *end =
+                after < blocks ? inlayi_max(*end, inlayi_block_start(lanes, after)) : lanes.extent;
     }
 }
 
-static inline void inlayi_copy_runs(inlayi_framed to, inlayi_framed from,
-                                    const inlayi_selection *rows, const inlayi_selection *columns,
-                                    int64_t element) {
-    int64_t packed = 0;
-    for (int j = 0; j < columns->count; packed += columns->runs[j++].length) {
-        const inlayi_run *run = &columns->runs[j];
-        int64_t to_first = inlayi_run_start(run, to.frame, packed);
-        int64_t from_first = inlayi_run_start(run, from.frame, packed);
-        for (int64_t column = 0; column < run->length; column++)
-            inlayi_copy_column(to.address + (to_first + column) * to.ld * element, to.frame,
-                               from.address + (from_first + column) * from.ld * element, from.frame,
-                               rows, element, column + 1 < run->length ? from.ld * element : 0);
+// Which turns have, in their parts, the indices of one position of a matrix.
+static inline bool inlayi_split_share(inlayi_split *split, const inlayi_cut *cut,
+                                      inlayi_cut_part part, inlayi_axis home, int position) {
+    const int turns = cut->axis.positions;
+    int64_t begin = 0, end = 0;
+    split->count = 0;
+    if (inlayi_lanes_match(cut, home)) {
+        int lane = inlayi_axis_turn(home, position);
+        int64_t length = inlayi_part_length(cut, lane % turns, part);
+        if (lane / turns == part.way && length > 0)
+            inlayi_split_add(split, lane % turns, part.start, 0, length);
+        return inlayi_split_finish(split);
     }
+    inlayi_part_bounds(cut, part, &begin, &end);
+    end = inlayi_axis_below(home, position, end);
+    for (int64_t local = inlayi_axis_below(home, position, begin), run; local < end; local += run) {
+        int64_t global = inlayi_axis_global(home, position, local);
+        int lane = inlayi_axis_owner(cut->lanes, global);
+        run = inlayi_axis_run(home, global);
+        if (cut->lanes.positions > 1)
+            run = inlayi_min(run, inlayi_axis_run(cut->lanes, global));
+        int64_t panel = inlayi_axis_below(cut->lanes, lane, global) - part.start;
+        int64_t from = inlayi_max(panel, 0), to = inlayi_min(panel + run, cut->size);
+        if (lane / turns == part.way && from < to)
+            inlayi_split_add(split, lane % turns, local + from - panel, from, to - from);
+    }
+    return inlayi_split_finish(split);
 }
 
 #endif

@@ -12,7 +12,7 @@ typedef struct inlayi_cgroup {
 } inlayi_cgroup;
 
 // Cuts the text up to `separator` off the front of `*rest`. Past the end it gives "".
-static inline char *inlayi_cut(char **rest, char separator) {
+static inline char *inlayi_next_field(char **rest, char separator) {
     char *start = *rest, *end = strchr(start, separator);
     *rest = end ? end + 1 : start + strlen(start);
     if (end)
@@ -53,8 +53,8 @@ static inline bool inlayi_cgroup_name(const char *root, const char *controller,
     char line[INLAYI_PATH_SIZE];
     while ((!found || *v2) && inlayi_read_line(file, line, (int)sizeof line)) {
         char *rest = line; // id:controllers:name
-        (void)inlayi_cut(&rest, ':');
-        const char *controllers = inlayi_cut(&rest, ':');
+        (void)inlayi_next_field(&rest, ':');
+        const char *controllers = inlayi_next_field(&rest, ':');
         if (*rest == '/' && (!*controllers || inlayi_has_item(controllers, controller))) {
             memcpy(name, rest, strlen(rest) + 1);
             *v2 = !*controllers;
@@ -73,9 +73,9 @@ static inline bool inlayi_cgroup_in_mount(const char *root, const char *controll
     if (!tail || (!group->v2 && !inlayi_has_item(strrchr(tail, ' ') + 1, controller)))
         return false;
     for (int skipped = 0; skipped < 3; skipped++)
-        (void)inlayi_cut(&line, ' ');
-    const char *subtree = inlayi_unescape_mount(inlayi_cut(&line, ' '));
-    const char *point = inlayi_unescape_mount(inlayi_cut(&line, ' '));
+        (void)inlayi_next_field(&line, ' ');
+    const char *subtree = inlayi_unescape_mount(inlayi_next_field(&line, ' '));
+    const char *point = inlayi_unescape_mount(inlayi_next_field(&line, ' '));
 
     // A container mounts only its own part of the hierarchy.
     size_t hidden = strcmp(subtree, "/") == 0 ? 0 : strlen(subtree);

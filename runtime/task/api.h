@@ -48,6 +48,7 @@ static inline void inlayi_context_free(inlay_context *context) {
     free(context->watch.answers);
     while (context->watch.inbox.first)
         free(INLAYI_OWNER(inlayi_notice, link, inlayi_list_pop(&context->watch.inbox)));
+    free(context->plans);
     free(context->gpus);
     free(context->workers);
     pthread_cond_destroy(&context->graph.wake_caller);

@@ -211,6 +211,7 @@ struct inlay_context {
     inlayi_transport transport;
     inlayi_machine machine;
     inlayi_fleet fleet;
+    struct inlayi_plan_cache *plans; // GEMM's; one allocation, or NULL
 
     pthread_mutex_t turn;
     pthread_key_t inside; // set on workers, and on a thread during its call

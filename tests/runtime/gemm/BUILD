@@ -15,7 +15,10 @@ runtime_test(
 
 runtime_test(
     name = "gemm_test",
-    srcs = ["problem.h"],
+    srcs = [
+        "layouts.h",
+        "problem.h",
+    ],
     cuda = [
         0,
         2,
@@ -25,12 +28,13 @@ runtime_test(
         0,
         2,
         3,
-        4,
+        6,
     ],
     threads = [0],
 )
 
 c_test(
     name = "plan_test",
+    srcs = ["rehearsal.h"],
     deps = ["//runtime/gemm"],
 )

@@ -40,6 +40,9 @@ TEST(bad_arguments_on_all_ranks) {
     assert_refused(d.a.type = d.b.type = d.c.type = INLAY_UNTYPED, INLAY_INVALID, "untyped");
     assert_refused(d.alpha.imaginary = 1, INLAY_INVALID, "alpha");
     assert_refused(d.beta.imaginary = 1, INLAY_INVALID, "beta");
+    assert_refused(d.algorithm = (inlay_algorithm)9, INLAY_INVALID, "algorithm");
+    assert_refused(d.workspace = -1, INLAY_INVALID, "workspace");
+    assert_refused(d.b.source_row = 1, INLAY_INVALID, "B has its source");
     assert_refused(d.c.grid_rows = 2, INLAY_INVALID, needed);
     assert_refused(d.a.block_rows = -4, INLAY_INVALID, "-4");
     assert_refused(d.a.columns = d.b.rows = -1, INLAY_INVALID, "-1");
@@ -66,10 +69,11 @@ TEST(ranks_that_disagree) {
     problem p = sound_problem();
     for (int rank = 1; rank < world_size(); rank++) {
         bool me = rank == world_rank();
-        assert_refused(d.a.columns = d.b.rows = 55 - me, INLAY_MISMATCH, "");
+        assert_refused(d.a.columns = d.b.rows = 55 - me, INLAY_MISMATCH, "21 x 55", "21 x 54");
         assert_refused(d.a.block_columns += me, INLAY_MISMATCH, "");
         assert_refused(d.alpha.real = me ? 0 : 2, INLAY_MISMATCH, "");
-        assert_refused(d.beta.real += me, INLAY_MISMATCH, "");
+        assert_refused(d.beta.real += me, INLAY_MISMATCH, "beta -1", "beta 0");
+        assert_refused(d.c.source_column = me, INLAY_MISMATCH, "source");
         assert_refused(d.a.type = d.b.type = d.c.type = me ? INLAY_FLOAT : INLAY_DOUBLE,
                        INLAY_MISMATCH, "");
         inlay_gemm_desc desc = desc_of(&p);
@@ -80,17 +84,61 @@ TEST(ranks_that_disagree) {
     solve_and_close(context, &p);
 }
 
-TEST(device_memory_is_refused) {
+TEST(only_scaling_needs_no_a_or_b) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    problem p = sound_problem();
+    p.alpha.real = 0;
+    inlay_gemm_desc desc = desc_of(&p);
+    desc.a.local = desc.b.local = NULL;
+    assert_ok(agreed(inlay_gemm(context, &desc)));
+    assert_solved(&p, 0);
+    destroy_problem(&p);
+    assert_ok(inlay_close(context));
+}
+
+// The simulated drivers hold a stream's work back until it is waited for.
+TEST(the_call_follows_the_work_on_the_given_stream) {
     inlay_context *context = open_gpu((inlay_options){0});
     inlay_device *gpu = inlay_device_at(context, 1);
     problem p = sound_problem();
-    void *memory;
-    bool me = world_rank() == last_rank();
-    assert_ok(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, 1 << 16, &memory));
-    assert_refused(d.a.local = me ? memory : d.a.local, INLAY_UNSUPPORTED, "A ", "device memory");
-    assert_refused(d.c.local = me ? memory : d.c.local, INLAY_UNSUPPORTED, "C ", "device memory");
-    assert_ok(inlay_free(gpu, INLAY_MEMORY_DEVICE, memory));
-    solve_and_close(context, &p);
+    inlay_gemm_desc desc = desc_of(&p);
+    int64_t bytes = (int64_t)p.a.bytes;
+    void *pinned;
+    assert_ok(inlay_allocate(gpu, INLAY_MEMORY_PINNED, bytes, &pinned));
+    assert_ok(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, bytes, &desc.a.local));
+    assert_ok(inlay_stream_create(gpu, &desc.stream));
+    memcpy(pinned, p.a.original, p.a.bytes);
+    assert_ok(inlay_copy(desc.stream, &(inlay_copy_desc){desc.a.local, pinned, bytes, .count = 1}));
+    assert_ok(agreed(inlay_gemm(context, &desc)));
+    assert_solved(&p, 0);
+    assert_ok(inlay_stream_destroy(desc.stream));
+    assert_ok(inlay_free(gpu, INLAY_MEMORY_DEVICE, desc.a.local));
+    assert_ok(inlay_free(gpu, INLAY_MEMORY_PINNED, pinned));
+    destroy_problem(&p);
+    assert_ok(inlay_close(context));
+}
+
+TEST(redistribution_refuses_by_name_and_takes_any_type) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    unsigned char from[] = {1, 2, 3, 4, 5, 6}, to[6] = {0};
+    const int last[] = {last_rank()};
+    const inlay_redistribute_desc sound = {INLAY_TRANSPOSE,
+                                           .from = {INLAY_BYTE, 2, 3, .local = from},
+                                           .to = {INLAY_BYTE, 3, 2, .local = to, .ranks = last}};
+    const char *causes[] = {"2 x 3", "int32", "overlaps", "65536", "no array"};
+    inlay_redistribute_desc bad[] = {sound, sound, sound, sound, sound};
+    bad[0].transpose = INLAY_NO_TRANSPOSE;
+    bad[1].to.type = INLAY_INT32;
+    bad[2].to = (inlay_matrix){INLAY_BYTE, 3, 2, .local = from};
+    bad[3].workspace = 100;
+    bad[4].from.local = NULL;
+    for (int i = 0; i < COUNT(bad); i++)
+        assert_fails(agreed(inlay_redistribute(context, &bad[i])), INLAY_INVALID, causes[i]);
+    assert_int_equal(to[0], 0);
+    assert_ok(inlay_redistribute(context, &sound));
+    if (world_rank() == last_rank())
+        assert_memory_equal(to, "\1\3\5\2\4\6", sizeof to);
+    assert_ok(inlay_close(context));
 }
 
 TEST(pinned_and_managed_memory_are_taken) {
@@ -221,7 +269,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(bad_arguments_on_all_ranks),
         cmocka_unit_test(bad_arguments_on_one_rank),
         cmocka_unit_test(ranks_that_disagree),
-        cmocka_unit_test(device_memory_is_refused),
+        cmocka_unit_test(only_scaling_needs_no_a_or_b),
+        cmocka_unit_test(the_call_follows_the_work_on_the_given_stream),
+        cmocka_unit_test(redistribution_refuses_by_name_and_takes_any_type),
         cmocka_unit_test(pinned_and_managed_memory_are_taken),
         cmocka_unit_test(zeroed_fields_mean_one_array_on_rank_0),
         cmocka_unit_test(earlier_tasks_finish_first),

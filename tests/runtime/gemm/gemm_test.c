@@ -1,34 +1,11 @@
 // GEMM against its definition, on seeded random problems.
 // Run on 1, 2, 3 and 4 ranks; also with --gpus under the simulated driver, with two devices.
-#include "tests/runtime/gemm/problem.h"
+#include "tests/runtime/gemm/layouts.h"
 
 static const inlay_type types[] = {INLAY_FLOAT, INLAY_DOUBLE, INLAY_COMPLEX_FLOAT,
                                    INLAY_COMPLEX_DOUBLE};
 
 enum { VARIANTS = 36 }; // four types by nine transposes
-
-static int64_t one_of(random_state *random, const int *choices, int count) {
-    return choices[random_between(random, 0, count - 1)];
-}
-
-static int64_t small_size(random_state *random) {
-    int choice = random_between(random, 0, 15);
-    return choice < 2 ? choice : random_between(random, 2, 70);
-}
-
-// Any grid that fits, so ranks may be left out, or be in it and own nothing.
-static operand random_operand(random_state *random, inlay_type type, int64_t rows,
-                              int64_t columns) {
-    static const int blocks[] = {0, 1, 2, 3, 7, 16, 32, 50, 1000};
-    operand x = {.matrix = {.type = type, .rows = rows, .columns = columns}};
-    x.matrix.block_rows = one_of(random, blocks, COUNT(blocks));
-    x.matrix.block_columns = one_of(random, blocks, COUNT(blocks));
-    x.matrix.grid_rows = random_between(random, 1, world_size());
-    int most = world_size() / x.matrix.grid_rows;
-    x.matrix.grid_columns = random_between(random, 0, 2) ? most : random_between(random, 1, most);
-    x.padding = random_between(random, 0, 1) ? random_between(random, 1, 5) : 0;
-    return x;
-}
 
 static inlay_scalar random_scalar(random_state *random, inlay_type type) {
     static const int values[] = {0, 1, 1, 1, -1, 2, -3};
@@ -36,13 +13,6 @@ static inlay_scalar random_scalar(random_state *random, inlay_type type) {
     if (is_complex(type) && random_between(random, 0, 1))
         scalar.imaginary = (double)one_of(random, values, COUNT(values));
     return scalar;
-}
-
-static void copy_layout(inlay_matrix *to, const inlay_matrix *from) {
-    to->block_rows = from->block_rows;
-    to->block_columns = from->block_columns;
-    to->grid_rows = from->grid_rows;
-    to->grid_columns = from->grid_columns;
 }
 
 // Successive seeds go through all the variants. What must not be read is NaN.
@@ -56,11 +26,15 @@ static problem random_problem(uint64_t seed, int64_t m, int64_t n, int64_t k) {
     p.a = random_operand(&random, type, p.transpose_a ? k : m, p.transpose_a ? m : k);
     p.b = random_operand(&random, type, p.transpose_b ? n : k, p.transpose_b ? k : n);
     p.c = random_operand(&random, type, m, n);
-    if (random_between(&random, 0, 2) == 0) { // the usual case, which has the shortcuts
-        p.c.matrix.block_columns = p.c.matrix.block_rows;
-        copy_layout(&p.a.matrix, &p.c.matrix);
-        copy_layout(&p.b.matrix, &p.c.matrix);
+    int likeness = random_between(&random, 0, 2);
+    if (likeness == 2) // the usual case, which has the shortcuts
+        make_plain(&p.c);
+    if (likeness > 0) {
+        share_grid(&p.a, &p.c, likeness == 2);
+        share_grid(&p.b, &p.c, likeness == 2);
     }
+    p.algorithm = (inlay_algorithm)random_between(&random, 0, INLAY_SPLIT_K);
+    p.workspace = random_between(&random, 0, 1) << 16;
     p.a.seed = 3 * seed;
     p.b.seed = 3 * seed + 1;
     p.c.seed = 3 * seed + 2;
@@ -69,13 +43,6 @@ static problem random_problem(uint64_t seed, int64_t m, int64_t n, int64_t k) {
     if (p.beta.real == 0 && p.beta.imaginary == 0)
         p.c.contents = NANS;
     return p;
-}
-
-// INLAY_TEST_SEED chooses other problems.
-static uint64_t next_seed(void) {
-    static uint64_t problems;
-    const char *first = getenv("INLAY_TEST_SEED");
-    return (first ? strtoull(first, NULL, 10) : 0) + problems++;
 }
 
 static void solve_small_problems(inlay_context *context, int count) {
@@ -136,6 +103,30 @@ TEST(on_gpus_with_little_memory) {
     assert_in_range(solve_problems(context, VARIANTS).peak_memory, 1, options.device_memory);
 }
 
+// Each rank chooses for itself where each of its arrays is.
+TEST(on_arrays_in_device_memory) {
+    inlay_context *context = open_gpu((inlay_options){.threads = 2});
+    for (int round = 0; round < 2 * VARIANTS; round++) {
+        uint64_t seed = next_seed();
+        random_state all = {~seed}, mine = {seed + 1000U * (uint64_t)world_rank()};
+        int64_t m = small_size(&all), n = small_size(&all), k = round % 8 ? small_size(&all) : 900;
+        problem p = random_problem(seed, m, n, k);
+        operand *operands[] = {&p.a, &p.b, &p.c};
+        inlay_device *devices[COUNT(operands)];
+        create_problem(&p);
+        for (int i = 0; i < COUNT(operands); i++) {
+            devices[i] = random_memory(&mine, context);
+            move_operand(operands[i], devices[i], true);
+        }
+        assert_ok(multiply(context, &p));
+        for (int i = 0; i < COUNT(operands); i++)
+            move_operand(operands[i], devices[i], false);
+        assert_solved(&p, 0);
+        destroy_problem(&p);
+    }
+    assert_ok(inlay_close(context));
+}
+
 TEST(on_ranks_that_differ) {
     inlay_options options = {.threads = 1 + world_rank() % 3, .window = 3 * world_rank()};
     solve_problems(world_rank() == 0 ? open_gpu(options) : open_cpu(options), VARIANTS);
@@ -148,7 +139,7 @@ TEST(a_gpu_that_cannot_do_the_type_leaves_it_to_the_cpu) {
     assert_int_equal(gpu_statistics_of(context).tasks, 0);
     assert_true(statistics_of(context).drop_count > 0);
     solve_exactly(context, plain_problem(INLAY_FLOAT, 40, 40, 40, 8));
-    assert_true(gpu_statistics_of(context).tasks > 0);
+    assert_true(sum_over_ranks(gpu_statistics_of(context).tasks) > 0);
     assert_ok(inlay_close(context));
 }
 
@@ -185,18 +176,21 @@ TEST(what_blas_does_not_read_may_be_nan) {
 
 // A different rank is late each time, so that messages arrive in different orders.
 TEST(a_run_on_cpus_repeats_bit_for_bit) {
-    problem runs[4];
+    problem runs[3 * INLAY_SPLIT_K];
     for (int i = 0; i < COUNT(runs); i++) {
-        runs[i] = plain_problem(INLAY_DOUBLE, 60, 70, 2100, 16);
+        runs[i] = plain_problem(INLAY_DOUBLE, 40, 70, 1300, 16);
         runs[i].a.contents = runs[i].b.contents = runs[i].c.contents = REALS;
+        runs[i].algorithm = (inlay_algorithm)(INLAY_KEEP_C + i / 3);
         create_problem(&runs[i]);
         inlay_context *context = open_cpu((inlay_options){.threads = 3});
         pause_for(world_rank() == i % world_size() ? 10 * MILLISECOND : 0);
         assert_ok(multiply(context, &runs[i]));
         assert_ok(inlay_close(context));
-        assert_memory_equal(runs[i].c.matrix.local, runs[0].c.matrix.local, runs[0].c.bytes);
+        assert_memory_equal(runs[i].c.matrix.local, runs[i / 3 * 3].c.matrix.local,
+                            runs[i].c.bytes);
+        if (i % 3 == 0)
+            assert_solved(&runs[i], 1e-11);
     }
-    assert_solved(&runs[0], 1e-11);
     for (int i = 0; i < COUNT(runs); i++)
         destroy_problem(&runs[i]);
 }
@@ -207,11 +201,58 @@ TEST(small_blocks_are_merged) {
     problem p = plain_problem(INLAY_DOUBLE, 200, 200, 200, 1);
     p.c.matrix.grid_rows = world_size() == 4 ? 2 : 1;
     p.c.matrix.grid_columns = world_size() / p.c.matrix.grid_rows;
-    copy_layout(&p.a.matrix, &p.c.matrix);
-    copy_layout(&p.b.matrix, &p.c.matrix);
+    share_grid(&p.a, &p.c, true);
+    share_grid(&p.b, &p.c, true);
     solve_exactly(context, p);
     assert_in_range(device_statistics_of(context, 0).tasks, 1, 16);
-    assert_in_range(statistics_of(context).messages_sent, world_size() > 1, 16);
+    assert_in_range(statistics_of(context).messages_sent, world_size() > 1, 8 * world_size());
+    assert_ok(inlay_close(context));
+}
+
+static void check_redistributed(const operand *from, const operand *to, inlay_transpose transpose) {
+    share rows = my_share(to, 0), columns = my_share(to, 1);
+    for (int64_t j = columns.begin; j < columns.end; j++)
+        for (int64_t i = rows.begin; i < rows.end; i++) {
+            double complex got =
+                load(to->matrix.type, to->matrix.local, i + j * (rows.count + to->padding));
+            double complex expected = transpose ? entry(from, columns.global[j], rows.global[i])
+                                                : entry(from, rows.global[i], columns.global[j]);
+            assert_true(got ==
+                        (transpose == INLAY_CONJUGATE_TRANSPOSE ? conj(expected) : expected));
+        }
+    assert_rest_unchanged(to);
+    assert_unchanged(from);
+    free(rows.global);
+    free(columns.global);
+}
+
+TEST(redistribution_copies_between_any_layouts_and_memories) {
+    inlay_context *context =
+        open_gpu((inlay_options){.threads = 2, .window = 1 + 9 * world_rank()});
+    for (int round = 0; round < 4 * VARIANTS; round++) {
+        uint64_t seed = next_seed();
+        random_state all = {seed}, mine = {seed + 1000U * (uint64_t)world_rank()};
+        inlay_transpose transpose = (inlay_transpose)(seed / 4 % 3);
+        int64_t m = small_size(&all) * (round % 9 ? 1 : 7), n = small_size(&all);
+        problem p = {
+            .a = random_operand(&all, types[seed % 4], transpose ? n : m, transpose ? m : n),
+            .c = random_operand(&all, types[seed % 4], m, n)};
+        if (round % 2)
+            share_grid(&p.a, &p.c, round % 3 == 0);
+        p.a.contents = INTEGERS;
+        p.c.contents = NANS;
+        create_problem(&p);
+        inlay_device *devices[] = {random_memory(&mine, context), random_memory(&mine, context)};
+        move_operand(&p.a, devices[0], true);
+        move_operand(&p.c, devices[1], true);
+        inlay_redistribute_desc desc = {transpose, matrix_of(&p.a), matrix_of(&p.c),
+                                        .workspace = random_between(&all, 0, 1) << 16};
+        assert_ok(agreed(inlay_redistribute(context, &desc)));
+        move_operand(&p.a, devices[0], false);
+        move_operand(&p.c, devices[1], false);
+        check_redistributed(&p.a, &p.c, transpose);
+        destroy_problem(&p);
+    }
     assert_ok(inlay_close(context));
 }
 
@@ -222,12 +263,14 @@ int main(int argc, char **argv) {
         cmocka_unit_test(with_a_window_of_one),
         cmocka_unit_test(on_gpus),
         cmocka_unit_test(on_gpus_with_little_memory),
+        cmocka_unit_test(on_arrays_in_device_memory),
         cmocka_unit_test(on_ranks_that_differ),
         cmocka_unit_test(a_gpu_that_cannot_do_the_type_leaves_it_to_the_cpu),
         cmocka_unit_test(a_and_b_may_be_one_array),
         cmocka_unit_test(what_blas_does_not_read_may_be_nan),
         cmocka_unit_test(a_run_on_cpus_repeats_bit_for_bit),
         cmocka_unit_test(small_blocks_are_merged),
+        cmocka_unit_test(redistribution_copies_between_any_layouts_and_memories),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -1,96 +1,161 @@
-// The planner and the steps of K, which are pure, at sizes that no test could run.
-#define INLAY_API // most of what <inlay/gemm.h> declares is not defined here
-#include "runtime/gemm/steps.h"
-#include "tests/support/test.h"
+// The planner and the schedule, which are pure, at sizes that no test could run.
+#include "tests/runtime/gemm/rehearsal.h"
 
 static inlay_matrix matrix(int64_t rows, int64_t columns, int64_t block, int p, int q) {
-    return (inlay_matrix){INLAY_DOUBLE, rows,           columns,          NULL, 0, block,
-                          block,        .grid_rows = p, .grid_columns = q};
+    return (inlay_matrix){
+        INLAY_DOUBLE,           rows,           columns,          .block_rows = block,
+        .block_columns = block, .grid_rows = p, .grid_columns = q};
 }
 
 static inlay_gemm_desc product(int64_t m, int64_t n, int64_t k, int64_t block, int p, int q) {
-    return (inlay_gemm_desc){.a = matrix(m, k, block, p, q),
+    return (inlay_gemm_desc){.alpha = {1, 0},
+                             .a = matrix(m, k, block, p, q),
                              .b = matrix(k, n, block, p, q),
                              .c = matrix(m, n, block, p, q)};
 }
 
+static inlay_gemm_desc transposing_a(inlay_gemm_desc desc) {
+    desc.transpose_a = INLAY_TRANSPOSE;
+    desc.a.rows = desc.b.rows;
+    desc.a.columns = desc.c.rows;
+    return desc;
+}
+
 static const inlayi_resources one_core = {.threads = 1, .kernel_depth = 256};
 
-// Checks that the steps take each index of K once, and returns how many there are.
-static int count_steps(const inlayi_plan *plan) {
-    int64_t k = plan->operands[INLAYI_A].inner.extent, total = 0;
-    bool *seen = test_calloc((size_t)k + 1, sizeof *seen);
-    inlayi_steps steps = {0};
-    int count = 0;
-    assert_ok(inlayi_steps_open(&steps, plan));
-    for (; inlayi_next_step(&steps); count++) {
-        int64_t width = 0;
-        for (int i = 0; i < steps.span_count; i++)
-            for (int64_t j = 0; j < steps.spans[i].length; j++, width++) {
-                assert_true(steps.spans[i].start + j < k && !seen[steps.spans[i].start + j]);
-                seen[steps.spans[i].start + j] = true;
-            }
-        assert_int_equal(width, steps.width);
-        assert_true(width <= plan->depth);
-        total += width;
-    }
-    assert_int_equal(total, k);
-    inlayi_steps_close(&steps);
-    test_free(seen);
-    return count;
-}
-
-static void steps_take_every_index_once(void **state) {
-    (void)state;
-    random_state random = {7};
-    for (int round = 0; round < 400; round++) {
-        // The longest have more blocks than one batch holds.
-        int64_t k = random_between(&random, 0, round % 50 ? 3000 : 300000);
-        inlay_gemm_desc desc =
-            product(50, 60, k, round % 50 ? random_between(&random, 1, 200) : 1,
-                    random_between(&random, 1, 9), random_between(&random, 1, 9));
-        desc.b.block_rows = random_between(&random, 1, 200);
-        inlayi_plan plan = inlayi_plan_gemm(&desc, &one_core);
-        assert_true((count_steps(&plan) > 0) == (k > 0));
-    }
-}
-
-static void the_block_size_changes_neither_tiles_nor_steps(void **state) {
+static void the_block_size_changes_neither_products_nor_messages(void **state) {
     (void)state;
     for (int64_t block = 1; block <= 512; block *= 2) {
         inlay_gemm_desc desc = product(4096, 4096, 4096, block, 1, 2);
         inlayi_plan plan = inlayi_plan_gemm(&desc, &one_core);
-        assert_true(plan.operands[INLAYI_A].tile >= 1024 && plan.operands[INLAYI_B].tile >= 1024);
-        assert_true(plan.depth >= 256);
-        assert_int_equal(count_steps(&plan), 4096 / plan.depth);
+        rehearsal job = rehearse_job(&desc, &plan, 2);
+        int64_t steps = plan.cuts[INLAYI_K].rounds;
+        assert_in_range(steps, 8, 16);
+        assert_int_equal(job.products, 2 * steps);
+        assert_int_equal(job.messages_sent, steps);
+        assert_int_equal(job.bytes_sent, 4096 * 4096 * 8);
+    }
+}
+
+static void the_largest_matrix_stays_in_place(void **state) {
+    (void)state;
+    const struct {
+        inlay_gemm_desc desc;
+        inlay_algorithm best;
+    } cases[] = {
+        {product(16384, 16384, 16384, 64, 4, 4), INLAY_KEEP_C},
+        {product(16384, 16384, 128, 64, 4, 4), INLAY_KEEP_C},
+        {product(16384, 128, 16384, 64, 4, 4), INLAY_KEEP_A},
+        {product(128, 16384, 16384, 64, 4, 4), INLAY_KEEP_B},
+        {transposing_a(product(512, 512, 1 << 20, 64, 4, 4)), INLAY_SPLIT_K},
+    };
+    for (int i = 0; i < COUNT(cases); i++) {
+        inlayi_plan best = inlayi_plan_gemm(&cases[i].desc, &one_core);
+        int64_t bytes = rehearse_job(&cases[i].desc, &best, 16).bytes_sent;
+        assert_int_equal(best.algorithm, cases[i].best);
+        for (inlay_algorithm other = INLAY_KEEP_C; other <= INLAY_SPLIT_K; other++) {
+            inlayi_plan plan = inlayi_plan_by(&cases[i].desc, &one_core, other);
+            assert_true(bytes <= rehearse_job(&cases[i].desc, &plan, 16).bytes_sent);
+        }
+    }
+}
+
+static void a_tall_product_on_a_column_of_ranks_moves_only_c(void **state) {
+    (void)state;
+    inlay_gemm_desc desc = transposing_a(product(512, 512, 131072, 64, 2, 1));
+    inlayi_plan plan = inlayi_plan_gemm(&desc, &one_core);
+    assert_int_equal(rehearse_job(&desc, &plan, 2).bytes_sent, 512 * 512 * 8);
+}
+
+static void disturb(random_state *random, inlay_matrix *m) {
+    if (random_between(random, 0, 1))
+        return;
+    m->block_rows = random_between(random, 8, 300);
+    m->first_block_columns = random_between(random, 0, 400);
+    m->source_row = random_between(random, INLAY_REPLICATED, m->grid_rows - 1);
+    m->source_column = random_between(random, INLAY_REPLICATED, m->grid_columns - 1);
+    m->column_major = random_between(random, 0, 3) == 0;
+}
+
+// Trees three levels deep, which the tests on real ranks cannot afford.
+static void any_job_is_complete_and_as_forecast(void **state) {
+    (void)state;
+    random_state random = {3};
+    for (int round = 0; round < 120; round++) {
+        int p = random_between(&random, 1, 6), q = random_between(&random, 1, 30 / p);
+        inlay_gemm_desc desc =
+            product(random_between(&random, 1, 3000), random_between(&random, 1, 3000),
+                    random_between(&random, 1, 3000), random_between(&random, 16, 128), p, q);
+        if (round % 3 == 0)
+            desc = transposing_a(desc);
+        disturb(&random, &desc.a);
+        disturb(&random, &desc.b);
+        disturb(&random, &desc.c);
+        desc.algorithm = (inlay_algorithm)(round % 5);
+        desc.workspace = round % 2 ? 0 : INLAYI_MIB << random_between(&random, 1, 4);
+        inlayi_plan plan = inlayi_plan_gemm(&desc, &one_core);
+        rehearsal job = rehearse_job(&desc, &plan, p * q);
+        inlayi_forecast forecast = inlayi_forecast_plan(&plan, &desc, &one_core, 4000);
+        assert_true(job.peak <= plan.workspace && plan.workspace <= plan.limit);
+        if (!(forecast.bytes >= 0.95 * (double)job.bytes_sent &&
+              forecast.bytes <= 1.05 * (double)job.bytes_sent) ||
+            !(forecast.messages >= 0.4 * (double)job.messages_sent &&
+              forecast.messages <= 2.5 * (double)job.messages_sent))
+            fail_msg("round %d: %g bytes in %g messages were forecast, but %lld in %lld sent",
+                     round, forecast.bytes, forecast.messages, (long long)job.bytes_sent,
+                     (long long)job.messages_sent);
+    }
+}
+
+// A rank's work is the same in each of these jobs.
+static void a_ranks_schedule_follows_its_own_share(void **state) {
+    (void)state;
+    for (int side = 16; side <= 256; side *= 4) {
+        const inlay_gemm_desc jobs[] = {
+            product(INT64_C(1024) * side, INT64_C(1024) * side, 4096, 256, side, side),
+            transposing_a(product(256, 256, INT64_C(8192) * side * side, 256, side * side, 1))};
+        for (int i = 0; i < COUNT(jobs); i++) {
+            inlayi_plan plan = inlayi_plan_gemm(&jobs[i], &one_core);
+            for (int rank = 0; rank < side * side; rank = 3 * rank + 1) {
+                rehearsal alone = rehearse(jobs[i], &plan, rank);
+                assert_in_range(alone.products, 1, 16);
+                assert_in_range(alone.message_count, 1, 2 * 16 * (1 + INLAYI_BRANCHES));
+                assert_in_range(alone.calls, 1, 200);
+                free(alone.messages);
+            }
+        }
     }
 }
 
 static void every_shape_keeps_within_workspace_and_gpu_memory(void **state) {
     (void)state;
     random_state random = {11};
-    for (int round = 0; round < 5000; round++) {
+    for (int round = 0; round < 2000; round++) {
         int64_t size[3];
         for (int i = 0; i < 3; i++)
-            size[i] = random_between(&random, 1, 1 << random_between(&random, 0, 24));
+            size[i] = random_between(&random, 1, 1 << random_between(&random, 0, 28));
         int side = 1 << random_between(&random, 0, 9);
         inlay_gemm_desc desc = product(size[0], size[1], size[2], random_between(&random, 1, 512),
                                        side, random_between(&random, (side + 3) / 4, side));
-        if (round % 3 == 0) {
-            desc.transpose_a = INLAY_TRANSPOSE;
-            desc.a.rows = size[2];
-            desc.a.columns = size[0];
-        }
-        inlayi_resources resources = {random_between(&random, 1, 128), round % 2,
-                                      INLAYI_MIB << random_between(&random, 1, 16),
-                                      round % 5 ? 256 : 384};
+        if (round % 3 == 0)
+            desc = transposing_a(desc);
+        desc.a.type = desc.b.type = desc.c.type = round % 7 ? INLAY_DOUBLE : INLAY_COMPLEX_DOUBLE;
+        desc.algorithm = (inlay_algorithm)(round % 5);
+        desc.workspace = round % 11 > 5 ? 0 : INLAYI_KIB << random_between(&random, 6, 20);
+        inlayi_resources resources = {random_between(&random, 1, 128),
+                                      INT64_C(1) * (round % 2) * random_between(&random, 1, 4),
+                                      INLAYI_MIB << random_between(&random, 0, 16),
+                                      round % 3 ? 256 : 384};
         inlayi_plan plan = inlayi_plan_gemm(&desc, &resources);
-        const inlayi_operand *a = &plan.operands[INLAYI_A], *b = &plan.operands[INLAYI_B];
-        assert_true(a->tiles * a->tile >= inlay_local_rows(&desc.c, 0));
-        assert_true(b->tiles * b->tile >= inlay_local_columns(&desc.c, 0));
-        assert_true(INLAYI_STEPS_IN_FLIGHT * plan.step_bytes <= inlayi_workspace_limit(&desc));
-        int64_t task_bytes = 8 * (a->tile * b->tile + plan.depth * (a->tile + b->tile));
-        assert_true(!resources.gpus || 3 * task_bytes <= resources.gpu_memory);
+        for (int i = INLAYI_M; i <= INLAYI_K; i++) {
+            const inlayi_cut *cut = &plan.cuts[i];
+            assert_true(cut->rounds / cut->ways * cut->sweep * cut->size >=
+                        inlayi_largest_share(cut->lanes));
+        }
+        assert_true(plan.workspace <= plan.limit);
+        assert_int_equal(plan.gpus, resources.gpus);
+        assert_true(!plan.gpus || (inlayi_device_bytes(&plan) <= resources.gpu_memory &&
+                                   inlayi_task_bytes(&plan) <= resources.gpu_memory));
     }
 }
 
@@ -100,16 +165,36 @@ static void each_of_several_workers_gets_tiles(void **state) {
     for (int64_t threads = 2; threads <= 128; threads++) {
         inlayi_plan plan =
             inlayi_plan_gemm(&desc, &(inlayi_resources){.threads = threads, .kernel_depth = 384});
-        assert_true(plan.operands[INLAYI_A].sweep * plan.operands[INLAYI_B].sweep >= 2 * threads);
+        assert_true(plan.cuts[INLAYI_M].sweep * plan.cuts[INLAYI_N].sweep >= 2 * threads);
     }
+}
+
+static void a_plan_is_reused_only_for_its_own_arguments(void **state) {
+    (void)state;
+    static inlayi_plan_cache cache;
+    const int lists[][2] = {{1, 0}, {1, 0}, {0, 1}};
+    inlay_gemm_desc desc = product(300, 300, 300, 32, 1, 2);
+    const inlayi_plan *plans[COUNT(lists)];
+    for (int i = 0; i < COUNT(lists); i++) {
+        desc.a.ranks = lists[i];
+        plans[i] = inlayi_plan_cached(&cache, &desc, &one_core);
+        assert_ptr_equal(plans[i]->operands[INLAYI_A].ranks, lists[i]);
+    }
+    assert_true(plans[0] == plans[1] && plans[1] != plans[2]);
+    desc.alpha.real = 0;
+    assert_int_equal(inlayi_plan_cached(&cache, &desc, &one_core)->cuts[INLAYI_K].rounds, 0);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(steps_take_every_index_once),
-        cmocka_unit_test(the_block_size_changes_neither_tiles_nor_steps),
+        cmocka_unit_test(the_block_size_changes_neither_products_nor_messages),
+        cmocka_unit_test(the_largest_matrix_stays_in_place),
+        cmocka_unit_test(a_tall_product_on_a_column_of_ranks_moves_only_c),
+        cmocka_unit_test(any_job_is_complete_and_as_forecast),
+        cmocka_unit_test(a_ranks_schedule_follows_its_own_share),
         cmocka_unit_test(every_shape_keeps_within_workspace_and_gpu_memory),
         cmocka_unit_test(each_of_several_workers_gets_tiles),
+        cmocka_unit_test(a_plan_is_reused_only_for_its_own_arguments),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

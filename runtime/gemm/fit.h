@@ -1,0 +1,182 @@
+// Cutting each rank's work into tiles, sweeps and steps that fit its workers and its memories.
+//
+// A sweep is a block of tiles of C. It is held while the panels of A and B stream past it, in steps
+// along K. A larger block fetches the panels fewer times, and deeper steps pass over it fewer
+// times.
+#ifndef INLAYI_GEMM_FIT_H
+#define INLAYI_GEMM_FIT_H
+
+#include "plan.h"
+
+// A step's panels are requested two steps before their products.
+enum { INLAYI_STEPS_IN_FLIGHT = 3, INLAYI_LEAST_SIDE = 16 };
+
+static inline int64_t inlayi_sweep_side(const inlayi_plan *plan, int dimension) {
+    return plan->cuts[dimension].sweep * plan->cuts[dimension].size;
+}
+
+static inline int64_t inlayi_block_bytes(const inlayi_plan *plan) {
+    return inlayi_sweep_side(plan, INLAYI_M) * inlayi_sweep_side(plan, INLAYI_N) * plan->element;
+}
+
+static inline int64_t inlayi_panel_bytes(const inlayi_plan *plan, int operand) {
+    return inlayi_sweep_side(plan, operand) * plan->cuts[INLAYI_K].size * plan->element;
+}
+
+static inline int64_t inlayi_task_bytes(const inlayi_plan *plan) {
+    int64_t m = plan->cuts[INLAYI_M].size, n = plan->cuts[INLAYI_N].size;
+    return plan->element * (m * n + plan->cuts[INLAYI_K].size * (m + n));
+}
+
+// Whether each panel of the operand has one owner.
+static inline bool inlayi_comes_whole(const inlayi_plan *plan, const inlayi_operand *operand) {
+    return inlayi_lanes_follow(&plan->cuts[operand->dimension[0]], operand->home[0]) &&
+           inlayi_lanes_follow(&plan->cuts[operand->dimension[1]], operand->home[1]);
+}
+
+// Whether a rank only ever sends what it also uses itself.
+static inline bool inlayi_is_at_hand(const inlayi_plan *plan, const inlayi_operand *operand) {
+    bool at_hand = operand->same_slots && inlayi_comes_whole(plan, operand);
+    for (int side = 0; side < 2; side++) {
+        inlayi_axis work = plan->cuts[operand->dimension[side]].axis, home = operand->home[side];
+        at_hand = at_hand && (work.positions == 1 ||
+                              (work.positions == home.positions && work.source == home.source &&
+                               work.slot_step == home.slot_step));
+    }
+    return at_hand;
+}
+
+// The scratch memory with which no rank waits for room. It can do with two thirds of that.
+static inline int64_t inlayi_host_bytes(const inlayi_plan *plan) {
+    int64_t bytes = 0;
+    for (int i = INLAYI_A; i <= INLAYI_B; i++) {
+        const inlayi_operand *operand = &plan->operands[i];
+        // Pieces that are being sent or joined take room beside the panels.
+        int64_t panels = inlayi_min(INLAYI_STEPS_IN_FLIGHT, plan->cuts[INLAYI_K].rounds + 1) +
+                         (inlayi_is_at_hand(plan, operand) ? 0 : 2);
+        bytes += operand->stays ? 0 : panels * inlayi_panel_bytes(plan, i);
+    }
+    // One block is computed while the last is summed, from pieces of its own and of others.
+    return bytes + (plan->operands[INLAYI_C].stays ? 0 : 4 * inlayi_block_bytes(plan));
+}
+
+// What the busiest GPU has of a block.
+static inline int64_t inlayi_resident_bytes(const inlayi_plan *plan) {
+    int64_t tiles = plan->cuts[INLAYI_M].sweep * plan->cuts[INLAYI_N].sweep;
+    return inlayi_block_bytes(plan) / tiles * inlayi_divide_up(tiles, plan->gpus);
+}
+
+// On each GPU: its part of the block, and the panels of two steps.
+static inline int64_t inlayi_device_bytes(const inlayi_plan *plan) {
+    if (plan->gpus == 0)
+        return 0;
+    return inlayi_resident_bytes(plan) +
+           inlayi_min(2, plan->cuts[INLAYI_K].rounds) *
+               (inlayi_panel_bytes(plan, INLAYI_A) + inlayi_panel_bytes(plan, INLAYI_B));
+}
+
+static inline void inlayi_cut_steps(inlayi_plan *plan, int64_t depth) {
+    inlayi_cut *k = &plan->cuts[INLAYI_K];
+    inlayi_cut_into(k, inlayi_max(1, inlayi_divide_up(inlayi_largest_share(k->lanes), depth)), 1,
+                    8);
+}
+
+static inline void inlayi_cut_side(inlayi_cut *cut, int64_t sweeps, int64_t tiles) {
+    int64_t size = inlayi_largest_share(cut->lanes) / sweeps / tiles;
+    inlayi_cut_into(cut, sweeps, tiles, size > 1024 ? 48 : INLAYI_LEAST_SIDE);
+}
+
+// Large tiles spend the least on packing and on tasks; there must be enough for every worker. Room
+// for three tasks lets a GPU load one and store one while it runs one.
+static inline void inlayi_cut_tiles(inlayi_plan *plan, const inlayi_resources *resources,
+                                    const int64_t sweeps[2]) {
+    const int64_t largest = 4096, smallest = plan->gpus ? 1024 : 128;
+    int64_t wanted =
+        plan->gpus ? 4 * plan->gpus : 2 * resources->threads - (resources->threads == 1);
+    inlayi_cut *cuts = plan->cuts;
+    int64_t tiles[2];
+    for (int i = INLAYI_M; i <= INLAYI_N; i++) {
+        tiles[i] = inlayi_divide_up(inlayi_largest_share(cuts[i].lanes), sweeps[i] * largest);
+        inlayi_cut_side(&cuts[i], sweeps[i], tiles[i]);
+    }
+    for (;;) {
+        int longer = cuts[INLAYI_M].size > cuts[INLAYI_N].size ? INLAYI_M : INLAYI_N;
+        bool few = tiles[INLAYI_M] * tiles[INLAYI_N] < wanted && cuts[longer].size >= 2 * smallest;
+        bool large = plan->gpus && inlayi_task_bytes(plan) > resources->gpu_memory / 3 &&
+                     cuts[longer].size > inlayi_max(cuts[INLAYI_K].size, 64);
+        if (!few && !large)
+            return;
+        tiles[longer] *= 2;
+        inlayi_cut_side(&cuts[longer], sweeps[longer], tiles[longer]);
+    }
+}
+
+// Takes a little off the longer side of a sweep; false if both are as short as `least`.
+static inline bool inlayi_shrink_sweep(const inlayi_plan *plan, int64_t sweeps[2], int64_t least) {
+    int longer =
+        inlayi_sweep_side(plan, INLAYI_M) > inlayi_sweep_side(plan, INLAYI_N) ? INLAYI_M : INLAYI_N;
+    if (inlayi_sweep_side(plan, longer) <= least)
+        return false;
+    sweeps[longer] += 1 + sweeps[longer] / 16;
+    return true;
+}
+
+// False if the steps are as thin as `least`.
+static inline bool inlayi_thin_steps(inlayi_plan *plan, int64_t least) {
+    int64_t depth = plan->cuts[INLAYI_K].size;
+    if (depth <= least)
+        return false;
+    inlayi_cut_steps(plan, inlayi_max(least, depth * 3 / 4 / 8 * 8));
+    return true;
+}
+
+// Thinner steps cost little down to the kernels' own depth, and more sweeps send panels again.
+static inline bool inlayi_save_host_memory(inlayi_plan *plan, const inlayi_resources *resources,
+                                           int64_t sweeps[2], int64_t room) {
+    bool for_block = !plan->operands[INLAYI_C].stays && 8 * inlayi_block_bytes(plan) > room;
+    return (!for_block && inlayi_thin_steps(plan, resources->kernel_depth)) ||
+           inlayi_shrink_sweep(plan, sweeps,
+                               inlayi_max(plan->cuts[INLAYI_K].size, INLAYI_LEAST_SIDE)) ||
+           inlayi_thin_steps(plan, 8);
+}
+
+// The bytes that go to a GPU follow the sides of the block, so that gets most of the room.
+static inline bool inlayi_save_device_memory(inlayi_plan *plan, int64_t sweeps[2], int64_t room) {
+    bool for_block = inlayi_resident_bytes(plan) > room / 10 * 7;
+    return (!for_block && inlayi_thin_steps(plan, 32)) || inlayi_shrink_sweep(plan, sweeps, 64) ||
+           inlayi_thin_steps(plan, 32);
+}
+
+// Returns whether it fits the GPUs, if it is for any.
+static inline bool inlayi_fit_for(inlayi_plan *plan, const inlayi_resources *resources,
+                                  int64_t gpus) {
+    // The rest of the limit is for what a pool wastes, and for bookkeeping.
+    int64_t room = plan->limit - plan->limit / 8, memory = resources->gpu_memory;
+    int64_t sweeps[2];
+    plan->gpus = gpus;
+    inlayi_cut_steps(plan, gpus ? 2048 : 2 * resources->kernel_depth);
+    for (int i = INLAYI_M; i <= INLAYI_N; i++) {
+        // C travels in several sweeps, so that its sums overlap the next products.
+        bool streams = plan->operands[plan->anchor].depth == i && plan->algorithm != INLAY_SPLIT_K;
+        int64_t side = streams ? 1024 << (gpus > 0) : 1 << 24;
+        sweeps[i] = inlayi_divide_up(inlayi_largest_share(plan->cuts[i].lanes), side);
+    }
+    for (;;) {
+        inlayi_cut_tiles(plan, resources, sweeps);
+        plan->workspace = inlayi_host_bytes(plan);
+        bool on_gpu = !gpus || inlayi_device_bytes(plan) <= memory - memory / 16;
+        if (!on_gpu && inlayi_save_device_memory(plan, sweeps, memory))
+            continue;
+        if (plan->workspace <= room || !inlayi_save_host_memory(plan, resources, sweeps, room))
+            return on_gpu;
+    }
+}
+
+// For a plan that has its grid, and a C that is not empty.
+static inline void inlayi_fit(inlayi_plan *plan, const inlayi_resources *resources) {
+    // Tiles that are smaller still would only slow the CPUs down.
+    if (resources->gpus == 0 || !inlayi_fit_for(plan, resources, resources->gpus))
+        inlayi_fit_for(plan, resources, 0);
+}
+
+#endif

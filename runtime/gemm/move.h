@@ -1,0 +1,134 @@
+// Copying, transposing or adding selected elements in host memory.
+#ifndef INLAYI_GEMM_MOVE_H
+#define INLAYI_GEMM_MOVE_H
+
+#include "../type/type.h"
+#include "runs.h"
+
+// Where selected elements lie: in their owner's array, in a panel, or side by side in a piece.
+typedef enum inlayi_frame { INLAYI_IN_ARRAY, INLAYI_IN_PANEL, INLAYI_IN_PIECE } inlayi_frame;
+
+typedef struct inlayi_framed {
+    inlayi_frame frame;
+    char *address;
+    int64_t ld;
+} inlayi_framed;
+
+// to = op(from) + beta to. It transposes or it adds, never both.
+typedef struct inlayi_move {
+    inlay_type type;
+    inlay_transpose transpose;
+    inlay_scalar beta;
+    inlayi_selection rows, columns; // of `from`
+    inlayi_framed to, from;
+} inlayi_move;
+
+// `packed` is the length of the runs before this one.
+static inline int64_t inlayi_run_start(const inlayi_run *run, inlayi_frame frame, int64_t packed) {
+    if (frame == INLAYI_IN_PIECE)
+        return packed;
+    return frame == INLAYI_IN_ARRAY ? run->local : run->panel;
+}
+
+// For short runs and strided ones, a call to memcpy would cost several times the copy.
+static inline void inlayi_copy_element(char *to, const char *from, int64_t size) {
+    if (size == 8)
+        memcpy(to, from, 8);
+    else if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 16)
+        memcpy(to, from, 16);
+    else
+        memcpy(to, from, (size_t)size);
+}
+
+#define INLAYI_ADD_FUNCTION(name, precision)                                                       \
+    static inline void name(void *to, const void *from, int64_t reals, inlay_scalar beta) {        \
+        typedef precision scalar;                                                                  \
+        typedef scalar vector __attribute__((vector_size(16), aligned(4), may_alias));             \
+        const int64_t width = sizeof(vector) / sizeof(scalar);                                     \
+        const scalar *x = (const scalar *)from, re = (scalar)beta.real,                            \
+                     im = (scalar)beta.imaginary;                                                  \
+        scalar *y = (scalar *)to;                                                                  \
+        int64_t i = 0;                                                                             \
+        for (; !inlayi_is_zero(beta.imaginary) && i < reals; i += 2) {                             \
+            scalar first = y[i];                                                                   \
+            y[i] = x[i] + (first * re - y[i + 1] * im);                                            \
+            y[i + 1] = x[i + 1] + (first * im + y[i + 1] * re);                                    \
+        }                                                                                          \
+        for (; i + width <= reals; i += width)                                                     \
+            *(vector *)&y[i] = *(const vector *)&x[i] + *(vector *)&y[i] * re;                     \
+        for (; i < reals; i++)                                                                     \
+            y[i] = x[i] + y[i] * re;                                                               \
+    }
+
+INLAYI_ADD_FUNCTION(inlayi_add_floats, float)
+INLAYI_ADD_FUNCTION(inlayi_add_doubles, double)
+
+// Also fetches the start of each run that lies `ahead` bytes on, which the processor cannot guess.
+static inline void inlayi_move_column(const inlayi_move *move, char *to, const char *from,
+                                      int64_t ahead) {
+    const int64_t size = inlay_type_size(move->type),
+                  reals = 1 + inlayi_type_is_complex(move->type);
+    const bool adds = !inlayi_scalar_is_zero(move->beta);
+    int64_t packed = 0;
+    for (int64_t i = 0; i < move->rows.count; packed += move->rows.runs[i++].length) {
+        const inlayi_run *run = &move->rows.runs[i];
+        char *target = to + inlayi_run_start(run, move->to.frame, packed) * size;
+        const char *source = from + inlayi_run_start(run, move->from.frame, packed) * size;
+        for (int64_t line = 0; line < inlayi_min(run->length * size, 512); line += 64)
+            __builtin_prefetch(source + ahead + line, 0, 2);
+        if (!adds)
+            inlayi_copy_element(target, source, run->length * size);
+        else if (inlayi_type_is_fp64(move->type))
+            inlayi_add_doubles(target, source, run->length * reals, move->beta);
+        else
+            inlayi_add_floats(target, source, run->length * reals, move->beta);
+    }
+}
+
+// A few columns of `from` become rows of `to`, so that both use all of each line of the cache.
+static inline void inlayi_turn_columns(const inlayi_move *move, char *to, const char *from,
+                                       int64_t columns) {
+    const int64_t size = inlay_type_size(move->type);
+    const bool conjugates =
+        move->transpose == INLAY_CONJUGATE_TRANSPOSE && inlayi_type_is_complex(move->type);
+    const int64_t sign_at = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? size - 1 : size / 2;
+    int64_t packed = 0;
+    for (int64_t i = 0; i < move->rows.count; packed += move->rows.runs[i++].length) {
+        const inlayi_run *run = &move->rows.runs[i];
+        char *target = to + inlayi_run_start(run, move->to.frame, packed) * move->to.ld * size;
+        const char *source = from + inlayi_run_start(run, move->from.frame, packed) * size;
+        for (int64_t row = 0; row < run->length; row++) {
+            for (int64_t j = 0; j < columns; j++) {
+                char *element = target + (j + row * move->to.ld) * size;
+                inlayi_copy_element(element, source + (row + j * move->from.ld) * size, size);
+                if (conjugates)
+                    ((unsigned char *)element)[sign_at] ^= 0x80U;
+            }
+        }
+    }
+}
+
+static inline void inlayi_move_elements(const inlayi_move *move) {
+    const bool plain = move->transpose == INLAY_NO_TRANSPOSE;
+    const int64_t size = inlay_type_size(move->type), step = plain ? 1 : 8;
+    const int64_t from_pitch = move->from.ld * size, to_pitch = plain ? move->to.ld * size : size;
+    int64_t packed = 0;
+    for (int64_t j = 0; j < move->columns.count; packed += move->columns.runs[j++].length) {
+        const inlayi_run *run = &move->columns.runs[j];
+        char *to = move->to.address + inlayi_run_start(run, move->to.frame, packed) * to_pitch;
+        const char *from =
+            move->from.address + inlayi_run_start(run, move->from.frame, packed) * from_pitch;
+        for (int64_t column = 0; column < run->length; column += step) {
+            if (plain)
+                inlayi_move_column(move, to + column * to_pitch, from + column * from_pitch,
+                                   column + 1 < run->length ? from_pitch : 0);
+            else
+                inlayi_turn_columns(move, to + column * to_pitch, from + column * from_pitch,
+                                    inlayi_min(step, run->length - column));
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,110 @@
+// Choosing a plan, and remembering the last few.
+#ifndef INLAYI_GEMM_PLANNER_H
+#define INLAYI_GEMM_PLANNER_H
+
+#include "forecast.h"
+
+static inline int64_t inlayi_inner_size(const inlay_gemm_desc *desc) {
+    return desc->transpose_a == INLAY_NO_TRANSPOSE ? desc->a.columns : desc->a.rows;
+}
+
+static inline bool inlayi_gemm_adds(const inlay_gemm_desc *desc) {
+    return !inlayi_scalar_is_zero(desc->alpha) && inlayi_inner_size(desc) > 0;
+}
+
+static inline bool inlayi_gemm_changes_c(const inlay_gemm_desc *desc) {
+    bool scales = inlayi_bits_of(desc->beta.real) != inlayi_bits_of(1.0) ||
+                  !inlayi_is_zero(desc->beta.imaginary);
+    return desc->c.rows > 0 && desc->c.columns > 0 && (scales || inlayi_gemm_adds(desc));
+}
+
+static inline inlayi_plan inlayi_plan_by(const inlay_gemm_desc *desc,
+                                         const inlayi_resources *resources,
+                                         inlay_algorithm algorithm) {
+    inlayi_plan plan = inlayi_plan_begin(desc);
+    if (!inlayi_gemm_adds(desc))
+        inlayi_only_scale(&plan);
+    else if (algorithm == INLAY_SPLIT_K)
+        inlayi_split_k(&plan, desc);
+    else if (algorithm == INLAY_KEEP_A || algorithm == INLAY_KEEP_B)
+        inlayi_keep(&plan, desc, algorithm == INLAY_KEEP_A ? INLAYI_A : INLAYI_B);
+    else
+        inlayi_keep(&plan, desc, INLAYI_C);
+    inlayi_fit(&plan, resources);
+    return plan;
+}
+
+// The arguments have been checked, and C changes.
+static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
+                                           const inlayi_resources *resources) {
+    const int samples = 32;
+    inlayi_plan best = inlayi_plan_by(desc, resources, desc->algorithm);
+    if (desc->algorithm != INLAY_CHOOSE_ALGORITHM ||
+        (best.operands[INLAYI_A].stays && best.operands[INLAYI_B].stays))
+        return best;
+    // The model is rough, and with C in place nothing is left to send after the last product.
+    double least = 0.97 * inlayi_forecast_plan(&best, desc, resources, samples).seconds;
+    for (int algorithm = INLAY_KEEP_A; algorithm <= INLAY_SPLIT_K; algorithm++) {
+        inlayi_plan plan = inlayi_plan_by(desc, resources, (inlay_algorithm)algorithm);
+        double seconds = inlayi_forecast_plan(&plan, desc, resources, samples).seconds;
+        if (seconds < least) {
+            least = seconds;
+            best = plan;
+        }
+    }
+    return best;
+}
+
+// A hash of what is the same on every rank.
+static inline uint64_t inlayi_layout_signature(uint64_t hash, const inlay_matrix *matrix) {
+    const inlayi_axis axes[] = {inlayi_row_axis(matrix), inlayi_column_axis(matrix)};
+    for (int side = 0; side < 2; side++) {
+        const inlayi_axis *axis = &axes[side];
+        hash = inlayi_hash(inlayi_hash(hash, (uint64_t)axis->extent), (uint64_t)axis->block);
+        hash = inlayi_hash(hash, (uint64_t)axis->first);
+        hash = inlayi_hash(hash, (uint64_t)axis->positions << 32 | (uint64_t)axis->source);
+        hash = inlayi_hash(hash, (uint64_t)axis->copies << 32 | (uint64_t)axis->slot_step);
+    }
+    for (int slot = 0; matrix->ranks && slot < inlayi_grid_size(matrix); slot++)
+        hash = inlayi_hash(hash, (uint64_t)matrix->ranks[slot]);
+    return hash;
+}
+
+// A hash of all that a plan depends on, the resources apart.
+static inline uint64_t inlayi_plan_signature(const inlay_gemm_desc *desc) {
+    uint64_t kinds = (uint64_t)desc->c.type << 32 | (uint64_t)desc->algorithm << 24 |
+                     (uint64_t)desc->transpose_a << 16 | (uint64_t)desc->transpose_b << 8 |
+                     inlayi_gemm_adds(desc);
+    uint64_t hash = inlayi_hash(inlayi_hash(0, kinds), (uint64_t)desc->workspace);
+    for (int i = INLAYI_A; i <= INLAYI_C; i++)
+        hash = inlayi_layout_signature(hash, inlayi_matrix_in(desc, i));
+    return hash | 1;
+}
+
+// Plans for one set of resources. It starts zeroed, and owns nothing.
+typedef struct inlayi_plan_cache {
+    uint64_t signatures[8];
+    inlayi_plan plans[8];
+    int next;
+} inlayi_plan_cache;
+
+// As inlayi_plan_gemm. The plan is valid until the next call.
+static inline const inlayi_plan *inlayi_plan_cached(inlayi_plan_cache *cache,
+                                                    const inlay_gemm_desc *desc,
+                                                    const inlayi_resources *resources) {
+    uint64_t signature = inlayi_plan_signature(desc);
+    int entry = 0;
+    while (entry < INLAYI_LENGTH(cache->plans) && cache->signatures[entry] != signature)
+        entry++;
+    if (entry == INLAYI_LENGTH(cache->plans)) {
+        entry = cache->next;
+        cache->next = (entry + 1) % INLAYI_LENGTH(cache->plans);
+        cache->signatures[entry] = signature;
+        cache->plans[entry] = inlayi_plan_gemm(desc, resources);
+    }
+    for (int i = INLAYI_A; i <= INLAYI_C; i++) // the same lists, perhaps elsewhere
+        cache->plans[entry].operands[i].ranks = inlayi_matrix_in(desc, i)->ranks;
+    return &cache->plans[entry];
+}
+
+#endif
