@@ -28,10 +28,11 @@ static inline void inlayi_copy_row(void *argument, const inlayi_row *row) {
     int64_t at_once = !row->places && row->pitch >= row->bytes ? row->count : 1;
     for (int64_t i = 0; i < row->count && rows->status.code == INLAY_OK; i += at_once) {
         char *spread = side->data.address + inlayi_row_offset(row, i);
-        inlay_copy_desc in = {spread, rows->packed, row->bytes, at_once, row->pitch, row->bytes};
-        inlay_copy_desc out = {rows->packed, spread, row->bytes, at_once, row->bytes, row->pitch};
+        int64_t bytes = inlayi_row_bytes(row, i);
+        inlay_copy_desc in = {spread, rows->packed, bytes, at_once, row->pitch, bytes};
+        inlay_copy_desc out = {rows->packed, spread, bytes, at_once, bytes, row->pitch};
         rows->status = inlay_copy(side->stream, side->written ? &in : &out);
-        rows->packed += at_once * row->bytes;
+        rows->packed += at_once * bytes;
         inlayi_copier_count(side->copier, &side->copier->counts.copies_2d);
     }
 }

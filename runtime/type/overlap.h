@@ -26,8 +26,8 @@ static inline int64_t inlayi_loop_reach(const inlayi_loop_level *loop) {
 
 // Leaves out the children of each loop that lie too far apart to meet, until none can be.
 static inline void inlayi_keep_tangled(inlayi_layout *layout) {
-    int64_t span = layout->high - layout->low;
-    for (int d = layout->depth - 1; d >= 0; d--) {
+    int64_t span = layout->high - layout->low, patience = INLAYI_MAX_SORTED_RUNS;
+    for (int d = layout->depth - 1; d >= 0 && patience-- > 0; d--) {
         inlayi_loop_level *loop = &layout->loops[d];
         int64_t rest = span - inlayi_loop_reach(loop);
         int64_t near = inlayi_divide_up(rest, inlayi_loop_gap(loop));
@@ -51,7 +51,7 @@ static inline void inlayi_list_row(void *argument, const inlayi_row *row) {
     inlayi_interval **next = (inlayi_interval **)argument;
     for (int64_t i = 0; i < row->count; i++, ++*next) {
         (*next)->first = inlayi_row_offset(row, i);
-        (*next)->last = (*next)->first + row->bytes - 1;
+        (*next)->last = (*next)->first + inlayi_row_bytes(row, i) - 1;
     }
 }
 
