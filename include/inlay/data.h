@@ -8,6 +8,7 @@
 #define INLAY_DATA_H
 
 #include "context.h"
+#include "datatype.h"
 #include "type.h"
 
 // The inside of a handle. Internal.
@@ -37,6 +38,12 @@ typedef struct inlay_data_desc {
     // array in place. Others get copies, for which Inlay sets aside as much host memory. The
     // program's own work on the array must be complete before a task is given it.
     inlay_device *device;
+
+    // In place of `ld`, and of `type` if that is left out: where the rows * columns elements lie
+    // from `address`, in order. It may be destroyed at once. Tasks everywhere see the elements
+    // packed, with an ld of `rows`; if they do not adjoin, Inlay sets aside as much memory for
+    // that. What lies between them is never touched. Only the owner's layout matters.
+    inlay_datatype datatype;
 } inlay_data_desc;
 
 typedef enum inlay_mode {

@@ -71,24 +71,24 @@ static inline void inlayi_mpi_draft_repeat(inlayi_mpi_draft *draft, int64_t coun
         MPI_Type_free(&rest.type);
 }
 
+// A block that is too long for an int is listed as several.
 static inline void inlayi_mpi_draft_index(inlayi_mpi_draft *draft, const inlayi_loop_level *loop) {
     const inlayi_table *table = loop->table;
+    int64_t most = table->blocks + loop->count / INT_MAX, count = 0;
     MPI_Datatype next = MPI_DATATYPE_NULL;
     inlayi_mpi_draft_resize(draft, 0, loop->stride);
     if (draft->error != MPI_SUCCESS)
         return;
-    int *lengths = INLAYI_NEW(int, table->blocks);
-    MPI_Aint *offsets = INLAYI_NEW(MPI_Aint, table->blocks);
-    int error = !lengths || !offsets      ? MPI_ERR_NO_MEM
-                : table->blocks > INT_MAX ? MPI_ERR_COUNT
-                                          : MPI_SUCCESS;
-    for (int64_t b = 0; b < table->blocks && error == MPI_SUCCESS; b++) {
-        error = inlayi_table_length(table, b) > INT_MAX ? MPI_ERR_COUNT : MPI_SUCCESS;
-        lengths[b] = (int)inlayi_table_length(table, b);
-        offsets[b] = table->places[b] * loop->stride;
-    }
-    if (error == MPI_SUCCESS)
-        error = MPI_Type_create_hindexed((int)table->blocks, lengths, offsets, draft->type, &next);
+    int *lengths = most <= INT_MAX ? INLAYI_NEW(int, most) : NULL;
+    MPI_Aint *offsets = lengths ? INLAYI_NEW(MPI_Aint, most) : NULL;
+    int error = most > INT_MAX ? MPI_ERR_COUNT : MPI_ERR_NO_MEM;
+    for (int64_t b = 0; offsets && b < table->blocks; b++)
+        for (int64_t done = 0; done < inlayi_table_length(table, b); done += INT_MAX) {
+            lengths[count] = (int)inlayi_min(inlayi_table_length(table, b) - done, INT_MAX);
+            offsets[count++] = (table->places[b] + done) * loop->stride;
+        }
+    if (offsets)
+        error = MPI_Type_create_hindexed((int)count, lengths, offsets, draft->type, &next);
     inlayi_mpi_draft_take(draft, error, &next);
     free(lengths);
     free(offsets);
@@ -121,8 +121,7 @@ static inline inlay_status inlayi_layout_to_mpi(const inlayi_layout *layout, inl
         return inlayi_no_memory("an MPI datatype");
     if (draft.error == MPI_ERR_COUNT)
         return inlay_error(INLAY_UNSUPPORTED,
-                           "MPI cannot describe an indexed datatype with 2^31 blocks, or with so "
-                           "many items in one of several lengths; nest a contiguous one inside it");
+                           "MPI cannot describe an indexed datatype of 2^31 blocks; split it");
     if (draft.error != MPI_SUCCESS)
         return inlay_error(INLAY_FAILED, "MPI could not make a datatype: error %d", draft.error);
     *made = draft.type;

@@ -11,6 +11,7 @@ layer(
     ],
     deps = [
         "//runtime/comm:transport",
+        "//runtime/copy",
         "//runtime/data",
         "//runtime/discovery",
         "//runtime/kernel",

@@ -90,6 +90,8 @@ static inline inlayi_reference inlayi_admit(inlay_context *context, inlayi_node 
     inlayi_graph *graph = &context->graph;
     if (node->kind == INLAYI_TASK)
         inlayi_sift_candidates(context, node);
+    if (context->spreads.first)
+        inlayi_spread_fill(context, node);
     inlayi_lock(&graph->lock);
     if (!inlayi_window_has_room(context, NULL)) {
         inlayi_unlock(&graph->lock);

@@ -3,6 +3,7 @@
 #define INLAYI_TASK_DATA_API_H
 
 #include "call.h"
+#include "collision.h"
 #include "holders.h"
 #include "shared.h"
 
@@ -102,19 +103,6 @@ static inline inlayi_extent inlayi_extent_of(const inlayi_array *array) {
     return extent;
 }
 
-// The extent of a strided array is exact. One that only encloses a layout needs an inlayi_collides.
-static inline inlay_status inlayi_check_overlap(const inlay_context *context, const char *name,
-                                                const inlayi_extent *extent) {
-    const inlayi_extent *known =
-        extent->count ? inlayi_extents_find(context->extents, extent, NULL, NULL) : NULL;
-    if (!known)
-        return inlay_ok();
-    return inlay_error(INLAY_INVALID,
-                       "datum '%s' is refused: it overlaps datum '%s'; unregister that first, or "
-                       "give the tasks its handle",
-                       name, INLAYI_OWNER(inlayi_datum, extent, (void *)known)->array.name);
-}
-
 // The identity covers the description, so that ranks which disagree on that differ at every use.
 static inline void inlayi_share(inlay_context *context, inlayi_datum *datum, int owner) {
     const inlayi_array *array = &datum->array;
@@ -143,6 +131,10 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
     if (!desc || !data)
         return inlayi_null_argument(desc ? "data" : "desc");
     context->registrations += !desc->local;
+    inlay_data_desc packed = *desc;
+    inlayi_layout layout;
+    INLAY_TRY(inlayi_spread_describe(&packed, &layout));
+    desc = &packed;
     bool here = desc->local || desc->owner == context->transport.rank;
     inlayi_array array =
         inlayi_array_of(desc->name ? desc->name : "unnamed", desc->type, desc->rows, desc->columns,
@@ -156,18 +148,27 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
                            "datum '%s' (%" PRId64 " x %" PRId64 ", ld %" PRId64 ") is refused: %s",
                            array.name, array.rows, array.columns, array.ld, fault);
 
-    inlayi_extent extent = inlayi_extent_of(&array);
-    INLAY_TRY(inlayi_check_overlap(context, array.name, &extent));
+    bool gaps = here && layout.depth > 0;
+    inlayi_extent extent =
+        gaps ? inlayi_extent_around(array.home, &layout) : inlayi_extent_of(&array);
+    INLAY_TRY(inlayi_check_overlap(context, array.name, &extent, &layout));
 
     inlayi_datum *datum = NULL;
+    inlayi_spread *spread = NULL;
     int device = here && inlayi_array_bytes(&array) > 0
                      ? inlayi_index_of_device(context, desc->device)
                      : INLAYI_CPU;
-    inlay_status status = device == INLAYI_CPU
-                              ? inlayi_datum_make(context, array, &datum)
-                              : inlayi_resident_make(context, device, array, &datum);
-    if (status.code != INLAY_OK)
+    inlay_status status =
+        gaps ? inlayi_spread_make(context, device, desc->datatype, &layout, &array, &spread)
+             : inlay_ok();
+    if (status.code == INLAY_OK)
+        status = device == INLAYI_CPU ? inlayi_datum_make(context, array, &datum)
+                                      : inlayi_resident_make(context, device, array, &datum);
+    if (status.code != INLAY_OK) {
+        inlayi_spread_free(context, spread);
         return inlay_error(status.code, "datum '%s' is refused: %s", array.name, status.message);
+    }
+    inlayi_spread_attach(context, spread, datum);
     datum->shared = !desc->local;
     datum->returned = true;
     datum->extent = extent;
@@ -269,6 +270,7 @@ static inline inlay_status inlayi_hold(inlay_context *context, inlayi_datum *dat
     inlayi_node_use(node, datum, mode == INLAY_READ ? INLAY_READ : INLAY_READ_WRITE);
     inlayi_admit(context, node);
     inlayi_drive(context, inlayi_is_granted, node);
+    inlayi_spread_write_back(context, datum);
     if (inlayi_reads(mode) && inlayi_node_is_cancelled(node)) {
         inlayi_end_hold(context, node, true);
         return inlayi_undefined(datum);

@@ -2,7 +2,7 @@
 #ifndef INLAYI_TASK_DATUM_H
 #define INLAYI_TASK_DATUM_H
 
-#include "graph.h"
+#include "spread.h"
 
 // A datum over memory that someone else owns. If no task writes it, a log may read that memory
 // until the next wait, even after the datum is retired, unless it is marked as `returned`.
@@ -57,6 +57,7 @@ static inline void inlayi_retire(inlay_context *context, inlayi_datum *datum) {
 static inline void inlayi_datum_free_parts(inlay_context *context, inlayi_datum *datum) {
     if (datum->on_gpu)
         (void)inlay_free(context->scratch.device, INLAY_MEMORY_DEVICE, datum->array.home);
+    inlayi_spread_free(context, datum->spread);
     free(datum->sharing.sent);
 }
 
@@ -64,6 +65,7 @@ static inline void inlayi_datum_free(inlay_context *context, inlayi_datum *datum
     inlayi_datum *next_record = datum->next_record;
     if (datum->sharing.original)
         datum->sharing.original->sharing.replicas--;
+    inlayi_spread_write_back(context, datum);
     context->retiring--;
     context->retiring_bytes -= datum->scratch ? datum->scratch->bytes : 0;
     inlayi_pool_give(&context->scratch, datum->scratch);

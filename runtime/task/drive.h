@@ -44,6 +44,8 @@ static inline bool inlayi_bring_home(const inlayi_node *node) {
 
 static inline void inlayi_end_hold(inlay_context *context, inlayi_node *node, bool failed) {
     inlayi_copy *resident = node->uses[0].datum->array.resident;
+    if (node->uses[0].datum->spread && inlayi_writes(node->uses[0].mode))
+        inlayi_spread_move(context, node->uses[0].datum->spread, true);
     if (resident && inlayi_writes(node->uses[0].mode))
         inlayi_copy_written(resident);
     inlayi_finish(context, node, failed);

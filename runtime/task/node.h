@@ -49,7 +49,8 @@ struct inlayi_datum {
     inlayi_node *hold; // the acquisition, on the owner
     int thread;        // that acquired it; see holders.h for these two
     uint64_t stuck_at;
-    inlayi_extent extent; // of an array that the program registered
+    inlayi_extent extent;         // of an array that the program registered
+    struct inlayi_spread *spread; // if that array's datatype leaves gaps
     inlayi_sharing sharing;
 
     inlayi_list waiting;     // locked: uses not yet granted

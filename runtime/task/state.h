@@ -12,9 +12,9 @@
 #include "../data/cache.h"
 #include "../discovery/machine.h"
 #include "../os/sync.h"
+#include "attachment.h"
 #include "failures.h"
 #include "guest.h"
-#include "attachment.h"
 #include "node.h"
 #include "notice.h"
 #include "transcript.h"
@@ -235,6 +235,7 @@ struct inlay_context {
     inlayi_list acquired;    // data
     bool several_holders;    // threads have acquired those
     inlayi_extent *extents;  // a tree
+    inlayi_list spreads;     // see spread.h
     int64_t shared_data;     // registered, ever
 
     inlayi_node *unplaced; // a heap of ready tasks that a GPU could run

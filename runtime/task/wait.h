@@ -70,6 +70,7 @@ static inline void inlayi_settle(inlay_context *context) {
                      inlayi_cache_hand_back(&context->gpus[device].cache);
         inlayi_drive(context, inlayi_gpus_are_idle, NULL);
     }
+    inlayi_spreads_hand_back(context);
 }
 
 // Answers censuses until one finds that every rank has finished. With a stall timeout it takes two

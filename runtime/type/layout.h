@@ -112,15 +112,4 @@ static inline bool inlayi_layout_is_2d(const inlayi_layout *layout) {
            (layout->depth == 1 && !layout->loops[0].table && layout->loops[0].stride > layout->run);
 }
 
-// The same on every rank for layouts that were built alike.
-static inline uint64_t inlayi_layout_hash(const inlayi_layout *layout) {
-    uint64_t hash = inlayi_hash((uint64_t)layout->offset, (uint64_t)layout->run);
-    for (int d = 0; d < layout->depth; d++) {
-        const inlayi_loop_level *loop = &layout->loops[d];
-        hash = inlayi_hash(inlayi_hash(hash, (uint64_t)loop->count), (uint64_t)loop->stride);
-        hash = inlayi_hash(hash, loop->table ? loop->table->hash : 0);
-    }
-    return hash;
-}
-
 #endif

@@ -17,23 +17,22 @@ typedef struct inlayi_run_pairs {
     int64_t count, bytes;
 } inlayi_run_pairs;
 
-// Moves of `width` bytes, of which the last may overlap the one before, are much cheaper than a
-// call of memcpy. A width of 0 is that call. Below a line, a run is at most twice the width.
+// Moves of a fixed size, of which the last may overlap the one before, are much cheaper than a call
+// of memcpy. A width of 0 is that call. Below 64, a run is at most twice the width.
 __attribute__((always_inline)) static inline void inlayi_move_run(char *to, const char *from,
                                                                   size_t bytes, size_t width) {
     if (width == 0) {
         memcpy(to, from, bytes);
         return;
     }
-    memcpy(to, from, width);
-    size_t at = width;
-    if (width == INLAYI_LINE) {
-        for (; at + width <= bytes; at += width)
-            memcpy(to + at, from + at, width);
-        for (width = 16; at + width < bytes; at += width)
-            memcpy(to + at, from + at, width);
+    const size_t head = width;
+    memcpy(to, from, head);
+    if (width == 64) {
+        for (size_t at = head; at + 32 < bytes; at += 32)
+            memcpy(to + at, from + at, 32);
+        width = 32;
     }
-    if (at < bytes)
+    if (bytes != head)
         memcpy(to + bytes - width, from + bytes - width, width);
 }
 
@@ -80,8 +79,8 @@ static inline void inlayi_move_runs(const inlayi_run_pairs *runs, bool uncached)
         inlayi_move_uncached_runs(runs);
     else if (runs->bytes > 256)
         inlayi_move_runs_by(runs, 0);
-    else if (runs->bytes >= INLAYI_LINE)
-        inlayi_move_runs_by(runs, INLAYI_LINE);
+    else if (runs->bytes >= 64)
+        inlayi_move_runs_by(runs, 64);
     else if (runs->bytes >= 32)
         inlayi_move_runs_by(runs, 32);
     else if (runs->bytes >= 16)

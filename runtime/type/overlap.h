@@ -55,6 +55,20 @@ static inline void inlayi_list_row(void *argument, const inlayi_row *row) {
     }
 }
 
+// A list of its runs, which the caller frees; NULL if memory is short.
+static inline inlayi_interval *inlayi_layout_runs(const inlayi_layout *layout, int64_t *count) {
+    int64_t most = layout->size / layout->run;
+    const inlayi_loop_level *inner = layout->loops;
+    if (layout->depth > 0 && inner->table && inner->stride == layout->run)
+        most = most / inner->count * inner->table->blocks;
+    inlayi_interval *runs = INLAYI_NEW(inlayi_interval, most), *end = runs;
+    inlayi_visitor visitor = {inlayi_list_row, &end};
+    if (runs)
+        inlayi_visit_layout(layout, 0, layout->size, visitor);
+    *count = runs ? end - runs : 0;
+    return runs;
+}
+
 static inline inlayi_overlap inlayi_layout_overlap(const inlayi_layout *layout) {
     for (int d = 0; d < layout->depth; d++)
         if (inlayi_loop_gap(&layout->loops[d]) < layout->run)
@@ -68,12 +82,11 @@ static inline inlayi_overlap inlayi_layout_overlap(const inlayi_layout *layout) 
         return INLAYI_OVERLAPPING;
     if (rest.size / rest.run > INLAYI_MAX_SORTED_RUNS)
         return INLAYI_TOO_TANGLED;
-    inlayi_interval *runs = INLAYI_NEW(inlayi_interval, rest.size / rest.run), *end = runs;
+    int64_t count = 0;
+    inlayi_interval *runs = inlayi_layout_runs(&rest, &count);
     if (!runs)
         return INLAYI_NO_ROOM_TO_SORT;
-    inlayi_visitor visitor = {inlayi_list_row, &end};
-    inlayi_visit_layout(&rest, 0, rest.size, visitor);
-    int64_t gap = inlayi_least_gap(runs, end - runs);
+    int64_t gap = inlayi_least_gap(runs, count);
     free(runs);
     return gap > 0 ? INLAYI_DISJOINT : INLAYI_OVERLAPPING;
 }

@@ -18,7 +18,6 @@ typedef struct inlayi_table {
     int64_t *starts;         // children before each block, then all; NULL if each block has one
     int64_t lowest, highest; // of the places of all children
     int64_t gap;             // the least distance between two of those; 0 if two coincide
-    uint64_t hash;
 } inlayi_table;
 
 // `starts` follows `places`, so both are one array of this many words.
@@ -97,8 +96,6 @@ static inline bool inlayi_table_measure(inlayi_table *table) {
         table->lowest = inlayi_min(table->lowest, blocks[b].first);
         table->highest = inlayi_max(table->highest, blocks[b].last);
     }
-    for (int64_t i = 0; i < inlayi_table_words(table); i++)
-        table->hash = inlayi_hash(table->hash, (uint64_t)table->places[i]);
     table->gap = inlayi_min(inlayi_least_gap(blocks, table->blocks), table->starts ? 1 : INT64_MAX);
     free(blocks);
     return true;

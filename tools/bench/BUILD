@@ -25,3 +25,9 @@ c_binary(
     srcs = ["global.c"],
     deps = ["//include/inlay:inlay_mpi"],
 )
+
+c_binary(
+    name = "pack",
+    srcs = ["pack.c"],
+    deps = ["//include/inlay:inlay_mpi"],
+)

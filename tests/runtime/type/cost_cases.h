@@ -143,3 +143,53 @@ TEST(another_gpus_memory_needs_its_stream) {
     }
     close_bench(&b);
 }
+
+typedef struct gatherer {
+    const bench *bench;
+    inlay_datatype type;
+    int32_t *to;
+    inlay_status status;
+} gatherer;
+
+static inlay_status gather(const gatherer *g) {
+    inlay_stream stream;
+    inlay_typed_copy_desc copy = {.to = g->to, .from = g->bench->other, .elements = BLOCKS};
+    INLAY_TRY(inlay_stream_create(g->bench->stream.device, &stream));
+    for (int i = 0; i < 20; i++) {
+        INLAY_TRY(inlay_datatype_contiguous(1, g->type, &copy.from_type));
+        copy.to_type = g->type;
+        INLAY_TRY(inlay_copy_typed(stream, &copy));
+        inlay_datatype_destroy(copy.from_type);
+    }
+    return inlay_stream_destroy(stream);
+}
+
+static void *run_gatherer(void *argument) {
+    ((gatherer *)argument)->status = gather(argument);
+    return NULL;
+}
+
+TEST(threads_may_share_a_type_and_a_device) {
+    bench b = open_bench();
+    int32_t counting[INTS], expected[INTS] = {0}, seen[INTS] = {0};
+    for (int i = 0; i < INTS; i++)
+        counting[i] = i;
+    for (int i = 0; i < BLOCKS; i++)
+        expected[scattered_offset(i, 0)] = (int32_t)scattered_offset(i, 0);
+    assert_ok(
+        inlay_copy(b.stream, &(inlay_copy_desc){b.other, counting, sizeof counting, 1, 0, 0}));
+    assert_ok(inlay_stream_wait(b.stream));
+    inlay_datatype type = scattered(0);
+    gatherer both[] = {{&b, type, .to = b.on[INLAY_MEMORY_HOST]}, {&b, type, .to = seen}};
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, run_gatherer, &both[0]), 0);
+    run_gatherer(&both[1]);
+    pthread_join(thread, NULL);
+    for (int i = 0; i < COUNT(both); i++) {
+        assert_ok(both[i].status);
+        assert_memory_equal(both[i].to, expected, sizeof expected);
+    }
+    assert_int_equal(inlay_device_typed_copies(b.stream.device).table_uploads, b.compiles);
+    inlay_datatype_destroy(type);
+    close_bench(&b);
+}

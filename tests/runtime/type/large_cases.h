@@ -51,8 +51,6 @@ static char *map_cheaply(int64_t bytes, int64_t shared) {
 // INLAY_TEST_LARGE set all the memory is real and checked, and the data passes through the GPU.
 TEST(a_copy_may_be_over_2_gib) {
     const bool real = getenv("INLAY_TEST_LARGE") != NULL;
-    if (!real && strcmp(gpu_backend(), "fake") != 0)
-        skip();
     const int64_t period = INT64_C(16) * 4099, block = INT64_C(16) * 4099 - 32, stride = block + 16;
     const int64_t elements = period * block / 16 * 8, blocks = elements / block;
     const int64_t checked_from = real ? 0 : 2048 * MIB - 4 * MIB, size = blocks * stride;

@@ -24,6 +24,7 @@ typedef struct model {
 // What is made inside MADE(inlay_datatype_strided, 2, 1, of) is the caller's to destroy.
 #define MADE(constructor, ...) made_by(constructor(__VA_ARGS__, &latest_made))
 #define INT64S(...) ((const int64_t[]){__VA_ARGS__})
+#define DOUBLES(...) ((const double[]){__VA_ARGS__})
 static inlay_datatype latest_made;
 
 static inline inlay_datatype made_by(inlay_status status) {
@@ -37,6 +38,13 @@ static inline inlay_datatype three_chars_in_four(void) {
     inlay_datatype resized = MADE(inlay_datatype_resized, 0, 4, three);
     inlay_datatype_destroy(three);
     return resized;
+}
+
+static inline inlay_data registered(inlay_context *context, inlay_data_desc desc) {
+    inlay_data data;
+    desc.columns = desc.columns ? desc.columns : 1;
+    assert_ok(inlay_register(context, &desc, &data));
+    return data;
 }
 
 static inline random_state seeded(void) {
