@@ -143,8 +143,8 @@ static inline bool inlayi_save_host_memory(inlayi_plan *plan, const inlayi_resou
 // The bytes that go to a GPU follow the sides of the block, so that gets most of the room.
 static inline bool inlayi_save_device_memory(inlayi_plan *plan, int64_t sweeps[2], int64_t room) {
     bool for_block = inlayi_resident_bytes(plan) > room / 10 * 7;
-    return (!for_block && inlayi_thin_steps(plan, 32)) || inlayi_shrink_sweep(plan, sweeps, 64) ||
-           inlayi_thin_steps(plan, 32);
+    return (!for_block && inlayi_thin_steps(plan, INLAYI_LEAST_SIDE)) ||
+           inlayi_shrink_sweep(plan, sweeps, 64) || inlayi_thin_steps(plan, INLAYI_LEAST_SIDE);
 }
 
 // Returns whether it fits the GPUs, if it is for any.

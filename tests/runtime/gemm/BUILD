@@ -38,3 +38,14 @@ c_test(
     srcs = ["rehearsal.h"],
     deps = ["//runtime/gemm"],
 )
+
+runtime_test(
+    name = "streaming_test",
+    srcs = ["problem.h"],
+    gpus = {
+        "cuda": [2],
+        "hip": [2],
+        "ze": [2],
+    },
+    sanitize = False,
+)
