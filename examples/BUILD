@@ -24,6 +24,45 @@ run_tests(
     tags = ["no_sanitizer"],
 )
 
+EXCHANGES = [
+    "heat3d",
+    "spmv",
+]
+
+[c_binary(
+    name = name,
+    srcs = [name + ".c"],
+    extra_copts = ["-O0"],
+    deps = ["//include/inlay:inlay_mpi"],
+) for name in EXCHANGES]
+
+[run_tests(
+    name = name + "_test",
+    program = name,
+    settings = [
+        setting(ranks = 1),
+        setting(ranks = 3),
+        setting(
+            ranks = 8,
+            tcp = True,
+        ),
+    ] + [setting(
+        ranks = 2,
+        simulate = vendor + " --compilers real",
+    ) for vendor in vendors],
+    tags = ["no_sanitizer"],
+) for name, vendors in zip(
+    EXCHANGES,
+    [
+        ["cuda"],
+        [
+            "cuda",
+            "hip",
+            "ze",
+        ],
+    ],
+)]
+
 ONE_RANK = [
     "backend",
     "custom_gemm",

@@ -43,6 +43,7 @@ layer(
     deps = [
         ":inlay",
         "//runtime/comm:mpi",
+        "//runtime/exchange",
         "//runtime/global",
     ],
 )

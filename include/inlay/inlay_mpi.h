@@ -4,7 +4,9 @@
 
 #include <mpi.h>
 
+#include "exchange.h"
 #include "global.h"
+#include "halo.h"
 #include "inlay.h"
 
 // As inlay_open, over a duplicate of an intracommunicator. Collective, and every rank gets the same
@@ -28,6 +30,7 @@ INLAY_API inlay_status inlay_datatype_to_mpi(inlay_datatype type, MPI_Datatype *
 // The definitions.
 #include "../../runtime/comm/mpi_datatype.h"
 #include "../../runtime/comm/mpi_transport.h"
+#include "../../runtime/exchange/halo.h"
 #include "../../runtime/global/api.h"
 
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,

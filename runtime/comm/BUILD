@@ -21,6 +21,7 @@ layer(
     hdrs = glob(["mpi*.h"]),
     visibility = [
         "//include/inlay:__pkg__",
+        "//runtime/exchange:__pkg__",
         "//runtime/global:__pkg__",
     ],
     deps = [

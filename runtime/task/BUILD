@@ -5,6 +5,7 @@ layer(
     hdrs = glob(["*.h"]),
     visibility = [
         "//include/inlay:__pkg__",
+        "//runtime/exchange:__pkg__",
         "//runtime/gemm:__pkg__",
         "//runtime/global:__pkg__",
         "//runtime/matrix:__pkg__",

@@ -21,8 +21,10 @@
 #include <inlay/context.h>
 #include <inlay/data.h>
 #include <inlay/datatype.h>
+#include <inlay/exchange.h>
 #include <inlay/gemm.h>
 #include <inlay/global.h>
+#include <inlay/halo.h>
 #include <inlay/kernel.h>
 #include <inlay/matrix.h>
 #include <inlay/message.h>

@@ -31,3 +31,9 @@ c_binary(
     srcs = ["pack.c"],
     deps = ["//include/inlay:inlay_mpi"],
 )
+
+c_binary(
+    name = "halo",
+    srcs = ["halo.c"],
+    deps = ["//include/inlay:inlay_mpi"],
+)

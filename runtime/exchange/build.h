@@ -1,0 +1,268 @@
+// The calls of <inlay/exchange.h> that build, describe and destroy a plan.
+#ifndef INLAYI_EXCHANGE_BUILD_H
+#define INLAYI_EXCHANGE_BUILD_H
+
+#include "../task/reach.h"
+#include "directory.h"
+#include "run.h"
+
+// What a plan is built from. `grid` is that of a halo, or zeroed.
+typedef struct inlayi_blueprint {
+    inlayi_trade_form form;
+    inlay_stream stream;
+    inlayi_stretches stretches;
+    int dimensions;
+    int64_t extents[3];
+    int periodic; // a bit for each dimension
+} inlayi_blueprint;
+
+// A `width` or `fields` of 0 is the default.
+static inline inlay_status inlayi_make_form(inlay_type type, int width, int fields,
+                                            inlay_exchange_method method, inlayi_trade_form *form) {
+    if (inlay_type_size(type) == 0)
+        return inlay_error(INLAY_INVALID, "an exchange plan needs a number type");
+    if (width < 0 || fields < 0)
+        return inlay_error(INLAY_INVALID, "'%s' is negative", width < 0 ? "width" : "fields");
+    if (method != INLAY_POINT_TO_POINT && method != INLAY_NEIGHBOUR_ALL_TO_ALL)
+        return inlay_error(INLAY_INVALID, "%d is not an inlay_exchange_method", (int)method);
+    form->type = type;
+    form->entry_bytes = inlay_type_size(type) * (width ? width : 1);
+    form->fields = fields ? fields : 1;
+    form->method = method;
+    return form->entry_bytes <= INLAYI_GIB
+               ? inlay_ok()
+               : inlay_error(INLAY_UNSUPPORTED, "an entry has more than 1 GiB; lower 'width'");
+}
+
+static inline inlay_status inlayi_compare_blueprints(const inlayi_transport *transport,
+                                                     const inlayi_blueprint *mine) {
+    static const char *const names[] = {"type",    "width",   "fields",  "method",  "dimensions",
+                                        "extents", "extents", "extents", "periodic"};
+    enum { INLAYI_TERMS = INLAYI_LENGTH(names) };
+    int64_t least[2 * INLAYI_TERMS] = {mine->form.type,   mine->form.entry_bytes, mine->form.fields,
+                                       mine->form.method, mine->dimensions,       mine->extents[0],
+                                       mine->extents[1],  mine->extents[2],       mine->periodic};
+    for (int i = 0; i < INLAYI_TERMS; i++)
+        least[INLAYI_TERMS + i] = -least[i];
+    INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, least, 2 * INLAYI_TERMS));
+    for (int i = 0; i < INLAYI_TERMS; i++)
+        if (least[i] != -least[INLAYI_TERMS + i])
+            return inlay_error(INLAY_MISMATCH, "the ranks disagree on an exchange plan's '%s'",
+                               names[i]);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_explain_fault(const inlayi_blueprint *blueprint,
+                                                const inlayi_index_fault *fault) {
+    char what[100] = "";
+    int64_t rest = fault->index;
+    if (blueprint->dimensions == 0)
+        inlayi_append(what, sizeof what, "index %" PRId64, fault->index);
+    for (int d = 0; d < blueprint->dimensions; rest /= blueprint->extents[d++])
+        inlayi_append(what, sizeof what, "%s%" PRId64 "%s", d ? ", " : "cell (",
+                      rest % blueprint->extents[d], d + 1 == blueprint->dimensions ? ")" : "");
+    if (fault->ranks[1] < 0)
+        return inlay_error(INLAY_INVALID, "%s is needed by rank %" PRId64 ", but no rank owns it",
+                           what, fault->ranks[0]);
+    return inlay_error(INLAY_INVALID, "%s is owned twice: by rank %" PRId64 " and by rank %" PRId64,
+                       what, inlayi_min(fault->ranks[0], fault->ranks[1]),
+                       inlayi_max(fault->ranks[0], fault->ranks[1]));
+}
+
+// MPI's non-blocking collectives may not take a GPU's memory even where its messages do.
+static inline inlay_status inlayi_trade_allocate(const inlay_context *context, inlayi_trade *plan) {
+    inlay_device *gpu = plan->mover.caller.device;
+    int64_t calls = 1;
+    plan->buffer_device = gpu ? gpu : context->machine.devices[INLAYI_CPU];
+    plan->buffer_memory = gpu && (plan->swaps || !inlayi_mpi_reaches(context, gpu))
+                              ? INLAY_MEMORY_PINNED
+                              : INLAY_MEMORY_DEVICE;
+    for (int which = 0; which < INLAYI_SIDES; which++) {
+        inlayi_side *side = &plan->sides[which];
+        void *buffer = NULL;
+        if (plan->swaps && side->buffer_bytes / plan->form.entry_bytes > INT_MAX)
+            return inlay_error(INLAY_UNSUPPORTED, "a neighbour all-to-all takes under 2^31 entries "
+                                                  "a rank; use INLAY_POINT_TO_POINT");
+        INLAY_TRY(
+            inlay_allocate(plan->buffer_device, plan->buffer_memory, side->buffer_bytes, &buffer));
+        side->buffer = (char *)buffer;
+        for (int64_t i = 0, bytes = 0; i < side->batch_count; i++) {
+            int messages = inlayi_batch_messages(plan, &side->batches[i], &bytes);
+            calls += messages * inlayi_divide_up(bytes, plan->max_bytes);
+        }
+    }
+    for (int which = 0; which < INLAYI_SIDES; which++) {
+        plan->arrays[which] = INLAYI_NEW(void *, plan->form.fields);
+        if (!plan->arrays[which] || !inlayi_mpi_calls_reserve(&plan->ways[which].calls, calls))
+            return inlayi_no_memory("an exchange plan");
+    }
+    return inlay_ok();
+}
+
+// All that needs no other rank. The blueprint holds the matches by now.
+static inline inlay_status inlayi_trade_prepare(inlay_context *context,
+                                                const inlayi_blueprint *blueprint,
+                                                inlayi_trade *plan) {
+    const inlayi_transport *transport = &context->transport;
+    const inlayi_stretches *matches = &blueprint->stretches;
+    int64_t given = 0;
+    if (!plan)
+        return inlayi_no_memory("an exchange plan");
+    plan->form = blueprint->form;
+    plan->swaps = transport->size > 1 && plan->form.method == INLAY_NEIGHBOUR_ALL_TO_ALL;
+    plan->max_bytes = transport->size > 1 ? transport->max_bytes : INT64_MAX;
+    if (blueprint->stream.device && !inlayi_is_cpu(blueprint->stream.device))
+        plan->mover.caller = blueprint->stream;
+    while (given < matches->count && matches->items[given].side == INLAYI_OWNED)
+        given++;
+    INLAY_TRY(inlayi_roster_reserve(context));
+    INLAY_TRY(inlayi_side_build(&plan->sides[INLAYI_OWNED], matches->items, given, &plan->form,
+                                transport->rank));
+    INLAY_TRY(inlayi_side_build(&plan->sides[INLAYI_NEEDED],
+                                given ? matches->items + given : matches->items,
+                                matches->count - given, &plan->form, transport->rank));
+    INLAY_TRY(inlayi_trade_allocate(context, plan));
+    return inlayi_trade_is_on_gpu(plan) ? inlayi_mover_open(&plan->mover, plan->sides, &plan->form)
+                                        : inlay_ok();
+}
+
+static inline inlay_status inlayi_trade_connect(const inlayi_transport *transport,
+                                                inlayi_trade *plan) {
+    for (int from = 0; from < INLAYI_SIDES && transport->size > 1; from++)
+        INLAY_TRY(inlayi_agree(
+            transport, plan->swaps ? inlayi_mpi_way_open_graph(transport, &plan->ways[from],
+                                                               (int)plan->form.entry_bytes,
+                                                               &plan->sides[from].neighbours,
+                                                               &plan->sides[!from].neighbours)
+                                   : inlayi_mpi_way_open(transport, &plan->ways[from])));
+    return inlay_ok();
+}
+
+// A wait that fails on every rank if `status` has failed on any, or if some are in another call.
+static inline inlay_status inlayi_trades_wait(inlay_context *context, uint64_t call,
+                                              const inlay_status *status) {
+    if (status->code != INLAY_OK)
+        inlayi_report(context, INLAYI_BLAME_FAILURE, *status);
+    inlayi_note(context, inlayi_hash(inlayi_hash_text("exchange plan"), call));
+    return inlayi_wait(context, false);
+}
+
+// `drawn` is how this rank fared with its blueprint, whose stretches the caller frees. Collective.
+static inline inlay_status inlayi_trade_build(inlay_context *context, inlay_status drawn,
+                                              inlayi_blueprint *blueprint, inlay_exchange *handle) {
+    const inlayi_transport *transport = &context->transport;
+    inlayi_index_fault fault;
+    int64_t held = 0;
+    if (drawn.code == INLAY_OK && !handle)
+        drawn = inlayi_null_argument("plan");
+    INLAY_TRY(inlayi_trades_wait(context, 0, &drawn));
+    INLAY_TRY(drawn);
+    INLAY_TRY(inlayi_compare_blueprints(transport, blueprint));
+    INLAY_TRY(inlayi_directory_resolve(transport, &blueprint->stretches, &fault, &held));
+    if (fault.index != INT64_MAX)
+        return inlayi_explain_fault(blueprint, &fault);
+
+    inlayi_trade *plan = INLAYI_NEW(inlayi_trade, 1);
+    inlay_status status = inlayi_agree(transport, inlayi_trade_prepare(context, blueprint, plan));
+    if (plan && status.code == INLAY_OK)
+        status = inlayi_trade_connect(transport, plan);
+    if (!plan || status.code != INLAY_OK) {
+        inlayi_trade_free(context, plan);
+        return status;
+    }
+    inlayi_roster *roster = inlayi_roster_of(context);
+    plan->serial = ++roster->made;
+    plan->directory_runs = held;
+    inlayi_list_append(&roster->plans, &plan->link);
+    roster->count++;
+    handle->internal = inlayi_handle_for(context, NULL, plan->serial);
+    return status;
+}
+
+static inline inlay_status inlayi_draw_indices(inlayi_blueprint *blueprint, int side,
+                                               const inlay_indices *indices) {
+    const char *name = side == INLAYI_OWNED ? "owned" : "needed";
+    const int64_t *list = indices->list;
+    int64_t bytes = 0;
+    if (!inlayi_multiply(indices->count, blueprint->form.entry_bytes, &bytes))
+        return inlay_error(INLAY_INVALID, "%s.count is %" PRId64 ", which %s", name, indices->count,
+                           indices->count < 0 ? "is negative" : "overflows in bytes");
+    for (int64_t at = 0; at < indices->count;) {
+        inlayi_stretch run = {
+            list ? list[at] : indices->first, list ? 1 : indices->count, {at, at}, at, side, 0, 0};
+        if (run.index < 0 || run.index > INLAYI_MAX_INDEX - run.count)
+            return inlay_error(INLAY_INVALID,
+                               "the %s indices from %" PRId64 ", at position %" PRId64
+                               ", are negative or reach 2^62",
+                               name, run.index, at);
+        while (list && at + run.count < indices->count &&
+               run.index + run.count < INLAYI_MAX_INDEX &&
+               list[at + run.count] == run.index + run.count)
+            run.count++;
+        inlayi_stretches_add(&blueprint->stretches, &run);
+        at += run.count;
+    }
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_draw_exchange(const inlay_exchange_desc *desc,
+                                                inlayi_blueprint *blueprint) {
+    if (!desc)
+        return inlayi_null_argument("desc");
+    blueprint->stream = desc->stream;
+    INLAY_TRY(inlayi_make_form(desc->type, desc->width, 1, desc->method, &blueprint->form));
+    INLAY_TRY(inlayi_draw_indices(blueprint, INLAYI_OWNED, &desc->owned));
+    return inlayi_draw_indices(blueprint, INLAYI_NEEDED, &desc->needed);
+}
+
+INLAY_API inlay_status inlay_exchange_create(inlay_context *context,
+                                             const inlay_exchange_desc *desc,
+                                             inlay_exchange *plan) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlayi_blueprint blueprint = INLAYI_ZERO;
+    inlay_status status =
+        inlayi_trade_build(context, inlayi_draw_exchange(desc, &blueprint), &blueprint, plan);
+    free(blueprint.stretches.items);
+    inlayi_leave(context);
+    return status;
+}
+
+INLAY_API inlay_status inlay_exchange_destroy(inlay_context *context, inlay_exchange plan) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlayi_trade *found = inlayi_roster_find(context, &plan);
+    inlay_status status = found ? inlay_ok() : inlayi_no_such_plan(context, &plan);
+    status = inlayi_trades_wait(context, plan.internal.serial, &status);
+    if (found && status.code == INLAY_OK) {
+        inlayi_list_remove(&inlayi_roster_of(context)->plans, &found->link);
+        inlayi_roster_of(context)->count--;
+        inlayi_trade_free(context, found);
+    }
+    inlayi_leave(context);
+    return status;
+}
+
+static inline inlay_status inlayi_trade_query(const inlay_context *context,
+                                              const inlay_exchange *handle,
+                                              inlay_exchange_info *info) {
+    const inlayi_trade *plan = inlayi_roster_find(context, handle);
+    if (!plan || !info)
+        return plan ? inlayi_null_argument("info") : inlayi_no_such_plan(context, handle);
+    const inlayi_side *owned = &plan->sides[INLAYI_OWNED], *needed = &plan->sides[INLAYI_NEEDED];
+    info->sources = needed->neighbours.count;
+    info->destinations = owned->neighbours.count;
+    info->bytes_received = needed->buffer_bytes;
+    info->bytes_sent = owned->buffer_bytes;
+    info->staged = plan->buffer_memory == INLAY_MEMORY_PINNED;
+    info->directory_runs = plan->directory_runs;
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_exchange_query(inlay_context *context, inlay_exchange plan,
+                                            inlay_exchange_info *info) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlay_status status = inlayi_trade_query(context, &plan, info);
+    inlayi_leave(context);
+    return status;
+}
+
+#endif

@@ -1,0 +1,200 @@
+// The calls of <inlay/exchange.h> that run a plan.
+#ifndef INLAYI_EXCHANGE_RUN_H
+#define INLAYI_EXCHANGE_RUN_H
+
+#include "roster.h"
+
+typedef struct inlayi_run_request {
+    int from;
+    inlay_combine combine;
+    void *const *arrays[INLAYI_SIDES];
+    int fields;
+} inlayi_run_request;
+
+// What is wrong with an array that the plan would touch, or NULL.
+static inline const char *inlayi_entries_fault(const inlay_context *context,
+                                               const inlayi_trade *plan, const void *array) {
+    const int64_t alignment = inlay_type_size(inlayi_real_part_type(plan->form.type));
+    if (!array)
+        return "is null";
+    if (((uintptr_t)array & (uintptr_t)(alignment - 1)) != 0)
+        return "is not aligned for its type";
+    if (inlayi_trade_is_on_gpu(plan))
+        return inlayi_memory_fault(inlay_locate(plan->mover.caller.device, array));
+    return inlayi_is_device_memory(context, array)
+               ? "is in a GPU's memory, but the plan was made without a stream of that GPU"
+               : NULL;
+}
+
+static inline inlay_status inlayi_check_run(const inlay_context *context, const inlayi_trade *plan,
+                                            const inlayi_run_request *run) {
+    if (plan->phase != INLAYI_RUN_NONE)
+        return inlay_error(INLAY_INVALID, "the exchange plan has a run in flight; end that first");
+    if (run->fields != plan->form.fields)
+        return inlay_error(INLAY_INVALID, "the exchange plan has %d fields, but is given %d",
+                           plan->form.fields, run->fields);
+    if (!run->arrays[0])
+        return inlayi_null_argument("fields");
+    if (run->combine != INLAY_INSERT && run->combine != INLAY_ADD)
+        return inlay_error(INLAY_INVALID, "%d is neither INLAY_INSERT nor INLAY_ADD",
+                           (int)run->combine);
+    if (run->combine == INLAY_ADD && inlayi_trade_is_on_gpu(plan) && !plan->mover.can_add)
+        return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64, and so cannot add %s entries",
+                           plan->mover.caller.device->info.name, inlay_type_name(plan->form.type));
+    const bool is_halo = run->arrays[INLAYI_OWNED] == run->arrays[INLAYI_NEEDED];
+    for (int which = 0, checked = 0; which < INLAYI_SIDES && !(is_halo && checked); which++)
+        for (int i = 0; i < run->fields && plan->sides[which].batch_count > 0; i++, checked++) {
+            const char *fault = inlayi_entries_fault(context, plan, run->arrays[which][i]);
+            if (fault && is_halo)
+                return inlay_error(INLAY_INVALID, "field %d of the halo %s", i, fault);
+            if (fault)
+                return inlay_error(INLAY_INVALID, "the array '%s' of the exchange %s",
+                                   which == INLAYI_OWNED ? "owned" : "needed", fault);
+        }
+    return inlay_ok();
+}
+
+// MPI knows nothing of streams. Waiting even for an empty kernel orders the landing, too.
+static inline inlay_status inlayi_pack_on_gpu(const inlayi_trade *plan, int from) {
+    INLAY_TRY(inlayi_trade_launch(plan, from, INLAYI_PACK));
+    return inlay_event_wait(plan->mover.done);
+}
+
+static inline inlay_status inlayi_run_begin(inlay_context *context, const inlay_exchange *handle,
+                                            const inlayi_run_request *run) {
+    inlayi_trade *plan = inlayi_roster_find(context, handle);
+    if (!plan)
+        return inlayi_no_such_plan(context, handle);
+    if (context->exchange.breakdown.code != INLAY_OK)
+        return context->exchange.breakdown;
+    INLAY_TRY(inlayi_check_run(context, plan, run));
+    for (int which = 0; which < INLAYI_SIDES; which++)
+        for (int i = 0; i < run->fields; i++)
+            plan->arrays[which][i] = run->arrays[which][i];
+    if (inlayi_trade_is_on_gpu(plan))
+        INLAY_TRY(inlayi_pack_on_gpu(plan, run->from));
+    plan->phase = INLAYI_RUN_TRAVELLING;
+    plan->from = run->from;
+    plan->landing = run->combine == INLAY_ADD ? INLAYI_ACCUMULATE : INLAYI_REPLACE;
+    plan->outcome.code = INLAY_OK;
+    inlayi_check_mpi(context, "starting an exchange", inlayi_trade_post(plan, run->from, false));
+    if (!inlayi_trade_is_on_gpu(plan))
+        inlayi_land_on_host(plan, true);
+    return inlay_ok();
+}
+
+// Copying a status takes as long as sending a short message, so success is made afresh.
+static inline inlay_status inlayi_begin_call(inlay_context *context, const char *call,
+                                             const inlay_exchange *handle,
+                                             const inlayi_run_request *run) {
+    INLAY_TRY(inlayi_enter(context, call));
+    inlay_status status = inlayi_run_begin(context, handle, run);
+    inlayi_leave_with(context, &status);
+    return status.code == INLAY_OK ? inlay_ok() : status;
+}
+
+INLAY_API inlay_status inlay_import_begin(inlay_context *context, inlay_exchange plan,
+                                          const void *owned, void *needed) {
+    void *const source = (void *)owned; // only read
+    const inlayi_run_request run = {INLAYI_OWNED, INLAY_INSERT, {&source, &needed}, 1};
+    return inlayi_begin_call(context, __func__, &plan, &run);
+}
+
+INLAY_API inlay_status inlay_export_begin(inlay_context *context, inlay_exchange plan,
+                                          const void *needed, void *owned, inlay_combine combine) {
+    void *const source = (void *)needed; // only read
+    const inlayi_run_request run = {INLAYI_NEEDED, combine, {&owned, &source}, 1};
+    return inlayi_begin_call(context, __func__, &plan, &run);
+}
+
+static inline inlay_status inlayi_no_such_run(const inlay_context *context,
+                                              const inlay_exchange *handle) {
+    return inlayi_roster_find(context, handle)
+               ? inlay_error(INLAY_INVALID, "the exchange plan has no run in flight")
+               : inlayi_no_such_plan(context, handle);
+}
+
+static inline inlay_status inlayi_run_test(inlay_context *context, const inlay_exchange *handle,
+                                           bool *arrived) {
+    inlayi_trade *plan = inlayi_roster_find(context, handle);
+    if (!plan || plan->phase == INLAYI_RUN_NONE)
+        return inlayi_no_such_run(context, handle);
+    if (!arrived)
+        return inlayi_null_argument("arrived");
+    inlayi_progress(context);
+    if (plan->phase == INLAYI_RUN_TRAVELLING)
+        inlayi_trade_advance(context, plan);
+    *arrived = plan->phase == INLAYI_RUN_ARRIVED && plan->outcome.code == INLAY_OK;
+    if (plan->phase != INLAYI_RUN_TRAVELLING && plan->outcome.code != INLAY_OK)
+        return plan->outcome;
+    return plan->phase == INLAYI_RUN_LANDING ? inlay_event_test(plan->mover.done, arrived)
+                                             : inlay_ok();
+}
+
+// Not a refusal that the next wait hears of, since the ranks need not poll alike.
+INLAY_API inlay_status inlay_exchange_arrived(inlay_context *context, inlay_exchange plan,
+                                              bool *arrived) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlay_status status = inlayi_run_test(context, &plan, arrived);
+    inlayi_leave(context);
+    return status.code == INLAY_OK ? inlay_ok() : status;
+}
+
+static inline bool inlayi_run_has_travelled(const inlay_context *context, const void *plan) {
+    (void)context;
+    return ((const inlayi_trade *)plan)->phase != INLAYI_RUN_TRAVELLING;
+}
+
+static inline bool inlayi_has_tasks(inlay_context *context) {
+    inlayi_lock(&context->graph.lock);
+    bool has_tasks = context->graph.in_flight > 0;
+    inlayi_unlock(&context->graph.lock);
+    return has_tasks;
+}
+
+// With no tasks to serve, it polls as tightly as MPI's own wait would, for a while.
+static inline void inlayi_run_travel(inlay_context *context, inlayi_trade *plan) {
+    const double tight = 0.005;
+    double deadline = 0;
+    if (inlayi_trade_advance(context, plan))
+        return;
+    for (bool spins = !inlayi_has_tasks(context); spins; spins = inlayi_now() < deadline) {
+        for (int poll = 0; poll < 64; poll++)
+            if (inlayi_trade_advance(context, plan))
+                return;
+        deadline = deadline > 0 ? deadline : inlayi_now() + tight;
+    }
+    inlayi_roster_of(context)->awaited = plan;
+    context->guest.blocked = true;
+    inlayi_drive(context, inlayi_run_has_travelled, plan);
+    context->guest.blocked = false;
+    inlayi_roster_of(context)->awaited = NULL;
+}
+
+static inline inlay_status inlayi_run_end(inlay_context *context, const inlay_exchange *handle) {
+    inlayi_trade *plan = inlayi_roster_find(context, handle);
+    if (!plan || plan->phase == INLAYI_RUN_NONE)
+        return inlayi_no_such_run(context, handle);
+    if (plan->phase == INLAYI_RUN_TRAVELLING)
+        inlayi_run_travel(context, plan);
+    if (plan->phase == INLAYI_RUN_LANDING && plan->outcome.code == INLAY_OK)
+        plan->outcome = inlay_event_wait(plan->mover.done);
+    else if (plan->phase == INLAYI_RUN_LANDING) // some fields may have been launched
+        (void)inlay_stream_wait(plan->mover.own);
+    plan->phase = INLAYI_RUN_NONE;
+    if (plan->outcome.code == INLAY_OK)
+        return inlay_ok();
+    if (plan->outcome.code != INLAY_MISMATCH)
+        inlayi_report(context, INLAYI_BLAME_FAILURE, plan->outcome);
+    return plan->outcome;
+}
+
+// Its failure may be an effect of another rank's refusal, which it must not hide at the next wait.
+INLAY_API inlay_status inlay_exchange_end(inlay_context *context, inlay_exchange plan) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlay_status status = inlayi_run_end(context, &plan);
+    inlayi_leave(context);
+    return status.code == INLAY_OK ? inlay_ok() : status;
+}
+
+#endif

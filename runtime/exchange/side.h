@@ -1,0 +1,173 @@
+// One side of a plan: what it exchanges with each rank, as 2-D copies between its array and its
+// buffer.
+#ifndef INLAYI_EXCHANGE_SIDE_H
+#define INLAYI_EXCHANGE_SIDE_H
+
+#include <inlay/exchange.h>
+
+#include "../type/type.h"
+#include "stretch.h"
+
+// A match of this many bytes takes longer to pack than to send by itself.
+enum { INLAYI_LONG_MATCH = 16 * 1024 };
+
+// What the ranks must agree on.
+typedef struct inlayi_trade_form {
+    inlay_type type;
+    int64_t entry_bytes;
+    int fields;
+    inlay_exchange_method method;
+    bool is_halo;
+} inlayi_trade_form;
+
+// `count` runs, in bytes. `here` is in this side's array. `there` is in the batch or, if the other
+// side is this rank's too, in that side's array.
+typedef struct inlayi_side_move {
+    int64_t here, there, bytes, count;
+    int64_t here_pitch, there_pitch;
+} inlayi_side_move;
+
+// Matches with one rank that travel together. The buffer has room for its fields, one after
+// another.
+typedef struct inlayi_batch {
+    int rank;
+    bool local;           // the rank is this one, and the buffer is not used
+    bool alone;           // it is one long match, and each field is a message
+    bool whole;           // each message is one run of the array, so it need not be packed
+    int64_t start, bytes; // in the buffer; of one field
+    int64_t first_move, move_count;
+} inlayi_batch;
+
+typedef struct inlayi_side {
+    inlayi_batch *batches; // in order of rank
+    inlayi_side_move *moves;
+    int64_t batch_count, move_count;
+    int64_t moved_bytes, buffer_bytes; // the latter leaves out what stays on this rank
+    char *buffer;
+    inlayi_neighbours neighbours;
+} inlayi_side;
+
+static inline void inlayi_side_add_run(inlayi_side *side, inlayi_batch *batch,
+                                       inlayi_side_move run) {
+    inlayi_side_move *last = batch->move_count ? &side->moves[side->move_count - 1] : NULL;
+    if (run.bytes == 0)
+        return;
+    if (last && last->bytes == run.bytes && last->count == 1) {
+        last->here_pitch = run.here - last->here;
+        last->there_pitch = run.there - last->there;
+    }
+    if (last && last->bytes == run.bytes &&
+        run.here == last->here + last->count * last->here_pitch &&
+        run.there == last->there + last->count * last->there_pitch) {
+        last->count++;
+    } else {
+        side->moves[side->move_count++] = run;
+        batch->move_count++;
+    }
+}
+
+static inline int inlayi_by_place_in_array(const void *first, const void *second) {
+    const inlayi_side_move *a = (const inlayi_side_move *)first,
+                           *b = (const inlayi_side_move *)second;
+    return a->here != b->here ? inlayi_compare_numbers(a->here, b->here)
+                              : inlayi_compare_numbers(a->there, b->there);
+}
+
+static inline bool inlayi_is_long(const inlayi_stretch *match, const inlayi_trade_form *form) {
+    return match->count * form->entry_bytes >= INLAYI_LONG_MATCH;
+}
+
+// Makes a batch of the first of `count` matches, and returns how many it took. Both ranks must cut
+// alike, so that depends on nothing but the matches and the form.
+static inline int64_t inlayi_side_add_batch(inlayi_side *side, const inlayi_stretch *matches,
+                                            int64_t count, const inlayi_trade_form *form,
+                                            int rank) {
+    inlayi_batch *batch = &side->batches[side->batch_count++];
+    inlayi_side_move run = {0, 0, 0, 1, 0, 0};
+    int64_t taken = 0;
+    batch->rank = matches->rank;
+    batch->local = matches->rank == rank;
+    batch->alone = inlayi_is_long(matches, form);
+    batch->first_move = side->move_count;
+    do {
+        const inlayi_stretch *match = &matches[taken++];
+        inlayi_side_move next = {match->at[match->side] * form->entry_bytes,
+                                 batch->local ? match->at[!match->side] * form->entry_bytes
+                                              : batch->bytes,
+                                 match->count * form->entry_bytes,
+                                 1,
+                                 0,
+                                 0};
+        batch->bytes += batch->local ? 0 : next.bytes;
+        side->moved_bytes += next.bytes * form->fields;
+        if (next.here == run.here + run.bytes && next.there == run.there + run.bytes) {
+            run.bytes += next.bytes;
+        } else {
+            inlayi_side_add_run(side, batch, run);
+            run = next;
+        }
+    } while (taken < count && matches[taken].rank == batch->rank && !batch->alone &&
+             !inlayi_is_long(&matches[taken], form));
+    inlayi_side_add_run(side, batch, run);
+    // The two ends of a plane's rows share lines of the cache. Other plans promise their order.
+    if (form->is_halo)
+        qsort(side->moves + batch->first_move, (size_t)batch->move_count, sizeof *side->moves,
+              inlayi_by_place_in_array);
+    batch->whole = batch->move_count == 1 && side->moves[batch->first_move].count == 1 &&
+                   (batch->alone || form->fields == 1);
+    batch->start = side->buffer_bytes;
+    side->buffer_bytes += batch->bytes * form->fields;
+    return taken;
+}
+
+// The counts are right only if they fit an int, which the method that uses them checks.
+static inline bool inlayi_side_list_neighbours(inlayi_side *side, const inlayi_trade_form *form) {
+    inlayi_neighbours *all = &side->neighbours;
+    all->ranks = INLAYI_NEW(int, 3 * side->batch_count);
+    if (!all->ranks)
+        return false;
+    all->entries = all->ranks + side->batch_count;
+    all->starts = all->entries + side->batch_count;
+    for (const inlayi_batch *batch = side->batches; batch < side->batches + side->batch_count;
+         batch++) {
+        if (batch->local)
+            continue;
+        if (all->count == 0 || all->ranks[all->count - 1] != batch->rank) {
+            all->ranks[all->count] = batch->rank;
+            all->starts[all->count++] = (int)(batch->start / form->entry_bytes);
+        }
+        int64_t end = (batch->start + batch->bytes * form->fields) / form->entry_bytes;
+        all->entries[all->count - 1] = (int)(end - all->starts[all->count - 1]);
+    }
+    return true;
+}
+
+// From the matches of one side, as the directory gives them. The buffer is left to the caller.
+static inline inlay_status inlayi_side_build(inlayi_side *side, const inlayi_stretch *matches,
+                                             int64_t count, const inlayi_trade_form *form,
+                                             int rank) {
+    int64_t room = INT64_MAX / form->entry_bytes / form->fields, batches = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if ((room -= matches[i].count) < 0)
+            return inlay_error(INLAY_UNSUPPORTED, "the bytes that a rank exchanges overflow");
+        batches += i == 0 || matches[i].rank != matches[i - 1].rank ||
+                   inlayi_is_long(&matches[i], form) || inlayi_is_long(&matches[i - 1], form);
+    }
+    side->batches = INLAYI_NEW(inlayi_batch, batches);
+    side->moves = INLAYI_NEW(inlayi_side_move, count);
+    if (!side->batches || !side->moves)
+        return inlayi_no_memory("an exchange plan");
+    for (int64_t done = 0; done < count;)
+        done += inlayi_side_add_batch(side, matches + done, count - done, form, rank);
+    (void)INLAYI_RESIZE(inlayi_side_move, &side->moves, side->move_count); // only ever smaller
+    return inlayi_side_list_neighbours(side, form) ? inlay_ok()
+                                                   : inlayi_no_memory("an exchange plan");
+}
+
+static inline void inlayi_side_free(inlayi_side *side) {
+    free(side->batches);
+    free(side->moves);
+    free(side->neighbours.ranks);
+}
+
+#endif

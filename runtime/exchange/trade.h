@@ -1,0 +1,172 @@
+// A trade is the inside of an exchange plan. These are the steps of a run: posting its messages,
+// and landing what they brought.
+#ifndef INLAYI_EXCHANGE_TRADE_H
+#define INLAYI_EXCHANGE_TRADE_H
+
+#include "../task/wait.h"
+#include "mover.h"
+
+typedef enum inlayi_run_phase {
+    INLAYI_RUN_NONE,
+    INLAYI_RUN_TRAVELLING,
+    INLAYI_RUN_LANDING, // on a GPU
+    INLAYI_RUN_ARRIVED
+} inlayi_run_phase;
+
+typedef struct inlayi_trade {
+    inlayi_link link;
+    uint64_t serial; // the same on every rank
+    inlayi_trade_form form;
+    inlayi_side sides[INLAYI_SIDES];
+    inlayi_mpi_way ways[INLAYI_SIDES]; // by direction
+    int64_t begun[INLAYI_SIDES];       // likewise
+    int64_t max_bytes;                 // in one message
+    bool swaps;                        // it has other ranks, and a neighbourhood collective
+    inlayi_mover mover;
+    inlay_device *buffer_device;
+    inlay_memory buffer_memory;
+    int64_t directory_runs;
+
+    // The run in flight.
+    inlayi_run_phase phase;
+    int from; // the side that sends
+    inlayi_motion landing;
+    void **arrays[INLAYI_SIDES]; // an address for each field
+    inlay_status outcome;
+} inlayi_trade;
+
+static inline bool inlayi_trade_is_on_gpu(const inlayi_trade *plan) {
+    return plan->mover.caller.device != NULL;
+}
+
+// Whether MPI reads or writes the batch in the array itself. An export's contributions may overlap,
+// and must land in order.
+static inline bool inlayi_travels_in_place(const inlayi_trade *plan, const inlayi_batch *batch,
+                                           int which, bool sends) {
+    return batch->whole && (sends || which == INLAYI_NEEDED) && !plan->swaps &&
+           !inlayi_trade_is_on_gpu(plan);
+}
+
+static inline int inlayi_batch_messages(const inlayi_trade *plan, const inlayi_batch *batch,
+                                        int64_t *bytes) {
+    *bytes = batch->alone ? batch->bytes : batch->bytes * plan->form.fields;
+    return batch->alone ? plan->form.fields : 1;
+}
+
+// Between the batch's place in the buffer, or the other array, and its side's array.
+static inline void inlayi_trade_move(const inlayi_trade *plan, int which, const inlayi_batch *batch,
+                                     inlayi_motion motion) {
+    const inlayi_side *side = &plan->sides[which];
+    for (int field = 0; field < plan->form.fields; field++)
+        inlayi_batch_move(side, batch, motion, plan->form.type, (char *)plan->arrays[which][field],
+                          batch->local ? (char *)plan->arrays[!which][field]
+                                       : side->buffer + batch->start + field * batch->bytes);
+}
+
+static inline int inlayi_post_batch(inlayi_trade *plan, int which, const inlayi_batch *batch,
+                                    bool sends, bool in_place) {
+    const inlayi_side *side = &plan->sides[which];
+    inlayi_mpi_way *way = &plan->ways[sends ? which : !which];
+    int64_t bytes = 0;
+    int code = MPI_SUCCESS, messages = inlayi_batch_messages(plan, batch, &bytes);
+    for (int i = 0; i < messages; i++) {
+        char *data = in_place ? (char *)plan->arrays[which][i] + side->moves[batch->first_move].here
+                              : side->buffer + batch->start + i * bytes;
+        for (int64_t done = 0; done < bytes && code == MPI_SUCCESS; done += plan->max_bytes)
+            code = inlayi_mpi_way_post(way, sends, batch->rank, data + done,
+                                       (int)inlayi_min(bytes - done, plan->max_bytes));
+    }
+    return code;
+}
+
+// Posts one side's sends or receives. Each batch leaves as soon as it is packed.
+static inline int inlayi_post_side(inlayi_trade *plan, int which, bool sends, bool blank) {
+    const inlayi_side *side = &plan->sides[which];
+    int code = MPI_SUCCESS;
+    for (int64_t i = 0; i < side->batch_count && code == MPI_SUCCESS; i++) {
+        const inlayi_batch *batch = &side->batches[i];
+        bool in_place = !blank && inlayi_travels_in_place(plan, batch, which, sends);
+        if (batch->local)
+            continue;
+        if (sends && !in_place && !blank && !inlayi_trade_is_on_gpu(plan))
+            inlayi_trade_move(plan, which, batch, INLAYI_PACK);
+        if (!plan->swaps)
+            code = inlayi_post_batch(plan, which, batch, sends, in_place);
+    }
+    return code;
+}
+
+// Starts a run's messages, and gives MPI's code. A `blank` run touches only the buffers.
+static inline int inlayi_trade_post(inlayi_trade *plan, int from, bool blank) {
+    const inlayi_side *out = &plan->sides[from], *in = &plan->sides[!from];
+    plan->begun[from]++;
+    int code = inlayi_post_side(plan, !from, false, blank);
+    if (code == MPI_SUCCESS)
+        code = inlayi_post_side(plan, from, true, blank);
+    if (code == MPI_SUCCESS && plan->swaps)
+        code = inlayi_mpi_way_swap(&plan->ways[from], out->buffer, &out->neighbours, in->buffer,
+                                   &in->neighbours);
+    return code;
+}
+
+// An import's entries do not overlap, so those from this rank land `early`, while the rest travel.
+static inline void inlayi_land_on_host(const inlayi_trade *plan, bool early) {
+    const int which = !plan->from;
+    const inlayi_side *side = &plan->sides[which];
+    for (int64_t i = 0; i < side->batch_count; i++) {
+        const inlayi_batch *batch = &side->batches[i];
+        if (early == (batch->local && which == INLAYI_NEEDED) &&
+            (batch->local || !inlayi_travels_in_place(plan, batch, which, false)))
+            inlayi_trade_move(plan, which, batch, plan->landing);
+    }
+}
+
+static inline inlay_status inlayi_trade_launch(const inlayi_trade *plan, int which,
+                                               inlayi_motion motion) {
+    return inlayi_mover_run(&plan->mover, which, plan->sides[which].buffer, motion,
+                            plan->form.fields, plan->arrays[which], plan->arrays[!which]);
+}
+
+// After a failure of MPI the context makes no more calls of it.
+static inline void inlayi_check_mpi(inlay_context *context, const char *what, int code) {
+    if (code != MPI_SUCCESS)
+        inlayi_check_transport(context, inlayi_mpi_status(what, code));
+}
+
+// For a run that is travelling. Never blocks, and returns whether that is over.
+static inline bool inlayi_trade_advance(inlay_context *context, inlayi_trade *plan) {
+    inlayi_mpi_calls *calls = &plan->ways[plan->from].calls;
+    if (context->exchange.breakdown.code == INLAY_OK)
+        inlayi_check_mpi(context, "MPI_Testall", inlayi_mpi_calls_test(calls));
+    if (context->exchange.breakdown.code != INLAY_OK)
+        plan->outcome = context->exchange.breakdown;
+    else if (calls->count > 0)
+        return false;
+    plan->phase = INLAYI_RUN_ARRIVED;
+    if (plan->outcome.code == INLAY_OK && inlayi_trade_is_on_gpu(plan)) {
+        plan->phase = INLAYI_RUN_LANDING;
+        plan->outcome = inlayi_trade_launch(plan, !plan->from, plan->landing);
+    } else if (plan->outcome.code == INLAY_OK) {
+        inlayi_land_on_host(plan, false);
+    }
+    return true;
+}
+
+// Every rank must have begun what this one has, as they have after a wait. NULL is fine.
+static inline void inlayi_trade_free(const inlay_context *context, inlayi_trade *plan) {
+    if (!plan)
+        return;
+    if (plan->phase == INLAYI_RUN_TRAVELLING && context->exchange.breakdown.code == INLAY_OK)
+        (void)inlayi_mpi_calls_wait(&plan->ways[plan->from].calls);
+    inlayi_mover_close(&plan->mover);
+    for (int which = 0; which < INLAYI_SIDES; which++) {
+        inlayi_mpi_way_close(&plan->ways[which]);
+        if (plan->buffer_device)
+            (void)inlay_free(plan->buffer_device, plan->buffer_memory, plan->sides[which].buffer);
+        inlayi_side_free(&plan->sides[which]);
+        free(plan->arrays[which]);
+    }
+    free(plan);
+}
+
+#endif
