@@ -13,6 +13,11 @@ typedef struct inlay_device_statistics {
     bool lost;               // it failed, and is used no more; see docs/recovery.md
     const char *loss_reason; // NULL unless it is lost. The context owns it, until it closes.
     int64_t pool_shrinks;    // times that the driver refused memory which the pool's limit allowed
+
+    // GPU-aware MPI: whether it is in use for this device, and the tasks' data that went between
+    // its memory and other ranks without passing through the host's.
+    bool mpi_reaches;
+    int64_t bytes_sent_directly, bytes_received_directly;
 } inlay_device_statistics;
 
 typedef struct inlay_statistics {

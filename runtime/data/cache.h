@@ -12,6 +12,8 @@ typedef struct inlayi_cache {
     inlayi_list residents;
     inlayi_list stranded;
     int64_t evictions;
+    int loans;                          // copies that messages are reading or writing
+    int64_t bytes_sent, bytes_received; // by those
 } inlayi_cache;
 
 // On failure, close the cache.
@@ -140,7 +142,7 @@ static inline bool inlayi_copy_evict(inlayi_copy *copy) {
 
 // Ready when every copy that has no users is gone.
 static inline bool inlayi_cache_clear(inlayi_cache *cache) {
-    bool ready = true;
+    bool ready = cache->loans == 0;
     for (inlayi_link *link = cache->copies.first; link;) {
         inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, recency, link);
         link = link->next;
@@ -248,7 +250,8 @@ static inline void inlayi_cache_close(inlayi_cache *cache) {
             inlayi_copy_drop(copy);
         }
     }
-    inlayi_pool_trim(&cache->pool, 0);
+    if (cache->loans == 0)
+        inlayi_pool_trim(&cache->pool, 0);
 }
 
 #endif

@@ -113,7 +113,7 @@ static inline inlay_status inlayi_prepare_gemm(inlay_context *context, const inl
 }
 
 INLAY_API inlay_status inlay_gemm(inlay_context *context, const inlay_gemm_desc *desc) {
-    INLAY_TRY(inlayi_enter(context, __func__));
+    INLAY_TRY(inlayi_enter_to_wait(context, __func__));
     inlayi_tasker tasker = INLAYI_ZERO;
     inlayi_sweeper sweeper = INLAYI_ZERO;
     inlay_status status =

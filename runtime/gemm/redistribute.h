@@ -137,7 +137,7 @@ static inline inlay_status inlayi_prepare_redistribution(inlay_context *context,
 
 INLAY_API inlay_status inlay_redistribute(inlay_context *context,
                                           const inlay_redistribute_desc *desc) {
-    INLAY_TRY(inlayi_enter(context, __func__));
+    INLAY_TRY(inlayi_enter_to_wait(context, __func__));
     inlayi_redistribution work = INLAYI_ZERO;
     inlay_status status = inlayi_wait_after(context, "redistribution",
                                             inlayi_prepare_redistribution(context, desc, &work));

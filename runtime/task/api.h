@@ -95,9 +95,6 @@ static inline inlay_status inlayi_context_make(const inlayi_transport *transport
         context->workers[i].context = context;
     for (int device = 0; device < machine->device_count; device++)
         context->gpus[device].device = machine->devices[device];
-    // Every receive in the window needs a tag of its own.
-    if (transport->size > 1 && machine->options.window > transport->max_tag)
-        context->machine.options.window = transport->max_tag;
     inlayi_survey_reach(context);
     inlayi_begin_epoch(context, false);
     *made = context;

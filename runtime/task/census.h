@@ -80,6 +80,10 @@ static inline void inlayi_census_read(inlay_context *context) {
     if ((context->guest.ops && context->guest.ops->settle(context, finished)) || finished)
         return;
     const inlayi_node *oldest = INLAYI_OWNER(inlayi_node, link, context->exchange.nodes.first);
+    if (context->exchange.lost_request)
+        inlayi_report(context, INLAYI_BLAME_FAILURE,
+                      inlayi_no_memory("a request from another rank"));
+    context->exchange.lost_request = false;
     if (oldest)
         inlayi_report(context, INLAYI_BLAME_DEADLOCK,
                       inlay_error(INLAY_MISMATCH,

@@ -66,9 +66,12 @@ static inline void inlayi_start_at_home(inlay_context *context, inlayi_node *nod
 
 static inline bool inlayi_start_homed(inlay_context *context) {
     bool moved = false;
+    uint64_t oldest_receive = 0;
     for (inlayi_list list = inlayi_list_take(&context->homing); list.first;) {
         inlayi_node *node = inlayi_node_pop(&list);
-        if (inlayi_bring_home(node) && inlayi_vacate_homes(node)) {
+        bool ready = inlayi_direct_source(context, node) ||
+                     (inlayi_bring_home(node) && inlayi_vacate_homes(node));
+        if (ready && !inlayi_lacks_tag(context, node, &oldest_receive)) {
             inlayi_start_at_home(context, node);
             moved = true;
         } else {

@@ -7,8 +7,7 @@
 #ifndef INLAYI_TASK_EXCHANGE_H
 #define INLAYI_TASK_EXCHANGE_H
 
-#include "graph.h"
-#include "reach.h"
+#include "direct.h"
 
 enum { INLAYI_REQUEST_TAG = 0, INLAYI_OFFER_BUCKETS = 4096 };
 
@@ -66,9 +65,14 @@ static inline int64_t inlayi_most_calls(const inlay_context *context, const inla
 
 static inline void inlayi_message_end(inlay_context *context, inlayi_node *node) {
     inlayi_message_part *message = &node->message;
-    if (node->kind == INLAYI_RECEIVE && message->packed && !node->cancelled)
+    if (message->lender) {
+        inlay_status status = inlayi_end_loan(node);
+        if (status.code != INLAY_OK)
+            inlayi_message_fail(context, node, status);
+    } else if (node->kind == INLAYI_RECEIVE && message->packed && !node->cancelled) {
         inlayi_array_shuttle(inlayi_message_array(node), INLAYI_TO_HOME, 0,
                              message->offer.request.bytes, message->payload);
+    }
     if (node->kind == INLAYI_RECEIVE && message->offer.request.tag != INLAYI_REQUEST_TAG) {
         context->exchange.awaited[message->offer.request.tag] = NULL;
         context->exchange.tags_used--;
@@ -84,8 +88,11 @@ static inline inlay_status inlayi_find_payload(inlay_context *context, inlayi_no
     inlayi_message_part *message = &node->message;
     const inlayi_array *array = inlayi_message_array(node);
     int64_t bytes = message->offer.request.bytes;
+    inlayi_copy *source = inlayi_direct_source(context, node);
     if (bytes == 0 || !array) {
         message->payload = &message->token;
+    } else if (source) {
+        inlayi_lend_copy(message, source);
     } else if (inlayi_array_is_contiguous(array)) {
         message->payload = array->home;
     } else {
@@ -122,7 +129,10 @@ static inline inlay_status inlayi_answer(inlay_context *context, inlayi_node *no
                                          const inlayi_request *request) {
     inlayi_message_part *message = &node->message;
     inlay_status status = inlayi_check_request(&message->offer.request, request);
-    if (status.code == INLAY_OK && !node->cancelled)
+    // A datum that was left on its GPU may have been lost since.
+    if (node->use_count && inlayi_array_is_stranded(inlayi_message_array(node)))
+        node->cancelled = true;
+    if (status.code == INLAY_OK && !inlayi_node_is_cancelled(node))
         status = inlayi_find_payload(context, node);
     if (status.code != INLAY_OK)
         inlayi_message_fail(context, node, status);
@@ -132,9 +142,12 @@ static inline inlay_status inlayi_answer(inlay_context *context, inlayi_node *no
     context->exchange.messages_sent += node->use_count;
     context->exchange.bytes_sent += request->bytes;
     int64_t bytes = inlayi_max(1, request->bytes), part = context->transport.max_bytes;
-    for (int64_t sent = 0; sent < bytes; sent += part)
-        INLAY_TRY(inlayi_transmit(context, node, request->tag, message->payload + sent,
-                                  inlayi_min(part, bytes - sent)));
+    for (int64_t sent = 0; sent < bytes; sent += part) {
+        inlayi_envelope envelope = {(int)request->route.peer, request->tag,
+                                    inlayi_min(part, bytes - sent)};
+        context->exchange.balance++;
+        INLAY_TRY(inlayi_post_part(context, node, &envelope, sent));
+    }
     return inlay_ok();
 }
 
@@ -162,6 +175,24 @@ static inline inlay_status inlayi_match(inlay_context *context, inlayi_offer *of
     return inlay_ok();
 }
 
+// Whether a node that is ready must wait for a tag. The last one is kept for the oldest receive,
+// which all the others may depend on. `oldest` starts as 0, and saves looking for that again.
+static inline bool inlayi_lacks_tag(inlay_context *context, const inlayi_node *node,
+                                    uint64_t *oldest) {
+    int left = context->transport.max_tag - context->exchange.tags_used;
+    if (node->kind != INLAYI_RECEIVE || left != 1)
+        return node->kind == INLAYI_RECEIVE && left == 0;
+    if (!*oldest) {
+        *oldest = node->serial;
+        inlayi_lock(&context->graph.lock);
+        for (const inlayi_node *other = context->node_records; other; other = other->next_record)
+            if (other->serial && other->serial < *oldest && other->kind == INLAYI_RECEIVE)
+                *oldest = other->serial;
+        inlayi_unlock(&context->graph.lock);
+    }
+    return node->serial != *oldest;
+}
+
 static inline inlay_status inlayi_claim_tag(inlay_context *context, inlayi_node *node) {
     inlayi_exchange *exchange = &context->exchange;
     // Half the tags are kept free where that is possible, so that the search is short.
@@ -173,10 +204,6 @@ static inline inlay_status inlayi_claim_tag(inlay_context *context, inlayi_node 
         while (exchange->tag_count < wanted)
             exchange->awaited[++exchange->tag_count] = NULL;
     }
-    if (exchange->tags_used == exchange->tag_count)
-        return inlay_error(INLAY_UNSUPPORTED,
-                           "all %d message tags are in use; release acquired data sooner",
-                           exchange->tag_count);
     do
         exchange->last_tag = exchange->last_tag % exchange->tag_count + 1;
     while (exchange->awaited[exchange->last_tag]);
@@ -232,7 +259,7 @@ static inline void inlayi_check_transport(inlay_context *context, inlay_status s
     inlayi_exchange_abort(context);
 }
 
-// For a send or receive whose turn has come, and whose datum is at home.
+// For a send or receive whose turn has come, and whose datum is at home or can leave directly.
 static inline void inlayi_message_start(inlay_context *context, inlayi_node *node) {
     const inlayi_array *array = inlayi_message_array(node);
     inlayi_offer *offer = &node->message.offer;
@@ -256,7 +283,7 @@ static inline void inlayi_message_start(inlay_context *context, inlayi_node *nod
 static inline inlay_status inlayi_accept_in_sink(inlay_context *context,
                                                  const inlayi_envelope *envelope) {
     inlayi_notice *sink = &context->exchange.sink;
-    inlayi_report(context, INLAYI_BLAME_FAILURE, inlayi_no_memory("a request from another rank"));
+    context->exchange.lost_request |= envelope->bytes == sizeof(inlayi_request);
     sink->ticket = INLAYI_TICKET_SINK;
     context->exchange.sink_is_busy = true;
     context->exchange.calls++;
@@ -307,14 +334,12 @@ static inline inlay_status inlayi_accept(inlay_context *context, const inlayi_en
                            "the same version of Inlay",
                            envelope->peer);
     inlayi_message_part *message = &node->message;
-    char *place =
-        message->payload + (inlayi_max(1, message->offer.request.bytes) - message->expected);
+    int64_t offset = inlayi_max(1, message->offer.request.bytes) - message->expected;
     node->cancelled |= envelope->bytes == 0;
+    if (offset == 0 && message->offer.request.bytes > 0 && !node->cancelled)
+        inlayi_land_directly(context, node);
     message->expected = envelope->bytes ? message->expected - envelope->bytes : 0;
-    message->calls++;
-    exchange->calls++;
-    return context->transport.ops->receive(context->transport.state, envelope, place,
-                                           &message->ticket);
+    return inlayi_post_part(context, node, envelope, offset);
 }
 
 static inline inlay_status inlayi_redeem(inlay_context *context, inlayi_ticket *ticket) {

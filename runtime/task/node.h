@@ -134,12 +134,14 @@ typedef struct inlayi_offer {
 
 typedef struct inlayi_message_part {
     inlayi_ticket ticket;
-    inlayi_offer offer;   // for a receive, the request that it sends
-    char *payload;        // the home, `packed`, or `token`
-    inlayi_block *packed; // for a home whose columns do not adjoin
-    char token;           // stands for an empty payload, since an empty message means poison
-    int64_t expected;     // bytes that have not begun to arrive
-    int calls;            // transport calls not yet finished
+    inlayi_offer offer;          // for a receive, the request that it sends
+    char *payload;               // the home, `packed`, or `token`
+    inlayi_block *packed;        // for a home whose columns do not adjoin
+    char token;                  // stands for an empty payload, since an empty message means poison
+    int64_t expected;            // bytes that have not begun to arrive
+    int calls;                   // transport calls not yet finished
+    struct inlayi_cache *lender; // the GPU whose copy is the payload instead; see direct.h
+    inlayi_copy *copy;
 } inlayi_message_part;
 
 typedef struct inlayi_hold_part {

@@ -175,6 +175,7 @@ typedef struct inlayi_exchange {
     // waiting for this rank.
     inlayi_notice sink;
     bool sink_is_busy;
+    bool lost_request; // it may belong to the next wait, so the census reports it
 } inlayi_exchange;
 
 // The columns of a census; each is summed over the ranks.

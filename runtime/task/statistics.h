@@ -17,6 +17,9 @@ static inline inlay_device_statistics inlayi_device_statistics(inlay_context *co
     statistics.lost = gpu->lost;
     statistics.loss_reason = gpu->lost ? gpu->health.message : NULL;
     statistics.pool_shrinks = gpu->cache.pool.shrinks;
+    statistics.mpi_reaches = gpu->device->internal.mpi_reaches;
+    statistics.bytes_sent_directly = gpu->cache.bytes_sent;
+    statistics.bytes_received_directly = gpu->cache.bytes_received;
     return statistics;
 }
 

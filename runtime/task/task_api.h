@@ -183,6 +183,12 @@ static inline inlay_status inlayi_connect(inlay_context *context, const inlay_ta
     return inlay_ok();
 }
 
+static inline inlay_status inlayi_not_submitted(const inlayi_class *task_class, bool local,
+                                                int64_t number, const inlay_status *why) {
+    return inlay_error(why->code, "%stask %" PRId64 " of class '%s' could not be submitted: %s",
+                       local ? "local " : "", number, task_class->name, why->message);
+}
+
 static inline inlay_status inlayi_submit(inlay_context *context, const inlay_task_desc *desc,
                                          inlay_task *task) {
     if (!desc)
@@ -201,8 +207,10 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
     int64_t number = context->submitted[local] + 1;
     inlayi_node *node = NULL;
     if (rank == context->transport.rank) {
-        INLAY_TRY(inlayi_task_make(context, task_class, (size_t)desc->access_count,
-                                   (size_t)desc->after_count, desc->argument_bytes, &node));
+        status = inlayi_task_make(context, task_class, (size_t)desc->access_count,
+                                  (size_t)desc->after_count, desc->argument_bytes, &node);
+        if (status.code != INLAY_OK)
+            return inlayi_not_submitted(task_class, local, number, &status);
         if (desc->argument_bytes)
             memcpy(node->task.arguments, desc->arguments, desc->argument_bytes);
         node->priority = desc->priority;
@@ -218,6 +226,7 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
     status = inlayi_connect(context, desc, rank, spans_ranks, node);
     if (status.code != INLAY_OK) {
         // Some of its messages may be in, so this is too late for a refusal.
+        status = inlayi_not_submitted(task_class, local, number, &status);
         inlayi_report(context, INLAYI_BLAME_FAILURE, status);
         if (node)
             inlayi_node_discard(context, node);

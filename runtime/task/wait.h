@@ -9,7 +9,8 @@ static inline void inlayi_trim(inlay_context *context, int64_t keep) {
     if (!context->exchange.dangling)
         inlayi_pool_trim(&context->scratch, keep);
     for (int device = 1; device < context->machine.device_count; device++)
-        inlayi_pool_trim(&context->gpus[device].cache.pool, keep);
+        if (context->gpus[device].cache.loans == 0) // a lost GPU's memory counts as free
+            inlayi_pool_trim(&context->gpus[device].cache.pool, keep);
 }
 
 static inline bool inlayi_gpus_are_idle(const inlay_context *context, const void *unused) {

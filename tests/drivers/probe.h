@@ -9,6 +9,7 @@
 //   INLAY_SIM_MAX_PITCH       the largest pitch of a 2-D copy (default 2^31 - 1)
 //   INLAY_SIM_DRIVER_VERSION  as the vendor counts it, such as 12040
 //   INLAY_SIM_FAIL            CALL=CODE: that call always returns that error, as in cuInit=803
+//   INLAY_SIM_FILL_PINNED     0: new pinned memory is not filled with NaNs, which takes time
 //   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 exclusive (default 0)
 //   INLAY_SIM_MANAGED         0: the devices have no managed memory
 //   INLAY_SIM_FIRST_SM        what the first CUDA device says it is, such as 70; it stays an sm_90
@@ -54,6 +55,12 @@ typedef struct sim_probe {
     void (*lose)(int device);
     // Loses it after so many more calls. One that is lost and no longer open works again till then.
     void (*lose_after)(int device, int64_t calls);
+    // The driver's call of that number, counted from the next as 1, gives the vendor's `code`; 0
+    // for none. Returns how many were made since this was last called. A driver refuses to give
+    // something back only when its device is lost, so at such a call the first device is instead.
+    int64_t (*fail_call)(int64_t number, int code);
+    // Where the host finds the contents of any memory, as a GPU-aware MPI does.
+    void *(*reach)(const void *address, size_t bytes, bool written);
 } sim_probe;
 
 // NULL unless `library` is loaded and is a simulated driver. Pass a backend's `found.library`, or

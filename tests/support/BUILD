@@ -74,3 +74,11 @@ c_library(
     ],
     alwayslink = True,
 )
+
+c_library(
+    name = "heap",
+    srcs = ["heap.c"],
+    hdrs = ["heap.h"],
+    linkopts = ["-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free"],
+    alwayslink = True,
+)

@@ -13,9 +13,32 @@ static uint64_t random_state;
 static sim_device devices[SIM_MAX_DEVICES];
 static int device_count;
 
+static int64_t calls_made, failing_call;
+static int failing_code;
+
+static void lose(sim_device *device) {
+    device->lost = true;
+    sim_abandon_all(device);
+}
+
+// The calls that giving something back takes: choosing the device, waiting, and freeing.
+static bool serves_to_free(const char *name) {
+    static const char *const words[] = {"Push",   "Pop",  "SetDevice", "Synchronize",
+                                        "estroy", "Free", "Release",   "Unload"};
+    for (int i = 0; i < INLAYI_LENGTH(words); i++)
+        if (strstr(name, words[i]))
+            return true;
+    return strcmp(name, "hipGetDevice") == 0;
+}
+
 int sim_call_begin(const char *name) {
     pthread_mutex_lock(&lock);
     current_call = name;
+    if (strcmp(name, "sim_probe") != 0 && ++calls_made == failing_call) {
+        if (device_count == 0 || !serves_to_free(name))
+            return failing_code;
+        lose(&devices[0]);
+    }
     static const char *failure;
     if (!failure)
         failure = getenv("INLAY_SIM_FAIL") ? getenv("INLAY_SIM_FAIL") : "";
@@ -156,11 +179,6 @@ void sim_release(sim_device *device) {
     sim_free_all(device);
 }
 
-static void lose(sim_device *device) {
-    device->lost = true;
-    sim_abandon_all(device);
-}
-
 bool sim_use(sim_device *device) {
     if (device->counters.calls++ == device->lose_after)
         lose(device);
@@ -198,9 +216,37 @@ static void probe_lose(int index) {
 
 static void probe_lose_after(int index, int64_t calls) {
     sim_device *device = probe_begin(index);
-    device->lost &= device->references > 0;
+    if (device->lost && device->references == 0) { // what could not be freed went with it
+        sim_destroy_all(device);
+        sim_free_all(device);
+        memset(device->live, 0, sizeof device->live);
+        device->lost = false;
+    }
     device->lose_after = inlayi_min(calls, INT64_MAX / 2) + device->counters.calls;
     sim_call_end(NULL);
 }
 
-const sim_probe inlay_sim_probe = {probe_counters, probe_lose, probe_lose_after};
+static int64_t probe_fail_call(int64_t number, int code) {
+    sim_call_begin("sim_probe");
+    int64_t made = calls_made;
+    calls_made = 0;
+    failing_call = number;
+    failing_code = code;
+    sim_call_end(NULL);
+    return made;
+}
+
+static void *probe_reach(const void *address, size_t bytes, bool written) {
+    sim_region region = {(uintptr_t)address, bytes, 1, bytes, written};
+    void *contents = (void *)address;
+    sim_call_begin("sim_probe");
+    if (bytes > 0 && sim_locate(address) != INLAY_MEMORY_HOST) {
+        SIM_REQUIRE(!sim_in_use(&region), "MPI is given %p, which unfinished work uses", address);
+        contents = sim_resolve(sim_owner(address), &region);
+    }
+    sim_call_end(NULL);
+    return contents;
+}
+
+const sim_probe inlay_sim_probe = {probe_counters, probe_lose, probe_lose_after, probe_fail_call,
+                                   probe_reach};

@@ -52,7 +52,9 @@ void *sim_allocate(sim_device *device, inlay_memory kind, size_t bytes) {
     *b = (block){.next = blocks, .device = device, .kind = kind, .bytes = bytes};
     b->contents = map(extent(b), PROT_READ | PROT_WRITE);
     b->address = kind == INLAY_MEMORY_DEVICE ? map(extent(b), PROT_NONE) : b->contents;
-    memset(b->contents - MARGIN, FILL, extent(b));
+    memset(b->contents - MARGIN, FILL, MARGIN);
+    memset(b->contents, FILL, on_device || sim_setting("INLAY_SIM_FILL_PINNED", 1) ? bytes : 0);
+    memset(b->contents + bytes, FILL, MARGIN);
     blocks = b;
     device->live[SIM_BLOCKS]++;
     counters->allocations++;

@@ -38,3 +38,24 @@ runtime_test(
     tcp = [2],
     threads = [2],
 )
+
+c_test(
+    name = "direct_test",
+    linkopts = ["-rdynamic"],  # so that dlsym finds the shim's queries
+    settings = [setting(
+        args = ["--gpus=" + vendor],
+        ranks = 2,
+        simulate = vendor,
+        tags = [] if vendor == "cuda" else ["no_sanitizer"],
+    ) for vendor in [
+        "cuda",
+        "hip",
+        "ze",
+    ]],
+    deps = [
+        "//tests/drivers:probe",
+        "//tests/support:fixture",
+        "//tests/support:library",
+        "@inlay_mpi//:headers",
+    ],
+)

@@ -1,6 +1,9 @@
 // Programs whose ranks do not agree. Each must end in the same error on all ranks, never in a hang.
 // Run on 2 and 3 ranks, and on 2 over TCP.
+#define _POSIX_C_SOURCE 200809L
 #include "tests/support/fixture.h"
+
+#include <unistd.h>
 
 enum { LENGTH = 10000 }; // too long for MPI to send without a receiver
 
@@ -33,14 +36,29 @@ static void go_round(scene *s, inlay_data data) {
         update_on(s, s->update, data, i % world_size());
 }
 
+// The error says what the rank that went astray did, and what the others did.
+static void assert_shown(const char *message, int odd_rank, const char *odd, const char *usual) {
+    const char *second = strstr(message, "; but rank ");
+    char first[INLAY_MESSAGE_SIZE], rank[32];
+    assert_says(message, "The first difference: rank 0 ", "; but rank ");
+    snprintf(first, sizeof first, "%.*s;", (int)(second - message), message);
+    snprintf(rank, sizeof rank, "; but rank %d ", odd_rank ? odd_rank : 1);
+    assert_says(first, odd_rank ? usual : odd);
+    assert_says(second, rank, odd_rank ? odd : usual);
+}
+
 // Tries the mistake with either end of the ranks astray, and then that the context still works.
-static void assert_caught(void (*mistake)(scene *), inlay_code code, const char *word) {
+static void assert_caught(void (*mistake)(scene *), inlay_code code, const char *word,
+                          const char *usual) {
     static scene s;
     for (int window = 0; window <= 1; window++)
         for (int odd_rank = 0; odd_rank < world_size(); odd_rank += last_rank()) {
             set_up(&s, window, odd_rank);
             mistake(&s);
-            assert_fails(agreed(inlay_wait(s.context)), code, word);
+            inlay_status status = agreed(inlay_wait(s.context));
+            assert_fails(status, code, word);
+            if (usual)
+                assert_shown(status.message, odd_rank, word, usual);
             s.x[LENGTH - 1] = 0;
             go_round(&s, s.first);
             assert_ok(inlay_close(s.context));
@@ -48,12 +66,14 @@ static void assert_caught(void (*mistake)(scene *), inlay_code code, const char 
         }
 }
 
-#define MISTAKE(name, code, word)                                                                  \
+#define CASE(name, ...)                                                                            \
     static void make_##name(scene *s);                                                             \
     TEST(name) {                                                                                   \
-        assert_caught(make_##name, code, word);                                                    \
+        assert_caught(make_##name, __VA_ARGS__);                                                   \
     }                                                                                              \
     static void make_##name(scene *s)
+#define MISTAKE(name, code, word) CASE(name, code, word, NULL)
+#define DIFFERENCE(name, odd, usual) CASE(name, INLAY_MISMATCH, odd, usual)
 
 MISTAKE(a_shared_task_refused_on_one_rank, INLAY_INVALID, "rank") {
     update_on(s, s->update, s->odd ? (inlay_data){0} : s->first, last_rank());
@@ -67,44 +87,111 @@ MISTAKE(a_local_task_refused_on_one_rank, INLAY_INVALID, "rank") {
     go_round(s, s->first);
 }
 
-MISTAKE(one_task_more, INLAY_MISMATCH, "") {
+DIFFERENCE(one_task_more, "of class 'update' for rank 0, updating 'first'", "began a wait") {
     go_round(s, s->first);
     if (s->odd)
         update_on(s, s->update, s->first, 0);
 }
 
-MISTAKE(no_tasks_at_all, INLAY_MISMATCH, "") {
+DIFFERENCE(no_tasks_at_all, "began a wait", "submitted task 1 of class 'update'") {
     if (!s->odd)
         go_round(s, s->first);
 }
 
 // No message would reveal this one.
-MISTAKE(another_class, INLAY_MISMATCH, "") {
+DIFFERENCE(another_class, "task 1 of class 'other'", "task 1 of class 'update'") {
     update_on(s, s->odd ? s->other : s->update, s->first, 0);
 }
 
-MISTAKE(another_datum, INLAY_MISMATCH, "") {
+DIFFERENCE(another_datum, "updating 'last' (shared datum 2)", "updating 'first' (shared datum 1)") {
     go_round(s, s->odd ? s->last : s->first);
 }
 
-MISTAKE(another_mode, INLAY_MISMATCH, "") {
+DIFFERENCE(another_mode, "writing 'first'", "updating 'first'") {
     (void)try_submit(s->context, s->update,
                      USES({s->first, s->odd ? INLAY_WRITE : INLAY_READ_WRITE}), ON(last_rank()));
 }
 
-MISTAKE(another_rank, INLAY_MISMATCH, "") {
+MISTAKE(another_rank, INLAY_MISMATCH, "for rank 0,") {
     update_on(s, s->update, s->first, s->odd ? 0 : last_rank());
     go_round(s, s->first);
 }
 
-MISTAKE(another_order, INLAY_MISMATCH, "") {
+DIFFERENCE(another_order, "task 1 of class 'update' for rank 0, updating 'last'",
+           "updating 'first'") {
     go_round(s, s->odd ? s->last : s->first);
     go_round(s, s->odd ? s->first : s->last);
 }
 
-MISTAKE(another_size, INLAY_MISMATCH, "") {
+DIFFERENCE(another_size, "registered 'ragged' as double on rank 0, 5000 x 1", "10000 x 1") {
     static double x[LENGTH];
     go_round(s, shared_vector(s->context, "ragged", x, s->odd ? LENGTH / 2 : LENGTH, 0));
+}
+
+// No task moves these two, and a message would find the same number of bytes.
+DIFFERENCE(another_shape, "2 x 3", "3 x 2") {
+    static double x[6];
+    inlay_data_desc desc = {"tile", x, INLAY_DOUBLE, s->odd ? 2 : 3, .columns = s->odd ? 3 : 2};
+    assert_ok(inlay_register(s->context, &desc, &(inlay_data){0}));
+}
+
+DIFFERENCE(another_type, "'tile' as int64", "'tile' as double") {
+    static double x;
+    inlay_data_desc desc = {"tile", &x, s->odd ? INLAY_INT64 : INLAY_DOUBLE, 1, .columns = 1};
+    assert_ok(inlay_register(s->context, &desc, &(inlay_data){0}));
+}
+
+MISTAKE(another_shape_since_before_the_last_wait, INLAY_MISMATCH,
+        "registered that data differently") {
+    static double x[6];
+    inlay_data data;
+    inlay_data_desc desc = {"tile", x, INLAY_DOUBLE, s->odd ? 2 : 3, .columns = s->odd ? 3 : 2};
+    assert_ok(inlay_register(s->context, &desc, &data));
+    assert_fails(inlay_wait(s->context), INLAY_MISMATCH, "2 x 3");
+    go_round(s, data);
+}
+
+DIFFERENCE(one_access_more_of_many,
+           "for rank 0, ..., reading 'first' (shared datum 1), reading 'first' (shared datum 1), "
+           "writing 'last'",
+           "task 1 of class") {
+    inlay_access accesses[50];
+    for (int i = 0; i < COUNT(accesses); i++)
+        accesses[i] = (inlay_access){s->first, INLAY_READ};
+    accesses[49] = (inlay_access){s->last, INLAY_WRITE};
+    submit(s->context, define(s->context, "look", "cpu", do_nothing), .accesses = accesses,
+           .access_count = 49 + s->odd, ON(0));
+    go_round(s, s->first);
+}
+
+// All the tasks are one rank's, so nothing but the transcript holds the others back. Its pages end
+// at multiples of 8192 entries; the registrations take four, and each task here three.
+TEST(the_first_difference_is_found_anywhere_in_a_long_program) {
+    static const int places[] = {1, 2730, 5460, 90000};
+    static scene s;
+    for (int i = 0; i < COUNT(places); i++) {
+        char usual[64];
+        set_up(&s, 0, i % 2 ? 0 : last_rank());
+        inlay_class look = define(s.context, "look", "cpu", do_nothing);
+        for (int task = 1; task <= places[i] + 40000; task++)
+            (void)try_submit(
+                s.context, look,
+                USES({s.first, INLAY_READ},
+                     {s.first, s.odd && task >= places[i] ? INLAY_COMMUTE : INLAY_READ}));
+        inlay_status status = agreed(inlay_close(s.context));
+        snprintf(usual, sizeof usual, "submitted task %d of class 'look'", places[i]);
+        assert_shown(status.message, i % 2 ? 0 : last_rank(), "commuting on 'first'", usual);
+    }
+}
+
+TEST(a_collective_call_shows_the_argument_that_differs) {
+    static scene s;
+    set_up(&s, 0, last_rank());
+    inlay_matrix empty = {.type = INLAY_DOUBLE};
+    inlay_gemm_desc gemm = {.alpha = {s.odd ? 0.25 : 2}, .a = empty, .b = empty, .c = empty};
+    inlay_status status = agreed(inlay_gemm(s.context, &gemm));
+    assert_shown(status.message, last_rank(), "alpha 0.25", "alpha 2");
+    assert_ok(inlay_close(s.context));
 }
 
 MISTAKE(acquiring_what_will_never_come, INLAY_MISMATCH, "") {
@@ -186,7 +273,7 @@ TEST(a_slow_task_or_a_late_rank_is_no_disagreement) {
 }
 
 // No message would reveal this one either.
-MISTAKE(another_control_dependency, INLAY_MISMATCH, "") {
+DIFFERENCE(another_control_dependency, "after task 2", "after task 1") {
     inlay_task tasks[] = {submit(s->context, s->update, USES({s->first, INLAY_READ_WRITE})),
                           submit(s->context, s->update, USES({s->first, INLAY_READ_WRITE}))};
     submit(s->context, s->update, USES({s->first, INLAY_READ_WRITE}), AFTER(tasks[s->odd]));
@@ -228,6 +315,61 @@ TEST(acquire_and_unregister_leave_nothing_for_other_ranks_to_wait_for) {
     assert_ok(inlay_close(s.context));
 }
 
+static inlay_status nap(const inlay_job *job) {
+    (void)job;
+    pause_for(INT64_C(10) * MILLISECOND);
+    return inlay_ok();
+}
+
+// The others wait for longer than the timeout, for a rank that has no message in flight.
+TEST(a_rank_that_is_working_is_no_stall) {
+    inlay_context *context = open_cpu((inlay_options){.stall_timeout = 1});
+    inlay_class slow = define(context, "slow", "cpu", nap);
+    for (int i = 0; i < 150 && world_rank() == 0; i++)
+        submit(context, slow, LOCALLY);
+    assert_ok(inlay_wait(context));
+    assert_ok(inlay_close(context));
+}
+
+void __lsan_disable(void) __attribute__((weak));
+
+// The last rank stays in sum_over_ranks until the others' waits have returned. It has no timeout of
+// its own. This case comes last, since what MPI may still touch is never freed.
+TEST(a_stall_names_the_absent_rank_and_what_the_others_wait_for) {
+    double x = 0;
+    char absent[64], receive[64], printed[256] = "";
+    if (__lsan_disable)
+        __lsan_disable();
+    assert_int_equal(setenv("INLAY_STALL_TIMEOUT", "soon", 1), 0);
+    assert_fails(world_open(NULL, &(inlay_context *){0}), INLAY_INVALID, "INLAY_STALL_TIMEOUT",
+                 "soon");
+    assert_int_equal(setenv("INLAY_STALL_TIMEOUT", world_rank() == 0 ? "0.75" : "0", 1), 0);
+    inlay_context *context = open_cpu((inlay_options){0});
+    inlay_message message = {.peer = last_rank(), .data = local_vector(context, "halo", &x, 1)};
+    snprintf(absent, sizeof absent, "rank %d does not answer", last_rank());
+    snprintf(receive, sizeof receive, "the receive of datum 'halo' from rank %d", last_rank());
+
+    if (world_rank() == 0)
+        assert_ok(inlay_receive(context, &message, NULL));
+    if (world_rank() == last_rank())
+        sum_over_ranks(0);
+    FILE *log = tmpfile();
+    int saved = dup(STDERR_FILENO);
+    assert_true(log && saved >= 0 && dup2(fileno(log), STDERR_FILENO) >= 0);
+    inlay_status status = inlay_wait(context);
+    dup2(saved, STDERR_FILENO);
+    if (world_rank() < last_rank())
+        sum_over_ranks(0);
+
+    assert_fails(status, INLAY_FAILED, "0.75 s", absent, "rank 0 waits for", receive,
+                 world_size() > 2 ? "the other ranks to finish" : "");
+    rewind(log);
+    if (world_rank() == 0)
+        assert_says(fgets(printed, sizeof printed, log) ? printed : "", "rank 0: stalled", receive);
+    fclose(log);
+    assert_fails(inlay_close(context), INLAY_FAILED, absent);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shared_task_refused_on_one_rank),
@@ -240,6 +382,12 @@ int main(int argc, char **argv) {
         cmocka_unit_test(another_rank),
         cmocka_unit_test(another_order),
         cmocka_unit_test(another_size),
+        cmocka_unit_test(another_shape),
+        cmocka_unit_test(another_type),
+        cmocka_unit_test(another_shape_since_before_the_last_wait),
+        cmocka_unit_test(one_access_more_of_many),
+        cmocka_unit_test(the_first_difference_is_found_anywhere_in_a_long_program),
+        cmocka_unit_test(a_collective_call_shows_the_argument_that_differs),
         cmocka_unit_test(acquiring_what_will_never_come),
         cmocka_unit_test(a_send_with_no_receive),
         cmocka_unit_test(a_signal_with_no_receive),
@@ -250,6 +398,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(another_control_dependency),
         cmocka_unit_test(a_refusal_spoils_neither_earlier_results_nor_later_data),
         cmocka_unit_test(acquire_and_unregister_leave_nothing_for_other_ranks_to_wait_for),
+        cmocka_unit_test(a_rank_that_is_working_is_no_stall),
+        cmocka_unit_test(a_stall_names_the_absent_rank_and_what_the_others_wait_for),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

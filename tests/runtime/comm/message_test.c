@@ -264,14 +264,25 @@ TEST(the_last_of_many_messages_may_be_received_first) {
 TEST(many_long_messages_arrive_whole_within_the_limits_of_mpi) {
     enum { MESSAGES = 40, LENGTH = 1000 };
     static double x[MESSAGES][LENGTH];
+    inlay_data data[MESSAGES];
     inlay_context *context = NULL;
     assert_ok(world_open_within(3, 777, &context));
     for (int i = 0; i < MESSAGES; i++) {
         for (int e = 0; e < LENGTH; e++)
             x[i][e] = world_rank() == 0 ? i * LENGTH + e : -1;
-        inlay_data data = local_vector(context, "x", x[i], LENGTH);
-        pass(context, 0, 1, (inlay_message){.key = (uint64_t)i, .data = data});
+        data[i] = local_vector(context, "x", x[i], LENGTH);
     }
+    // The first receive is ready last, and the other sends wait for it: they must leave it a tag.
+    inlay_task first = {0};
+    assert_ok(inlay_acquire(context, data[0], INLAY_WRITE));
+    for (int i = 0; i < MESSAGES; i++) {
+        inlay_message message = {.key = (uint64_t)i, .data = data[i], AFTER(first)};
+        inlay_task task = pass(context, 0, 1, message);
+        first = i == 0 && world_rank() == 0 ? task : first;
+    }
+    assert_ok(inlay_release(context, data[0]));
+    assert_ok(inlay_wait(context));
+    assert_true(world_rank() != 1 || statistics_of(context).peak_in_flight > 3);
     assert_ok(inlay_close(context));
     for (int i = 0; i < MESSAGES * LENGTH && world_rank() == 1; i++)
         assert_equal(x[i / LENGTH][i % LENGTH], i);

@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "runtime_test")
+load("//tests:defs.bzl", "c_test", "runtime_test", "setting")
 
 runtime_test(
     name = "failure_test",
@@ -54,4 +54,47 @@ runtime_test(
     name = "schedule_test",
     ranks = [0],
     threads = [0],
+)
+
+runtime_test(
+    name = "lifetime_test",
+    ranks = [
+        0,
+        2,
+    ],
+    threads = [
+        0,
+        2,
+    ],
+    deps = [
+        "//runtime/task",
+        "//tests/support:heap",
+    ],
+)
+
+c_test(
+    name = "exhaustion_test",
+    settings = [
+        setting(
+            args = ["--gpus=" + vendor],
+            ranks = ranks,
+            simulate = vendor,
+            tags = [] if (vendor, ranks) == ("cuda", 1) else ["no_sanitizer"],
+        )
+        for vendor in [
+            "cuda",
+            "hip",
+            "ze",
+        ]
+        for ranks in [
+            1,
+            2,
+        ]
+    ],
+    deps = [
+        "//tests/drivers:probe",
+        "//tests/support:fixture",
+        "//tests/support:heap",
+        "//tests/support:library",
+    ],
 )

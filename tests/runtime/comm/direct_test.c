@@ -1,0 +1,226 @@
+// GPU-aware MPI, played by a PMPI shim that reports support and reaches the simulated driver's
+// memory. Without the shim's help, an address of that memory faults. Run on 2 ranks, with --gpus.
+#define _POSIX_C_SOURCE 200809L
+#include "tests/drivers/probe.h"
+#include "tests/support/fixture.h"
+
+#include <mpi.h>
+
+enum { LENGTH = 3000, BYTES = LENGTH * sizeof(double), ROUNDS = 6 };
+
+static struct {
+    const char *answers; // the query that says yes
+    const sim_probe *driver;
+    int64_t sent, received; // bytes of device memory
+} shim;
+
+#define QUERY(name)                                                                                \
+    int name(void) {                                                                               \
+        return strcmp(shim.answers, #name) == 0;                                                   \
+    }
+QUERY(MPIX_Query_cuda_support)
+QUERY(MPIX_Query_rocm_support)
+QUERY(MPIX_Query_hip_support)
+QUERY(MPIX_Query_ze_support)
+
+static void *reach(const void *buffer, int bytes, bool written) {
+    void *contents = shim.driver && shim.answers[0]
+                         ? shim.driver->reach(buffer, (size_t)bytes, written)
+                         : (void *)buffer;
+    *(written ? &shim.received : &shim.sent) += contents != buffer ? bytes : 0;
+    return contents;
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+int MPI_Isend(const void *buffer, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
+              MPI_Request *request) {
+    return PMPI_Isend(reach(buffer, count, false), count, type, peer, tag, comm, request);
+}
+
+int MPI_Imrecv(void *buffer, int count, MPI_Datatype type, MPI_Message *message,
+               MPI_Request *request) {
+    return PMPI_Imrecv(reach(buffer, count, true), count, type, message, request);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// One of the two by which the backend's MPIs report it.
+static const char *query(int which) {
+    static const char *const hip[] = {"MPIX_Query_rocm_support", "MPIX_Query_hip_support"};
+    return strcmp(gpu_backend(), "hip") == 0  ? hip[which]
+           : strcmp(gpu_backend(), "ze") == 0 ? "MPIX_Query_ze_support"
+                                              : "MPIX_Query_cuda_support";
+}
+
+static inlay_context *open_with(const char *answers, inlay_options options) {
+    shim.answers = answers;
+    shim.sent = shim.received = 0;
+    options.placement = INLAY_PLACE_GPU;
+    inlay_context *context = open_gpu(options);
+    for (int i = 0; !shim.driver && i < inlay_backend_count(context); i++)
+        shim.driver = sim_probe_of(inlay_backend_at(context, i)->found.library);
+    assert_non_null(shim.driver);
+    return context;
+}
+
+// The statistics agree with what the shim saw.
+static void assert_direct(inlay_context *context, int64_t sent, int64_t received) {
+    assert_int_equal(shim.sent, sent);
+    assert_int_equal(shim.received, received);
+    assert_int_equal(device_statistics_of(context, 1).bytes_sent_directly, sent);
+    assert_int_equal(device_statistics_of(context, 1).bytes_received_directly, received);
+}
+
+static void move(inlay_device *gpu, void *to, int64_t to_ld, const void *from, int64_t from_ld) {
+    inlay_stream stream;
+    assert_ok(inlay_stream_create(gpu, &stream));
+    assert_ok(
+        inlay_copy(stream, &(inlay_copy_desc){to, from, BYTES / 2, 2, to_ld * 8, from_ld * 8}));
+    assert_ok(inlay_stream_destroy(stream));
+}
+
+// Rank 0 sends an array that it keeps on its GPU, which rank 1 receives in its own, and copies
+// there.
+static void pass_resident(inlay_context *context, int64_t ld) {
+    static double x[LENGTH], y[LENGTH];
+    inlay_device *gpu = inlay_device_at(context, 1);
+    inlay_data kept, copied;
+    inlay_data_desc desc = {"kept", NULL, INLAY_DOUBLE,  LENGTH / 2,
+                            2,      ld,   .local = true, .device = gpu};
+    for (int i = 0; i < LENGTH; i++)
+        x[i] = y[i] = world_rank() == 0 ? i : -1;
+    assert_ok(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, ld * 16, &desc.address));
+    move(gpu, desc.address, ld, x, LENGTH / 2);
+    assert_ok(inlay_register(context, &desc, &kept));
+    assert_ok(inlay_register(
+        context, &(inlay_data_desc){"y", y, INLAY_DOUBLE, LENGTH / 2, 2, .local = true}, &copied));
+
+    inlay_message message = {.peer = 1 - world_rank(), .data = kept};
+    assert_ok((world_rank() ? inlay_receive : inlay_send)(context, &message, NULL));
+    submit(context, define(context, "copy", gpu_backend(), copy_over),
+           USES({kept, INLAY_READ}, {copied, INLAY_WRITE}), LOCALLY);
+    assert_ok(inlay_wait(context));
+    move(gpu, x, LENGTH / 2, desc.address, ld);
+    for (int i = 0; i < LENGTH; i++) {
+        assert_equal(x[i], i);
+        assert_equal(y[i], i);
+    }
+    assert_ok(inlay_unregister(context, kept));
+    assert_ok(inlay_free(gpu, INLAY_MEMORY_DEVICE, desc.address));
+}
+
+TEST(an_array_that_lives_on_a_gpu_travels_directly_if_its_columns_adjoin) {
+    for (int which = 0; which < 2; which++)
+        for (int gap = 0; gap < 2; gap++) {
+            inlay_context *context = open_with(query(which), (inlay_options){0});
+            assert_true(device_statistics_of(context, 1).mpi_reaches);
+            pass_resident(context, LENGTH / 2 + gap);
+            assert_direct(context, !gap && !world_rank() ? BYTES : 0,
+                          !gap && world_rank() ? BYTES : 0);
+            assert_int_equal(gpu_statistics_of(context).bytes_to_device,
+                             gap && world_rank() ? BYTES : 0);
+            assert_ok(inlay_close(context));
+        }
+}
+
+TEST(it_is_staged_if_mpi_does_not_report_this_vendor_or_the_switch_is_off) {
+    const char *other =
+        strcmp(gpu_backend(), "ze") ? "MPIX_Query_ze_support" : "MPIX_Query_cuda_support";
+    for (int reason = 0; reason < 4; reason++) {
+        assert_int_equal(setenv("INLAY_GPU_AWARE_MPI", reason == 3 ? "0" : "1", 1), 0);
+        inlay_context *context = open_with(reason == 0   ? ""
+                                           : reason == 1 ? other
+                                                         : query(0),
+                                           (inlay_options){.no_gpu_aware_mpi = reason == 2});
+        assert_false(device_statistics_of(context, 1).mpi_reaches);
+        pass_resident(context, LENGTH / 2);
+        assert_direct(context, 0, 0);
+        assert_ok(inlay_close(context));
+    }
+    unsetenv("INLAY_GPU_AWARE_MPI");
+}
+
+// Two host arrays are copied into each other, on each rank's GPU in turn. The last rank's is lost
+// after so many calls.
+static inlay_status ping_pong(inlay_context *context, int64_t calls) {
+    static double x[2][LENGTH];
+    inlay_data data[2];
+    inlay_class copy = define(context, "copy", NULL, copy_over);
+    for (int i = 0; i < 2 * LENGTH; i++)
+        x[i / LENGTH][i % LENGTH] = i < LENGTH ? i : -1;
+    for (int rank = 0; rank < 2; rank++)
+        data[rank] = shared_vector(context, "x", x[rank], LENGTH, rank);
+    if (world_rank() == 1)
+        shim.driver->lose_after(0, calls);
+    for (int i = 0; i < 2 * ROUNDS; i++)
+        submit(context, copy, USES({data[i % 2], INLAY_READ}, {data[1 - i % 2], INLAY_WRITE}));
+    inlay_status status = agreed(inlay_wait(context));
+    for (int i = 0; i < LENGTH && status.code == INLAY_OK; i++)
+        assert_equal(x[world_rank()][i], i);
+    return status;
+}
+
+// The first message leaves from the host. Data lands on the GPU if its reader has been submitted.
+TEST(without_recovery_the_copies_of_host_arrays_travel_directly_too) {
+    for (int room = 2; room <= 8; room += 6) {
+        inlay_context *context = open_with(
+            query(0), (inlay_options){.no_recovery = true, .device_memory = room * (BYTES + 256)});
+        assert_ok(ping_pong(context, INT64_MAX));
+        assert_int_equal(gpu_statistics_of(context).tasks, ROUNDS);
+        assert_direct(context, (ROUNDS - (world_rank() == 0)) * (int64_t)BYTES, shim.received);
+        assert_int_equal(gpu_statistics_of(context).bytes_from_device, BYTES);
+        assert_int_equal(gpu_statistics_of(context).bytes_to_device + shim.received,
+                         ROUNDS * BYTES);
+        assert_true(room == 2 || shim.received > 0);
+        assert_ok(inlay_close(context));
+    }
+}
+
+TEST(a_loss_gives_the_result_with_recovery_and_never_a_wrong_one_without) {
+    int64_t losses = 0, errors = 0;
+    for (int calls = 0; calls < 60; calls += 3) {
+        bool recovers = calls % 2;
+        inlay_context *context = open_with(query(0), (inlay_options){.no_recovery = !recovers});
+        inlay_status status = ping_pong(context, calls);
+        if (recovers || status.code == INLAY_OK)
+            assert_ok(status);
+        else
+            assert_fails(status, INLAY_DEVICE_LOST, "rank 1");
+        if (recovers)
+            assert_direct(context, 0, 0);
+        losses += sum_over_ranks(recovers && gpu_statistics_of(context).lost);
+        errors += status.code != INLAY_OK;
+        assert_ok(inlay_close(context));
+        shim.driver->lose_after(0, INT64_MAX);
+    }
+    assert_true(losses > 3 && errors > 3);
+}
+
+// As if MPI_TAG_UB were 2 and a count could not pass 1000: each datum goes in 24 parts.
+TEST(data_on_gpus_arrives_whole_within_the_limits_of_mpi) {
+    for (int direct = 0; direct < 2; direct++) {
+        inlay_context *context = NULL;
+        shim.answers = direct ? query(0) : "";
+        shim.sent = shim.received = 0;
+        assert_int_equal(setenv("INLAY_PLACEMENT", "gpu", 1), 0);
+        assert_ok(world_open_within(2, 1000, &context));
+        pass_resident(context, LENGTH / 2);
+        assert_direct(context, direct && !world_rank() ? BYTES : 0,
+                      direct && world_rank() ? BYTES : 0);
+        assert_ok(ping_pong(context, INT64_MAX));
+        assert_int_equal(gpu_statistics_of(context).tasks, 1 + ROUNDS);
+        assert_true(statistics_of(context).peak_in_flight > ROUNDS);
+        assert_ok(inlay_close(context));
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_array_that_lives_on_a_gpu_travels_directly_if_its_columns_adjoin),
+        cmocka_unit_test(it_is_staged_if_mpi_does_not_report_this_vendor_or_the_switch_is_off),
+        cmocka_unit_test(without_recovery_the_copies_of_host_arrays_travel_directly_too),
+        cmocka_unit_test(a_loss_gives_the_result_with_recovery_and_never_a_wrong_one_without),
+        cmocka_unit_test(data_on_gpus_arrives_whole_within_the_limits_of_mpi),
+    };
+    setenv("INLAY_SIM_FILL_PINNED", "0", 1);
+    return run_runtime_tests(argc, argv, tests, COUNT(tests));
+}

@@ -1,0 +1,66 @@
+#include "tests/support/heap.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdatomic.h>
+
+static _Atomic int64_t asked, first_failing, last_failing, in_use, peak;
+
+int64_t heap_fail_at(int64_t number, bool lasting) {
+    first_failing = number;
+    last_failing = number && lasting ? INT64_MAX : number;
+    return atomic_exchange(&asked, 0);
+}
+
+int64_t heap_bytes(void) {
+    return in_use;
+}
+
+int64_t heap_peak(void) {
+    return atomic_exchange(&peak, in_use);
+}
+
+static bool fails(void) {
+    int64_t number = ++asked;
+    return number >= first_failing && number <= last_failing;
+}
+
+static void *counted(void *block) {
+    int64_t total = in_use += (int64_t)malloc_usable_size(block), seen = peak;
+    while (total > seen && !atomic_compare_exchange_weak(&peak, &seen, total))
+        continue;
+    return block;
+}
+
+void *__real_malloc(size_t bytes);
+void *__real_calloc(size_t count, size_t bytes);
+void *__real_realloc(void *block, size_t bytes);
+int __real_posix_memalign(void **block, size_t alignment, size_t bytes);
+void __real_free(void *block);
+
+void *__wrap_malloc(size_t bytes) {
+    return fails() ? NULL : counted(__real_malloc(bytes));
+}
+
+void *__wrap_calloc(size_t count, size_t bytes) {
+    return fails() ? NULL : counted(__real_calloc(count, bytes));
+}
+
+void *__wrap_realloc(void *block, size_t bytes) {
+    int64_t before = (int64_t)malloc_usable_size(block);
+    void *moved = fails() ? NULL : __real_realloc(block, bytes);
+    in_use -= moved ? before : 0;
+    return counted(moved);
+}
+
+int __wrap_posix_memalign(void **block, size_t alignment, size_t bytes) {
+    int error = fails() ? ENOMEM : __real_posix_memalign(block, alignment, bytes);
+    if (!error)
+        counted(*block);
+    return error;
+}
+
+void __wrap_free(void *block) {
+    in_use -= (int64_t)malloc_usable_size(block);
+    __real_free(block);
+}
