@@ -222,6 +222,13 @@ static inline bool inlayi_array_is_stranded(const inlayi_array *array) {
     return dirty && dirty->stranded;
 }
 
+static inline bool inlayi_array_is_moving(const inlayi_array *array) {
+    const inlayi_copy *copy = array->copies;
+    while (copy && !copy->moving)
+        copy = copy->sibling;
+    return copy || inlayi_array_is_stranded(array);
+}
+
 // Before a lost GPU's cache closes: keeps the records of the pool's dirty copies, so that their
 // arrays' users wait.
 static inline void inlayi_cache_strand(inlayi_cache *cache) {

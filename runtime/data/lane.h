@@ -1,17 +1,21 @@
 // A lane carries copies one way between the host and a GPU, in order, on a stream of its own.
 // A driver may block on ordinary memory, so that goes piece by piece through a ring of pinned
 // buffers: the host fills or empties one while the others travel.
+//
+// A GPU may be lost with a copy half way home, and a log may need what that home held. Saving that
+// first would double the host's work, so such a copy gathers in a dock, and goes home from there.
 #ifndef INLAYI_DATA_LANE_H
 #define INLAYI_DATA_LANE_H
 
 #include "journal.h"
 
-enum { INLAYI_LANE_PIECES = 8, INLAYI_LANE_PIECE_BYTES = 2 << 20 };
+enum { INLAYI_LANE_PIECES = 8, INLAYI_LANE_PIECE_BYTES = 2 << 20, INLAYI_DOCK_BYTES = 512 << 20 };
 
 typedef struct inlayi_piece {
     inlayi_copy *copy;
     int64_t offset, bytes;
-    char *staged; // NULL if it goes straight to or from the home
+    char *staged;       // NULL if it goes straight to or from the home
+    inlayi_block *dock; // that `staged` lies in, if not in the ring
     inlay_event done;
 } inlayi_piece;
 
@@ -19,6 +23,8 @@ typedef struct inlayi_lane {
     inlayi_direction direction;
     inlay_stream stream;
     char *staging;
+    inlayi_pool docks;
+    bool awaits_dock;
     inlayi_list queue; // copies that have pieces left to start
     int64_t offset;    // how far the first of them has come
     inlayi_piece pieces[INLAYI_LANE_PIECES];
@@ -31,6 +37,9 @@ static inline inlay_status inlayi_lane_open(inlayi_lane *lane, inlay_device *dev
                                             inlayi_direction direction) {
     void *staging = NULL;
     lane->direction = direction;
+    lane->docks.device = device;
+    lane->docks.pinned = true;
+    lane->docks.limit = INLAYI_DOCK_BYTES;
     INLAY_TRY(inlay_stream_create(device, &lane->stream));
     for (int i = 0; i < INLAYI_LANE_PIECES; i++)
         INLAY_TRY(inlay_event_create(device, &lane->pieces[i].done));
@@ -45,8 +54,11 @@ static inline void inlayi_lane_close(inlayi_lane *lane) {
     inlayi_lane closed = INLAYI_ZERO;
     inlay_device *device = lane->stream.device;
     (void)inlay_stream_destroy(lane->stream);
-    for (int i = 0; i < INLAYI_LANE_PIECES; i++)
+    for (int i = 0; i < INLAYI_LANE_PIECES; i++) {
         (void)inlay_event_destroy(lane->pieces[i].done);
+        inlayi_pool_give(&lane->docks, lane->pieces[i].dock);
+    }
+    inlayi_pool_trim(&lane->docks, 0);
     if (lane->staging)
         (void)inlay_free(device, INLAY_MEMORY_PINNED, lane->staging);
     closed.bytes = lane->bytes;
@@ -55,6 +67,18 @@ static inline void inlayi_lane_close(inlayi_lane *lane) {
 
 static inline bool inlayi_lane_is_busy(const inlayi_lane *lane) {
     return lane->queue.first || lane->started != lane->landed;
+}
+
+// The size of the copies that have pieces travelling.
+static inline int64_t inlayi_lane_load(const inlayi_lane *lane) {
+    const inlayi_copy *previous = NULL;
+    int64_t bytes = 0;
+    for (unsigned next = lane->landed; next != lane->started; next++) {
+        const inlayi_copy *copy = lane->pieces[next % INLAYI_LANE_PIECES].copy;
+        bytes += copy == previous ? 0 : inlayi_array_bytes(copy->array);
+        previous = copy;
+    }
+    return bytes;
 }
 
 static inline void inlayi_lane_enqueue(inlayi_lane *lane, inlayi_copy *copy) {
@@ -82,6 +106,18 @@ static inline inlay_copy_desc inlayi_piece_shape(int64_t offset, int64_t most, i
     return desc;
 }
 
+// For a staged copy that is about to start. Without a dock it waits for one, or with no hope of
+// that, goes through the ring.
+static inline void inlayi_lane_find_dock(inlayi_lane *lane, inlayi_piece *piece,
+                                         const inlayi_array *array) {
+    int64_t bytes = inlayi_array_bytes(array);
+    if (lane->direction != INLAYI_TO_HOME || !inlayi_array_pledge(array) ||
+        bytes <= INLAYI_LANE_PIECE_BYTES || bytes > INLAYI_DOCK_BYTES)
+        return;
+    if (inlayi_pool_take(&lane->docks, bytes, &piece->dock).code != INLAY_OK)
+        lane->awaits_dock = lane->started != lane->landed;
+}
+
 // Starts the next piece of the first copy in the queue.
 static inline inlay_status inlayi_lane_start(inlayi_lane *lane) {
     unsigned slot = lane->started % INLAYI_LANE_PIECES;
@@ -93,14 +129,20 @@ static inline inlay_status inlayi_lane_start(inlayi_lane *lane) {
     bool direct = lane->offset == 0 && inlayi_home_is_direct(lane->stream.device, array);
     bool up = lane->direction == INLAYI_FROM_HOME;
     int64_t host_pitch = direct ? array->ld * size : column, device_pitch = copy->ld * size;
-    inlay_copy_desc desc =
-        inlayi_piece_shape(lane->offset, direct ? left : inlayi_min(left, INLAYI_LANE_PIECE_BYTES),
-                           column, host_pitch != column || device_pitch != column);
+    if (lane->offset == 0 && !direct)
+        inlayi_lane_find_dock(lane, piece, array);
+    if (lane->awaits_dock)
+        return inlay_ok();
+    int64_t most = direct || piece->dock ? left : inlayi_min(left, INLAYI_LANE_PIECE_BYTES);
+    inlay_copy_desc desc = inlayi_piece_shape(lane->offset, most, column,
+                                              host_pitch != column || device_pitch != column);
 
     piece->copy = copy;
     piece->offset = lane->offset;
     piece->bytes = desc.bytes * desc.count;
-    piece->staged = direct ? NULL : lane->staging + (size_t)slot * INLAYI_LANE_PIECE_BYTES;
+    piece->staged = direct        ? NULL
+                    : piece->dock ? piece->dock->address
+                                  : lane->staging + (size_t)slot * INLAYI_LANE_PIECE_BYTES;
     if (up && !direct)
         inlayi_array_shuttle(array, INLAYI_FROM_HOME, piece->offset, piece->bytes, piece->staged);
     if (!up && direct)
@@ -136,19 +178,22 @@ static inline void inlayi_piece_unload(const inlayi_piece *piece, bool last) {
         inlayi_array_arrived(array);
 }
 
-static inline void inlayi_lane_land(inlayi_lane *lane, const inlayi_piece *piece) {
+static inline void inlayi_lane_land(inlayi_lane *lane, inlayi_piece *piece) {
     bool last = piece->offset + piece->bytes == inlayi_array_bytes(piece->copy->array);
     lane->landed++;
     lane->bytes += piece->bytes;
     piece->copy->moving = !last;
     if (lane->direction == INLAYI_TO_HOME)
         inlayi_piece_unload(piece, last);
+    inlayi_pool_give(&lane->docks, piece->dock);
+    piece->dock = NULL;
+    lane->awaits_dock = false;
 }
 
 // Never blocks. Sets `moved` if anything happened.
 static inline inlay_status inlayi_lane_advance(inlayi_lane *lane, bool *moved) {
     while (lane->landed != lane->started) {
-        const inlayi_piece *piece = &lane->pieces[lane->landed % INLAYI_LANE_PIECES];
+        inlayi_piece *piece = &lane->pieces[lane->landed % INLAYI_LANE_PIECES];
         bool complete = false;
         INLAY_TRY(inlay_event_test(piece->done, &complete));
         if (!complete)
@@ -156,7 +201,8 @@ static inline inlay_status inlayi_lane_advance(inlayi_lane *lane, bool *moved) {
         inlayi_lane_land(lane, piece);
         *moved = true;
     }
-    while (lane->queue.first && lane->started - lane->landed < INLAYI_LANE_PIECES) {
+    while (lane->queue.first && !lane->awaits_dock &&
+           lane->started - lane->landed < INLAYI_LANE_PIECES) {
         INLAY_TRY(inlayi_lane_start(lane));
         *moved = true;
     }

@@ -102,8 +102,10 @@ static inline inlay_status inlayi_check_backend_name(const inlay_context *contex
                                                      const inlayi_class *task_class,
                                                      const char *name) {
     char names[256] = "";
+    if (!name)
+        return inlay_ok();
     for (int i = 0; i < context->machine.backend_count; i++) {
-        if (!name || strcmp(name, context->machine.backends[i].name) == 0)
+        if (strcmp(name, context->machine.backends[i].name) == 0)
             return inlay_ok();
         inlayi_append(names, sizeof names, " %s,", context->machine.backends[i].name);
     }

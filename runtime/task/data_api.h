@@ -237,6 +237,11 @@ static inline bool inlayi_is_unused(const inlay_context *context, const void *da
            ((const inlayi_datum *)datum)->sharing.replicas == 0;
 }
 
+static inline bool inlayi_is_at_rest(const inlay_context *context, const void *array) {
+    (void)context;
+    return !inlayi_array_is_moving((const inlayi_array *)array);
+}
+
 static inline bool inlayi_is_freed(const inlay_context *context, const void *datum) {
     (void)context;
     return !((const inlayi_datum *)datum)->retired; // a replay may have reused the record
@@ -250,6 +255,8 @@ static inline inlay_status inlayi_unregister(inlay_context *context, const inlay
     INLAY_TRY(inlayi_await_datum(context, data, inlayi_is_unused, &datum));
     if (datum->extent.count)
         context->extents = inlayi_extents_remove(context->extents, &datum->extent);
+    while (!inlayi_array_restore(&datum->array)) // it may yet be lost on the way
+        inlayi_drive(context, inlayi_is_at_rest, &datum->array);
     inlay_status status =
         inlayi_array_spoiled(&datum->array) ? inlayi_undefined(datum) : inlay_ok();
     inlayi_retire(context, datum);

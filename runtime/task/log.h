@@ -106,10 +106,18 @@ static inline bool inlayi_vacate_homes(const inlayi_node *node) {
     return true;
 }
 
+// What was saved of the homes that copies are travelling to goes when they arrive.
+static inline bool inlayi_journal_is_full(const inlay_context *context) {
+    int64_t excess = context->journal.bytes - context->journal.budget;
+    for (int device = 1; excess > 0 && device < context->machine.device_count; device++)
+        excess -= inlayi_lane_load(&context->gpus[device].cache.down);
+    return excess > 0 || context->journal.cramped;
+}
+
 // A checkpoint holds back a GPU's tasks until all that its log could make is at home.
 static inline void inlayi_checkpoints_begin(inlay_context *context) {
     inlayi_journal *journal = &context->journal;
-    bool full = journal->cramped || journal->bytes > journal->budget;
+    bool full = inlayi_journal_is_full(context);
     journal->cramped = false;
     for (int device = 1; device < context->machine.device_count; device++) {
         inlayi_gpu *gpu = &context->gpus[device];

@@ -8,9 +8,12 @@
 static inline void inlayi_trim(inlay_context *context, int64_t keep) {
     if (!context->exchange.dangling)
         inlayi_pool_trim(&context->scratch, keep);
-    for (int device = 1; device < context->machine.device_count; device++)
-        if (context->gpus[device].cache.loans == 0) // a lost GPU's memory counts as free
-            inlayi_pool_trim(&context->gpus[device].cache.pool, keep);
+    for (int device = 1; device < context->machine.device_count; device++) {
+        inlayi_cache *cache = &context->gpus[device].cache;
+        inlayi_pool_trim(&cache->down.docks, keep);
+        if (cache->loans == 0) // a lost GPU's memory counts as free
+            inlayi_pool_trim(&cache->pool, keep);
+    }
 }
 
 static inline bool inlayi_gpus_are_idle(const inlay_context *context, const void *unused) {

@@ -41,6 +41,8 @@ static inlay_status allocate(inlay_device *device, inlay_memory kind, int64_t by
     if (kind == INLAY_MEMORY_DEVICE && bytes > left)
         return inlay_error(INLAY_OUT_OF_MEMORY, "wanted %lld bytes of the fake device's %lld",
                            (long long)bytes, (long long)left);
+    if (kind == INLAY_MEMORY_PINNED && gpu->refuses_pinning)
+        return inlay_error(INLAY_OUT_OF_MEMORY, "the fake device pins no more memory");
     if (bytes == 0) {
         *address = NULL;
         return inlay_ok();

@@ -11,6 +11,7 @@ typedef struct fake_gpu {
     // Chosen by the test; zero gives a fast, complete and reliable device.
     bool no_fp64, no_gemm;
     bool refuses_products; // although it has a GEMM
+    bool refuses_pinning;
     int64_t memory;
     double gflops;         // what it claims
     int64_t product_delay; // nanoseconds that each product holds up its stream
