@@ -5,6 +5,7 @@
 //   INLAY_SIM_DEVICES         how many devices (default 1)
 //   INLAY_SIM_MEMORY          bytes on each, or with K, M or G (default 1G)
 //   INLAY_SIM_LOSE_AFTER      each device is lost after so many calls on it (default never)
+//   INLAY_SIM_TRAPS           1: a CUDA or HIP kernel's stray access loses the device
 //   INLAY_SIM_SEED            decides how long polled work takes, and the order of a kernel's items
 //   INLAY_SIM_MAX_PITCH       the largest pitch of a 2-D copy (default 2^31 - 1)
 //   INLAY_SIM_DRIVER_VERSION  as the vendor counts it, such as 12040
@@ -61,6 +62,8 @@ typedef struct sim_probe {
     int64_t (*fail_call)(int64_t number, int code);
     // Where the host finds the contents of any memory, as a GPU-aware MPI does.
     void *(*reach)(const void *address, size_t bytes, bool written);
+    // Puts one that works in its place. Nothing may be open on it.
+    void (*replace)(int device);
 } sim_probe;
 
 // NULL unless `library` is loaded and is a simulated driver. Pass a backend's `found.library`, or

@@ -3,6 +3,8 @@
 #include "tests/drivers/common/module.h"
 
 #include <errno.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -178,6 +180,31 @@ typedef struct pending {
     sim_run run;
 } pending;
 
+static sigjmp_buf trapped;
+
+static void on_stray_access(int signal) {
+    siglongjmp(trapped, signal);
+}
+
+// With INLAY_SIM_TRAPS, an access to an address that is not mapped loses the device, as on a real
+// one. Otherwise it ends the process, so that recovery hides no bug.
+static const char *run_entry(const pending *p) {
+    static struct sigaction before[2];
+    const struct sigaction handler = {.sa_handler = on_stray_access};
+    const char *volatile fault = NULL;
+    if (!sim_setting("INLAY_SIM_TRAPS", 0))
+        return p->function->entry->run(&p->run);
+    sigaction(SIGSEGV, &handler, &before[0]);
+    sigaction(SIGBUS, &handler, &before[1]);
+    if (sigsetjmp(trapped, 1) == 0)
+        fault = p->function->entry->run(&p->run);
+    else
+        sim_trap(p->function->module->device);
+    sigaction(SIGSEGV, &before[0], NULL);
+    sigaction(SIGBUS, &before[1], NULL);
+    return fault;
+}
+
 static void run_pending(void *state, const sim_buffer *buffers) {
     static char *stacks;
     pending *p = state;
@@ -190,7 +217,7 @@ static void run_pending(void *state, const sim_buffer *buffers) {
         if (entry->parameters[i].is_pointer)
             *(void **)p->arguments[i] = buffers++->contents;
     p->run.stacks = stacks;
-    const char *fault = entry->run(&p->run);
+    const char *fault = run_entry(p);
     SIM_REQUIRE(!fault, "in the kernel %s, %s", p->function->name, fault);
 }
 

@@ -86,6 +86,9 @@ void sim_release(sim_device *device); // the last one looks for leaks
 // Counts a call on the device. False if the device is lost, by now or by this call.
 bool sim_use(sim_device *device);
 
+// For work that is running: loses the device, and leaves its queues to the next call to clear.
+void sim_trap(sim_device *device);
+
 // memory.c
 
 // NULL if it does not fit. The new memory is full of NaNs.

@@ -185,6 +185,11 @@ bool sim_use(sim_device *device) {
     return !device->lost;
 }
 
+void sim_trap(sim_device *device) {
+    device->lost = true;
+    device->lose_after = device->counters.calls;
+}
+
 __attribute__((destructor)) static void check_at_exit(void) {
     if (owner != getpid()) // a forked child inherits what its parent holds
         return;
@@ -214,14 +219,27 @@ static void probe_lose(int index) {
     sim_call_end(NULL);
 }
 
+// What could not be freed went with it.
+static void revive(sim_device *device) {
+    if (!device->lost)
+        return;
+    sim_destroy_all(device);
+    sim_free_all(device);
+    memset(device->live, 0, sizeof device->live);
+    device->lost = false;
+}
+
+static void probe_replace(int index) {
+    sim_device *device = probe_begin(index);
+    revive(device);
+    device->lose_after = INT64_MAX;
+    sim_call_end(NULL);
+}
+
 static void probe_lose_after(int index, int64_t calls) {
     sim_device *device = probe_begin(index);
-    if (device->lost && device->references == 0) { // what could not be freed went with it
-        sim_destroy_all(device);
-        sim_free_all(device);
-        memset(device->live, 0, sizeof device->live);
-        device->lost = false;
-    }
+    if (device->references == 0)
+        revive(device);
     device->lose_after = inlayi_min(calls, INT64_MAX / 2) + device->counters.calls;
     sim_call_end(NULL);
 }
@@ -248,5 +266,5 @@ static void *probe_reach(const void *address, size_t bytes, bool written) {
     return contents;
 }
 
-const sim_probe inlay_sim_probe = {probe_counters, probe_lose, probe_lose_after, probe_fail_call,
-                                   probe_reach};
+const sim_probe inlay_sim_probe = {probe_counters,  probe_lose,  probe_lose_after,
+                                   probe_fail_call, probe_reach, probe_replace};

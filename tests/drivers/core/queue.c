@@ -89,7 +89,7 @@ static void step(sim_queue *queue) {
     while (queue->first->awaits && !queue->first->awaits->reached)
         queue = queue->first->awaits->queue;
     const sim_work *work = &queue->first->work;
-    if (work->run) {
+    if (work->run && !queue->device->lost) {
         fenv_t environment; // a device's arithmetic never traps on the host
         feholdexcept(&environment);
         double start = inlayi_now();

@@ -16,6 +16,11 @@ static bool is_default(twin_stream stream) {
     return (uintptr_t)stream <= (uintptr_t)EITHER(CU_STREAM_PER_THREAD, hipStreamPerThread);
 }
 
+// The work that was waited for may have trapped.
+static twin_result end_wait(const sim_device *device, bool complete) {
+    return sim_twin_end(device->lost ? TWIN_LOST : complete ? TWIN_SUCCESS : TWIN_NOT_READY);
+}
+
 sim_queue *sim_twin_queue(twin_stream stream) {
     return is_default(stream) ? sim_default_queue(sim_twin_current(NULL)) : (sim_queue *)stream;
 }
@@ -56,7 +61,7 @@ CALL(cuDeviceTotalMem_v2, hipDeviceTotalMem)(size_t *bytes, int ordinal) {
 CALL(cuCtxSynchronize, hipDeviceSynchronize)(void) {
     CONTEXT_CALL(NULL);
     sim_finish_all(device);
-    SUCCEED();
+    return end_wait(device, true);
 }
 
 CALL(cuMemGetInfo_v2, hipMemGetInfo)(size_t *unused, size_t *total) {
@@ -126,14 +131,14 @@ CALL(cuStreamDestroy_v2, hipStreamDestroy)(twin_stream stream) {
 
 CALL(cuStreamQuery, hipStreamQuery)(twin_stream stream) {
     STREAM_CALL(stream);
-    return sim_twin_end(sim_queue_poll(sim_twin_queue(stream)) ? TWIN_SUCCESS : TWIN_NOT_READY);
+    return end_wait(device, sim_queue_poll(sim_twin_queue(stream)));
 }
 
 CALL(cuStreamSynchronize, hipStreamSynchronize)(twin_stream stream) {
     STREAM_CALL(stream);
     device->counters.stream_waits++;
     sim_queue_finish(sim_twin_queue(stream));
-    SUCCEED();
+    return end_wait(device, true);
 }
 
 CALL(cuStreamWaitEvent, hipStreamWaitEvent)(twin_stream stream, twin_event event, unsigned flags) {
@@ -168,14 +173,14 @@ CALL(cuEventRecord, hipEventRecord)(twin_event event, twin_stream stream) {
 
 CALL(cuEventQuery, hipEventQuery)(twin_event event) {
     EVENT_CALL(event);
-    return sim_twin_end(sim_event_poll(EVENT(event)) ? TWIN_SUCCESS : TWIN_NOT_READY);
+    return end_wait(device, sim_event_poll(EVENT(event)));
 }
 
 CALL(cuEventSynchronize, hipEventSynchronize)(twin_event event) {
     EVENT_CALL(event);
     device->counters.event_waits++;
     sim_event_finish(EVENT(event));
-    SUCCEED();
+    return end_wait(device, true);
 }
 
 CALL(cuEventElapsedTime, hipEventElapsedTime)(float *elapsed, twin_event start, twin_event end) {

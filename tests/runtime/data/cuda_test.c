@@ -83,13 +83,11 @@ TEST(independent_tasks_spread_over_the_devices) {
     assert_ok(inlay_close(context));
 }
 
-TEST(a_lost_device_gives_an_error_or_the_result_and_then_the_cpu_takes_over) {
+TEST(a_lost_device_gives_the_result_and_then_the_cpu_takes_over) {
     for (int device = 2; device < DEVICES; device++) {
         char name[] = {(char)('0' + device), '\0'};
         inlay_context *context = open_devices(name, device % 2 ? DATA : 2);
-        inlay_status status = alternate(context, device, (device - 2) * ROUNDS);
-        if (status.code != INLAY_OK)
-            assert_fails(status, INLAY_DEVICE_LOST, "cuda");
+        assert_ok(alternate(context, device, (device - 2) * ROUNDS));
         assert_true(gpu_statistics_of(context).lost);
         assert_ok(alternate(context, device, -1));
         assert_says(drop_reasons(context, "twice", "cuda"), "");
@@ -101,7 +99,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_on_the_task_path_waits_for_the_whole_device),
         cmocka_unit_test(independent_tasks_spread_over_the_devices),
-        cmocka_unit_test(a_lost_device_gives_an_error_or_the_result_and_then_the_cpu_takes_over),
+        cmocka_unit_test(a_lost_device_gives_the_result_and_then_the_cpu_takes_over),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }
