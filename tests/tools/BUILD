@@ -72,6 +72,7 @@ script_test(
         "//tests/support:test.h",
         "//tools:gpu-check",
         "//tools/bench:gpu.c",
+        "//tools/bench:recovery.c",
         "//tools/cli:sources",
     ] + SIMULATED,
 )

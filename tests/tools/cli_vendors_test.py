@@ -1,6 +1,7 @@
 #!/usr/bin/python3 -B
 """One inlay program on whichever vendors' simulated GPUs it finds. It is run as cli_test.py is."""
 
+import json
 import sys
 
 from cli_harness import Case, inlay, main, with_gpu
@@ -104,6 +105,22 @@ class Vendors(Case):
             report = self.multiply(simulated, **held)
             self.assert_ran_on(report, other)
             self.assert_dropped(report, "cuda", "exclusive mode")
+
+    def test_a_gpu_that_is_lost_at_any_time_leaves_a_notice_and_the_result(self):
+        flags = "gemm -N 130 --beta 2 --placement gpu --device-memory 128K -x --json"
+        replayed = 0
+        for vendor, stride in zip(VENDORS, [2, 5, 25]):
+            calls, lost = 0, 1
+            while lost:
+                done = self.execute(with_gpu(inlay(flags), f"{vendor} --lose-after {calls}"))
+                report = json.loads(done.stdout)
+                lost = report["devices_lost"]
+                self.assertTrue(report["passed"])
+                self.assertEqual(done.stderr.count("a GPU was lost"), lost, done.stderr)
+                self.assertEqual(report["tasks"]["cpu"] > 0, bool(lost), (vendor, calls))
+                replayed += report["tasks_replayed"]
+                calls = calls * stride + 3
+        self.assertGreater(replayed, 0)
 
     def test_the_text_tells_a_drop_from_an_absence(self):
         command = with_gpu(inlay(f"gemm {ON_GPUS}"), "cuda,hip --devices 2")

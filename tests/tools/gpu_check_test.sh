@@ -36,7 +36,8 @@ stand_in() {
 
 check passes_and_says_simulated gives cuda 0 \
     "GPU*simulated*conformance*passed*kernels*passed*own GEMM*passed*pool*passed*GB/s*BLAS*\
-own kernel*of the ceiling*ordinary memory*of the ceiling"
+own kernel*of the ceiling*ordinary memory*of the ceiling*out of core*of the ceiling*\
+beta = 1*of the time without it*traps*passed*6 tasks were replayed"
 stand_in true conformance kernels own_gemm
 check checks_each_vendor_and_skips_what_is_lacking gives 'hip,ze --hide compiler' 0 \
     'GPU*hip*kernels*skipped*dgemm*own kernel*skipped*GPU*ze*skipped: no fp64*sgemm*own kernel' \

@@ -12,7 +12,16 @@ c_binary(
     deps = ["//include/inlay"],
 )
 
-exports_files(["gpu.c"])
+c_binary(
+    name = "recovery",
+    srcs = ["recovery.c"],
+    deps = ["//include/inlay"],
+)
+
+exports_files([
+    "gpu.c",
+    "recovery.c",
+])
 
 c_binary(
     name = "gemm",

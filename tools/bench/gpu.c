@@ -1,6 +1,7 @@
 // Times one GPU: its copies, its GEMM on operands that are already there, Inlay's own kernel beside
-// that, and inlay_gemm on operands in host memory. Each figure is the median of three runs after
-// one that is not timed, and each product is checked. It is in double, or in float without fp64.
+// that, and inlay_gemm on operands in host memory: as it is, out of core, and without recovery.
+// Each figure is the median of three runs after one that is not timed, and each product is checked.
+// It is in double, or in float without fp64.
 //
 //     gpu [N]      default: 16384, halved until the matrices fit easily
 //
@@ -22,6 +23,7 @@ typedef struct bench {
     // An allocation for each matrix, since some drivers give at most 4 GiB at once.
     void *host[MATRICES], *pinned[MATRICES], *device[MATRICES];
     void *const *operands; // `host` or `pinned`
+    double beta;
 } bench;
 
 typedef inlay_status action(const bench *b);
@@ -79,8 +81,11 @@ static inlay_matrix describe(const bench *b, int matrix) {
 }
 
 static inlay_status multiply_from_host(const bench *b) {
-    inlay_gemm_desc gemm = {
-        .alpha = {1, 0}, .a = describe(b, A), .b = describe(b, B), .c = describe(b, C)};
+    inlay_gemm_desc gemm = {.alpha = {1, 0},
+                            .beta = {b->beta, 0},
+                            .a = describe(b, A),
+                            .b = describe(b, B),
+                            .c = describe(b, C)};
     return inlay_gemm(b->context, &gemm);
 }
 
@@ -209,6 +214,63 @@ static inlay_status time_gemm(bench *b, void *const *operands, const char *memor
     return inlay_ok();
 }
 
+// The same GPU and matrices in a context of its own, which the caller closes.
+static inlay_status reopen(const bench *b, inlay_options options, bench *other) {
+    *other = *b;
+    other->context = NULL;
+    other->operands = b->host;
+    options.max_gpus = 1;
+    options.placement = INLAY_PLACE_GPU;
+    return inlay_open(&options, &other->context);
+}
+
+static inlay_status time_out_of_core(const bench *b, double ceiling) {
+    bench tight;
+    inlay_device_statistics gpu = {0};
+    int64_t pool = MATRICES * matrix_bytes(b) / 4;
+    inlay_status status = reopen(b, (inlay_options){.device_memory = pool}, &tight);
+    if (status.code == INLAY_OK)
+        status = time_gemm(&tight, b->host, "out of core, 1/4 pool", ceiling);
+    if (status.code == INLAY_OK)
+        status = inlay_get_device_statistics(tight.context, 1, &gpu);
+    if (status.code == INLAY_OK && gpu.peak_memory > pool)
+        status =
+            inlay_error(INLAY_FAILED, "the pool grew to %s", inlayi_bytes(gpu.peak_memory).text);
+    (void)inlay_close(tight.context);
+    return status;
+}
+
+// The least of three runs of each, in turn. An update of C is the dearer case, since the log needs
+// the old C until all of the new has arrived.
+static inlay_status compare_recovery(bench *pair, double beta) {
+    double least[2] = {INFINITY, INFINITY};
+    for (int run = 0; run < 8; run++) {
+        bench *b = &pair[run % 2];
+        b->beta = beta;
+        memset(b->host[C], 0, (size_t)matrix_bytes(b));
+        double start = inlayi_now();
+        INLAY_TRY(multiply_from_host(b));
+        if (run >= 2)
+            least[run % 2] = fmin(least[run % 2], inlayi_now() - start);
+        INLAY_TRY(check_and_spoil(b, b->host));
+    }
+    print_label("recovery", beta == 0 ? "gemm, beta = 0" : "gemm, beta = 1");
+    printf("%.3f of the time without it\n", least[0] / least[1]);
+    return inlay_ok();
+}
+
+static inlay_status time_recovery(const bench *b) {
+    bench pair[2] = {0};
+    inlay_status status = reopen(b, (inlay_options){0}, &pair[0]);
+    if (status.code == INLAY_OK)
+        status = reopen(b, (inlay_options){.no_recovery = true}, &pair[1]);
+    for (int beta = 0; beta < 2 && status.code == INLAY_OK; beta++)
+        status = compare_recovery(pair, beta);
+    (void)inlay_close(pair[0].context);
+    (void)inlay_close(pair[1].context);
+    return status;
+}
+
 static inlay_status choose_size(bench *b) {
     int64_t available = 0;
     INLAY_TRY(inlay_available(b->gpu, &available));
@@ -238,7 +300,9 @@ static inlay_status run(bench *b) {
     INLAY_TRY(time_kernels(b, &ceiling));
     free_device_memory(b); // the tasks may use it all
     INLAY_TRY(time_gemm(b, b->pinned, "pinned memory", ceiling));
-    return time_gemm(b, b->host, "ordinary memory", ceiling);
+    INLAY_TRY(time_gemm(b, b->host, "ordinary memory", ceiling));
+    INLAY_TRY(time_out_of_core(b, ceiling));
+    return time_recovery(b);
 }
 
 int main(int argc, char **argv) {

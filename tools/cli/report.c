@@ -57,6 +57,8 @@ static void print_tally_json(json *json, const inlay_context *context, const tal
     }
     json_close(json, ']');
     json_integer(json, "devices_lost", tally->devices_lost);
+    json_integer(json, "tasks_replayed", tally->tasks_replayed);
+    json_integer(json, "checkpoints", tally->checkpoints);
     json_open(json, "bytes", '{');
     json_integer(json, "network", tally->network_bytes);
     json_integer(json, "host_to_device", tally->bytes_to_device);
@@ -144,7 +146,8 @@ static void print_tally_text(const tally *tally) {
     }
     print_drops(tally);
     if (tally->devices_lost > 0)
-        printf("lost     %" PRId64 " of the devices\n", tally->devices_lost);
+        printf("lost     %" PRId64 " of the devices; %" PRId64 " tasks were replayed\n",
+               tally->devices_lost, tally->tasks_replayed);
     printf("moved    %.1f MB between ranks, %.1f MB to GPUs, %.1f MB from GPUs\n",
            1e-6 * (double)tally->network_bytes, 1e-6 * (double)tally->bytes_to_device,
            1e-6 * (double)tally->bytes_from_device);
@@ -179,6 +182,10 @@ inlay_status report(const session *session, const problem *problem, const outcom
     inlay_status status = tally_gather(session, problem->gemm.c.type, &tally);
     if (status.code == INLAY_OK && session->ranks.rank == 0)
         (as_json ? print_json : print_text)(session->context, problem, outcome, &tally);
+    for (int i = 0; status.code == INLAY_OK && session->ranks.rank == 0 && i < tally.losses.count;
+         i++)
+        fprintf(stderr, "inlay: a GPU was lost, and the run went on without it: %s\n",
+                tally.losses.items[i].reason);
     tally_free(&tally);
     return status;
 }

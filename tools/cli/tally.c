@@ -66,6 +66,9 @@ static inlay_status count_device(inlay_context *context, int index, inlay_type t
     INLAY_TRY(
         append(&mine->devices, make_note(device->info.backend, label_device(&device->info).text,
                                          NULL, statistics.tasks)));
+    if (statistics.lost)
+        INLAY_TRY(
+            append(&mine->losses, make_note(device->info.backend, "", statistics.loss_reason, 0)));
     if (statistics.tasks == 0)
         return inlay_ok();
     inlay_gemm_kernel kernel = {0};
@@ -83,6 +86,8 @@ static inlay_status count_rank(inlay_context *context, inlay_type type, tally *m
         return inlayi_no_memory("the report");
     INLAY_TRY(inlay_get_statistics(context, &statistics));
     mine->network_bytes = statistics.bytes_sent;
+    mine->tasks_replayed = statistics.tasks_replayed;
+    mine->checkpoints = statistics.checkpoints;
     for (int i = 0; i < inlay_device_count(context); i++)
         INLAY_TRY(count_device(context, i, type, mine));
     for (int i = 0; i < statistics.drop_count; i++) {
@@ -110,12 +115,13 @@ inlay_status tally_gather(const session *session, inlay_type type, tally *tally)
     INLAY_TRY(inlayi_agree(ranks, count_rank(session->context, type, tally)));
     INLAY_TRY(inlayi_reduce(ranks, INLAYI_SUM_INT64, tally->tasks,
                             inlay_backend_count(session->context)));
-    int64_t *sums[] = {&tally->devices_lost, &tally->network_bytes, &tally->bytes_to_device,
-                       &tally->bytes_from_device};
+    int64_t *sums[] = {&tally->devices_lost,  &tally->tasks_replayed,  &tally->checkpoints,
+                       &tally->network_bytes, &tally->bytes_to_device, &tally->bytes_from_device};
     for (int i = 0; i < INLAYI_LENGTH(sums); i++)
         INLAY_TRY(inlayi_reduce(ranks, INLAYI_SUM_INT64, sums[i], 1));
     INLAY_TRY(merge_in_place(ranks, &tally->devices));
     INLAY_TRY(merge_in_place(ranks, &tally->kernels));
+    INLAY_TRY(merge_in_place(ranks, &tally->losses));
     return merge_in_place(ranks, &tally->drops);
 }
 
@@ -124,4 +130,5 @@ void tally_free(tally *tally) {
     free(tally->devices.items);
     free(tally->kernels.items);
     free(tally->drops.items);
+    free(tally->losses.items);
 }

@@ -4,7 +4,8 @@
 
 #include "tools/cli/session.h"
 
-// A device or a GEMM kernel that ran tasks, or a task class that had an incarnation dropped.
+// A device or a GEMM kernel that ran tasks, a task class that had an incarnation dropped, or a
+// device that was lost.
 typedef struct note {
     char backend[64], name[512];
     char reason[INLAY_MESSAGE_SIZE]; // for a kernel, empty unless it is the fallback
@@ -20,8 +21,8 @@ typedef struct note_list {
 // Starts zeroed.
 typedef struct tally {
     int64_t *tasks; // for each backend of the context
-    note_list devices, kernels, drops;
-    int64_t devices_lost;
+    note_list devices, kernels, drops, losses;
+    int64_t devices_lost, tasks_replayed, checkpoints;
     int64_t network_bytes, bytes_to_device, bytes_from_device;
 } tally;
 
