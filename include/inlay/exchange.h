@@ -85,7 +85,8 @@ INLAY_API inlay_status inlay_exchange_arrived(inlay_context *context, inlay_exch
                                               bool *arrived);
 
 // Works on tasks until the run has arrived. It may need every rank to have begun. The run is over
-// whatever the status; after a failure, what it would have written is undefined.
+// whatever the status; after a failure, what it would have written is undefined. After a stall
+// timeout its messages cannot be called back, so its arrays must last until MPI_Finalize.
 INLAY_API inlay_status inlay_exchange_end(inlay_context *context, inlay_exchange plan);
 
 // What a plan does on this rank.

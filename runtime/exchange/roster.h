@@ -127,8 +127,9 @@ static inline void inlayi_roster_close(inlay_context *context) {
     inlayi_roster *roster = inlayi_roster_of(context);
     while (roster->plans.first)
         inlayi_trade_free(context, inlayi_trade_at(inlayi_list_pop(&roster->plans)));
+    if (roster->counting.count == 0) // else MPI, which has broken down, may yet write them
+        free(roster->tallies);
     free(roster->counting.requests);
-    free(roster->tallies);
     free(roster);
 }
 

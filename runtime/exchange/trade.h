@@ -158,10 +158,12 @@ static inline void inlayi_trade_free(const inlay_context *context, inlayi_trade 
         return;
     if (plan->phase == INLAYI_RUN_TRAVELLING && context->exchange.breakdown.code == INLAY_OK)
         (void)inlayi_mpi_calls_wait(&plan->ways[plan->from].calls);
+    // After a breakdown MPI may yet use the buffers.
+    const bool in_use = plan->ways[0].calls.count > 0 || plan->ways[1].calls.count > 0;
     inlayi_mover_close(&plan->mover);
     for (int which = 0; which < INLAYI_SIDES; which++) {
         inlayi_mpi_way_close(&plan->ways[which]);
-        if (plan->buffer_device)
+        if (plan->buffer_device && !in_use)
             (void)inlay_free(plan->buffer_device, plan->buffer_memory, plan->sides[which].buffer);
         inlayi_side_free(&plan->sides[which]);
         free(plan->arrays[which]);

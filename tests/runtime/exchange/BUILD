@@ -1,8 +1,21 @@
 load("//tests:defs.bzl", "runtime_test")
+load("//tools/bazel:cc.bzl", "c_library")
+
+c_library(
+    name = "aware_mpi",
+    testonly = True,
+    srcs = ["aware_mpi.c"],
+    hdrs = ["aware_mpi.h"],
+    linkopts = ["-rdynamic"],  # so that dlsym finds its query
+    deps = [
+        "//tests/drivers:probe",
+        "@inlay_mpi//:headers",
+    ],
+)
 
 runtime_test(
     name = "exchange_test",
-    srcs = glob(["*.h"]),
+    srcs = glob(["*_cases.h"]) + ["place.h"],
     cuda = [
         1,
         8,
@@ -18,5 +31,5 @@ runtime_test(
         3,
         8,
     ],
-    deps = ["//tests/drivers:probe"],
+    deps = [":aware_mpi"],
 )

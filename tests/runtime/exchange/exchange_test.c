@@ -1,4 +1,5 @@
 // Exchange plans, halos and the counters of waits, on any number of ranks.
+#include "tests/runtime/exchange/aware_mpi.h"
 #include "tests/runtime/exchange/halo_cases.h"
 #include "tests/runtime/exchange/overlap_cases.h"
 #include "tests/runtime/exchange/pattern_cases.h"
@@ -18,6 +19,53 @@ TEST(closing_frees_the_plans_and_abandons_their_runs) {
     }
     for (int i = 1; i < place_count; i++)
         assert_ok(inlay_stream_destroy(places[i].stream));
+    assert_ok(inlay_close(context));
+}
+
+static place open_first_gpu(void) {
+    place at = {.kind = INLAY_MEMORY_DEVICE};
+    context = open_gpu((inlay_options){0});
+    for (int i = 1; !at.stream.device; i++)
+        if (inlay_backend_at(context, i)->found.device_count > 0)
+            assert_ok(inlay_stream_create(inlay_backend_at(context, i)->found.devices, &at.stream));
+    return at;
+}
+
+TEST(an_aware_mpi_is_given_device_buffers) {
+    if (strcmp(gpu_backend(), "cuda") != 0)
+        return;
+    aware_of = sim_probe_of("libcuda.so.1");
+    const place at = open_first_gpu();
+    for (int i = 0; i < COUNT(methods); i++) {
+        inlay_exchange_info info;
+        const bool direct = methods[i] == INLAY_POINT_TO_POINT;
+        aware_messages = 0;
+        check_pattern(&(pattern){five_in_a_block, all_columns_so_far, 1}, &at, methods[i]);
+        assert_int_equal(aware_messages, direct ? 3 * (ranks - 1) : 0);
+        assert_ok(inlay_exchange_query(context, create(ring(&at, methods[i])), &info));
+        assert_int_equal(info.staged, !direct && ranks > 1);
+    }
+    assert_ok(inlay_stream_destroy(at.stream));
+    assert_ok(inlay_close(context));
+    aware_of = NULL;
+}
+
+// It stays lost, so no case with a GPU comes after this.
+TEST(a_gpu_that_is_lost_in_a_run_fails_every_rank) {
+    const double one = 1;
+    if (strcmp(gpu_backend(), "cuda") != 0)
+        return;
+    const place at = open_first_gpu();
+    inlay_exchange plan = create(ring(&at, INLAY_POINT_TO_POINT));
+    void *owned = put(&at, &one, sizeof one), *needed = put(&at, &one, sizeof one);
+    assert_ok(inlay_import_begin(context, plan, owned, needed));
+    if (rank == 0)
+        sim_probe_of("libcuda.so.1")->lose(0);
+    assert_int_equal(inlay_exchange_end(context, plan).code, rank ? INLAY_OK : INLAY_DEVICE_LOST);
+    assert_fails(agreed(inlay_wait(context)), INLAY_DEVICE_LOST, "lost");
+    (void)inlay_free(at.stream.device, at.kind, owned);
+    (void)inlay_free(at.stream.device, at.kind, needed);
+    (void)inlay_stream_destroy(at.stream);
     assert_ok(inlay_close(context));
 }
 
@@ -56,6 +104,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_begin_that_one_rank_is_refused_hangs_no_other),
         cmocka_unit_test(ranks_that_make_different_runs_are_told),
         cmocka_unit_test(closing_frees_the_plans_and_abandons_their_runs),
+        cmocka_unit_test(an_aware_mpi_is_given_device_buffers),
+        cmocka_unit_test(a_gpu_that_is_lost_in_a_run_fails_every_rank),
         cmocka_unit_test(a_context_without_mpi_has_plans_too),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
