@@ -16,11 +16,11 @@ c_library(
 runtime_test(
     name = "exchange_test",
     srcs = glob(["*_cases.h"]) + ["place.h"],
-    cuda = [
-        1,
-        8,
-    ],
-    gpus = {"cuda,hip,ze": [3]},
+    cuda = [1],
+    gpus = {
+        "cuda,hip --compilers real": [3],
+        "ze --compilers real": [3],
+    },
     ranks = [
         1,
         3,

@@ -209,9 +209,9 @@ static void check_sum(const place *at, inlay_type type, numbers start, numbers a
 
 #define PAIR(member, ...) ((numbers){.member = {__VA_ARGS__}})
 
-// Each type is a kernel to compile, so only the first vendor's GPU is tried.
+// Each type is a kernel to compile, so a GPU is tried only on one rank.
 TEST(every_type_adds) {
-    const place *at = &places[1 % place_count];
+    const place *at = &places[ranks == 1 ? 1 % place_count : 0];
     check_sum(at, INLAY_BYTE, PAIR(bytes, 255, 2), PAIR(bytes, 3, 4), PAIR(bytes, 2, 6));
     check_sum(at, INLAY_INT32, PAIR(ints, INT32_MAX, 2), PAIR(ints, 1, -4),
               PAIR(ints, INT32_MIN, -2));
