@@ -1,8 +1,10 @@
 workspace(name = "inlay")
 
-load("//tools/bazel:system.bzl", "cuda_repository", "hip_repository", "mpi_repository", "package_repository", "vendor_headers_repository")
+load("//tools/bazel:system.bzl", "cuda_repository", "hip_repository", "mpi_repository", "package_repository", "scalapack_repository", "vendor_headers_repository")
 
 mpi_repository(name = "inlay_mpi")
+
+scalapack_repository(name = "inlay_scalapack")
 
 cuda_repository(name = "inlay_cuda")
 

@@ -9,7 +9,9 @@ filegroup(
     name = "installer",
     srcs = glob(["package/*"]) + [
         "install",
+        "//include/inlay:inlay.f90",
         "//tools/cli:sources",
+        "//tools/pblas:sources",
     ],
 )
 

@@ -27,7 +27,7 @@ provided() {
     bazel-bootstrap) have "$bazel" ;;
     libopenmpi-dev) [[ -n ${MPICC:-} ]] || have mpicc ;;
     openmpi-bin) [[ -n ${MPICC:-}${MPIRUN:-} ]] || have mpirun ;;
-    clang | cmake | pkg-config) have "$1" ;;
+    clang | cmake | gfortran | pkg-config) have "$1" ;;
     libopenblas-dev) "${CC:-cc}" -shared -lopenblas -o /dev/null 2>/dev/null ;;
     libcmocka-dev) "${CC:-cc}" -shared -lcmocka -o /dev/null 2>/dev/null ;;
     *) [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]] ;;

@@ -1,5 +1,7 @@
 load("//tools/bazel:cc.bzl", "layer")
 
+exports_files(["inlay.f90"])
+
 ENTRIES = [
     "inlay.h",
     "inlay_mpi.h",

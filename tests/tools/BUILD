@@ -9,6 +9,9 @@ script_test(
         "//tests/headers:all_headers",
         "//tests/headers:program.c",
         "//tests/support:api.h",
+        "//tests/tools/pblas:caller.c",
+        "//tests/tools/pblas:module.f90",
+        "//tests/tools/pblas:wide_blacs.c",
         "//tools:installer",
     ] + (["@inlay_mpi//:environment"] if MPI else []),
 )

@@ -65,6 +65,24 @@ the_shared_library_exports_the_public_api_alone() {
     LD_LIBRARY_PATH=$prefix/lib:${LD_LIBRARY_PATH:-} ./linked
 }
 
+# A stand-in for the BLACS keeps this apart from ScaLAPACK.
+the_drop_in_works() {
+    [[ -n ${MPICC:-} ]] || skip "MPI is not installed"
+    [[ $(nm -D --defined-only "$prefix/lib/libinlay_pblas.so" | grep -c ' T ') == 10 ]] ||
+        fail "it exports more than its own symbols"
+    "$MPICC" -I"$prefix/include" -DINLAY_PBLAS_INT=int64_t "$checkout"/tests/tools/pblas/{caller,wide_blacs}.c \
+        -o drop_in -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -linlay_pblas
+    "$MPIRUN" -n 2 ./drop_in 9
+}
+
+the_fortran_module_works() {
+    [[ -n ${MPICC:-} ]] || skip "MPI is not installed"
+    need gfortran
+    "${MPICC/mpicc/mpifort}" "$prefix/include/inlay/inlay.f90" "$checkout/tests/tools/pblas/module.f90" \
+        -o fortran -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -linlay
+    "$MPIRUN" -n 2 ./fortran
+}
+
 leaves_mpi_out_and_says_so() {
     MPICC='' "$checkout/tools/install" serial 2>&1 | grep 'no MPI wrapper'
     [[ $(ldd serial/bin/inlay serial/lib/libinlay.so) != *libmpi* ]] || fail "it links MPI"
@@ -79,8 +97,8 @@ installs_nothing_after_a_failure() {
 }
 
 for name in installs_a_tree_that_can_be_moved runs_on_two_ranks builds_by_pkg_config \
-    builds_by_cmake the_shared_library_exports_the_public_api_alone leaves_mpi_out_and_says_so \
-    installs_nothing_after_a_failure; do
+    builds_by_cmake the_shared_library_exports_the_public_api_alone the_drop_in_works \
+    the_fortran_module_works leaves_mpi_out_and_says_so installs_nothing_after_a_failure; do
     check "$name" "$name"
 done
 finish

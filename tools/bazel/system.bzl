@@ -158,6 +158,24 @@ vendor_headers_repository = repository_rule(
 def _loads(ctx, library):
     return not ctx.execute(["env", "true"], environment = {"LD_PRELOAD": library}).stderr
 
+def _scalapack_repository(ctx):
+    wrapper = _program(ctx, ctx.os.environ.get("MPICC") or "mpicc")
+    if not wrapper:
+        return _absent(ctx, "ScaLAPACK: there is no MPI")
+    mpi = "mpich" if "mpich" in ctx.execute([wrapper, "-show"]).stdout else "openmpi"
+    library = "libscalapack-%s.so" % mpi
+    if not _loads(ctx, library):
+        return _absent(ctx, "%s: install libscalapack-%s-dev" % (library, mpi))
+    environment = {"SCALAPACK": library, "SCALAPACK_MPI": mpi}
+    return _found(ctx, headers = [], environment = environment, linkopts = ["-l:" + library])
+
+scalapack_repository = repository_rule(
+    doc = "Debian's ScaLAPACK for the MPI in use. Only tests use it.",
+    implementation = _scalapack_repository,
+    environ = ["LD_LIBRARY_PATH", "MPICC", "PATH"],
+    local = True,
+)
+
 def _package_repository(ctx):
     wanted = ctx.attr
     headers = {

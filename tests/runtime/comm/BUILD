@@ -59,3 +59,9 @@ c_test(
         "@inlay_mpi//:headers",
     ],
 )
+
+c_test(
+    name = "wire_test",
+    settings = [setting(ranks = 2)],
+    deps = ["//runtime/comm:mpi"],
+)

@@ -115,6 +115,7 @@ static void bad_settings_are_named(void **state) {
         {"INLAY_THREADS=2x", "INLAY_THREADS is \"2x\"", "1 to 1024", {0}},
         {"INLAY_DEVICE_MEMORY=1.5G", "INLAY_DEVICE_MEMORY", "K, M or G", {0}},
         {"INLAY_DEVICE_MEMORY=0", "INLAY_DEVICE_MEMORY", "positive", {0}},
+        {"INLAY_PLACEMENT=cpu", "INLAY_PLACEMENT", "auto or gpu", {0}},
         {"INLAY_LOG=yes", "INLAY_LOG", "0 or 1", {0}},
         {"INLAY_BACKENDS=cpu,cud", "INLAY_BACKENDS", "cpu, cuda, hip, ze", {0}},
         {"INLAY_BACKENDS=cpu,", "INLAY_BACKENDS", "cpu, cuda, hip, ze", {0}},

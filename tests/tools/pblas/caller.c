@@ -1,0 +1,54 @@
+// A program that knows only ScaLAPACK. It squares a matrix of each size in its arguments, on a row
+// of all the ranks, and exits with 0 if the results are right. It never leaves its grid, and
+// with the argument `exit` does not finalise MPI either.
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <inlay/pblas.h>
+
+typedef INLAY_PBLAS_INT integer;
+
+void blacs_pinfo_(integer *rank, integer *ranks);
+void blacs_get_(const integer *context, const integer *what, integer *value);
+void blacs_gridinit_(integer *context, const char *order, const integer *rows,
+                     const integer *columns);
+INLAYI_PBLAS_GEMM(pdgemm_, double);
+
+// Column j holds j + 1 in every row.
+static int faults_of_a_square(integer context, integer rank, integer ranks, integer n) {
+    const integer one = 1, descriptor[] = {1, context, n, n, 1, 1, 0, 0, n};
+    const double alpha = 2, beta = 0;
+    integer elements = n * ((n - rank + ranks - 1) / ranks);
+    double *a = calloc((size_t)n * (size_t)n, sizeof *a),
+           *c = calloc((size_t)n * (size_t)n, sizeof *c);
+    for (integer i = 0; i < elements; i++) {
+        integer column = i / n * ranks + rank;
+        a[i] = (double)column + 1;
+    }
+    pdgemm_("N", "N", &n, &n, &n, &alpha, a, &one, &one, descriptor, a, &one, &one, descriptor,
+            &beta, c, &one, &one, descriptor);
+    int faults = 0;
+    for (integer i = 0; i < elements; i++)
+        faults += c[i] != a[i] * (double)(n * (n + 1));
+    free(a);
+    free(c);
+    return faults;
+}
+
+int main(int argc, char **argv) {
+    const integer zero = 0, one = 1;
+    integer rank, ranks, context;
+    MPI_Init(NULL, NULL);
+    blacs_pinfo_(&rank, &ranks);
+    blacs_get_(&zero, &zero, &context);
+    blacs_gridinit_(&context, "R", &one, &ranks);
+    int faults = 0;
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "exit") == 0)
+            exit(faults != 0);
+        faults += faults_of_a_square(context, rank, ranks, (integer)strtol(argv[i], NULL, 10));
+    }
+    MPI_Finalize();
+    return faults != 0;
+}

@@ -1,0 +1,262 @@
+// p?gemm through libinlay_pblas.so, linked before ScaLAPACK. Arguments: `--gpus=BACKEND` where that
+// is simulated, and `--threads` for MPI_THREAD_MULTIPLE in place of plain MPI_Init.
+#define _DEFAULT_SOURCE
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include "tests/tools/pblas/argument_cases.h"
+#include "tests/tools/pblas/gpu_cases.h"
+
+int omp_get_thread_num(void); // not every compiler's folder has omp.h
+
+static bool thread_multiple;
+
+static int random_size(void) {
+    return random_between(&random_numbers, 0, 30) ? random_between(&random_numbers, 1, 45) : 0;
+}
+
+// Three grids are alive at a time, and each new one takes the number of one that has ended.
+static void random_problems_agree_with_the_reference(void **state) {
+    (void)state;
+    inlay_pblas_statistics before = statistics();
+    grid grids[] = {random_grid(), random_grid(), random_grid()};
+    int faults = 0;
+    for (int round = 0; round < 300; round++) {
+        grid *on = &grids[random_between(&random_numbers, 0, COUNT(grids) - 1)];
+        if (round % 25 == 24) {
+            grid_exit(on);
+            *on = random_grid();
+        }
+        int m = random_size(), n = random_size(), k = random_size();
+        faults += faults_of_a_problem(on, m, n, k, &random_numbers);
+    }
+    for (int i = 0; i < COUNT(grids); i++)
+        grid_exit(&grids[i]);
+    inlay_pblas_statistics after = statistics();
+    assert_no_faults(faults);
+    assert_true(sum_over_ranks(after.direct_calls - before.direct_calls) > 50);
+    assert_true(sum_over_ranks(after.task_calls - before.task_calls) > 50);
+    assert_int_equal(sum_over_ranks(after.gpu_tasks - before.gpu_tasks) > 50, gpu_backend != NULL);
+}
+
+static void nan_that_is_not_needed_stays_out(void **state) {
+    (void)state;
+    grid on = grid_of_all();
+    int faults = 0;
+    for (int round = 0; round < 32; round++) {
+        problem p = cube(&on, round & 1 ? LARGE : SMALL);
+        if (round & 2)
+            p.alpha = 0, p.operands[A].poisoned = p.operands[B].poisoned = true;
+        if (round & 4 || !(round & 2))
+            p.beta = 0, p.operands[C].poisoned = true;
+        problem_fill(&p);
+        problem_run(&p);
+        faults += problem_faults(&p);
+        problem_free(&p);
+    }
+    grid_exit(&on);
+    assert_no_faults(faults);
+}
+
+static void large_and_tiny_calls_alternate(void **state) {
+    (void)state;
+    inlay_pblas_statistics before = statistics();
+    grid on = grid_of_all();
+    int faults = 0;
+    for (int round = 0; round < 10; round++)
+        faults += faults_of_a_cube(&on, LARGE + 4 * round) + faults_of_a_cube(&on, 1 + round % 3);
+    grid_exit(&on);
+    assert_no_faults(faults);
+    assert_int_equal(statistics().direct_calls - before.direct_calls, 10);
+    assert_int_equal(statistics().task_calls - before.task_calls, 10);
+}
+
+// Unlike malloc, this gives the same address again, with other pages behind it.
+static void *map_at(void *address, size_t bytes) {
+    void *mapped = mmap(address, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0), -1, 0);
+    assert_true(mapped != MAP_FAILED);
+    return mapped;
+}
+
+static void nothing_is_remembered_by_its_address(void **state) {
+    (void)state;
+    grid on = grid_of_all();
+    int faults = 0;
+    for (int size = SMALL; size <= LARGE; size += LARGE - SMALL) {
+        problem p = cube(&on, size);
+        operand *a = &p.operands[A];
+        free(a->local);
+        a->local = a->passed = map_at(NULL, bytes_of(&p, A));
+        for (int round = 0; round < 3; round++, a->seed++) {
+            if (round == 2)
+                map_at(a->local, bytes_of(&p, A));
+            problem_fill(&p);
+            problem_run(&p);
+            faults += problem_faults(&p);
+        }
+        munmap(a->local, bytes_of(&p, A));
+        a->local = NULL;
+        problem_free(&p);
+    }
+    grid_exit(&on);
+    assert_no_faults(faults);
+}
+
+static void a_reused_number_is_a_new_grid(void **state) {
+    (void)state;
+    grid row = grid_from(0, 1, ranks);
+    int faults = faults_of_a_cube(&row, SMALL) + faults_of_a_cube(&row, LARGE);
+    grid_exit(&row);
+    int backwards[MAX_RANKS];
+    for (int i = 0; i < ranks; i++)
+        backwards[i] = ranks - 1 - i;
+    grid column = grid_map(ranks, 1, backwards);
+    faults += faults_of_a_cube(&column, SMALL) + faults_of_a_cube(&column, LARGE);
+    grid_exit(&column);
+    assert_int_equal(column.context, row.context);
+    assert_no_faults(faults);
+}
+
+// As blacs_exit makes them do, when they know the grids by different numbers.
+static void ranks_may_leave_their_grids_in_any_order(void **state) {
+    (void)state;
+    const grid grids[] = {grid_of_all(), grid_from(0, 1, ranks)};
+    int faults = faults_of_a_cube(&grids[0], LARGE) + faults_of_a_cube(&grids[1], LARGE);
+    grid_exit(&grids[rank % 2]);
+    grid_exit(&grids[1 - rank % 2]);
+    assert_no_faults(faults);
+}
+
+static void any_thread_of_an_openmp_region_may_call(void **state) {
+    (void)state;
+    grid on = grid_of_all();
+    int faults = 0, calls = 0;
+#pragma omp parallel num_threads(2) reduction(+ : faults, calls)
+    for (int round = 0; round < 4; round++) {
+        if (omp_get_thread_num() != (round + rank) % 2) {
+            faults += faults_of_a_cube(&on, LARGE) + faults_of_a_cube(&on, SMALL);
+            calls++;
+        }
+#pragma omp barrier
+    }
+    grid_exit(&on);
+    assert_no_faults(faults);
+    assert_int_equal(calls, 4);
+}
+
+// Below MPI_THREAD_MULTIPLE, each has a grid of this rank alone.
+static void two_threads_call_at_once_on_different_grids(void **state) {
+    (void)state;
+    grid grids[2];
+    for (int i = 0; i < 2 * (thread_multiple ? 1 : ranks); i++) {
+        grid made = thread_multiple ? grid_of_all() : grid_from(i / 2, 1, 1);
+        if (made.context >= 0)
+            grids[i % 2] = made;
+    }
+    uint64_t seed = random_bits(&random_numbers);
+    int faults = 0, threads = 0;
+#pragma omp parallel num_threads(2) reduction(+ : faults, threads)
+    {
+        int me = omp_get_thread_num();
+        random_state random = {seed + (uint64_t)me};
+        for (int round = 0; round < 12; round++)
+            faults += faults_of_a_problem(&grids[me], LARGE, round % 3 ? LARGE : 2, LARGE, &random);
+        threads++;
+    }
+    grid_exit(&grids[0]);
+    grid_exit(&grids[1]);
+    assert_no_faults(faults);
+    assert_int_equal(threads, 2);
+}
+
+static int64_t heap_in_use(void) {
+    struct mallinfo2 heap = mallinfo2();
+    return (int64_t)(heap.uordblks + heap.hblkhd);
+}
+
+// A sanitizer has a heap of its own, and finds leaks itself.
+static void ten_thousand_calls_do_not_grow_the_heap(void **state) {
+    (void)state;
+    grid on = grid_of_all();
+    problem problems[10];
+    for (int i = 0; i < COUNT(problems); i++) {
+        problems[i] = cube(&on, i ? i : LARGE);
+        problems[i].beta = 0;
+    }
+    // MPI enlarges its own lists now and then, whereas a leak shows in every batch.
+    int64_t settled = heap_in_use();
+    int faults = 0, growing = 0;
+    for (int batch = 0; batch < (settled > 0 ? 20 : 1); batch++) {
+        int64_t before = heap_in_use();
+        for (int round = 0; round < 500; round++)
+            problem_run(&problems[round % COUNT(problems)]);
+        growing += heap_in_use() > before;
+        settled = batch == 0 ? heap_in_use() : settled;
+    }
+    int64_t growth = heap_in_use() - settled;
+    for (int i = 0; i < COUNT(problems); i++) {
+        faults += problem_faults(&problems[i]);
+        problem_free(&problems[i]);
+    }
+    grid_exit(&on);
+    print_message("the heap grew in %d batches, by %lld bytes\n", growing, (long long)growth);
+    assert_no_faults(faults + (growing > 10) + (growth > 256 << 10));
+}
+
+// The last case. The simulated drivers and LeakSanitizer then see what MPI_Finalize leaves.
+static void a_grid_may_stay_until_mpi_ends(void **state) {
+    (void)state;
+    const grid grids[] = {grid_of_all(), grid_from(ranks - 1, 1, 1)};
+    assert_no_faults(faults_of_a_cube(&grids[0], LARGE) + faults_of_a_cube(&grids[1], LARGE));
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest first[] = {
+        cmocka_unit_test(small_calls_load_no_driver),
+        cmocka_unit_test(random_problems_agree_with_the_reference),
+        cmocka_unit_test(bad_arguments_are_reported_as_pblas_does),
+        cmocka_unit_test(nan_that_is_not_needed_stays_out),
+        cmocka_unit_test(large_and_tiny_calls_alternate),
+        cmocka_unit_test(nothing_is_remembered_by_its_address),
+        cmocka_unit_test(a_reused_number_is_a_new_grid),
+        cmocka_unit_test(ranks_may_leave_their_grids_in_any_order),
+        cmocka_unit_test(any_thread_of_an_openmp_region_may_call),
+        cmocka_unit_test(two_threads_call_at_once_on_different_grids),
+    };
+    const struct CMUnitTest on_cpus[] = {
+        cmocka_unit_test(ten_thousand_calls_do_not_grow_the_heap),
+        cmocka_unit_test(a_grid_may_stay_until_mpi_ends),
+    };
+    const struct CMUnitTest on_gpus[] = {
+        cmocka_unit_test(operands_may_be_in_device_memory),
+        cmocka_unit_test(disjoint_grids_work_at_once_on_different_gpus),
+        cmocka_unit_test(trimming_or_leaving_the_grid_gives_device_memory_back),
+        cmocka_unit_test(a_grid_may_stay_until_mpi_ends),
+    };
+    for (int i = 1; i < argc; i++) {
+        thread_multiple |= strcmp(argv[i], "--threads") == 0;
+        if (strncmp(argv[i], "--gpus=", 7) == 0)
+            gpu_backend = argv[i] + 7;
+    }
+    setenv("INLAY_DIRECT_LIMIT", "4K", 1);
+    setenv("INLAY_PLACEMENT", "gpu", 1);
+    setenv("INLAY_BACKENDS", gpu_backend ? gpu_backend : "cpu", 1);
+    const char *seed = getenv("INLAY_TEST_SEED");
+    random_numbers.value = seed ? strtoull(seed, NULL, 10) : 1;
+
+    int level = MPI_THREAD_MULTIPLE;
+    if (thread_multiple)
+        MPI_Init_thread(NULL, NULL, level, &level);
+    else
+        MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (level != MPI_THREAD_MULTIPLE || ranks < 2 || ranks > MAX_RANKS)
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    int failed = cmocka_run_group_tests(first, NULL, NULL);
+    failed += gpu_backend ? cmocka_run_group_tests(on_gpus, NULL, NULL)
+                          : cmocka_run_group_tests(on_cpus, NULL, NULL);
+    MPI_Finalize();
+    return failed;
+}

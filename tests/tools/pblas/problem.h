@@ -1,0 +1,62 @@
+// BLACS grids, and problems for p?gemm on them. The entries are small integers, so results are
+// exact. None of Inlay's arithmetic on layouts is used.
+#ifndef INLAY_TESTS_PBLAS_PROBLEM_H
+#define INLAY_TESTS_PBLAS_PROBLEM_H
+
+#include "tests/support/api.h"
+#include "tests/support/test.h"
+
+typedef struct grid {
+    int context; // -1 on a rank outside it
+    int size[2], position[2];
+} grid;
+
+// Collective over all ranks. `ranks` lists the grid's, column by column.
+grid grid_map(int rows, int columns, const int *ranks);
+void grid_exit(const grid *on);
+
+// One side of a matrix.
+typedef struct side {
+    int extent, first_block, block, source;
+    int start, size; // of the sub-matrix, from 0
+    int owned, global[128];
+} side;
+
+typedef struct operand {
+    side sides[2];
+    int descriptor[11], ld;
+    uint64_t seed;   // decides the entries
+    bool poisoned;   // NaN in place of those of the sub-matrix
+    void *local;     // what is checked
+    void *passed;    // what p?gemm is given; by default `local`
+    size_t elements; // the padding too
+} operand;
+
+typedef struct problem {
+    grid on;
+    inlay_type type;
+    char transposes[2];
+    int m, n, k;
+    double _Complex alpha, beta;
+    operand operands[3];
+} problem;
+
+enum { A, B, C };
+
+// Everything but the grid and the sizes is random. The ranks must pass the same state.
+problem problem_make(const grid *on, int m, int n, int k, random_state *random);
+void problem_free(problem *p);
+
+// Writes the arrays, after any change to the seeds or to `poisoned`.
+void problem_fill(problem *p);
+
+void problem_run(const problem *p);
+
+// How many elements of this rank's three arrays, padding included, are not what they should be
+// after one run. It prints the first.
+int problem_faults(const problem *p);
+
+// All of the above. 0 on a rank outside the grid, which still draws the same random numbers.
+int faults_of_a_problem(const grid *on, int m, int n, int k, random_state *random);
+
+#endif

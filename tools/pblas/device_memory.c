@@ -1,0 +1,149 @@
+#include "tools/pblas/device_memory.h"
+
+#include "tools/pblas/libraries.h"
+#include "tools/pblas/report.h"
+
+enum { A, B, C, OPERANDS };
+
+typedef struct runtime {
+    bool tried;
+    bool usable; // Atomic. `found` is set before it.
+    inlay_discovery found;
+} runtime;
+
+static struct {
+    const inlay_backend *backends;
+    const inlay_options *options;
+    uint64_t libraries_seen; // Atomic. The runtimes are set before it.
+    pthread_mutex_t lock;    // held while looking for them
+    runtime runtimes[INLAYI_BUILTIN_BACKENDS];
+} process = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void device_memory_start(const inlay_backend *backends, const inlay_options *options) {
+    process.backends = backends;
+    process.options = options;
+}
+
+// A runtime that does not open has no device, and so no memory.
+static void open_loaded_runtimes(uint64_t libraries) {
+    pthread_mutex_lock(&process.lock);
+    library each;
+    for (int i = 0; library_at(i, &each); i++) {
+        int index = inlayi_backend_of_runtime(each.name);
+        runtime *gpus = &process.runtimes[index];
+        if (index == INLAYI_CPU || gpus->tried)
+            continue;
+        gpus->tried = true;
+        if (inlayi_backend_open(&process.backends[index], process.options, &gpus->found).code ==
+            INLAY_OK)
+            __atomic_store_n(&gpus->usable, true, __ATOMIC_RELEASE);
+    }
+    __atomic_store_n(&process.libraries_seen, libraries, __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&process.lock);
+}
+
+static inlay_device *owner_among(const inlay_discovery *found, const void *address) {
+    for (int i = 0; i < found->device_count; i++) {
+        inlay_memory kind = inlay_locate(&found->devices[i], address);
+        if (kind != INLAY_MEMORY_OTHER_DEVICE)
+            return kind == INLAY_MEMORY_DEVICE ? &found->devices[i] : NULL;
+    }
+    return NULL;
+}
+
+static inlay_device *owner_of(const void *address) {
+    inlay_device *owner = NULL;
+    for (int i = 0; !owner && i < INLAYI_BUILTIN_BACKENDS; i++)
+        if (__atomic_load_n(&process.runtimes[i].usable, __ATOMIC_ACQUIRE))
+            owner = owner_among(&process.runtimes[i].found, address);
+    return owner;
+}
+
+bool device_memory_find(const inlay_gemm_desc *desc, int rank, device_operands *operands) {
+    uint64_t libraries = libraries_loaded();
+    if (libraries != __atomic_load_n(&process.libraries_seen, __ATOMIC_ACQUIRE))
+        open_loaded_runtimes(libraries);
+
+    const inlay_matrix *matrices[OPERANDS] = {&desc->a, &desc->b, &desc->c};
+    bool any = false;
+    for (int i = 0; i < OPERANDS; i++) {
+        const inlay_matrix *matrix = matrices[i];
+        inlay_device *owner = matrix->local ? owner_of(matrix->local) : NULL;
+        operands->parts[i].device = NULL;
+        if (!owner)
+            continue;
+        int64_t size = inlay_type_size(matrix->type), bytes = inlay_local_rows(matrix, rank) * size;
+        inlay_copy_desc to_host = {.from = matrix->local,
+                                   .bytes = bytes,
+                                   .count = inlay_local_columns(matrix, rank),
+                                   .to_pitch = bytes,
+                                   .from_pitch = matrix->ld * size};
+        if (to_host.bytes == 0 || to_host.count == 0)
+            continue;
+        operands->parts[i].device = owner;
+        operands->parts[i].to_host = to_host;
+        any = true;
+    }
+    return any;
+}
+
+// Puts a copy, if there is one, on the device's default stream, and waits for that stream.
+static inlay_status finish_on(inlay_device *device, const inlay_copy_desc *copy) {
+    inlay_stream stream = {0};
+    INLAY_TRY(inlay_stream_wrap(device, NULL, &stream));
+    inlay_status copied = copy ? inlay_copy(stream, copy) : inlay_ok();
+    inlay_status waited = inlay_stream_destroy(stream);
+    return copied.code != INLAY_OK ? copied : waited;
+}
+
+static bool reaches(const inlay_context *context, const void *address) {
+    for (int i = 1; context && i < inlay_device_count(context); i++)
+        if (inlay_locate(inlay_device_at(context, i), address) == INLAY_MEMORY_DEVICE)
+            return true;
+    return false;
+}
+
+inlay_status device_memory_fetch(device_operands *operands, const inlay_context *context,
+                                 inlay_gemm_desc *desc) {
+    inlay_matrix *matrices[OPERANDS] = {&desc->a, &desc->b, &desc->c};
+    for (int i = 0; i < OPERANDS; i++) {
+        inlay_device *device = operands->parts[i].device;
+        inlay_copy_desc *copy = &operands->parts[i].to_host;
+        if (!device)
+            continue;
+        if (!reaches(context, copy->from)) {
+            if (context)
+                report_note("operands on %s device %d went through the host, because it is not one "
+                            "of this rank's GPUs; see INLAY_GPUS",
+                            device->info.backend, device->info.index);
+            copy->to = matrices[i]->local = malloc((size_t)(copy->bytes * copy->count));
+            if (!copy->to)
+                return inlayi_no_memory("the copy of an operand");
+            matrices[i]->ld = copy->bytes / inlay_type_size(desc->c.type);
+        }
+        bool needed = copy->to && (i != C || !inlayi_scalar_is_zero(desc->beta));
+        INLAY_TRY(finish_on(device, needed ? copy : NULL));
+    }
+    return inlay_ok();
+}
+
+inlay_status device_memory_return(const device_operands *operands) {
+    const inlay_copy_desc *c = &operands->parts[C].to_host;
+    if (operands->parts[C].device && c->to) {
+        inlay_copy_desc back = {(void *)c->from, c->to,         c->bytes,
+                                c->count,        c->from_pitch, c->to_pitch};
+        INLAY_TRY(finish_on(operands->parts[C].device, &back));
+    }
+    for (int i = 0; i < OPERANDS; i++)
+        if (operands->parts[i].device)
+            free(operands->parts[i].to_host.to);
+    return inlay_ok();
+}
+
+void device_memory_stop(void) {
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++)
+        if (process.runtimes[i].usable)
+            process.backends[i].close(&process.runtimes[i].found);
+    memset(process.runtimes, 0, sizeof process.runtimes);
+    process.libraries_seen = 0;
+}

@@ -1,0 +1,33 @@
+// Operands in a GPU's memory. Only a runtime that the process has loaded can own any, so nothing
+// is loaded or asked in a process that has none.
+#ifndef INLAY_PBLAS_DEVICE_MEMORY_H
+#define INLAY_PBLAS_DEVICE_MEMORY_H
+
+#include <inlay/inlay.h>
+
+// This rank's part of A, B and C.
+typedef struct device_operands {
+    struct {
+        inlay_device *device;    // NULL if the host may touch it, and then the rest is unset
+        inlay_copy_desc to_host; // `to` is NULL unless it has been copied
+    } parts[3];
+} device_operands;
+
+// Comes before the rest, once. The built-in backends and the options are kept.
+void device_memory_start(const inlay_backend *backends, const inlay_options *options);
+
+// Whether any operand that the call will touch is in device memory. The rest need that it is.
+bool device_memory_find(const inlay_gemm_desc *desc, int rank, device_operands *operands);
+
+// Waits for the default stream of each device that holds one. Copies to the host those that are on
+// no device of `context`, which may be NULL, and points `desc` to the copies.
+inlay_status device_memory_fetch(device_operands *operands, const inlay_context *context,
+                                 inlay_gemm_desc *desc);
+
+// Copies C back, and frees the copies.
+inlay_status device_memory_return(const device_operands *operands);
+
+// Lets go of the devices. No call may be running.
+void device_memory_stop(void);
+
+#endif

@@ -1,0 +1,8 @@
+// A library built for one MPI must not run in a program that uses another.
+#ifndef INLAY_PBLAS_MPI_CHECK_H
+#define INLAY_PBLAS_MPI_CHECK_H
+
+// Ends the process, naming both, if it has loaded two different MPIs. Also runs before main.
+void require_one_mpi(void);
+
+#endif

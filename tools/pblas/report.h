@@ -1,0 +1,40 @@
+// What the user sees: fatal errors, lost devices, the statistics, and INLAY_LOG's summary at exit.
+// All is thread-safe.
+#ifndef INLAY_PBLAS_REPORT_H
+#define INLAY_PBLAS_REPORT_H
+
+#include <stdbool.h>
+
+#include <inlay/pblas.h>
+
+struct inlay_device;
+struct inlay_gemm_desc;
+
+// p?gemm has no way to return an error, so this ends the job.
+__attribute__((noreturn, cold, format(printf, 1, 2))) void report_fatal(const char *format, ...);
+
+// Comes before the rest, once.
+void report_start(bool log);
+
+typedef struct call_record {
+    const struct inlay_gemm_desc *desc;
+    double start;
+    bool as_tasks;
+    bool leads; // this rank is the first of the grid, and so lists the shape
+} call_record;
+
+// A call's `start`. The clock is read only for the summary.
+double report_clock(void);
+
+// For a call that has just ended.
+void report_call(const call_record *call);
+
+// Adds to the tile products that a device has run. The first time that it is lost, says so.
+void report_device(const struct inlay_device *device, int64_t tasks, const char *loss_reason);
+
+// A line for the summary, such as the reason for a fallback. Repeats are dropped.
+__attribute__((format(printf, 1, 2))) void report_note(const char *format, ...);
+
+inlay_pblas_statistics report_statistics(void);
+
+#endif
