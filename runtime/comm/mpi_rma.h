@@ -129,6 +129,20 @@ static inline inlay_status inlayi_rma_issue(inlayi_rma *rma, inlayi_verb verb, c
     return inlayi_rma_loop(rma, layout->depth, layout->offset, layout->loops[layout->depth - 1]);
 }
 
+// A whole blocking put or get of contiguous bytes. False if MPI failed.
+static inline bool inlayi_rma_at_once(const inlayi_window *window, bool gets, inlay_global remote,
+                                      void *buffer, int bytes) {
+    MPI_Aint at = (MPI_Aint)(window->parts[remote.rank].start + remote.offset);
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (gets)
+        return MPI_Rget(buffer, bytes, MPI_BYTE, remote.rank, at, bytes, MPI_BYTE, window->handle,
+                        &request) == MPI_SUCCESS &&
+               MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS;
+    return MPI_Put(buffer, bytes, MPI_BYTE, remote.rank, at, bytes, MPI_BYTE, window->handle) ==
+               MPI_SUCCESS &&
+           MPI_Win_flush(remote.rank, window->handle) == MPI_SUCCESS;
+}
+
 // Retires requests: all of them if it may `block`, else up to the first that is not complete.
 static inline inlay_status inlayi_rma_retire(inlayi_rma *rma, bool block) {
     while (rma->pending > 0) {

@@ -15,51 +15,63 @@ static inline bool inlayi_is_dense(const inlayi_datatype *type, inlay_type eleme
             (type->elements == 1 || (type->elements > 1 && elements % type->elements == 0)));
 }
 
-// The short way. A small copy in shared memory takes less time than a lock, so a contiguous host
-// transfer that is plainly valid touches no state. Returns the remote address, or NULL for the long
-// way, which has the messages.
-__attribute__((always_inline)) static inline char *
-inlayi_shortcut(const inlay_context *context, inlay_global remote, const void *buffer,
-                const inlay_transfer_desc *desc, size_t *bytes) {
-    const inlayi_globals *globals = context ? inlayi_globals_of(context) : NULL;
-    const inlayi_allocation *allocation = inlayi_allocation_named(globals, remote.allocation);
-    if (!allocation || !allocation->window.shared || !buffer || !desc || desc->stream.device ||
-        (globals->has_gpus && !desc->on_host) ||
-        (unsigned)remote.rank >= (unsigned)context->transport.size)
-        return NULL;
+// The bytes in a transfer that is contiguous, in host memory and plainly valid; else 0.
+__attribute__((always_inline)) static inline int64_t
+inlayi_plain_size(const inlay_context *context, const inlayi_window *window, inlay_global remote,
+                  const inlay_transfer_desc *desc) {
+    const inlayi_globals *globals = inlayi_globals_of(context);
     const inlayi_datatype *to = desc->to_type.internal, *from = desc->from_type.internal;
     const inlay_type element = to ? to->element : from ? from->element : INLAY_UNTYPED;
-    if (element == INLAY_UNTYPED || (uint64_t)desc->elements > (uint64_t)INLAYI_MAX_REACH / 16 ||
+    if (desc->stream.device || (globals->has_gpus && !desc->on_host) ||
+        (unsigned)remote.rank >= (unsigned)context->transport.size ||
+        (uint64_t)desc->elements > (uint64_t)INLAYI_MAX_REACH / 16 ||
         !inlayi_is_dense(to, element, desc->elements) ||
         !inlayi_is_dense(from, element, desc->elements))
-        return NULL;
-    const inlayi_part *part = &allocation->window.parts[remote.rank];
+        return 0;
     const int64_t size = desc->elements * inlay_type_size(element);
-    if (remote.offset < 0 || remote.offset > part->bytes - size ||
+    if (remote.offset < 0 || remote.offset > window->parts[remote.rank].bytes - size ||
         pthread_getspecific(context->inside) ||
         !(globals->any_thread || pthread_equal(pthread_self(), context->opener)) ||
         inlayi_mpi_has_ended())
-        return NULL;
-    *bytes = (size_t)size;
-    return part->address + remote.offset;
+        return 0;
+    return size;
 }
 
-static inline void inlayi_copy_at_once(void *to, const void *from, size_t bytes,
-                                       inlay_transfer *handle) {
-    memmove(to, from, bytes);
+// The short way, for a plain transfer that is over when the call returns. It needs no passage, and
+// in shared memory no lock, which takes longer than a small copy. Returns false for the long way,
+// which has the messages.
+__attribute__((always_inline)) static inline bool inlayi_shortcut(inlay_context *context, bool gets,
+                                                                  inlay_global remote, char *buffer,
+                                                                  const inlay_transfer_desc *desc,
+                                                                  inlay_transfer *handle) {
+    inlayi_allocation *allocation =
+        context ? inlayi_allocation_named(inlayi_globals_of(context), remote.allocation) : NULL;
+    if (!allocation || !buffer || !desc || (handle && !allocation->window.shared))
+        return false;
+    inlayi_window *window = &allocation->window;
+    const int64_t size = inlayi_plain_size(context, window, remote, desc);
+    if (size == 0)
+        return false;
+    if (!window->shared) {
+        pthread_mutex_lock(&context->turn);
+        bool moved = size <= context->transport.max_bytes &&
+                     context->exchange.breakdown.code == INLAY_OK &&
+                     inlayi_rma_at_once(window, gets, remote, buffer, (int)size);
+        pthread_mutex_unlock(&context->turn);
+        return moved;
+    }
+    char *address = window->parts[remote.rank].address + remote.offset;
+    memmove(gets ? buffer : address, gets ? address : buffer, (size_t)size);
     __sync_synchronize();
     if (handle)
         memset(handle, 0, sizeof *handle);
+    return true;
 }
 
 INLAY_API inlay_status inlay_put(inlay_context *context, inlay_global to, const void *from,
                                  const inlay_transfer_desc *desc, inlay_transfer *handle) {
-    size_t bytes = 0;
-    char *address = inlayi_shortcut(context, to, from, desc, &bytes);
-    if (address) {
-        inlayi_copy_at_once(address, from, bytes, handle);
+    if (inlayi_shortcut(context, false, to, (char *)from, desc, handle))
         return inlay_ok();
-    }
     const inlayi_transfer_request request = {
         __func__, INLAYI_RMA_PUT, INLAY_ACCUMULATE_REPLACE, to, (char *)from, desc, handle};
     return inlayi_request_transfer(context, &request);
@@ -67,12 +79,8 @@ INLAY_API inlay_status inlay_put(inlay_context *context, inlay_global to, const 
 
 INLAY_API inlay_status inlay_get(inlay_context *context, void *to, inlay_global from,
                                  const inlay_transfer_desc *desc, inlay_transfer *handle) {
-    size_t bytes = 0;
-    const char *address = inlayi_shortcut(context, from, to, desc, &bytes);
-    if (address) {
-        inlayi_copy_at_once(to, address, bytes, handle);
+    if (inlayi_shortcut(context, true, from, (char *)to, desc, handle))
         return inlay_ok();
-    }
     const inlayi_transfer_request request = {
         __func__, INLAYI_RMA_GET, INLAY_ACCUMULATE_REPLACE, from, (char *)to, desc, handle};
     return inlayi_request_transfer(context, &request);

@@ -19,6 +19,19 @@ TEST(each_rank_gets_the_size_that_it_asks_for) {
     assert_ok(inlay_global_free(common.context, uneven.right));
 }
 
+TEST(allocations_are_limited) {
+    if (world_size() > 1 || !getenv("INLAY_TEST_SINGLE"))
+        return; // it is slow, so one setting has it
+    inlay_context *context = open_cpu((inlay_options){0});
+    inlay_global made;
+    for (int i = 0; i < INLAY_MAX_GLOBAL_ALLOCATIONS; i++)
+        assert_ok(inlay_global_allocate(context, 8, &made));
+    assert_fails(inlay_global_allocate(context, 8, &made), INLAY_UNSUPPORTED, "1024", "limit");
+    assert_ok(inlay_global_free(context, made));
+    assert_ok(inlay_global_allocate(context, 8, &made));
+    assert_ok(inlay_close(context));
+}
+
 TEST(a_pointer_means_the_same_on_another_rank) {
     inlay_global link = inlay_global_at(common.mine, world_rank(), 100), fetched;
     publish(&common, &link, sizeof link);

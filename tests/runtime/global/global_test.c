@@ -21,6 +21,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_is_allocated),
         cmocka_unit_test(contiguous_data_arrives),
+        cmocka_unit_test(contiguous_types_arrive_at_their_offsets),
         cmocka_unit_test(three_chars_at_offset_one_leave_the_first_alone),
         cmocka_unit_test(fifty_ints_come_from_a_stride_of_two),
         cmocka_unit_test(strided_and_indexed_mix),
@@ -41,6 +42,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(what_goes_wrong_on_one_rank_fails_a_collective_call_on_all),
         cmocka_unit_test(without_windows_the_error_says_what_to_set),
         cmocka_unit_test(each_rank_gets_the_size_that_it_asks_for),
+        cmocka_unit_test(allocations_are_limited),
         cmocka_unit_test(a_pointer_means_the_same_on_another_rank),
         cmocka_unit_test(a_barrier_covers_tasks_and_transfers_go_on_among_them),
         cmocka_unit_test(a_task_may_not_transfer_and_another_thread_only_if_mpi_allows),

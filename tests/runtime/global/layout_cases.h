@@ -16,10 +16,12 @@ static void check_move(const arena *arena, const move *move, verb verb, manner m
     buffer local = buffer_at(arena->context, place, verb == GET ? expected : own, bytes);
     move->expected(move, expected, theirs);
 
+    inlay_transfer_desc desc = move->desc;
+    desc.on_host = place == 0;
     publish(arena, verb == GET ? own : NULL, bytes);
     transfer(arena->context, verb, manner,
              inlay_global_at(arena->mine, right_rank(), verb == GET ? move->from : move->to),
-             local.address + (verb == GET ? move->to : move->from), move->desc);
+             local.address + (verb == GET ? move->to : move->from), desc);
     assert_buffer_ends_as(local, verb == GET ? expected : own);
     assert_memory_equal(received(arena), verb == GET ? own : expected, bytes);
     free(own);
@@ -44,6 +46,18 @@ static void expect_same_bytes(const move *move, unsigned char *to, const unsigne
 TEST(contiguous_data_arrives) {
     check_every_way((move){plain(INLAY_BYTE, 1), 3, 1, 2, expect_same_bytes});
     check_every_way((move){plain(INLAY_BYTE, 70001), 70010, 3, 5, expect_same_bytes});
+}
+
+static void expect_ints(const move *move, unsigned char *to, const unsigned char *from) {
+    memcpy(to + inlay_datatype_query(move->desc.to_type).true_lower_bound, from,
+           4 * (size_t)move->desc.elements);
+}
+
+TEST(contiguous_types_arrive_at_their_offsets) {
+    check_every_way(
+        (move){DESC(12, contiguous(3, INTS), contiguous(4, INTS)), 64, 0, 0, expect_ints});
+    check_every_way((move){DESC(12, indexed(1, (int64_t[]){3}, (int64_t[]){2}, INTS), INTS), 64, 0,
+                           0, expect_ints});
 }
 
 static void expect_three_of_four(const move *move, unsigned char *to, const unsigned char *from) {
