@@ -30,7 +30,7 @@ INLAY_API inlay_status inlay_datatype_to_mpi(inlay_datatype type, MPI_Datatype *
 // The definitions.
 #include "../../runtime/comm/mpi_datatype.h"
 #include "../../runtime/comm/mpi_transport.h"
-#include "../../runtime/exchange/halo.h"
+#include "../../runtime/exchange/api.h"
 #include "../../runtime/global/api.h"
 
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,

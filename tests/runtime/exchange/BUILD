@@ -2,10 +2,10 @@ load("//tests:defs.bzl", "runtime_test")
 load("//tools/bazel:cc.bzl", "c_library")
 
 c_library(
-    name = "aware_mpi",
+    name = "shim",
     testonly = True,
-    srcs = ["aware_mpi.c"],
-    hdrs = ["aware_mpi.h"],
+    srcs = ["shim.c"],
+    hdrs = ["shim.h"],
     linkopts = ["-rdynamic"],  # so that dlsym finds its query
     deps = [
         "//tests/drivers:probe",
@@ -31,5 +31,5 @@ runtime_test(
         3,
         8,
     ],
-    deps = [":aware_mpi"],
+    deps = [":shim"],
 )

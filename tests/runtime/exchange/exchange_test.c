@@ -1,5 +1,4 @@
 // Exchange plans, halos and the counters of waits, on any number of ranks.
-#include "tests/runtime/exchange/aware_mpi.h"
 #include "tests/runtime/exchange/halo_cases.h"
 #include "tests/runtime/exchange/overlap_cases.h"
 #include "tests/runtime/exchange/pattern_cases.h"
@@ -96,7 +95,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_run_makes_two_event_waits_and_no_others),
         cmocka_unit_test(the_counters_agree_with_the_driver),
         cmocka_unit_test(plans_and_tasks_are_in_flight_together),
-        cmocka_unit_test(a_late_rank_is_not_a_failure),
+        cmocka_unit_test(a_slow_message_is_not_taken_for_a_deadlock),
         cmocka_unit_test(an_index_with_two_owners_or_none_is_named),
         cmocka_unit_test(a_bad_description_is_refused_everywhere),
         cmocka_unit_test(a_bad_halo_is_refused_everywhere),

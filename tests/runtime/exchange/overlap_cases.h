@@ -4,6 +4,7 @@
 
 #include "tests/drivers/probe.h"
 #include "tests/runtime/exchange/place.h"
+#include "tests/runtime/exchange/shim.h"
 
 static bool has_arrived(inlay_exchange plan) {
     bool arrived = false;
@@ -172,18 +173,18 @@ TEST(plans_and_tasks_are_in_flight_together) {
     assert_equal(sum, rank == 0 ? 5 * ranks : 0);
 }
 
-// The others are blocked for long enough to answer censuses.
-TEST(a_late_rank_is_not_a_failure) {
+// The others go on to the next run, and so every rank is blocked, with different counts of runs.
+TEST(a_slow_message_is_not_taken_for_a_deadlock) {
     for (int i = 0; i < COUNT(methods); i++) {
-        double mine = rank, got = -1;
         inlay_exchange plan = create(ring(places, methods[i]));
+        slow_for_censuses = rank == 0 && ranks > 1 ? 5 : 0;
         for (int run = 0; run < 2; run++) {
-            if (rank == run)
-                pause_for(60 * MILLISECOND);
+            double mine = rank + run, got = -1;
             assert_ok(inlay_import_begin(context, plan, &mine, &got));
             assert_ok(inlay_exchange_end(context, plan));
+            assert_equal(got, (rank + 1) % ranks + run);
         }
-        assert_equal(got, (rank + 1) % ranks);
+        assert_int_equal(slow_for_censuses, 0);
         assert_ok(inlay_exchange_destroy(context, plan));
     }
 }

@@ -156,7 +156,7 @@ static int a_long_block(int of, int64_t *list) {
 static int long_and_short_runs(int of, int64_t *list) {
     int count = a_long_block((of + 1) % ranks, list);
     for (int i = 0; i < 3; i++)
-        list[count++] = list[7 * i];
+        list[count++] = list[i * i + 7];
     count += a_long_block((of + 1) % ranks, list + count);
     return count + a_long_block(of, list + count) - 1;
 }
@@ -244,7 +244,7 @@ TEST(the_directory_keeps_runs_whole_and_spreads_the_rest) {
 
     // An even split of the range would put all but the outlier on one rank.
     for (int i = 0; i < COUNT(owned); i++)
-        owned[i] = 2 * (i * ranks + rank);
+        owned[i] = 2 * ((int64_t)i * ranks + rank);
     owned[0] = (INT64_C(1) << 61) + rank;
     plan = create((inlay_exchange_desc){.owned = {COUNT(owned), owned, 0}, .type = INLAY_BYTE});
     assert_ok(inlay_exchange_query(context, plan, &info));

@@ -19,9 +19,11 @@ static int place_count, rank, ranks;
 
 static const inlay_exchange_method methods[] = {INLAY_POINT_TO_POINT, INLAY_NEIGHBOUR_ALL_TO_ALL};
 
+// NOLINTBEGIN(bugprone-macro-parentheses): they are declarators
 #define FOR_EACH_PLACE_AND_METHOD(at, method)                                                      \
     for (const place *at = places; (at) < places + place_count; (at)++)                            \
         for (inlay_exchange_method method = methods[0]; (method) <= methods[1]; (method)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline bool has_gpus(void) {
     return strcmp(gpu_backend(), "fake") != 0;

@@ -18,7 +18,7 @@ static inlay_status try_halo(const inlay_halo_desc *desc) {
 
 // Only the last rank makes the change.
 #define SPOILED(desc, change)                                                                      \
-    (desc = good, rank == last_rank() ? (void)(desc.change) : (void)0, &desc)
+    ((desc) = good, rank == last_rank() ? (void)((desc).change) : (void)0, &(desc))
 
 TEST(an_index_with_two_owners_or_none_is_named) {
     const inlay_exchange_desc good = {.owned = {100, NULL, 1000 * (int64_t)rank},

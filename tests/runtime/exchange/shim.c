@@ -1,9 +1,9 @@
-#include "tests/runtime/exchange/aware_mpi.h"
+#include "tests/runtime/exchange/shim.h"
 
 #include <mpi.h>
 
 const sim_probe *aware_of;
-int aware_messages;
+int aware_messages, slow_for_censuses;
 
 int MPIX_Query_cuda_support(void) {
     return aware_of != NULL;
@@ -25,5 +25,16 @@ int MPI_Isend(const void *data, int bytes, MPI_Datatype type, int to, int tag, M
 int MPI_Irecv(void *data, int bytes, MPI_Datatype type, int from, int tag, MPI_Comm ranks,
               MPI_Request *call) {
     return PMPI_Irecv(contents_of(data, bytes, true), bytes, type, from, tag, ranks, call);
+}
+
+int MPI_Iallreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op operation,
+                   MPI_Comm ranks, MPI_Request *call) {
+    slow_for_censuses -= slow_for_censuses > 0 && operation == MPI_SUM;
+    return PMPI_Iallreduce(from, to, count, type, operation, ranks, call);
+}
+
+int MPI_Testall(int count, MPI_Request *calls, int *done, MPI_Status *statuses) {
+    *done = 0;
+    return slow_for_censuses > 0 ? MPI_SUCCESS : PMPI_Testall(count, calls, done, statuses);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
