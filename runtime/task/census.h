@@ -37,6 +37,7 @@ static inline void inlayi_census_answer(inlay_context *context, bool finished, b
     if (context->transport.size == 1)
         return;
     census->open = true;
+    context->exchange.rests_until = 0;
     if (context->guest.ops)
         context->guest.ops->answer(context);
     inlayi_check_transport(context,

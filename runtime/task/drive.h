@@ -150,6 +150,7 @@ static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, con
         }
         if (!feeding && !talking && !computing)
             return false;
+        context->exchange.rests_until = 0;
         double now = inlayi_now();
         idle_since = idle_since > 0 ? idle_since : now;
         stuck_since = stuck_since > 0 && !computing && !feeding ? stuck_since : now;

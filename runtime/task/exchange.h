@@ -266,6 +266,7 @@ static inline void inlayi_message_start(inlay_context *context, inlayi_node *nod
     offer->request.bytes = array ? inlayi_array_bytes(array) : 0;
     offer->request.type = (int32_t)(array ? array->type : INLAY_UNTYPED);
     offer->send = node;
+    context->exchange.rests_until = 0;
     inlayi_list_append(&context->exchange.nodes, &node->link);
     node->cancelled = inlayi_node_is_cancelled(node) || context->exchange.aborted;
     context->exchange.booked += inlayi_most_calls(context, node);
@@ -395,11 +396,17 @@ static inline bool inlayi_exchange_is_busy(const inlay_context *context) {
     return context->exchange.nodes.first || context->exchange.calls || context->census.open;
 }
 
-// Never blocks. Returns whether anything happened.
+// Never blocks. Returns whether anything happened. Looking costs more than a small task, so after
+// finding nothing it rests for a moment, unless a message starts or the rank runs out of work.
 static inline bool inlayi_exchange_advance(inlay_context *context) {
+    const double rest = 20e-6;
+    inlayi_exchange *exchange = &context->exchange;
     bool moved = false;
-    if (inlayi_exchange_is_busy(context))
-        inlayi_check_transport(context, inlayi_exchange_step(context, &moved));
+    if (!inlayi_exchange_is_busy(context) ||
+        (exchange->rests_until > 0 && inlayi_now() < exchange->rests_until))
+        return false;
+    inlayi_check_transport(context, inlayi_exchange_step(context, &moved));
+    exchange->rests_until = moved ? 0 : inlayi_now() + rest;
     return moved;
 }
 

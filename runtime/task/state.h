@@ -168,6 +168,7 @@ typedef struct inlayi_exchange {
     bool aborted;           // until the next wait ends, every message fails at once
     inlay_status breakdown; // the transport failed, and is not called again
     int64_t messages_sent, bytes_sent;
+    double rests_until;
     int64_t booked; // calls that the started messages may make, for which the transport has room
     bool dangling;  // it broke down with calls unfinished, which may still touch their memory
 
