@@ -24,6 +24,8 @@ typedef struct inlayi_pool {
     bool pinned; // it holds host memory that is pinned for the device, not the device's own
 } inlayi_pool;
 
+enum { INLAYI_LEAST_SLAB = 4 << 20 }; // unless the limit leaves less room
+
 static inline inlay_memory inlayi_pool_kind(const inlayi_pool *pool) {
     return pool->pinned ? INLAY_MEMORY_PINNED : INLAY_MEMORY_DEVICE;
 }
@@ -79,7 +81,8 @@ static inline inlayi_block *inlayi_pool_best_fit(inlayi_pool *pool, int64_t byte
 
 // Grows by a quarter, in a whole number of blocks like this one, since more of them will follow.
 static inline inlay_status inlayi_pool_grow_for(inlayi_pool *pool, int64_t bytes) {
-    int64_t ample = inlayi_min(inlayi_max(pool->size / 4, 4 * INLAYI_MIB), inlayi_pool_room(pool));
+    int64_t ample =
+        inlayi_min(inlayi_max(pool->size / 4, INLAYI_LEAST_SLAB), inlayi_pool_room(pool));
     if (ample / bytes > 1) {
         inlay_status status = inlayi_pool_grow(pool, ample / bytes * bytes);
         if (status.code != INLAY_OUT_OF_MEMORY)

@@ -41,6 +41,11 @@ typedef struct inlayi_plan {
     int64_t limit;     // on all that it holds
 } inlayi_plan;
 
+// The rest of the limit is for bookkeeping.
+static inline int64_t inlayi_pool_limit(const inlayi_plan *plan) {
+    return plan->limit - plan->limit / 16;
+}
+
 static inline const inlay_matrix *inlayi_matrix_in(const inlay_gemm_desc *desc, int operand) {
     if (operand == INLAYI_C)
         return &desc->c;

@@ -177,7 +177,7 @@ static inline inlay_status inlayi_tasker_open(inlayi_tasker *tasker, inlay_conte
     tasker->engine.rank = context->transport.rank;
     tasker->context = context;
     tasker->budget = plan->workspace;
-    tasker->limit = plan->limit - plan->limit / 16;
+    tasker->limit = inlayi_pool_limit(plan);
     tasker->log_budget = context->journal.budget;
     if (!context->machine.options.recovery_memory)
         context->journal.budget =

@@ -58,6 +58,7 @@ c_library(
         ":check",
         ":layout",
         "//include/inlay:inlay_mpi" if MPI else "//include/inlay",
+        "//runtime/gemm",
         "//runtime/matrix",
     ],
 )
@@ -85,6 +86,7 @@ c_binary(
     extra_copts = ["-O0"],
     deps = [
         "//include/inlay",
+        "//runtime/gemm",
         "//runtime/matrix",
     ],
 )

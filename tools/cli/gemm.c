@@ -52,7 +52,7 @@ static inlay_status multiply(session *session, const problem *problem, int runs,
 static inlay_status prepare(session *session, const arguments *arguments, problem *problem) {
     const gemm_request *request = arguments->request;
     const inlayi_transport *ranks = &session->ranks;
-    INLAY_TRY(problem_define(problem, ranks, arguments));
+    INLAY_TRY(problem_define(problem, ranks, ranks->size, arguments));
     if (request->output)
         INLAY_TRY(inlayi_npy_can_write(ranks, request->output, &problem->gemm.c));
     INLAY_TRY(session_open(session, &request->options));
@@ -66,7 +66,8 @@ static inlay_status prepare(session *session, const arguments *arguments, proble
 
 static inlay_status solve(session *session, const gemm_request *request, const problem *problem) {
     const inlayi_transport *ranks = &session->ranks;
-    outcome outcome = {.runs = request->runs ? request->runs : 1};
+    outcome outcome = {.algorithm = session_algorithm(session, &problem->gemm),
+                       .runs = request->runs ? request->runs : 1};
     check_result check = {.verdict = inlay_ok()};
     INLAY_TRY(multiply(session, problem, outcome.runs, &outcome.seconds));
     if (request->check) {

@@ -1,4 +1,4 @@
-// `inlay gemm`: what its flags ask for.
+// `inlay gemm` and `inlay plan`: what their flags ask for.
 #ifndef INLAY_CLI_GEMM_H
 #define INLAY_CLI_GEMM_H
 
@@ -21,11 +21,18 @@ typedef struct gemm_request {
     inlay_transpose transposes[2];
     optional_scalar alpha, beta;
     int block, grid_rows, grid_columns, runs;
+    inlay_algorithm algorithm;
+    int64_t workspace;
+    int ranks, kernel_depth; // for a plan
     inlay_options options;
     const char *output;
     bool check, json;
 } gemm_request;
 
+// As --algorithm spells it.
+const char *algorithm_name(inlay_algorithm algorithm);
+
 inlay_status gemm_run(session *session, const arguments *arguments);
+inlay_status plan_run(session *session, const arguments *arguments);
 
 #endif

@@ -1,4 +1,4 @@
-// The flags of `inlay gemm`.
+// The flags of `inlay gemm`, which `inlay plan` takes too.
 #include <ctype.h>
 #include <limits.h>
 #include <math.h>
@@ -28,6 +28,10 @@ static bool parse_gpu_limit(const char *text, void *field) {
 
 static bool parse_bytes(const char *text, void *field) {
     return inlayi_parse_size(text, field) && *(int64_t *)field > 0;
+}
+
+static bool parse_workspace(const char *text, void *field) {
+    return parse_bytes(text, field) && inlayi_check_workspace(*(int64_t *)field).code == INLAY_OK;
 }
 
 static bool parse_path(const char *text, void *field) {
@@ -61,6 +65,24 @@ static bool parse_placement(const char *text, void *field) {
     bool gpu = strcmp(text, "gpu") == 0;
     *(inlay_placement *)field = gpu ? INLAY_PLACE_GPU : INLAY_PLACE_AUTO;
     return gpu || strcmp(text, "auto") == 0;
+}
+
+const char *algorithm_name(inlay_algorithm algorithm) {
+    static const char *const names[] = {[INLAY_CHOOSE_ALGORITHM] = "auto",
+                                        [INLAY_KEEP_C] = "keep-c",
+                                        [INLAY_KEEP_A] = "keep-a",
+                                        [INLAY_KEEP_B] = "keep-b",
+                                        [INLAY_SPLIT_K] = "split-k"};
+    return names[algorithm];
+}
+
+static bool parse_algorithm(const char *text, void *field) {
+    for (inlay_algorithm each = INLAY_CHOOSE_ALGORITHM; each <= INLAY_SPLIT_K; each++)
+        if (strcmp(text, algorithm_name(each)) == 0) {
+            *(inlay_algorithm *)field = each;
+            return true;
+        }
+    return false;
 }
 
 // Moves past a finite number.
@@ -97,6 +119,9 @@ static const value_kind positive = {"a whole number from 1 to 2147483647", parse
 static const value_kind gpu_limit = {"a whole number, 0 or more", parse_gpu_limit};
 static const value_kind bytes = {"a positive whole number of bytes, or one with K, M or G",
                                  parse_bytes};
+static const value_kind workspace = {"at least 64K: a whole number of bytes, or one with K, M or G",
+                                     parse_workspace};
+static const value_kind algorithm = {"auto, keep-c, keep-a, keep-b or split-k", parse_algorithm};
 static const value_kind path = {"the name of a file", parse_path};
 static const value_kind type = {"s, d, c or z", parse_type};
 static const value_kind transposes = {"two of the letters N, T and C, such as TN",
@@ -106,7 +131,13 @@ static const value_kind scalar = {"a finite number, such as -0.5 or 1+2i", parse
 
 #define FIELD(name) .offset = offsetof(gemm_request, name)
 
+enum { PLAN_FLAGS = 2 }; // the first ones, which `inlay gemm` does not take
+
 static const flag flags[] = {
+    {NULL, "--ranks", "RANKS", &positive, FIELD(ranks),
+     "of the job (default: P times Q if both are given, else those started)"},
+    {NULL, "--kernel-depth", "DEPTH", &positive, FIELD(kernel_depth),
+     "of the CPU's GEMM: 384 with AVX-512, else 256 (default: this CPU's)"},
     {"-o", "--output", "OUT", &path, FIELD(output), "write the result to this .npy file"},
     {"-N", NULL, "N", &count, FIELD(n), "columns of C, for random matrices"},
     {"-M", NULL, "M", &count, FIELD(m), "rows of C (default: N)"},
@@ -124,6 +155,10 @@ static const flag flags[] = {
      "rows of the grid of ranks (default: nearly square)"},
     {"-Q", NULL, "COLUMNS", &positive, FIELD(grid_columns),
      "columns of the grid; either of -P and -Q implies the other"},
+    {NULL, "--algorithm", "NAME", &algorithm, FIELD(algorithm),
+     "auto, keep-c, keep-a, keep-b or split-k (default: auto)"},
+    {NULL, "--workspace", "SIZE", &workspace, FIELD(workspace),
+     "extra host memory a rank (default: 64M, or a quarter of its matrices)"},
     {"-c", "--cores", "CORES", &positive, FIELD(options.max_threads),
      "use at most so many cores on each rank", .may_differ = true},
     {"-g", "--gpus", "GPUS", &gpu_limit, FIELD(options.max_gpus),
@@ -150,9 +185,29 @@ const command gemm_command = {
         "Examples:\n"
         "  inlay gemm -N 4096 --check\n"
         "  mpirun -n 4 inlay gemm A.npy B.npy -o C.npy\n",
+    .flags = flags + PLAN_FLAGS,
+    .flag_count = INLAYI_LENGTH(flags) - PLAN_FLAGS,
+    .max_operands = 3,
+    .request_size = sizeof(gemm_request),
+    .run = gemm_run,
+};
+
+const command plan_command = {
+    .name = "plan",
+    .synopsis = "[A.npy B.npy [C.npy]] [--ranks RANKS] [OPTIONS]",
+    .summary = "Show what a GEMM would send and hold on any number of ranks, without running it.",
+    .notes =
+        "It reads only the files' headers, opens no GPU and needs no launcher. -c, -g and\n"
+        "--device-memory describe each rank: by default one core and no GPU, and a GPU has 16G.\n"
+        "--device-memory alone implies one GPU. -o, --seed, --placement, --runs and -x do "
+        "nothing.\n"
+        "\n"
+        "Examples:\n"
+        "  inlay plan -N 100000 --ranks 1024 -c 16 -g 1\n"
+        "  inlay plan A.npy B.npy --ranks 64 --workspace 1G --json\n",
     .flags = flags,
     .flag_count = INLAYI_LENGTH(flags),
     .max_operands = 3,
     .request_size = sizeof(gemm_request),
-    .run = gemm_run,
+    .run = plan_run,
 };

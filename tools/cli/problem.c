@@ -134,12 +134,12 @@ static inlay_matrix with_shape(inlay_matrix layout, shape shape) {
     return layout;
 }
 
-inlay_status problem_define(problem *problem, const inlayi_transport *ranks,
+inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int rank_count,
                             const arguments *arguments) {
     const gemm_request *request = arguments->request;
     inlay_gemm_desc *gemm = &problem->gemm;
     inlay_matrix layout = {0};
-    INLAY_TRY(choose_grid(request, ranks->size, &layout));
+    INLAY_TRY(choose_grid(request, rank_count, &layout));
     INLAY_TRY(arguments->operand_count ? open_files(problem, ranks, arguments)
                                        : size_from_flags(problem, request));
     INLAY_TRY(choose_type(problem, request->type, &layout.type));
@@ -151,14 +151,16 @@ inlay_status problem_define(problem *problem, const inlayi_transport *ranks,
         return inlay_error(INLAY_INVALID, "--beta is not 0, so C is needed: give a third file");
     problem->keeps_first_c = reads_c && (request->check || request->runs > 1);
 
+    gemm->algorithm = request->algorithm;
+    gemm->workspace = request->workspace;
     gemm->transpose_a = request->transposes[A];
     gemm->transpose_b = request->transposes[B];
     gemm->a = with_shape(layout, apply_op(gemm->transpose_a, problem->m, problem->k));
     gemm->b = with_shape(layout, apply_op(gemm->transpose_b, problem->k, problem->n));
     gemm->c = problem->first_c = with_shape(layout, (shape){problem->m, problem->n});
-    INLAY_TRY(inlayi_layout_check(&gemm->a, "A", ranks->size));
-    INLAY_TRY(inlayi_layout_check(&gemm->b, "B", ranks->size));
-    return inlayi_layout_check(&gemm->c, "C", ranks->size);
+    INLAY_TRY(inlayi_layout_check(&gemm->a, "A", rank_count));
+    INLAY_TRY(inlayi_layout_check(&gemm->b, "B", rank_count));
+    return inlayi_layout_check(&gemm->c, "C", rank_count);
 }
 
 // The matrices that have arrays: A, B, C and perhaps the first C. NULL past the last.

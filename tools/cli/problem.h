@@ -18,8 +18,8 @@ typedef struct problem {
     inlay_device *host; // which allocated the arrays
 } problem;
 
-// Opens the files, and settles everything but the arrays.
-inlay_status problem_define(problem *problem, const inlayi_transport *ranks,
+// Opens the files, and settles everything but the arrays, for a job of `rank_count` ranks.
+inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int rank_count,
                             const arguments *arguments);
 
 // Allocates and fills the arrays, if the node has room for them and `spare` more bytes a rank.

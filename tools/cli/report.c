@@ -1,6 +1,5 @@
 #include "tools/cli/report.h"
 
-#include "tools/cli/json.h"
 #include "tools/cli/tally.h"
 #include "tools/cli/text.h"
 
@@ -14,6 +13,38 @@ static double gflops(const problem *problem, const outcome *outcome) {
 
 static char op_letter(inlay_transpose op) {
     return "NTC"[op];
+}
+
+void report_problem_text(const problem *problem) {
+    const inlay_gemm_desc *gemm = &problem->gemm;
+    printf("%cgemm    %c%c, M = %" PRId64 ", N = %" PRId64 ", K = %" PRId64 "\n",
+           inlayi_type_letter(gemm->c.type), op_letter(gemm->transpose_a),
+           op_letter(gemm->transpose_b), problem->m, problem->n, problem->k);
+    printf("ranks    %" PRId64 " in a %d x %d grid, blocks of %" PRId64, inlayi_grid_size(&gemm->c),
+           gemm->c.grid_rows, gemm->c.grid_columns, gemm->c.block_rows);
+}
+
+void report_problem_json(json *json, const problem *problem) {
+    const inlay_gemm_desc *gemm = &problem->gemm;
+    json_integer(json, "m", problem->m);
+    json_integer(json, "n", problem->n);
+    json_integer(json, "k", problem->k);
+    json_string(json, "type", (char[]){inlayi_type_letter(gemm->c.type), '\0'});
+    json_string(json, "trans",
+                (char[]){op_letter(gemm->transpose_a), op_letter(gemm->transpose_b), '\0'});
+    json_integer(json, "ranks", inlayi_grid_size(&gemm->c));
+    json_open(json, "grid", '[');
+    json_integer(json, NULL, gemm->c.grid_rows);
+    json_integer(json, NULL, gemm->c.grid_columns);
+    json_close(json, ']');
+    json_integer(json, "block", gemm->c.block_rows);
+}
+
+void report_memory_json(json *json, int64_t host, int64_t device) {
+    json_open(json, "peak_memory", '{');
+    json_integer(json, "host", host);
+    json_integer(json, "device", device);
+    json_close(json, '}');
 }
 
 // Where ranks or devices of one backend used different kernels, the string names them all.
@@ -59,6 +90,8 @@ static void print_tally_json(json *json, const inlay_context *context, const tal
     json_integer(json, "devices_lost", tally->devices_lost);
     json_integer(json, "tasks_replayed", tally->tasks_replayed);
     json_integer(json, "checkpoints", tally->checkpoints);
+    json_integer(json, "messages", tally->messages);
+    report_memory_json(json, tally->host_memory, tally->device_memory);
     json_open(json, "bytes", '{');
     json_integer(json, "network", tally->network_bytes);
     json_integer(json, "host_to_device", tally->bytes_to_device);
@@ -68,22 +101,11 @@ static void print_tally_json(json *json, const inlay_context *context, const tal
 
 static void print_json(const inlay_context *context, const problem *problem, const outcome *outcome,
                        const tally *tally) {
-    const inlay_gemm_desc *gemm = &problem->gemm;
     json json = {0};
     json_open(&json, NULL, '{');
-    json_integer(&json, "m", problem->m);
-    json_integer(&json, "n", problem->n);
-    json_integer(&json, "k", problem->k);
-    json_string(&json, "type", (char[]){inlayi_type_letter(gemm->c.type), '\0'});
-    json_string(&json, "trans",
-                (char[]){op_letter(gemm->transpose_a), op_letter(gemm->transpose_b), '\0'});
-    json_integer(&json, "ranks", inlay_rank_count(context));
-    json_open(&json, "grid", '[');
-    json_integer(&json, NULL, gemm->c.grid_rows);
-    json_integer(&json, NULL, gemm->c.grid_columns);
-    json_close(&json, ']');
-    json_integer(&json, "block", gemm->c.block_rows);
+    report_problem_json(&json, problem);
     json_integer(&json, "threads", inlay_thread_count(context));
+    json_string(&json, "algorithm", outcome->algorithm ? algorithm_name(outcome->algorithm) : NULL);
     json_integer(&json, "runs", outcome->runs);
     json_number(&json, "seconds", outcome->seconds);
     json_number(&json, "gflops", gflops(problem, outcome));
@@ -148,20 +170,21 @@ static void print_tally_text(const tally *tally) {
     if (tally->devices_lost > 0)
         printf("lost     %" PRId64 " of the devices; %" PRId64 " tasks were replayed\n",
                tally->devices_lost, tally->tasks_replayed);
-    printf("moved    %.1f MB between ranks, %.1f MB to GPUs, %.1f MB from GPUs\n",
-           1e-6 * (double)tally->network_bytes, 1e-6 * (double)tally->bytes_to_device,
-           1e-6 * (double)tally->bytes_from_device);
+    printf("moved    %s between ranks in %" PRId64 " messages, %s to GPUs, %s from GPUs\n",
+           label_bytes((double)tally->network_bytes).text, tally->messages,
+           label_bytes((double)tally->bytes_to_device).text,
+           label_bytes((double)tally->bytes_from_device).text);
+    printf("memory   %s on the host and %s on a GPU at the peak, beside the matrices\n",
+           label_bytes((double)tally->host_memory).text,
+           label_bytes((double)tally->device_memory).text);
 }
 
 static void print_text(const inlay_context *context, const problem *problem, const outcome *outcome,
                        const tally *tally) {
-    const inlay_gemm_desc *gemm = &problem->gemm;
-    printf("%cgemm    %c%c, M = %" PRId64 ", N = %" PRId64 ", K = %" PRId64 "\n",
-           inlayi_type_letter(gemm->c.type), op_letter(gemm->transpose_a),
-           op_letter(gemm->transpose_b), problem->m, problem->n, problem->k);
-    printf("ranks    %d in a %d x %d grid, blocks of %" PRId64 ", workers on rank 0: %d\n",
-           inlay_rank_count(context), gemm->c.grid_rows, gemm->c.grid_columns, gemm->c.block_rows,
-           inlay_thread_count(context));
+    report_problem_text(problem);
+    printf(", workers on rank 0: %d\n", inlay_thread_count(context));
+    printf("plan     %s\n",
+           outcome->algorithm ? algorithm_name(outcome->algorithm) : "none: C does not change");
     print_tally_text(tally);
     printf("time     %.4g s, %.1f GFLOP/s", outcome->seconds, gflops(problem, outcome));
     if (outcome->runs > 1)

@@ -3,9 +3,11 @@
 #define INLAY_CLI_REPORT_H
 
 #include "tools/cli/check.h"
+#include "tools/cli/json.h"
 #include "tools/cli/problem.h"
 
 typedef struct outcome {
+    inlay_algorithm algorithm;
     int runs;
     double seconds;            // the median
     const check_result *check; // NULL if there was no check
@@ -15,5 +17,10 @@ typedef struct outcome {
 // Collective; rank 0 prints.
 inlay_status report(const session *session, const problem *problem, const outcome *outcome,
                     bool as_json);
+
+// What a plan prints in the same way. The text's last line is left open.
+void report_problem_text(const problem *problem);
+void report_problem_json(json *json, const problem *problem);
+void report_memory_json(json *json, int64_t host, int64_t device);
 
 #endif

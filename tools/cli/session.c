@@ -100,6 +100,16 @@ inlay_status session_gemm(session *session, const inlay_gemm_desc *gemm) {
     return inlay_gemm(session->context, gemm);
 }
 
+inlay_algorithm session_algorithm(const session *session, const inlay_gemm_desc *gemm) {
+    inlayi_resources resources = inlayi_resources_of(session->context);
+    return inlayi_gemm_changes_c(gemm) ? inlayi_plan_gemm(gemm, &resources).algorithm
+                                       : INLAY_CHOOSE_ALGORITHM;
+}
+
+int64_t session_kernel_depth(void) {
+    return inlayi_cpu_kernel_find(inlayi_processor_isa(), INLAY_DOUBLE)->kc;
+}
+
 inlay_status session_close(session *session) {
     inlay_status status = inlay_close(session->context);
     session->context = NULL;

@@ -23,4 +23,10 @@ inlay_status session_open(session *session, const inlay_options *options);
 inlay_status session_gemm(session *session, const inlay_gemm_desc *gemm);
 inlay_status session_close(session *session);
 
+// The one that session_gemm runs; INLAY_CHOOSE_ALGORITHM if C does not change.
+inlay_algorithm session_algorithm(const session *session, const inlay_gemm_desc *gemm);
+
+// How much of K this processor's GEMM takes in one pass over C. It needs no context.
+int64_t session_kernel_depth(void);
+
 #endif

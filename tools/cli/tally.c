@@ -60,6 +60,8 @@ static inlay_status count_device(inlay_context *context, int index, inlay_type t
     inlay_device_statistics statistics = {0};
     INLAY_TRY(inlay_get_device_statistics(context, index, &statistics));
     mine->devices_lost += statistics.lost;
+    int64_t *memory = index == 0 ? &mine->host_memory : &mine->device_memory;
+    *memory = inlayi_max(*memory, statistics.peak_memory);
     mine->bytes_to_device += statistics.bytes_to_device;
     mine->bytes_from_device += statistics.bytes_from_device;
     mine->tasks[backend_index(context, device->info.backend)] += statistics.tasks;
@@ -85,6 +87,7 @@ static inlay_status count_rank(inlay_context *context, inlay_type type, tally *m
     if (!mine->tasks)
         return inlayi_no_memory("the report");
     INLAY_TRY(inlay_get_statistics(context, &statistics));
+    mine->messages = statistics.messages_sent;
     mine->network_bytes = statistics.bytes_sent;
     mine->tasks_replayed = statistics.tasks_replayed;
     mine->checkpoints = statistics.checkpoints;
@@ -115,10 +118,13 @@ inlay_status tally_gather(const session *session, inlay_type type, tally *tally)
     INLAY_TRY(inlayi_agree(ranks, count_rank(session->context, type, tally)));
     INLAY_TRY(inlayi_reduce(ranks, INLAYI_SUM_INT64, tally->tasks,
                             inlay_backend_count(session->context)));
-    int64_t *sums[] = {&tally->devices_lost,  &tally->tasks_replayed,  &tally->checkpoints,
-                       &tally->network_bytes, &tally->bytes_to_device, &tally->bytes_from_device};
+    int64_t *sums[] = {&tally->devices_lost,     &tally->tasks_replayed, &tally->checkpoints,
+                       &tally->messages,         &tally->network_bytes,  &tally->bytes_to_device,
+                       &tally->bytes_from_device};
     for (int i = 0; i < INLAYI_LENGTH(sums); i++)
         INLAY_TRY(inlayi_reduce(ranks, INLAYI_SUM_INT64, sums[i], 1));
+    INLAY_TRY(inlayi_reduce(ranks, INLAYI_MAX_INT64, &tally->host_memory, 1));
+    INLAY_TRY(inlayi_reduce(ranks, INLAYI_MAX_INT64, &tally->device_memory, 1));
     INLAY_TRY(merge_in_place(ranks, &tally->devices));
     INLAY_TRY(merge_in_place(ranks, &tally->kernels));
     INLAY_TRY(merge_in_place(ranks, &tally->losses));

@@ -23,7 +23,8 @@ typedef struct tally {
     int64_t *tasks; // for each backend of the context
     note_list devices, kernels, drops, losses;
     int64_t devices_lost, tasks_replayed, checkpoints;
-    int64_t network_bytes, bytes_to_device, bytes_from_device;
+    int64_t messages, network_bytes, bytes_to_device, bytes_from_device;
+    int64_t host_memory, device_memory; // the largest pool of any rank, and of any GPU
 } tally;
 
 // Collective. The caller frees the tally in any case.

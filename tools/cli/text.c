@@ -63,3 +63,13 @@ device_label label_device(const inlay_device_info *info) {
     inlayi_append(label.text, sizeof label.text, "%s:%d", info->backend, info->index);
     return label;
 }
+
+amount_label label_bytes(double bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    int unit = 0;
+    for (; bytes >= 1023.95 && unit + 1 < INLAYI_LENGTH(units); unit++)
+        bytes /= 1024;
+    amount_label label = {0};
+    inlayi_append(label.text, sizeof label.text, "%.*f %s", unit > 0, bytes, units[unit]);
+    return label;
+}

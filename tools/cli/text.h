@@ -29,6 +29,13 @@ typedef struct device_label {
 
 device_label label_device(const inlay_device_info *info);
 
+// Such as "64.0 MiB".
+typedef struct amount_label {
+    char text[24];
+} amount_label;
+
+amount_label label_bytes(double bytes);
+
 static inline const char *plural(int count) {
     return count == 1 ? "" : "s";
 }
