@@ -15,6 +15,55 @@ static inline inlay_status inlayi_cpu_out_of_memory(int64_t wanted, int64_t avai
                        inlayi_bytes(wanted).text, inlayi_bytes(available).text);
 }
 
+// Lies just before each allocation.
+typedef struct inlayi_cpu_origin {
+    char *start;
+    size_t mapped; // 0 if it is malloc's
+} inlayi_cpu_origin;
+
+static inline void *inlayi_cpu_hand_out(char *start, size_t offset, size_t mapped) {
+    inlayi_cpu_origin origin = {start, mapped};
+    memcpy(start + offset - sizeof origin, &origin, sizeof origin);
+    return start + offset;
+}
+
+static inline void *inlayi_cpu_take_small(int64_t bytes) {
+    const size_t alignment = 256;
+    void *start = NULL;
+    if (inlayi_posix_memalign(&start, alignment, alignment + (size_t)bytes))
+        return NULL;
+    return inlayi_cpu_hand_out((char *)start, alignment, 0);
+}
+
+// Not from malloc, which keeps freed pages and the advice on them: a pool that swaps its slabs
+// would then hold far more than its limit.
+static inline void *inlayi_cpu_take_large(int64_t bytes) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), huge = INLAYI_HUGE_PAGE;
+    size_t kept = page + (size_t)inlayi_round_up(bytes, (int64_t)page);
+    char *region = (char *)inlayi_mmap(NULL, kept + huge, INLAYI_PROT_READ_WRITE,
+                                       INLAYI_MAP_PRIVATE_ANONYMOUS, -1, 0);
+    if ((intptr_t)region == -1)
+        return NULL;
+    size_t before = (huge - ((uintptr_t)region + page) % huge) % huge;
+    char *start = region + before;
+    if (before > 0)
+        (void)inlayi_munmap(region, before);
+    (void)inlayi_munmap(start + kept, huge - before);
+    (void)inlayi_madvise(start, kept, INLAYI_MADV_HUGEPAGE);
+    return inlayi_cpu_hand_out(start, page, kept);
+}
+
+// NULL is fine.
+static inline void inlayi_cpu_give_back(void *address) {
+    inlayi_cpu_origin origin = {NULL, 0};
+    if (address)
+        memcpy(&origin, (char *)address - sizeof origin, sizeof origin);
+    if (origin.mapped)
+        (void)inlayi_munmap(origin.start, origin.mapped);
+    else
+        free(origin.start);
+}
+
 static inline inlay_status inlayi_cpu_allocate(inlay_device *device, inlay_memory kind,
                                                int64_t bytes, void **address) {
     (void)device;
@@ -26,10 +75,10 @@ static inline inlay_status inlayi_cpu_allocate(inlay_device *device, inlay_memor
     if (bytes > available)
         return inlayi_cpu_out_of_memory(bytes, available);
     void *memory = NULL;
-    if (bytes > 0 && inlayi_posix_memalign(&memory, large ? INLAYI_HUGE_PAGE : 256, (size_t)bytes))
+    if (bytes > 0)
+        memory = large ? inlayi_cpu_take_large(bytes) : inlayi_cpu_take_small(bytes);
+    if (bytes > 0 && !memory)
         return inlayi_cpu_out_of_memory(bytes, inlayi_host_available());
-    if (large)
-        (void)inlayi_madvise(memory, (size_t)bytes, INLAYI_MADV_HUGEPAGE);
     *address = memory;
     return inlay_ok();
 }
@@ -38,7 +87,7 @@ static inline inlay_status inlayi_cpu_deallocate(inlay_device *device, inlay_mem
                                                  void *address) {
     (void)device;
     (void)kind;
-    free(address);
+    inlayi_cpu_give_back(address);
     return inlay_ok();
 }
 
