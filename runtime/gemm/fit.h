@@ -48,12 +48,14 @@ static inline bool inlayi_is_at_hand(const inlayi_plan *plan, const inlayi_opera
 
 // The scratch memory with which no rank waits for room. It can do with two thirds of that.
 static inline int64_t inlayi_host_bytes(const inlayi_plan *plan) {
+    bool next_sweep = plan->cuts[INLAYI_M].rounds > 1 || plan->cuts[INLAYI_N].rounds > 1;
     int64_t bytes = 0;
     for (int i = INLAYI_A; i <= INLAYI_B; i++) {
         const inlayi_operand *operand = &plan->operands[i];
         // Pieces that are being sent or joined take room beside the panels.
-        int64_t panels = inlayi_min(INLAYI_STEPS_IN_FLIGHT, plan->cuts[INLAYI_K].rounds + 1) +
-                         (inlayi_is_at_hand(plan, operand) ? 0 : 2);
+        int64_t panels =
+            inlayi_min(INLAYI_STEPS_IN_FLIGHT, plan->cuts[INLAYI_K].rounds + next_sweep) +
+            (inlayi_is_at_hand(plan, operand) ? 0 : 2);
         bytes += operand->stays ? 0 : panels * inlayi_panel_bytes(plan, i);
     }
     // One block is computed while the last is summed, from pieces of its own and of others.
