@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "c_test", "runtime_test")
+load("//tests:defs.bzl", "c_test", "runtime_test", "setting")
 
 runtime_test(
     name = "contract_test",
@@ -31,6 +31,17 @@ runtime_test(
         6,
     ],
     threads = [0],
+)
+
+# A sanitizer's own memory would be measured too.
+c_test(
+    name = "memory_test",
+    settings = [setting(ranks = 2)],
+    tags = ["no_sanitizer"],
+    deps = [
+        "//tests/support:fixture",
+        "//tests/support:library",
+    ],
 )
 
 c_test(
