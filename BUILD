@@ -19,3 +19,9 @@ cc_library(
         "//include/inlay:inlay_mpi",
     ],
 )
+
+# A test holds its tables to what their commands print.
+exports_files(
+    ["docs/plans.md"],
+    visibility = ["//tests:__subpackages__"],
+)

@@ -108,7 +108,7 @@ static inline inlayi_forecast inlayi_forecast_plan(const inlayi_plan *plan,
         for (int side = 0; side < 2; side++) {
             elements *= (double)operand->home[side].extent;
             pieces *= inlayi_slices(&plan->cuts[operand->dimension[side]], operand->home[side],
-                                    (int)inlayi_min(1 + samples / 32, 256));
+                                    (int)inlayi_min(1 + samples / 32, 64));
             busiest *= inlayi_busiest_share(plan, operand->dimension[side]);
         }
         double passes = (double)inlayi_passes(plan, i);

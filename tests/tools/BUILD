@@ -49,6 +49,7 @@ SERIAL = "//tools/cli:inlay_without_mpi" if MPI else "//tools/cli:inlay"
     name = name,
     data = [
         "cli_harness.py",
+        "//:docs/plans.md",
         "//tools/cli:inlay",
         SERIAL,
     ] + SIMULATED + (["@inlay_mpi//:environment"] if MPI else []),
@@ -62,6 +63,7 @@ SERIAL = "//tools/cli:inlay_without_mpi" if MPI else "//tools/cli:inlay"
 ) for name in [
     "cli_test",
     "cli_devices_test",
+    "cli_plan_test",
     "cli_vendors_test",
 ]]
 

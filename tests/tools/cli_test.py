@@ -52,10 +52,10 @@ class Usage(Case):
     def test_help_and_version(self):
         self.assertRegex(self.execute(inlay("--version")).stdout, r"^inlay \d+\.\d+\.\d+\n$")
         for command, words in {
-            "--help": "devices gemm INLAY_BLAS INLAY_KERNEL_CACHE",
+            "--help": "devices gemm plan INLAY_BLAS INLAY_KERNEL_CACHE",
             "devices -h": "-v --probe --json --require",
             "gemm --help": "-o -M -N -K -t -P -Q -c -g -x --check --type --trans --alpha --beta "
-            "--runs --device-memory --placement --json",
+            "--runs --device-memory --placement --json --algorithm --workspace",
         }.items():
             text = self.execute(inlay(command)).stdout
             for word in words.split():
@@ -88,6 +88,17 @@ class Usage(Case):
             "gemm -N 4 --type s --alpha 1e39": "too large",
             "gemm -N 4 --device-memory 1T": "K, M or G",
             "gemm -N 4 --placement cpu": "auto or gpu",
+            "gemm -N 4 --algorithm summa": "keep-c, keep-a, keep-b or split-k",
+            "gemm -N 4 --workspace 63K": "at least 64K",
+            "gemm -N 4 --ranks 1": "unknown option --ranks",
+            "plan": "-N",
+            "plan -N 4 --ranks 0": "--ranks is",
+            "plan -N 4 --ranks 6 -P 4": "multiple of 4",
+            "plan -N 4 -P 50000 -Q 50000": "more than 2147483647 ranks",
+            "plan -N 4 -c 1025": "at most 1024 cores",
+            "plan -N 4 -g 17": "16 GPUs",
+            "plan -N 4 --kernel-depth 5000": "8 to 1024",
+            "plan A.npy absent.npy": "absent.npy",
             "gemm A.npy": "both A and B",
             "gemm A.npy A.npy A.npy A.npy": "unexpected argument",
             "gemm A.npy A.npy -N 3": "-N is for random",

@@ -19,6 +19,10 @@ static bool parse_positive(const char *text, void *field) {
     return valid;
 }
 
+static bool parse_depth(const char *text, void *field) {
+    return parse_positive(text, field) && *(int *)field >= 8 && *(int *)field <= 1024;
+}
+
 static bool parse_gpu_limit(const char *text, void *field) {
     int64_t value = 0;
     bool valid = inlayi_parse_count(text, 0, INT_MAX, &value);
@@ -116,6 +120,7 @@ static bool parse_scalar(const char *text, void *field) {
 
 static const value_kind count = {"a whole number, 0 or more", parse_count};
 static const value_kind positive = {"a whole number from 1 to 2147483647", parse_positive};
+static const value_kind depth = {"a whole number from 8 to 1024", parse_depth};
 static const value_kind gpu_limit = {"a whole number, 0 or more", parse_gpu_limit};
 static const value_kind bytes = {"a positive whole number of bytes, or one with K, M or G",
                                  parse_bytes};
@@ -136,7 +141,7 @@ enum { PLAN_FLAGS = 2 }; // the first ones, which `inlay gemm` does not take
 static const flag flags[] = {
     {NULL, "--ranks", "RANKS", &positive, FIELD(ranks),
      "of the job (default: P times Q if both are given, else those started)"},
-    {NULL, "--kernel-depth", "DEPTH", &positive, FIELD(kernel_depth),
+    {NULL, "--kernel-depth", "DEPTH", &depth, FIELD(kernel_depth),
      "of the CPU's GEMM: 384 with AVX-512, else 256 (default: this CPU's)"},
     {"-o", "--output", "OUT", &path, FIELD(output), "write the result to this .npy file"},
     {"-N", NULL, "N", &count, FIELD(n), "columns of C, for random matrices"},

@@ -4,7 +4,7 @@
 
 #include "runtime/gemm/gemm.h"
 
-enum { SAMPLES = 8192 }; // for bytes within about 1%
+enum { SAMPLES = 32768 }; // for bytes within about 1%
 
 // In elements: the least that a rank touches if it does its share of the multiplications, less its
 // share of the matrices. Al Daas, Ballard, Grigori, Kumar and Rouse (2022); see docs/plans.md.
@@ -30,9 +30,9 @@ static int64_t matrix_memory(const inlayi_plan *plan) {
     return sum;
 }
 
-// A pool grows by a quarter or by a slab, and only up to its limit.
+// A pool grows in slabs, by a quarter at a time, and only up to its limit.
 static int64_t pool_for(double bytes, int64_t limit) {
-    double size = bytes > 0 ? bytes + fmax(bytes / 4, INLAYI_LEAST_SLAB) : 0;
+    double size = bytes > 0 ? 1.25 * bytes + INLAYI_LEAST_SLAB : 0;
     return size < (double)limit ? (int64_t)size : limit;
 }
 
@@ -46,6 +46,13 @@ static double logged_bytes(const inlayi_plan *plan) {
     return bytes;
 }
 
+// The products of a lone tile follow one another, so a GPU loads no panels ahead.
+static double device_bytes(const inlayi_plan *plan) {
+    const inlayi_cut *m = &plan->cuts[INLAYI_M], *n = &plan->cuts[INLAYI_N];
+    bool lone = plan->gpus && m->sweep * m->rounds == 1 && n->sweep * n->rounds == 1;
+    return (double)(lone ? inlayi_task_bytes(plan) : inlayi_device_bytes(plan));
+}
+
 static figures figures_of(const inlay_gemm_desc *gemm, int ranks, const inlayi_resources *rank,
                           inlay_algorithm algorithm) {
     inlayi_plan plan = inlayi_plan_by(gemm, rank, algorithm);
@@ -54,7 +61,7 @@ static figures figures_of(const inlay_gemm_desc *gemm, int ranks, const inlayi_r
                     .messages = job.messages / ranks,
                     .host_memory = pool_for((double)plan.workspace + logged_bytes(&plan),
                                             inlayi_pool_limit(&plan)),
-                    .device_memory = pool_for((double)inlayi_device_bytes(&plan), rank->gpu_memory),
+                    .device_memory = pool_for(device_bytes(&plan), rank->gpu_memory),
                     .on_gpus = plan.gpus > 0,
                     .imbalance = ranks,
                     .seconds = job.seconds};

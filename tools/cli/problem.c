@@ -35,8 +35,8 @@ static inlay_status choose_grid(const gemm_request *request, int ranks, inlay_ma
 
 static inlay_status size_from_flags(problem *problem, const gemm_request *request) {
     if (!request->n.given)
-        return inlay_error(INLAY_INVALID, "give the files A and B, or -N for random matrices; see "
-                                          "inlay gemm --help");
+        return inlay_error(INLAY_INVALID,
+                           "give the files A and B, or -N for random matrices; see --help");
     problem->n = request->n.value;
     problem->m = request->m.given ? request->m.value : problem->n;
     problem->k = request->k.given ? request->k.value : problem->n;
