@@ -21,6 +21,7 @@ typedef struct inlayi_rma {
     int64_t offset; // of the layout's origin, in the rank's part
     const inlayi_layout *layout;
     inlay_type element;
+    int element_bytes;
     inlay_accumulation operation;
     int64_t max_bytes; // in one piece; a multiple of the element's size
 
@@ -59,7 +60,7 @@ static inline inlay_status inlayi_rma_call(inlayi_rma *rma, int64_t offset, int 
 static inline inlay_status inlayi_rma_run(inlayi_rma *rma, int64_t offset, int64_t bytes) {
     for (int64_t done = 0, piece = 0; done < bytes; done += piece, rma->packed += piece) {
         piece = inlayi_min(bytes - done, rma->max_bytes);
-        int count = (int)piece / (int)inlay_type_size(rma->element);
+        int count = (int)piece / rma->element_bytes;
         INLAY_TRY(
             inlayi_rma_call(rma, offset + done, count, count, inlayi_mpi_element(rma->element)));
     }
@@ -72,8 +73,8 @@ static inline inlay_status inlayi_rma_scattered(inlayi_rma *rma, inlayi_layout *
     MPI_Datatype remote = MPI_DATATYPE_NULL;
     piece->offset -= whole->low;
     INLAY_TRY(inlayi_layout_to_mpi(piece, rma->element, 0, whole->high - whole->low, &remote));
-    inlay_status status = inlayi_rma_call(
-        rma, whole->low, (int)(piece->size / inlay_type_size(rma->element)), 1, remote);
+    inlay_status status =
+        inlayi_rma_call(rma, whole->low, (int)(piece->size / rma->element_bytes), 1, remote);
     MPI_Type_free(&remote);
     rma->packed += piece->size;
     return status;

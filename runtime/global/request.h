@@ -79,6 +79,7 @@ static inline inlay_status inlayi_passage_describe(const inlay_context *context,
     rma->offset = request->remote.offset;
     rma->layout = request->verb == INLAYI_RMA_GET ? &passage->sides.from : &passage->sides.to;
     rma->element = accumulates ? passage->sides.element : INLAY_BYTE;
+    rma->element_bytes = (int)inlay_type_size(rma->element);
     rma->operation = accumulates ? request->operation : INLAY_ACCUMULATE_REPLACE;
     rma->max_bytes = inlayi_max(context->transport.max_bytes / 16, 1) * 16;
     if (rma->layout->size == 0)
