@@ -13,20 +13,21 @@ int64_t heap_fail_at(int64_t number, bool lasting) {
 }
 
 int64_t heap_bytes(void) {
-    return in_use;
+    return atomic_load(&in_use);
 }
 
 int64_t heap_peak(void) {
-    return atomic_exchange(&peak, in_use);
+    return atomic_exchange(&peak, heap_bytes());
 }
 
 static bool fails(void) {
-    int64_t number = ++asked;
+    int64_t number = atomic_fetch_add(&asked, 1) + 1;
     return number >= first_failing && number <= last_failing;
 }
 
 static void *counted(void *block) {
-    int64_t total = in_use += (int64_t)malloc_usable_size(block), seen = peak;
+    int64_t bytes = (int64_t)malloc_usable_size(block);
+    int64_t total = atomic_fetch_add(&in_use, bytes) + bytes, seen = atomic_load(&peak);
     while (total > seen && !atomic_compare_exchange_weak(&peak, &seen, total))
         continue;
     return block;

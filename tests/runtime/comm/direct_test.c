@@ -161,7 +161,7 @@ static inlay_status ping_pong(inlay_context *context, int64_t calls) {
 
 // The first message leaves from the host. Data lands on the GPU if its reader has been submitted.
 TEST(without_recovery_the_copies_of_host_arrays_travel_directly_too) {
-    for (int room = 2; room <= 8; room += 6) {
+    for (int64_t room = 2; room <= 8; room += 6) {
         inlay_context *context = open_with(
             query(0), (inlay_options){.no_recovery = true, .device_memory = room * (BYTES + 256)});
         assert_ok(ping_pong(context, INT64_MAX));

@@ -6,7 +6,9 @@
 
 #include "runtime/task/extents.h"
 
-static inlay_status try_register(inlay_context *context, const char *name, char *address,
+#include <unistd.h>
+
+static inlay_status try_register(inlay_context *context, const char *name, void *address,
                                  const int shape[3], inlay_data *data) {
     inlay_data_desc desc = {name, address, INLAY_BYTE, shape[0], shape[1], shape[2], .local = true};
     return inlay_register(context, &desc, data);
@@ -261,6 +263,37 @@ TEST(threads_submit_local_tasks_and_take_turns_at_a_datum_while_another_waits) {
     assert_equal(x, 3 * TURNS * COUNT(actors));
 }
 
+// Hangs until something has been written to stderr.
+static inlay_status hang(const inlay_job *job) {
+    atomic_fetch_add(((const counter *)job->arguments)->runs, 1);
+    for (int64_t end = now() + INT64_C(30) * SECOND; now() < end; pause_for(MILLISECOND))
+        if (lseek(STDERR_FILENO, 0, SEEK_END) > 0)
+            break;
+    return inlay_ok();
+}
+
+TEST(on_one_rank_a_stall_is_printed_and_the_wait_goes_on) {
+    if (world_size() > 1)
+        return;
+    atomic_int runs = 0;
+    counter started = {&runs};
+    char printed[256] = "";
+    inlay_context *context = open_cpu((inlay_options){.threads = 2, .stall_timeout = 0.05});
+    inlay_class stuck = define(context, "stuck", "cpu", hang);
+    FILE *log = tmpfile();
+    int saved = dup(STDERR_FILENO);
+    assert_true(log && saved >= 0 && dup2(fileno(log), STDERR_FILENO) >= 0);
+    submit(context, stuck, WITH(started));
+    bool on_a_worker = await(&runs, 1);
+    inlay_status status = inlay_close(context);
+    dup2(saved, STDERR_FILENO);
+    rewind(log);
+    assert_true(on_a_worker && fgets(printed, sizeof printed, log));
+    assert_says(printed, "stalled for 0.05 s", "task 1 of class 'stuck'");
+    assert_ok(status);
+    fclose(log);
+}
+
 // Every third task is cancelled, some follow one from long before, and now and then one takes its
 // datum to another rank. Returns the most memory in use.
 static int64_t run_long(int64_t tasks) {
@@ -285,7 +318,7 @@ static int64_t run_long(int64_t tasks) {
             fail();
     }
     assert_fails(agreed(inlay_close(context)), INLAY_FAILED, "task 1 of class 'getrf'");
-    assert_equal(x, world_rank() == 0 ? (double)(tasks - (tasks + 2) / 3) : 0);
+    assert_int_equal((int64_t)x, world_rank() == 0 ? tasks - (tasks + 2) / 3 : 0);
     assert_int_equal(heap_bytes(), before);
     return heap_peak() - before;
 }
@@ -334,6 +367,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(calls_wait_for_what_another_thread_holds),
         cmocka_unit_test(threads_that_wait_for_each_other_or_for_one_that_has_ended_get_an_error),
         cmocka_unit_test(threads_submit_local_tasks_and_take_turns_at_a_datum_while_another_waits),
+        cmocka_unit_test(on_one_rank_a_stall_is_printed_and_the_wait_goes_on),
         cmocka_unit_test(ten_million_tasks_need_the_memory_of_a_hundred_thousand),
         cmocka_unit_test(
             a_task_that_failed_long_ago_still_cancels_and_one_that_came_before_does_not),
