@@ -107,7 +107,7 @@ typedef struct inlayi_route {
     int64_t peer;
 } inlayi_route;
 
-// What a receiver sends when it is ready. See exchange.h.
+// What a receiver sends when it is ready. See message.h.
 typedef struct inlayi_request {
     inlayi_route route;
     int64_t bytes;
