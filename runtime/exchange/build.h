@@ -88,7 +88,7 @@ static inline inlay_status inlayi_trade_allocate(const inlay_context *context, i
         side->buffer = (char *)buffer;
         for (int64_t i = 0, bytes = 0; i < side->batch_count; i++) {
             int messages = inlayi_batch_messages(plan, &side->batches[i], &bytes);
-            calls += messages * inlayi_divide_up(bytes, plan->max_bytes);
+            calls += messages * inlayi_divide_up(bytes, inlayi_part_bytes(plan, bytes));
         }
     }
     for (int which = 0; which < INLAYI_SIDES; which++) {

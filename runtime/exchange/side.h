@@ -9,7 +9,7 @@
 #include "stretch.h"
 
 // A match of this many bytes takes longer to pack than to send by itself.
-enum { INLAYI_LONG_MATCH = 16 * 1024 };
+enum { INLAYI_LONG_MATCH = 8 * 1024 };
 
 // What the ranks must agree on.
 typedef struct inlayi_trade_form {

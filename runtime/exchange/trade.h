@@ -53,6 +53,17 @@ static inline int inlayi_batch_messages(const inlayi_trade *plan, const inlayi_b
     return batch->alone ? plan->form.fields : 1;
 }
 
+// MPI sends a short message at once, and a longer one after a handshake, which costs more than a
+// second short one. This is just under the least of the usual limits, Open MPI's within a node.
+enum { INLAYI_EAGER_BYTES = 4000 };
+
+// The size of the parts in which a message travels.
+static inline int64_t inlayi_part_bytes(const inlayi_trade *plan, int64_t bytes) {
+    const bool halves =
+        bytes > INLAYI_EAGER_BYTES && bytes - INLAYI_EAGER_BYTES <= INLAYI_EAGER_BYTES;
+    return inlayi_min(halves ? (bytes + 1) / 2 : INT64_MAX, plan->max_bytes);
+}
+
 // Between the batch's place in the buffer, or the other array, and its side's array.
 static inline void inlayi_trade_move(const inlayi_trade *plan, int which, const inlayi_batch *batch,
                                      inlayi_motion motion) {
@@ -69,12 +80,13 @@ static inline int inlayi_post_batch(inlayi_trade *plan, int which, const inlayi_
     inlayi_mpi_way *way = &plan->ways[sends ? which : !which];
     int64_t bytes = 0;
     int code = MPI_SUCCESS, messages = inlayi_batch_messages(plan, batch, &bytes);
+    const int64_t part = inlayi_part_bytes(plan, bytes);
     for (int i = 0; i < messages; i++) {
         char *data = in_place ? (char *)plan->arrays[which][i] + side->moves[batch->first_move].here
                               : side->buffer + batch->start + i * bytes;
-        for (int64_t done = 0; done < bytes && code == MPI_SUCCESS; done += plan->max_bytes)
+        for (int64_t done = 0; done < bytes && code == MPI_SUCCESS; done += part)
             code = inlayi_mpi_way_post(way, sends, batch->rank, data + done,
-                                       (int)inlayi_min(bytes - done, plan->max_bytes));
+                                       (int)inlayi_min(bytes - done, part));
     }
     return code;
 }

@@ -89,6 +89,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(random_halos_are_filled),
         cmocka_unit_test(a_periodic_side_may_have_one_rank_or_two),
         cmocka_unit_test(boxes_need_not_line_up),
+        cmocka_unit_test(faces_of_every_size_arrive),
         cmocka_unit_test(ghosts_can_be_added_to_their_owners),
         cmocka_unit_test(a_grid_is_divided_into_compact_boxes),
         cmocka_unit_test(arrived_is_true_only_once_the_entries_can_be_read),

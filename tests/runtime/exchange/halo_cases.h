@@ -117,6 +117,18 @@ TEST(boxes_need_not_line_up) {
     }
 }
 
+// From one part to two, and then to a message for each face.
+TEST(faces_of_every_size_arrive) {
+    const int64_t widths[] = {250, 251, 500, 501, 1023, 1024};
+    for (int i = 0; i < COUNT(widths); i++) {
+        const int64_t width = widths[i];
+        inlay_halo_desc halo = {1,          {width * ranks}, {true},
+                                .width = 1, .fields = 2,     .ghosts = {width}};
+        assert_ok(inlay_halo_divide(&halo, rank, ranks));
+        check_halo(halo, places);
+    }
+}
+
 TEST(ghosts_can_be_added_to_their_owners) {
     inlay_halo_desc halo = {1, {2 * (int64_t)ranks}, {true}, INLAY_DOUBLE, .ghosts = {1}};
     double field[] = {10, 1, 2, 20};
