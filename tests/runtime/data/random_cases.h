@@ -226,7 +226,10 @@ TEST(random_graphs_with_random_losses_give_the_result_in_order) {
             soak = soaking ? setting("INLAY_SOAK_SECONDS", 100) : 0;
     int64_t end = now() + soak * SECOND, last = seed + (is_fake() ? 40 : 12 / world_size() + 2);
     int64_t totals[3] = {0};
-    for (; seed < last || sum_over_ranks(now() < end) > 0; seed++) {
+    // How much is lost depends on timing, so it goes on until some rank has had to replay.
+    for (; seed < last || sum_over_ranks(now() < end) > 0 ||
+           (seed < last + 100 && sum_over_ranks(totals[1]) == 0);
+         seed++) {
         if (soak) {
             printf("seed %lld\n", (long long)seed);
             alarm(120);
