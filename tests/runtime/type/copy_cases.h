@@ -48,7 +48,8 @@ TEST(refused_copies_write_nothing) {
     places p = open_places();
     inlay_datatype ints = inlay_datatype_basic(INLAY_INT32), none = {0};
     inlay_datatype threes = MADE(inlay_datatype_strided, 4, 3, ints);
-    inlay_datatype crowded = MADE(inlay_datatype_strided, 1, 2, ints);
+    inlay_datatype pair = MADE(inlay_datatype_indexed, 2, NULL, INT64S(0, 2), ints);
+    inlay_datatype crowded = MADE(inlay_datatype_resized, 0, 4, pair);
     inlay_datatype twice = MADE(inlay_datatype_indexed, 2, INT64S(3, 2), INT64S(0, 2), ints);
     inlay_datatype far = MADE(inlay_datatype_strided, INT64_C(1) << 50, 1, ints);
     const struct {
@@ -59,7 +60,7 @@ TEST(refused_copies_write_nothing) {
         {ints, threes, 100, {"100 elements", "source's datatype, which come in blocks of 3"}},
         {threes, ints, 100, {"100 elements", "destination's datatype, which come in blocks of 3"}},
         {ints, inlay_datatype_basic(INLAY_FLOAT), 4, {"base types differ", "float"}},
-        {crowded, ints, 4, {"destination overlap", "2 items"}},
+        {crowded, ints, 6, {"destination overlap", "3 items"}},
         {twice, ints, 5, {"destination overlap", "1 item "}},
         {ints, ints, INT64_MAX / 2, {"size", "overflows"}},
         {far, ints, 1000, {"destination", "overflows"}},
@@ -70,7 +71,7 @@ TEST(refused_copies_write_nothing) {
         side to = {p.all[i], crowded, blank, sizeof blank, 0};
         side from = {p.all[i], ints, full, sizeof full, 0};
         // What is remembered of one count must not excuse a larger one.
-        assert_ok(copy_between(to, from, 2, (const int32_t[140]){1, 2}));
+        assert_ok(copy_between(to, from, 4, (const int32_t[140]){1, 3, 2, 4}));
         for (int c = 0; c < COUNT(cases); c++) {
             to.type = cases[c].to;
             from.type = cases[c].from;
@@ -78,7 +79,7 @@ TEST(refused_copies_write_nothing) {
                          cases[c].says[0], cases[c].says[1]);
         }
     }
-    inlay_datatype made[] = {threes, crowded, twice, far};
+    inlay_datatype made[] = {threes, pair, crowded, twice, far};
     for (int i = 0; i < COUNT(made); i++)
         inlay_datatype_destroy(made[i]);
     close_places(&p);
