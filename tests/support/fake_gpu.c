@@ -184,7 +184,8 @@ static inlay_status event_seconds(inlay_event start, inlay_event end, double *se
 
 static inlay_status copy(inlay_stream stream, const inlay_copy_desc *desc) {
     INLAY_TRY(count_call(stream.device));
-    gpu_of(stream.device)->copies_during_products += now() < gpu_of(stream.device)->products_end;
+    add(&gpu_of(stream.device)->copies_during_products,
+        now() < gpu_of(stream.device)->products_end);
     for (int64_t run = 0; run < desc->count && desc->bytes > 0; run++)
         memcpy((char *)desc->to + run * desc->to_pitch,
                (const char *)desc->from + run * desc->from_pitch, (size_t)desc->bytes);

@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "runtime_test")
+load("//tests:defs.bzl", "run_tests", "runtime_test", "setting")
 
 SHARED = [
     "model.h",
@@ -22,8 +22,15 @@ runtime_test(
         "cuda --hide compiler": [0],
     },
     ranks = [0],
-    threads = [0],
     deps = ["//tests/drivers:probe"],
+)
+
+# ThreadSanitizer would spend half a minute on the copy of 2 GiB.
+run_tests(
+    name = "datatype_test_threads",
+    program = "datatype_test_on_library_no_mpi",
+    settings = [setting(args = ["threads_may_share_a_type_and_a_device"])],
+    tags = ["threads"],
 )
 
 runtime_test(
