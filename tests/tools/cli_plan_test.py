@@ -56,7 +56,9 @@ class RealRuns(Case):
         self.compare(4, "-N 1600 -t 100 --trans TT", "keep-c")
 
     def test_ragged(self):
-        self.compare(6, "-M 1501 -N 707 -K 1303 -t 37 --trans NT --workspace 2M --algorithm keep-b", "keep-b")
+        self.compare(
+            6, "-M 1501 -N 707 -K 1303 -t 37 --trans NT --workspace 2M --algorithm keep-b", "keep-b"
+        )
 
     def test_on_a_gpu_with_room_to_spare(self):
         self.compare(2, "-N 1000 -K 12000 --device-memory 256M --algorithm keep-c", "keep-c")
@@ -147,11 +149,15 @@ class Model(Case):
         self.assertEqual(self.snapshot(), {})
 
     def test_under_a_launcher_it_plans_once_for_those_ranks(self):
-        self.assertEqual(self.report(on_ranks(2, "plan -N 1000 --json")), self.plan("-N 1000 --ranks 2"))
+        self.assertEqual(
+            self.report(on_ranks(2, "plan -N 1000 --json")), self.plan("-N 1000 --ranks 2")
+        )
 
     def plan_in_a_cpu_second(self, arguments):
         """Processor time, so that a busy machine changes nothing."""
-        return self.plan(arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (1, 1)))
+        return self.plan(
+            arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+        )
 
     def test_only_the_headers_of_files_are_read(self):
         for name, shape in {"A.npy": (200_000, 100_000), "B.npy": (200_000, 30)}.items():
@@ -160,7 +166,9 @@ class Model(Case):
                 np.lib.format.write_array_header_1_0(stream, header)
                 stream.truncate(stream.tell() + 4 * math.prod(shape))  # all a hole
         plan = self.plan_in_a_cpu_second("A.npy B.npy --trans TN --ranks 64")
-        self.assertEqual(plan, self.plan("-M 100000 -N 30 -K 200000 --type s --trans TN --ranks 64"))
+        self.assertEqual(
+            plan, self.plan("-M 100000 -N 30 -K 200000 --type s --trans TN --ranks 64")
+        )
 
     def test_the_largest_jobs(self):
         for ranks, flags in itertools.product([100_000, 99_991], ["", "--trans TT -g 4 -c 64"]):
