@@ -99,7 +99,8 @@ typedef enum inlayi_direction { INLAYI_FROM_HOME, INLAYI_TO_HOME } inlayi_direct
 static inline void inlayi_array_shuttle(const inlayi_array *array, inlayi_direction direction,
                                         int64_t offset, int64_t bytes, char *buffer) {
     int64_t size = inlay_type_size(array->type);
-    int64_t run = inlayi_array_is_contiguous(array) ? offset + bytes : array->rows * size;
+    int64_t run =
+        inlayi_max(1, inlayi_array_is_contiguous(array) ? offset + bytes : array->rows * size);
     while (bytes > 0) {
         char *home = array->home + offset / run * array->ld * size + offset % run;
         int64_t part = inlayi_min(bytes, run - offset % run);

@@ -34,6 +34,7 @@ static inline inlayi_copy *inlayi_choose_victim(inlay_context *context, const in
     inlayi_lock(&context->graph.lock);
     for (inlayi_link *link = gpu->cache.copies.first; link && latest < UINT64_MAX;
          link = link->next) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): an evicted copy has left the list
         inlayi_copy *copy = INLAYI_OWNER(inlayi_copy, recency, link);
         uint64_t need = copy->users > 0 ? 0 : inlayi_next_need(copy);
         if (need > latest) {
