@@ -9,7 +9,7 @@
 #include "plan.h"
 
 // A step's panels are requested two steps before their products.
-enum { INLAYI_STEPS_IN_FLIGHT = 3, INLAYI_LEAST_SIDE = 16 };
+enum { INLAYI_STEPS_IN_FLIGHT = 3, INLAYI_LEAST_SIDE = 16, INLAYI_STEP_UNIT = 8 };
 
 static inline int64_t inlayi_sweep_side(const inlayi_plan *plan, int dimension) {
     return plan->cuts[dimension].sweep * plan->cuts[dimension].size;
@@ -80,7 +80,7 @@ static inline int64_t inlayi_device_bytes(const inlayi_plan *plan) {
 static inline void inlayi_cut_steps(inlayi_plan *plan, int64_t depth) {
     inlayi_cut *k = &plan->cuts[INLAYI_K];
     inlayi_cut_into(k, inlayi_max(1, inlayi_divide_up(inlayi_largest_share(k->lanes), depth)), 1,
-                    8);
+                    INLAYI_STEP_UNIT);
 }
 
 static inline void inlayi_cut_side(inlayi_cut *cut, int64_t sweeps, int64_t tiles) {
@@ -123,12 +123,13 @@ static inline bool inlayi_shrink_sweep(const inlayi_plan *plan, int64_t sweeps[2
     return true;
 }
 
-// False if the steps are as thin as `least`.
+// False if the steps are as thin as `least`, or as near to it as whole units come.
 static inline bool inlayi_thin_steps(inlayi_plan *plan, int64_t least) {
     int64_t depth = plan->cuts[INLAYI_K].size;
+    least = inlayi_round_up(least, INLAYI_STEP_UNIT);
     if (depth <= least)
         return false;
-    inlayi_cut_steps(plan, inlayi_max(least, depth * 3 / 4 / 8 * 8));
+    inlayi_cut_steps(plan, inlayi_max(least, depth * 3 / 4 / INLAYI_STEP_UNIT * INLAYI_STEP_UNIT));
     return true;
 }
 
@@ -139,7 +140,7 @@ static inline bool inlayi_save_host_memory(inlayi_plan *plan, const inlayi_resou
     return (!for_block && inlayi_thin_steps(plan, resources->kernel_depth)) ||
            inlayi_shrink_sweep(plan, sweeps,
                                inlayi_max(plan->cuts[INLAYI_K].size, INLAYI_LEAST_SIDE)) ||
-           inlayi_thin_steps(plan, 8);
+           inlayi_thin_steps(plan, INLAYI_STEP_UNIT);
 }
 
 // The bytes that go to a GPU follow the sides of the block, so that gets most of the room.
