@@ -22,8 +22,14 @@ static inline int64_t inlayi_draw_index(inlayi_axis axis, uint64_t seed) {
     return (int64_t)(inlayi_hash(0, seed) % (uint64_t)axis.extent);
 }
 
-// The messages that carry one element, drawn by `seed`, in one pass.
-static inline int64_t inlayi_hops_of(const inlayi_plan *plan, int index, uint64_t seed) {
+// The messages that carry an element in one pass.
+typedef struct inlayi_hops {
+    double all, at_owner;
+} inlayi_hops;
+
+// Adds those of one element, drawn by `seed`.
+static inline void inlayi_count_hops(const inlayi_plan *plan, int index, uint64_t seed,
+                                     inlayi_hops *hops) {
     const inlayi_operand *operand = &plan->operands[index];
     const inlayi_cut *depth = &plan->cuts[operand->depth];
     int positions[2], turns[2];
@@ -38,11 +44,14 @@ static inline int64_t inlayi_hops_of(const inlayi_plan *plan, int index, uint64_
         plan, operand, turns, inlayi_turns_with(depth, inlayi_part_at(depth, round, 0)));
     int64_t members = workers.turns.count;
     if (members == 0)
-        return 0;
+        return;
     bool apart = index != INLAYI_C && inlayi_is_replicated_in_depth(plan, operand);
     int owner = inlayi_rank_in_slot(operand->ranks, inlayi_home_slot(operand, positions, &workers));
     int64_t at_home = inlayi_member_of(&workers, owner) < 0 ? 0 : apart ? members : 1;
-    return members - at_home + (index == INLAYI_C ? inlayi_replica_count(operand) - 1 : 0);
+    int replicas = inlayi_replica_count(operand);
+    hops->all += (double)(members - at_home + (index == INLAYI_C ? replicas - 1 : 0));
+    hops->at_owner +=
+        (double)inlayi_min(members - at_home, apart ? members : (int)INLAYI_BRANCHES) / replicas;
 }
 
 // The positions of `home` that have some of the part around `global`, for each index of that part.
@@ -90,38 +99,45 @@ static inline double inlayi_compute_seconds(const inlayi_plan *plan,
            cores;
 }
 
+// Adds what it takes to move an operand. The slower of the busiest worker and the busiest owner
+// sets the pace: a matrix of few blocks has few owners, however many ranks work on it.
+static inline void inlayi_forecast_operand(const inlayi_plan *plan, int index, int samples,
+                                           inlayi_forecast *forecast) {
+    const double bytes_per_second = 5e9, seconds_per_message = 2e-6;
+    const inlayi_operand *operand = &plan->operands[index];
+    const inlayi_cut *depth = &plan->cuts[operand->depth];
+    inlayi_hops hops = {0, 0};
+    double elements = 1, pieces = 1, worked = 1, owned = 1;
+    for (int sample = 0; sample < samples; sample++)
+        inlayi_count_hops(plan, index, (uint64_t)sample, &hops);
+    for (int side = 0; side < 2; side++) {
+        elements *= (double)operand->home[side].extent;
+        pieces *= inlayi_slices(&plan->cuts[operand->dimension[side]], operand->home[side],
+                                (int)inlayi_min(1 + samples / 32, 64));
+        worked *= inlayi_busiest_share(plan, operand->dimension[side]);
+        owned *= (double)inlayi_largest_share(operand->home[side]);
+    }
+    double passes = (double)inlayi_passes(plan, index), bytes = elements * (double)plan->element;
+    forecast->bytes += hops.all / samples * passes * bytes;
+    forecast->messages += hops.all / samples * passes * pieces;
+
+    double worker = hops.all * worked / inlayi_turns_with(depth, inlayi_part_at(depth, 0, 0)).count;
+    double owner = hops.at_owner * owned;
+    double share = (worker > owner ? worker : owner) / samples / elements;
+    forecast->seconds +=
+        passes * (share * (bytes / bytes_per_second + pieces * seconds_per_message) +
+                  worked * (double)plan->element / 10e9); // to gather or to add
+}
+
 // With n `samples`, the bytes of misaligned operands are off by about 1 / sqrt(n).
 static inline inlayi_forecast inlayi_forecast_plan(const inlayi_plan *plan,
                                                    const inlay_gemm_desc *desc,
                                                    const inlayi_resources *resources, int samples) {
-    const double bytes_per_second = 5e9, seconds_per_message = 2e-6;
     inlayi_forecast forecast = {
         0, 0, inlayi_compute_seconds(plan, resources, inlayi_type_is_complex(desc->c.type))};
-    for (int i = INLAYI_A; i <= INLAYI_C; i++) {
-        const inlayi_operand *operand = &plan->operands[i];
-        if (operand->stays)
-            continue;
-        double hops = 0, elements = 1, pieces = 1, busiest = 1;
-        for (int sample = 0; sample < samples; sample++)
-            hops += (double)inlayi_hops_of(plan, i, (uint64_t)sample);
-        hops /= samples;
-        for (int side = 0; side < 2; side++) {
-            elements *= (double)operand->home[side].extent;
-            pieces *= inlayi_slices(&plan->cuts[operand->dimension[side]], operand->home[side],
-                                    (int)inlayi_min(1 + samples / 32, 64));
-            busiest *= inlayi_busiest_share(plan, operand->dimension[side]);
-        }
-        double passes = (double)inlayi_passes(plan, i);
-        double bytes = hops * passes * elements * (double)plan->element;
-        double messages = hops * passes * pieces;
-        const inlayi_cut *depth = &plan->cuts[operand->depth];
-        double share =
-            busiest / elements / inlayi_turns_with(depth, inlayi_part_at(depth, 0, 0)).count;
-        forecast.bytes += bytes;
-        forecast.messages += messages;
-        forecast.seconds += share * (bytes / bytes_per_second + messages * seconds_per_message) +
-                            passes * busiest * (double)plan->element / 10e9; // to gather or to add
-    }
+    for (int i = INLAYI_A; i <= INLAYI_C; i++)
+        if (!plan->operands[i].stays)
+            inlayi_forecast_operand(plan, i, samples, &forecast);
     return forecast;
 }
 

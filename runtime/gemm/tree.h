@@ -50,8 +50,8 @@ typedef struct inlayi_branch {
 // so that trees with different roots load different ranks.
 static inline inlayi_branch inlayi_branch_of(const inlayi_team *team, int root, int rank) {
     int count = team->turns.count, start = inlayi_member_of(team, root), outside = start < 0;
-    if (outside)
-        start = root % count;
+    if (outside) // the roots of one team are often a column of a grid, and alike modulo its size
+        start = (int)(inlayi_hash(0, (uint64_t)root) % (uint64_t)count);
     int64_t vertex =
         rank == root ? 0 : outside + (inlayi_member_of(team, rank) - start + count) % count;
     int64_t above = (vertex - 1) / INLAYI_BRANCHES, below = vertex * INLAYI_BRANCHES + 1;

@@ -67,6 +67,46 @@ static void a_tall_product_on_a_column_of_ranks_moves_only_c(void **state) {
     assert_int_equal(rehearse_job(&desc, &plan, 2).bytes_sent, 512 * 512 * 8);
 }
 
+// The most that any rank sends, or receives.
+static int64_t busiest_bytes(const inlay_gemm_desc *desc, const inlayi_plan *plan) {
+    int64_t most = 0;
+    for (int rank = 0; rank < inlayi_grid_size(&desc->c); rank++) {
+        rehearsal alone = rehearse(*desc, plan, rank);
+        int64_t bytes[2] = {0, 0};
+        for (int64_t i = 0; i < alone.message_count; i++)
+            bytes[alone.messages[i].sent] += alone.messages[i].bytes;
+        most = inlayi_max(most, inlayi_max(bytes[0], bytes[1]));
+        free(alone.messages);
+    }
+    return most;
+}
+
+// With a GPU the products take next to no time, so the busiest rank's bytes decide.
+static void few_owners_are_not_made_to_feed_every_rank(void **state) {
+    (void)state;
+    const inlayi_resources gpu = {8, 1, 16 * INLAYI_GIB, 256};
+    const inlay_gemm_desc cases[] = {
+        product(512, 1000, 2048, 1024, 12, 20), product(128, 64, 1000, 256, 12, 20),
+        product(1000, 128, 128, 128, 1, 16), transposing_a(product(1000, 256, 64, 256, 16, 16))};
+    for (int i = 0; i < COUNT(cases); i++) {
+        inlayi_plan best = inlayi_plan_gemm(&cases[i], &gpu);
+        int64_t bytes = busiest_bytes(&cases[i], &best);
+        for (inlay_algorithm other = INLAY_KEEP_C; other <= INLAY_SPLIT_K; other++) {
+            inlayi_plan plan = inlayi_plan_by(&cases[i], &gpu, other);
+            assert_in_range(bytes, 0, 2 * busiest_bytes(&cases[i], &plan));
+        }
+    }
+}
+
+// Each row of ranks gets its panels of A from a column, and no one rank may pass them all on.
+static void trees_from_outside_a_team_load_different_ranks(void **state) {
+    (void)state;
+    inlay_gemm_desc desc = product(512, 2048, 12000, 64, 8, 8);
+    inlayi_plan plan = inlayi_plan_by(&desc, &one_core, INLAY_KEEP_B);
+    assert_in_range(busiest_bytes(&desc, &plan), 1,
+                    5 * rehearse_job(&desc, &plan, 64).bytes_sent / 64 / 2);
+}
+
 static void disturb(random_state *random, inlay_matrix *m) {
     if (random_between(random, 0, 1))
         return;
@@ -145,7 +185,7 @@ static void every_shape_keeps_within_workspace_and_gpu_memory(void **state) {
         inlayi_resources resources = {random_between(&random, 1, 128),
                                       INT64_C(1) * (round % 2) * random_between(&random, 1, 4),
                                       INLAYI_MIB << random_between(&random, 0, 16),
-                                      round % 3 ? 256 : 384};
+                                      round % 3 ? 256 : random_between(&random, 8, 1024)};
         inlayi_plan plan = inlayi_plan_gemm(&desc, &resources);
         for (int i = INLAYI_M; i <= INLAYI_K; i++) {
             const inlayi_cut *cut = &plan.cuts[i];
@@ -190,6 +230,8 @@ int main(void) {
         cmocka_unit_test(the_block_size_changes_neither_products_nor_messages),
         cmocka_unit_test(the_largest_matrix_stays_in_place),
         cmocka_unit_test(a_tall_product_on_a_column_of_ranks_moves_only_c),
+        cmocka_unit_test(few_owners_are_not_made_to_feed_every_rank),
+        cmocka_unit_test(trees_from_outside_a_team_load_different_ranks),
         cmocka_unit_test(any_job_is_complete_and_as_forecast),
         cmocka_unit_test(a_ranks_schedule_follows_its_own_share),
         cmocka_unit_test(every_shape_keeps_within_workspace_and_gpu_memory),
