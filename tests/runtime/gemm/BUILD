@@ -11,6 +11,7 @@ runtime_test(
         0,
         3,
     ],
+    deps = ["//tests/support:heap"],
 )
 
 runtime_test(

@@ -1,6 +1,11 @@
 // What GEMM refuses, and how it gets on with tasks, kinds of memory and lost devices.
 // Run on 1 and 3 ranks; also with --gpus under the simulated driver.
+#define _DEFAULT_SOURCE
 #include "tests/runtime/gemm/problem.h"
+
+#include <sys/mman.h>
+
+#include "tests/support/heap.h"
 
 // Makes one change to a sound call, which every rank must then refuse without touching C.
 #define assert_refused(change, code, ...)                                                          \
@@ -264,6 +269,81 @@ TEST(parts_of_one_array_may_interleave_but_not_overlap) {
     assert_ok(inlay_close(context));
 }
 
+// Both the leading dimension and the offsets pass 2^31 elements. Few of the pages are ever touched.
+static void multiply_with_columns_far_apart(inlay_context *context, problem p) {
+    const int64_t ld = (INT64_C(1) << 31) + 5, most_columns = 7;
+    const size_t bytes = (size_t)(most_columns * ld) * sizeof(float);
+    float *sparse = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    assert_true(sparse != MAP_FAILED);
+    create_problem(&p);
+    inlay_gemm_desc desc = desc_of(&p);
+    inlay_matrix *matrices[] = {&desc.a, &desc.b, &desc.c};
+    int64_t rows = 0, columns = 0;
+    float *top = sparse;
+    for (int i = 0; i < COUNT(matrices); i++) {
+        top += rows;
+        rows = inlay_local_rows(matrices[i], world_rank());
+        columns = inlay_local_columns(matrices[i], world_rank());
+        for (int64_t j = 0; j < columns; j++)
+            memcpy(top + j * ld, (float *)matrices[i]->local + j * rows, (size_t)rows * 4);
+        matrices[i]->local = top;
+        matrices[i]->ld = ld;
+    }
+    assert_ok(agreed(inlay_gemm(context, &desc)));
+    for (int64_t j = 0; j < columns; j++)
+        memcpy((float *)p.c.matrix.local + j * rows, top + j * ld, (size_t)rows * 4);
+    assert_solved(&p, 0);
+    destroy_problem(&p);
+    assert_int_equal(munmap(sparse, bytes), 0);
+}
+
+TEST(local_offsets_have_64_bits) {
+    for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
+        inlay_context *context = on_gpu ? open_gpu((inlay_options){.placement = INLAY_PLACE_GPU})
+                                        : open_cpu((inlay_options){0});
+        problem p = plain_problem(INLAY_FLOAT, 7, 7, 7, 1);
+        for (p.algorithm = INLAY_KEEP_C; p.algorithm <= INLAY_SPLIT_K; p.algorithm++) {
+            p.transpose_a = p.algorithm % 2 ? INLAY_NO_TRANSPOSE : INLAY_TRANSPOSE;
+            multiply_with_columns_far_apart(context, p);
+        }
+        assert_ok(inlay_close(context));
+    }
+}
+
+// It has several steps and sweeps, and its pieces are joined and summed.
+static problem long_problem(inlay_algorithm algorithm) {
+    problem p = plain_problem(INLAY_DOUBLE, 40, 50, 90, 4);
+    p.a.matrix.block_columns = 3;
+    p.workspace = 64 << 10;
+    p.algorithm = algorithm;
+    create_problem(&p);
+    return p;
+}
+
+// A context that is new has no pool and no spare records, so all through the call it allocates.
+TEST(one_rank_may_run_out_of_memory_anywhere) {
+    int failures = 0;
+    for (int64_t number = 1, struck = true; struck; number++) {
+        inlay_context *context = open_cpu((inlay_options){.blas = "builtin"});
+        problem p = long_problem((inlay_algorithm)(INLAY_KEEP_C + number % 4));
+        inlay_gemm_desc desc = desc_of(&p);
+        bool me = world_rank() == number % world_size();
+        heap_fail_at(me ? number : 0, number % 5 == 0);
+        inlay_status status = inlay_gemm(context, &desc);
+        struck = sum_over_ranks(heap_fail_at(0, false) >= number);
+        if (agreed(status).code == INLAY_OK)
+            assert_solved(&p, 0);
+        else
+            assert_fails(status, INLAY_OUT_OF_MEMORY, "");
+        failures += status.code != INLAY_OK;
+        destroy_problem(&p);
+        p = sound_problem();
+        solve_and_close(context, &p);
+    }
+    assert_true(failures > 10);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_arguments_on_all_ranks),
@@ -280,6 +360,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(products_that_a_gpu_refuses_fall_to_the_cpu),
         cmocka_unit_test(workers_get_work_where_a_gpu_is_of_no_use),
         cmocka_unit_test(parts_of_one_array_may_interleave_but_not_overlap),
+        cmocka_unit_test(local_offsets_have_64_bits),
+        cmocka_unit_test(one_rank_may_run_out_of_memory_anywhere),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }
