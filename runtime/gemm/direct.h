@@ -145,16 +145,6 @@ static inline void inlayi_direct_prime(inlayi_engine *engine) {
     (void)engine;
 }
 
-// Whether a rank's share of the work takes one core less than about a millisecond, so that neither
-// more workers nor a GPU would repay their start.
-static inline bool inlayi_gemm_is_small(const inlay_gemm_desc *desc) {
-    double m = (double)desc->c.rows, n = (double)desc->c.columns;
-    double k = inlayi_gemm_adds(desc) ? (double)inlayi_inner_size(desc) : 0;
-    double work =
-        m * n * k * (inlayi_type_is_complex(desc->c.type) ? 4 : 1) + 16 * (m * n + m * k + k * n);
-    return work <= 3e7 * (double)inlayi_grid_size(&desc->c);
-}
-
 // The one rank that has all of the matrix, or -1.
 static inline int inlayi_sole_owner(const inlay_matrix *matrix) {
     inlayi_axis down = inlayi_row_axis(matrix), across = inlayi_column_axis(matrix);

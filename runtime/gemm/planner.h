@@ -18,6 +18,25 @@ static inline bool inlayi_gemm_changes_c(const inlay_gemm_desc *desc) {
     return desc->c.rows > 0 && desc->c.columns > 0 && (scales || inlayi_gemm_adds(desc));
 }
 
+static inline double inlayi_fullest_share(const inlay_matrix *matrix) {
+    return (double)inlayi_largest_share(inlayi_row_axis(matrix)) *
+           (double)inlayi_largest_share(inlayi_column_axis(matrix));
+}
+
+// Whether the busiest rank's work, with one of the matrices in place, takes one core less than
+// about a millisecond, so that neither more workers nor a GPU would repay their start. Its shares
+// then have under two million elements, however unevenly the blocks fall.
+static inline bool inlayi_gemm_is_small(const inlay_gemm_desc *desc) {
+    bool adds = inlayi_gemm_adds(desc);
+    double a = adds ? inlayi_fullest_share(&desc->a) : 0,
+           b = adds ? inlayi_fullest_share(&desc->b) : 0;
+    double c = inlayi_fullest_share(&desc->c), least = c * (double)inlayi_inner_size(desc);
+    const double others[] = {a * (double)desc->c.columns, b * (double)desc->c.rows};
+    for (int i = 0; i < INLAYI_LENGTH(others); i++)
+        least = others[i] < least ? others[i] : least;
+    return least * (inlayi_type_is_complex(desc->c.type) ? 4 : 1) + 16 * (a + b + c) <= 3e7;
+}
+
 static inline inlayi_plan inlayi_plan_by(const inlay_gemm_desc *desc,
                                          const inlayi_resources *resources,
                                          inlay_algorithm algorithm) {

@@ -209,6 +209,35 @@ static void each_of_several_workers_gets_tiles(void **state) {
     }
 }
 
+static void the_busiest_rank_decides_whether_a_product_is_small(void **state) {
+    (void)state;
+    const struct {
+        inlay_gemm_desc desc;
+        bool small;
+    } cases[] = {
+        {product(256, 256, 256, 64, 1, 1), true},
+        {product(400, 400, 400, 64, 1, 1), false},
+        {product(1000, 1000, 1000, 32, 8, 8), true},
+        {product(1000, 1000, 1000, 1000, 8, 8), false}, // all on one rank
+        {transposing_a(product(16, 16, 1 << 20, 64, 64, 1)), true},
+        {transposing_a(product(16, 16, 1 << 20, 64, 8, 8)), false}, // on one column of them
+        {product(20000, 20000, 0, 64, 32, 32), true},
+    };
+    for (int i = 0; i < COUNT(cases); i++)
+        assert_int_equal(inlayi_gemm_is_small(&cases[i].desc), cases[i].small);
+}
+
+// One rank copies nothing, and each of two holds only the half of A that it receives.
+static void aligned_operands_are_used_in_place(void **state) {
+    (void)state;
+    inlay_gemm_desc alone = transposing_a(product(3000, 3000, 3000, 7, 1, 1));
+    inlayi_plan plan = inlayi_plan_gemm(&alone, &one_core);
+    assert_int_equal(rehearse_job(&alone, &plan, 1).peak, 0);
+    inlay_gemm_desc halves = product(3000, 3000, 1024, 0, 1, 2);
+    plan = inlayi_plan_by(&halves, &one_core, INLAY_KEEP_C);
+    assert_int_equal(rehearse_job(&halves, &plan, 2).peak, 3000 * 512 * 8);
+}
+
 static void a_plan_is_reused_only_for_its_own_arguments(void **state) {
     (void)state;
     static inlayi_plan_cache cache;
@@ -236,6 +265,8 @@ int main(void) {
         cmocka_unit_test(a_ranks_schedule_follows_its_own_share),
         cmocka_unit_test(every_shape_keeps_within_workspace_and_gpu_memory),
         cmocka_unit_test(each_of_several_workers_gets_tiles),
+        cmocka_unit_test(the_busiest_rank_decides_whether_a_product_is_small),
+        cmocka_unit_test(aligned_operands_are_used_in_place),
         cmocka_unit_test(a_plan_is_reused_only_for_its_own_arguments),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
