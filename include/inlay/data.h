@@ -60,7 +60,8 @@ INLAY_API inlay_status inlay_register(inlay_context *context, const inlay_data_d
 
 // Works until the tasks that use the datum on this rank are complete and the array is current,
 // then ends the handle. Closing the context does this for all data. If a task that should have
-// written the datum failed, the handle ends all the same, and the owner gets INLAY_FAILED.
+// written the datum failed, the handle ends all the same, and the owner gets INLAY_FAILED; or
+// INLAY_DEVICE_LOST, if the array has been lost with its GPU since the last wait.
 INLAY_API inlay_status inlay_unregister(inlay_context *context, inlay_data data);
 
 // Lets the owner touch the array between tasks, as a task with `mode` would: the owner, and the

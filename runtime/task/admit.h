@@ -136,7 +136,7 @@ static inline bool inlayi_is_drained(const inlay_context *context, const void *u
 
 // Works until all that this rank has admitted is complete. Nothing may be acquired.
 static inline void inlayi_drain(inlay_context *context) {
-    inlayi_drive(context, inlayi_is_drained, NULL);
+    (void)inlayi_drive_through(context, inlayi_is_drained, NULL); // the wait reports it
 }
 
 #endif

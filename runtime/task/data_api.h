@@ -83,12 +83,15 @@ static inline inlay_status inlayi_unregister(inlay_context *context, const inlay
     inlayi_flush(context, datum);
     // A rank that holds the last version sees it off, since the owner is waiting for it.
     INLAY_TRY(inlayi_await_datum(context, data, inlayi_is_unused, &datum));
+    while (!inlayi_array_restore(&datum->array)) // it may yet be lost on the way
+        INLAY_TRY(inlayi_drive_through(context, inlayi_is_at_rest, &datum->array));
     if (datum->extent.count)
         context->extents = inlayi_extents_remove(context->extents, &datum->extent);
-    while (!inlayi_array_restore(&datum->array)) // it may yet be lost on the way
-        inlayi_drive(context, inlayi_is_at_rest, &datum->array);
-    inlay_status status =
-        inlayi_array_spoiled(&datum->array) ? inlayi_undefined(datum) : inlay_ok();
+    inlayi_spread_write_back(context, datum);
+    // Once a wait has reported the loss, this is just how the program is rid of the datum.
+    inlay_status status = datum->lost_in == context->epoch      ? inlayi_check_not_lost(datum)
+                          : inlayi_array_spoiled(&datum->array) ? inlayi_undefined(datum)
+                                                                : inlay_ok();
     inlayi_retire(context, datum);
     inlayi_drive(context, inlayi_is_freed, datum);
     return status;
@@ -106,14 +109,16 @@ static inline inlay_status inlayi_hold(inlay_context *context, inlayi_datum *dat
     INLAY_TRY(inlayi_node_make(context, INLAYI_HOLD, 1, 0, 0, &node));
     inlayi_node_use(node, datum, mode == INLAY_READ ? INLAY_READ : INLAY_READ_WRITE);
     inlayi_admit(context, node);
-    inlayi_drive(context, inlayi_is_granted, node);
+    INLAY_TRY(inlayi_drive_through(context, inlayi_is_granted, node));
     inlayi_spread_write_back(context, datum);
-    if (inlayi_reads(mode) && inlayi_node_is_cancelled(node)) {
+    inlay_status status = inlayi_check_not_lost(datum);
+    if (status.code == INLAY_OK && inlayi_reads(mode) && inlayi_node_is_cancelled(node))
+        status = inlayi_undefined(datum);
+    if (status.code == INLAY_OK)
+        datum->hold = node;
+    else
         inlayi_end_hold(context, node, true);
-        return inlayi_undefined(datum);
-    }
-    datum->hold = node;
-    return inlay_ok();
+    return status;
 }
 
 static inline bool inlayi_is_sent_home(const inlay_context *context, const void *datum) {

@@ -160,4 +160,16 @@ static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, con
     }
 }
 
+// For a goal that no acquisition can stand in the way of, so that only a fault of Inlay's could.
+// That must not pass for success.
+static inline inlay_status inlayi_drive_through(inlay_context *context, inlayi_goal reached,
+                                                const void *argument) {
+    if (inlayi_drive(context, reached, argument))
+        return inlay_ok();
+    inlay_status stuck = inlay_error(INLAY_FAILED, "work is left that can never run, which is a "
+                                                   "fault in Inlay; the results are undefined");
+    inlayi_report(context, INLAYI_BLAME_DEADLOCK, stuck);
+    return stuck;
+}
+
 #endif

@@ -50,8 +50,11 @@ static inline void inlayi_gpu_lose(inlay_context *context, int device, inlay_sta
     for (unsigned next = gpu->landed; next != gpu->placed; next++)
         if (inlayi_gpu_slot(gpu, next)->node)
             inlayi_let_go_of_copies(inlayi_gpu_slot(gpu, next)->node);
-    for (inlayi_link *link = gpu->cache.residents.first; link; link = link->next)
-        inlayi_replay_give_up(&gpu->replay, INLAYI_OWNER(inlayi_copy, recency, link)->array);
+    for (inlayi_link *link = gpu->cache.residents.first; link; link = link->next) {
+        inlayi_array *array = INLAYI_OWNER(inlayi_copy, recency, link)->array;
+        INLAYI_OWNER(inlayi_datum, array, array)->lost_in = context->epoch;
+        inlayi_replay_give_up(&gpu->replay, array);
+    }
     inlayi_cache_strand(&gpu->cache);
     inlayi_gpu_close(gpu);
 

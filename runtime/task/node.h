@@ -44,6 +44,7 @@ struct inlayi_datum {
     bool shared;
     inlayi_block *scratch; // the home, if the runtime allocated it
     bool on_gpu;           // the program's array is the resident copy, and the home is owned here
+    uint64_t lost_in;      // the epoch in which that resident copy was lost, or 0
     bool returned;         // its memory is the program's again as soon as it is freed
     bool acquired;
     inlayi_node *hold; // the acquisition, on the owner
@@ -157,8 +158,8 @@ typedef enum inlayi_node_kind {
 
 struct inlayi_node {
     inlayi_node_kind kind;
-    int priority;
-    uint64_t serial; // order of admission; 0 before that, and once finished
+    int64_t priority; // the program's is an int
+    uint64_t serial;  // order of admission; 0 before that, and once finished
     int blockers;
     bool cancelled; // something that it depends on failed
     int use_count, edge_count;

@@ -41,16 +41,19 @@ static inline inlayi_array *inlayi_stand_in_make(inlay_context *context, inlayi_
     return datum ? &datum->array : NULL;
 }
 
-// Sees to it that what a step read has a stand-in, if it can.
+// Sees to it that what a step read has a stand-in, if it can. A safe value that is to be updated
+// gets a new one: another GPU's replay may be reading the old, and be waiting for this one to end.
 static inline bool inlayi_replay_load(inlay_context *context, inlayi_replay *replay,
-                                      const inlayi_effect *effect) {
+                                      const inlayi_effect *effect, bool updates) {
     inlayi_value *value = effect->before;
-    if (!value || value->stand_in)
+    if (!value || (value->stand_in && !(updates && value->place.home)))
         return true;
     if (!value->place.home) {
         inlayi_replay_obstruct(replay, "there is no safe copy of '", value->place.name, "'");
         return false;
     }
+    if (value->stand_in)
+        inlayi_retire(context, INLAYI_OWNER(inlayi_datum, array, value->stand_in));
     value->stand_in = inlayi_stand_in_make(context, replay, effect);
     if (value->stand_in)
         inlayi_array_shuttle(&value->place, INLAYI_FROM_HOME, 0, inlayi_array_bytes(&value->place),
@@ -82,7 +85,7 @@ static inline bool inlayi_replay_connect(inlay_context *context, inlayi_replay *
     for (; node->use_count < step->effect_count; node->use_count++) {
         const inlayi_effect *effect = &step->effects[node->use_count];
         inlayi_use *use = &node->uses[node->use_count];
-        if (!inlayi_replay_load(context, replay, effect))
+        if (!inlayi_replay_load(context, replay, effect, inlayi_writes(use->mode)))
             return false;
         inlayi_array *array = effect->before ? effect->before->stand_in
                                              : inlayi_stand_in_make(context, replay, effect);
@@ -99,7 +102,7 @@ static inline bool inlayi_replay_connect(inlay_context *context, inlayi_replay *
 
 static inline void inlayi_replay_submit(inlay_context *context, inlayi_replay *replay,
                                         inlayi_node *node) {
-    node->priority = INT32_MAX;
+    node->priority = INT64_MAX; // tasks that wait for it must not keep it from placement
     node->edge_count = 0;
     node->followers = NULL;
     node->task.drops = NULL;

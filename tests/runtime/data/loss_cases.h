@@ -137,6 +137,41 @@ TEST(a_task_with_no_cpu_body_is_replayed_on_another_gpu_or_named) {
     }
 }
 
+static bool is_not_the_first_gpu(const void *arguments, const inlay_device_info *device) {
+    (void)arguments;
+    return strcmp(device->backend, "cpu") == 0 || device->index == 1;
+}
+
+static inlay_status double_and_trap_the_second_gpu(const inlay_job *job) {
+    return job->stream.device->info.index == 1 ? double_and_trap(job) : double_it(job);
+}
+
+// Both logs need x0's first value: the first GPU's to read it, and the second's to update it. The
+// reader takes the second GPU down when it is replayed, and then waits for that one's replay.
+TEST(a_second_gpu_may_be_lost_during_the_replay_of_the_first) {
+    if (is_fake())
+        return;
+    scene *s = set_up((inlay_options){0}, 2);
+    inlay_class elsewhere;
+    inlay_class_desc desc = {"elsewhere",
+                             INCARNATIONS({.body = double_it, .accepts = is_not_the_first_gpu})};
+    assert_ok(inlay_define(s->context, &desc, &elsewhere));
+    twice(s, 1);
+    submit(s->context, define(s->context, "trap", NULL, double_and_trap_the_second_gpu),
+           USES({s->data[1], INLAY_READ_WRITE}, {s->data[0], INLAY_READ}), LOCALLY);
+    await_task(s, use(s, elsewhere, 0, INLAY_READ_WRITE));
+    rig_lose_after(0, 0);
+    assert_ok(inlay_acquire(s->context, s->data[1], INLAY_READ));
+    assert_filled(s->x[1], 8);
+    assert_ok(inlay_release(s->context, s->data[1]));
+    assert_ok(inlay_wait(s->context));
+    assert_filled(s->x[0], 2);
+    assert_int_equal(statistics_of(s->context).tasks_replayed, 4);
+    assert_lost(s->context, 1);
+    assert_lost(s->context, 2);
+    rig_close(s->context);
+}
+
 TEST(what_is_not_repeatable_fails_by_name_and_the_rest_is_made_again) {
     scene *s = set_up((inlay_options){0}, 1);
     submit(s->context, s->twice, USES({s->data[0], INLAY_READ_WRITE}), LOCALLY,
@@ -173,6 +208,29 @@ TEST(memory_that_goes_with_the_gpu_is_no_safe_version) {
         rig_lose_after(0, 0);
         assert_fails(inlay_wait(s->context), INLAY_DEVICE_LOST, "'x1'", "no safe copy of 'theirs'");
         (void)inlay_free(gpu, kind, desc.address);
+        rig_close(s->context);
+    }
+}
+
+// The CPU can still overwrite the host's stand-in, but that never reaches the program's array.
+TEST(an_array_that_was_lost_is_not_handed_back_as_current) {
+    for (int acquires = 0; acquires < 2; acquires++) {
+        scene *s = set_up((inlay_options){0}, 1);
+        inlay_device *gpu = inlay_device_at(s->context, 1);
+        inlay_data_desc desc = {"theirs", NULL,          INLAY_DOUBLE, LENGTH,
+                                1,        .local = true, .device = gpu};
+        assert_ok(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, BYTES, &desc.address));
+        assert_ok(inlay_register(s->context, &desc, &s->data[1]));
+        rig_lose_after(0, 0);
+        submit(s->context, define(s->context, "fill", NULL, double_it),
+               USES({s->data[0], INLAY_READ_WRITE}, {s->data[1], INLAY_WRITE}), LOCALLY);
+        assert_fails(acquires ? inlay_acquire(s->context, s->data[1], INLAY_READ)
+                              : inlay_unregister(s->context, s->data[1]),
+                     INLAY_DEVICE_LOST, "'theirs' was lost");
+        assert_fails(inlay_wait(s->context), INLAY_DEVICE_LOST, "'theirs' was lost");
+        if (acquires) // the wait has said it
+            assert_ok(inlay_unregister(s->context, s->data[1]));
+        (void)inlay_free(gpu, INLAY_MEMORY_DEVICE, desc.address);
         rig_close(s->context);
     }
 }

@@ -2,6 +2,7 @@
 #ifndef INLAY_TESTS_RUNTIME_DATA_RANDOM_CASES_H
 #define INLAY_TESTS_RUNTIME_DATA_RANDOM_CASES_H
 
+#include <limits.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -103,7 +104,14 @@ static void make_matrix(program *p, matrix *x, int rows, int columns, int most) 
     x->desc.ld += pick(p, 0, 1) ? 0 : pick(p, 1, 3);
     x->desc.owner = pick(p, 0, last_rank());
     scribble(p, x, most);
-    assert_ok(inlay_register(p->context, &x->desc, &x->data));
+    inlay_data_desc desc = x->desc;
+    if (pick(p, 0, 2) == 0) {
+        assert_ok(inlay_datatype_strided(desc.ld, rows, inlay_datatype_basic(INLAY_DOUBLE),
+                                         &desc.datatype));
+        desc.ld = 0;
+    }
+    assert_ok(inlay_register(p->context, &desc, &x->data));
+    inlay_datatype_destroy(desc.datatype);
 }
 
 static void make_any_matrix(program *p, matrix *x) {
@@ -130,7 +138,7 @@ static void submit_blend(program *p, int source) {
     inlay_task_desc desc = {pick(p, 0, 7) ? p->anywhere : p->on_cpu, accesses, 2 + targets,
                             WITH(arguments), .after = &p->last};
     desc.after_count = pick(p, 0, 7) == 0;
-    desc.priority = pick(p, 0, 2);
+    desc.priority = pick(p, 0, 2) * (INT_MAX / 2) + 1;
     if (pick(p, 0, 9) == 0)
         p->busy_rank = pick(p, 0, last_rank());
     desc.where = pick(p, 0, 5) ? INLAY_ON_RANK : INLAY_ON_OWNER;
