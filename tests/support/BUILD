@@ -79,6 +79,6 @@ c_library(
     name = "heap",
     srcs = ["heap.c"],
     hdrs = ["heap.h"],
-    linkopts = ["-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free"],
+    linkopts = ["-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free,--wrap=mmap,--wrap=munmap"],
     alwayslink = True,
 )

@@ -209,11 +209,8 @@ TEST(a_device_may_be_lost_at_any_call) {
             (inlay_options){.placement = INLAY_PLACE_GPU, .device_memory = 1 << 20}, &gpu);
         problem p = plain_problem(INLAY_DOUBLE, 5, 12, 1500, 2);
         create_problem(&p);
-        inlay_status status = multiply(context, &p);
-        if (status.code == INLAY_OK)
-            assert_solved(&p, 0);
-        else
-            assert_fails(status, INLAY_DEVICE_LOST, "fell off the bus");
+        assert_ok(multiply(context, &p));
+        assert_solved(&p, 0);
         destroy_problem(&p);
         struck = sum_over_ranks(gpu.lose_after && gpu.calls >= gpu.lose_after);
         if (sum_over_ranks(gpu_statistics_of(context).lost)) {
