@@ -53,8 +53,9 @@ static inline bool inlayi_mpi_calls_reserve(inlayi_mpi_calls *calls, int64_t cou
 // The calls of a run give MPI's own code, since a status takes longer to copy than they do to make.
 static inline int inlayi_mpi_calls_test(inlayi_mpi_calls *calls) {
     int done = 1;
-    int code = calls->count ? MPI_Testall(calls->count, calls->requests, &done, MPI_STATUSES_IGNORE)
-                            : MPI_SUCCESS;
+    int code = calls->count
+                   ? MPI_Testall(calls->count, calls->requests, &done, inlayi_mpi_no_statuses())
+                   : MPI_SUCCESS;
     if (done || code != MPI_SUCCESS)
         calls->count = 0;
     return code;
@@ -63,7 +64,7 @@ static inline int inlayi_mpi_calls_test(inlayi_mpi_calls *calls) {
 static inline int inlayi_mpi_calls_wait(inlayi_mpi_calls *calls) {
     int count = calls->count;
     calls->count = 0;
-    return count ? MPI_Waitall(count, calls->requests, MPI_STATUSES_IGNORE) : MPI_SUCCESS;
+    return count ? MPI_Waitall(count, calls->requests, inlayi_mpi_no_statuses()) : MPI_SUCCESS;
 }
 
 // Starts to find the least of each value over all ranks, in place.

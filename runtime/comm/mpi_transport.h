@@ -28,6 +28,12 @@ static inline inlay_status inlayi_mpi_status(const char *call, int code) {
 
 #define INLAYI_MPI(call, ...) inlayi_mpi_status(#call, call(__VA_ARGS__))
 
+// MPICH's is a small number, which gcc warns of as an array with no room unless it is hidden.
+static inline MPI_Status *inlayi_mpi_no_statuses(void) {
+    MPI_Status *volatile none = MPI_STATUSES_IGNORE;
+    return none;
+}
+
 static inline bool inlayi_mpi_make_room(void *state, int64_t calls) {
     inlayi_mpi *mpi = (inlayi_mpi *)state;
     if (calls <= mpi->capacity - mpi->count)
@@ -98,7 +104,7 @@ static inline inlay_status inlayi_mpi_completed(void *state, void **ticket) {
     if (mpi->done == 0 && mpi->count > 0) {
         int finished = 0, kept = 0;
         INLAY_TRY(INLAYI_MPI(MPI_Testsome, mpi->count, mpi->requests, &finished, mpi->indices,
-                             MPI_STATUSES_IGNORE));
+                             inlayi_mpi_no_statuses()));
         for (int i = 0; i < mpi->count; i++) {
             if (mpi->requests[i] == MPI_REQUEST_NULL) {
                 mpi->done_tickets[mpi->done++] = mpi->tickets[i];

@@ -106,7 +106,7 @@ static void exchange_faces(const bench *b, int first, int end, bool typed) {
             copy_face(b, b->in[i].size, b->field + b->in[i].start, true,
                       b->field + b->out[i ^ 1].start, true);
     if (count > 0)
-        MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+        MPI_Waitall(count, requests, inlayi_mpi_no_statuses());
     for (int i = first; i < end; i++)
         if (b->neighbours[i] != b->rank && !typed && !b->in[i].contiguous)
             copy_face(b, b->in[i].size, b->field + b->in[i].start, true, b->in[i].buffer, false);
