@@ -54,6 +54,7 @@ static inline inlay_status inlayi_global_barrier(inlay_context *context, const c
 static inline void inlayi_allocation_free(inlayi_globals *globals, int slot, bool abandon) {
     inlayi_allocation *allocation = globals->slots[slot];
     __atomic_store_n(&globals->slots[slot], (inlayi_allocation *)NULL, __ATOMIC_RELEASE);
+    globals->attachment.served -= !allocation->window.shared;
     inlayi_window_close(&allocation->window, abandon);
     free(allocation);
 }
@@ -143,6 +144,7 @@ static inline inlay_status inlayi_allocation_open(inlay_context *context, int64_
     allocation->name = name - name % INLAY_MAX_GLOBAL_ALLOCATIONS + (uint64_t)slot;
     INLAY_TRY(
         inlayi_window_open(&context->transport, bytes, globals->can_share, &allocation->window));
+    globals->attachment.served += !allocation->window.shared;
     globals->slots_used = (int)inlayi_max(globals->slots_used, slot + 1);
     __atomic_store_n(&globals->slots[slot], allocation, __ATOMIC_RELEASE);
     return inlay_ok();

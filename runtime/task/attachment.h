@@ -8,6 +8,7 @@ typedef struct inlayi_attachment {
     void (*trim)(inlay_context *context);   // at inlay_trim
     void (*finish)(inlay_context *context); // before the wait in inlay_close
     void (*close)(inlay_context *context);  // after it, when every rank is closing
+    int served; // how many of its objects other ranks may reach only while this one polls MPI
 } inlayi_attachment;
 
 #endif

@@ -111,6 +111,12 @@ static inline void inlayi_poll(void *context) {
     inlayi_progress((inlay_context *)context);
 }
 
+// Whether MPI may be moving data at each poll, of which this rank sees nothing. A nap would then
+// slow every step.
+static inline bool inlayi_polls_may_move_data(const inlay_context *context) {
+    return context->guest.blocked || (context->globals && context->globals->served > 0);
+}
+
 // What to drive until. It is asked with the graph's lock held.
 typedef bool (*inlayi_goal)(const inlay_context *context, const void *argument);
 
@@ -156,7 +162,7 @@ static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, con
         stuck_since = stuck_since > 0 && !computing && !feeding ? stuck_since : now;
         if (now - stuck_since > patience && !context->census.open)
             inlayi_census_answer(context, false, false);
-        inlayi_pause(feeding ? 0 : now - idle_since);
+        inlayi_pause(feeding || inlayi_polls_may_move_data(context) ? 0 : now - idle_since);
     }
 }
 

@@ -11,4 +11,7 @@ int64_t now(void);
 
 void pause_for(int64_t nanoseconds);
 
+// How often this process has given up a core to sleep. Yielding does not count.
+int64_t sleeps_so_far(void);
+
 #endif

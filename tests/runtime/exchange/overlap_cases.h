@@ -173,6 +173,19 @@ TEST(plans_and_tasks_are_in_flight_together) {
     assert_equal(sum, rank == 0 ? 5 * ranks : 0);
 }
 
+// A long message moves a piece at each poll, so naps would slow it. There would be several hundred.
+TEST(an_end_does_not_nap) {
+    double mine = rank, got = -1;
+    inlay_exchange plan = create(ring(places, INLAY_POINT_TO_POINT));
+    const int64_t before = sleeps_so_far();
+    if (rank == 1)
+        pause_for(60 * MILLISECOND);
+    assert_ok(inlay_import_begin(context, plan, &mine, &got));
+    assert_ok(inlay_exchange_end(context, plan));
+    assert_in_range(sleeps_so_far() - before, 0, 100);
+    assert_ok(inlay_exchange_destroy(context, plan));
+}
+
 // The others go on to the next run, and so every rank is blocked, with different counts of runs.
 TEST(a_slow_message_is_not_taken_for_a_deadlock) {
     for (int i = 0; i < COUNT(methods); i++) {

@@ -98,6 +98,17 @@ TEST(a_test_returns_while_the_other_rank_stays_out_of_mpi) {
     assert_ok(inlay_global_free(fresh.context, fresh.mine));
 }
 
+// Over TCP each nap would hold up another rank's transfer. There would be several hundred.
+TEST(a_rank_that_may_have_to_serve_transfers_does_not_nap) {
+    if (world_size() == 1 || info_of(common.context, common.mine).shared)
+        return;
+    const int64_t before = sleeps_so_far();
+    if (world_rank() == 0)
+        pause_for(50 * MILLISECOND);
+    assert_ok(inlay_global_barrier(common.context));
+    assert_in_range(sleeps_so_far() - before, 0, 100);
+}
+
 TEST(a_type_may_be_destroyed_while_its_transfer_is_pending) {
     const int32_t source[] = {1, 2, 3, 4, 5, 6}, blank[6] = {0}, expected[] = {6, 0, 0, 1, 0, 4};
     for (int round = 0; round < VERBS * place_count(common.context); round++) {
