@@ -10,6 +10,14 @@ exports_files([
     "test.h",
 ])
 
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.c",
+        "*.h",
+    ]),
+)
+
 c_library(
     name = "support",
     hdrs = ["test.h"],

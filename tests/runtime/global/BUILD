@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "c_test", "setting")
+load("//tests:defs.bzl", "c_test", "script_test", "setting")
 
 # Debian turns off Open MPI's one-sided component for TCP. Without this the ranks of one node would
 # share memory, whatever carries their messages.
@@ -57,5 +57,14 @@ c_test(
         "//tests/support:fixture",
         "//tests/support:late_mpi",
         "//tests/support:library",
+    ],
+)
+
+script_test(
+    name = "mpich_test",
+    data = glob(["*.h"]) + [
+        "global_test.c",
+        "//tests/headers:all_headers",
+        "//tests/support:sources",
     ],
 )

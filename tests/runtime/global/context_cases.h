@@ -7,7 +7,8 @@ TEST(each_rank_gets_the_size_that_it_asks_for) {
         inlay_global_info info = info_of(common.context, inlay_global_at(uneven.mine, rank, 8));
         assert_int_equal(info.bytes, 1000 * rank);
         assert_ptr_equal(info.address, rank == world_rank() && rank ? uneven.part + 8 : NULL);
-        assert_int_equal(info.shared, !late_mpi_is_on() && !getenv("OMPI_MCA_osc"));
+        assert_int_equal(info.shared, !late_mpi_is_on() && !getenv("OMPI_MCA_osc") &&
+                                          !getenv("MPIR_CVAR_NOLOCAL"));
         assert_fails(start(common.context, PUT,
                            inlay_global_at(uneven.mine, rank, 1000 * (int64_t)rank), "1",
                            plain(INLAY_BYTE, 1), NULL),
