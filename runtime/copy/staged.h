@@ -37,6 +37,16 @@ static inline void inlayi_copy_row(void *argument, const inlayi_row *row) {
     }
 }
 
+// Moves the side's next `bytes` to or from `packed`, with no kernel. It does not wait.
+// NOLINTNEXTLINE(readability-non-const-parameter): it is written through `rows`
+static inline inlay_status inlayi_copy_by_rows(const inlayi_staged_side *side, char *packed,
+                                               int64_t bytes) {
+    inlayi_row_copier rows = {side, packed, inlay_ok()};
+    inlayi_visitor visitor = {inlayi_copy_row, &rows};
+    inlayi_visit_layout(side->data.layout, side->data.first, bytes, visitor);
+    return rows.status;
+}
+
 static inline inlay_status inlayi_stage_enqueue(const inlayi_staged_side *side, int64_t bytes) {
     inlayi_layout run;
     inlayi_layout_of_run(&run, bytes);
@@ -45,10 +55,7 @@ static inline inlay_status inlayi_stage_enqueue(const inlayi_staged_side *side, 
         return inlayi_copy_by_kernel(side->copier, side->stream, side->kernel,
                                      side->written ? side->data : packed,
                                      side->written ? packed : side->data, bytes);
-    inlayi_row_copier rows = {side, packed.address, inlay_ok()};
-    inlayi_visitor visitor = {inlayi_copy_row, &rows};
-    inlayi_visit_layout(side->data.layout, side->data.first, bytes, visitor);
-    return rows.status;
+    return inlayi_copy_by_rows(side, packed.address, bytes);
 }
 
 // Moves the side's next `bytes` to or from its stage.

@@ -55,6 +55,12 @@ static inline inlay_status inlayi_copy_on_gpus(inlay_stream stream, inlay_stream
         if (kernel.device)
             return inlayi_copy_by_kernel(copier, stream, kernel, target.data, source.data,
                                          to_layout->size);
+        if (from_layout->depth == 0 && !target.on_host)
+            return inlayi_copy_by_rows(&target, source.data.address + from_layout->offset,
+                                       to_layout->size);
+        if (to_layout->depth == 0 && !source.on_host)
+            return inlayi_copy_by_rows(&source, target.data.address + to_layout->offset,
+                                       to_layout->size);
         return inlayi_copy_staged(&target, &source);
     }
     if (!target.on_host && !inlayi_layout_is_2d(to_layout))
@@ -73,6 +79,26 @@ static inline inlay_status inlayi_layout_copy_on(inlay_stream stream, void *to,
         return inlayi_copy_on_gpus(stream, stream, to, to_layout, from, from_layout);
     inlayi_layout_copy(to, to_layout, from, from_layout);
     return inlay_ok();
+}
+
+// Does now what may block in a later copy on a GPU's stream, between this layout and packed pinned
+// memory: building the kernel, and uploading the table.
+static inline inlay_status inlayi_layout_prepare_on(inlay_stream stream,
+                                                    const inlayi_layout *layout) {
+    inlayi_table *table = inlayi_layout_table(layout);
+    inlay_function kernel = INLAYI_ZERO;
+    inlay_event unused = INLAYI_ZERO;
+    const void *address = NULL;
+    if (inlayi_layout_is_2d(layout) ||
+        inlayi_copy_kernel(stream.device, &kernel).code != INLAY_OK || !table)
+        return inlay_ok();
+    inlayi_copier *copier = inlayi_copier_of(stream.device);
+    if (!copier)
+        return inlayi_no_memory("a typed copy");
+    inlayi_lock(&copier->lock);
+    inlay_status status = inlayi_upload_read(copier, stream, table, &address, &unused);
+    inlayi_unlock(&copier->lock);
+    return status;
 }
 
 INLAY_API inlay_status inlay_copy_typed(inlay_stream stream, const inlay_typed_copy_desc *copy) {

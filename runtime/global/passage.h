@@ -98,6 +98,8 @@ static inline inlay_status inlayi_passage_start(inlayi_passage *passage) {
         INLAY_TRY(inlayi_stage_copy(passage));
         if (passage->stream.device)
             return inlay_ok();
+    } else if (passage->stream.device) { // a test may be the one to unpack it
+        INLAY_TRY(inlayi_layout_prepare_on(passage->stream, &passage->sides.to));
     }
     return inlayi_passage_issue(passage);
 }

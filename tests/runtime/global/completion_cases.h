@@ -130,6 +130,17 @@ TEST(a_type_may_be_destroyed_while_its_transfer_is_pending) {
     }
 }
 
+// It runs before any other scattered copy, so the GPU has neither the kernel nor the table yet.
+TEST(a_test_unpacks_on_a_gpu_without_blocking) {
+    const int32_t source[] = {1, 2, 3}, blank[4] = {0}, expected[] = {2, 3, 0, 1};
+    buffer local = buffer_at(common.context, 1, blank, sizeof blank);
+    inlay_transfer_desc desc = DESC(3, indexed(3, NULL, (int64_t[]){3, 0, 1}, INTS));
+    publish(&common, source, sizeof source);
+    transfer(common.context, GET, TESTED, common.right, local.address, desc);
+    assert_buffer_ends_as(local, expected);
+    destroy_types(desc);
+}
+
 TEST(a_sync_or_a_barrier_completes_handles_that_were_dropped) {
     int32_t me = world_rank() + 100, ranks = world_size();
     buffer local = buffer_at(common.context, 1, &me, sizeof me);

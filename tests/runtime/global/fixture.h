@@ -120,12 +120,22 @@ static inline inlay_status start(inlay_context *context, verb verb, inlay_global
                        : inlay_get(context, local, remote, &desc, handle);
 }
 
+// The calls so far in which this rank may have blocked, for MPI or for a GPU.
+static inline int64_t blocking_calls(inlay_context *context) {
+    int64_t calls = late_mpi.blocking_calls;
+    for (int i = 1; i < inlay_device_count(context); i++) {
+        inlay_waits waits = inlay_device_waits(inlay_device_at(context, i));
+        calls += waits.device + waits.stream + waits.event;
+    }
+    return calls;
+}
+
 static inline bool is_complete(inlay_context *context, inlay_transfer handle,
                                inlay_completion completion) {
     bool complete = false;
-    int64_t blocking_calls = late_mpi.blocking_calls;
+    int64_t before = blocking_calls(context);
     assert_ok(inlay_transfer_test(context, handle, completion, &complete));
-    assert_int_equal(late_mpi.blocking_calls, blocking_calls);
+    assert_int_equal(blocking_calls(context), before);
     return complete;
 }
 

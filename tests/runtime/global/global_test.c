@@ -20,6 +20,7 @@ TEST(memory_is_freed) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_is_allocated),
+        cmocka_unit_test(a_test_unpacks_on_a_gpu_without_blocking),
         cmocka_unit_test(contiguous_data_arrives),
         cmocka_unit_test(contiguous_types_arrive_at_their_offsets),
         cmocka_unit_test(three_chars_at_offset_one_leave_the_first_alone),
