@@ -44,7 +44,7 @@ static inline inlay_status inlayi_draw_exchange(const inlay_exchange_desc *desc,
 INLAY_API inlay_status inlay_exchange_create(inlay_context *context,
                                              const inlay_exchange_desc *desc,
                                              inlay_exchange *plan) {
-    INLAY_TRY(inlayi_enter(context, __func__));
+    INLAY_TRY(inlayi_enter_together(context, __func__));
     inlayi_blueprint blueprint = INLAYI_ZERO;
     inlay_status status =
         inlayi_trade_build(context, inlayi_draw_exchange(desc, &blueprint), &blueprint, plan);
@@ -54,10 +54,11 @@ INLAY_API inlay_status inlay_exchange_create(inlay_context *context,
 }
 
 INLAY_API inlay_status inlay_exchange_destroy(inlay_context *context, inlay_exchange plan) {
-    INLAY_TRY(inlayi_enter(context, __func__));
+    INLAY_TRY(inlayi_enter_together(context, __func__));
     inlayi_trade *found = inlayi_roster_find(context, &plan);
-    inlay_status status = found ? inlay_ok() : inlayi_no_such_plan(context, &plan);
-    status = inlayi_trades_wait(context, plan.internal.serial, &status);
+    inlayi_note_integer(context, "plan", (int64_t)plan.internal.serial);
+    inlay_status status =
+        inlayi_meet(context, found ? inlay_ok() : inlayi_no_such_plan(context, &plan));
     if (found && status.code == INLAY_OK) {
         inlayi_list_remove(&inlayi_roster_of(context)->plans, &found->link);
         inlayi_roster_of(context)->count--;

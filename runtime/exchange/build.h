@@ -138,15 +138,6 @@ static inline inlay_status inlayi_trade_connect(const inlayi_transport *transpor
     return inlay_ok();
 }
 
-// A wait that fails on every rank if `status` has failed on any, or if some are in another call.
-static inline inlay_status inlayi_trades_wait(inlay_context *context, uint64_t call,
-                                              const inlay_status *status) {
-    if (status->code != INLAY_OK)
-        inlayi_report(context, INLAYI_BLAME_FAILURE, *status);
-    inlayi_note(context, inlayi_hash(inlayi_hash_text("exchange plan"), call));
-    return inlayi_wait(context, false);
-}
-
 // `drawn` is how this rank fared with its blueprint, whose stretches the caller frees. Collective.
 static inline inlay_status inlayi_trade_build(inlay_context *context, inlay_status drawn,
                                               inlayi_blueprint *blueprint, inlay_exchange *handle) {
@@ -155,7 +146,7 @@ static inline inlay_status inlayi_trade_build(inlay_context *context, inlay_stat
     int64_t held = 0;
     if (drawn.code == INLAY_OK && !handle)
         drawn = inlayi_null_argument("plan");
-    INLAY_TRY(inlayi_trades_wait(context, 0, &drawn));
+    INLAY_TRY(inlayi_meet(context, drawn));
     INLAY_TRY(drawn);
     INLAY_TRY(inlayi_compare_blueprints(transport, blueprint));
     INLAY_TRY(inlayi_directory_resolve(transport, &blueprint->stretches, &fault, &held));

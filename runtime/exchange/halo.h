@@ -123,7 +123,7 @@ static inline inlay_status inlayi_draw_halo(const inlay_halo_desc *desc,
 
 INLAY_API inlay_status inlay_halo_create(inlay_context *context, const inlay_halo_desc *desc,
                                          inlay_exchange *plan) {
-    INLAY_TRY(inlayi_enter(context, __func__));
+    INLAY_TRY(inlayi_enter_together(context, __func__));
     inlayi_blueprint blueprint = INLAYI_ZERO;
     inlay_status status =
         inlayi_trade_build(context, inlayi_draw_halo(desc, &blueprint), &blueprint, plan);

@@ -20,20 +20,6 @@ static inline inlay_status inlayi_global_sync(inlay_context *context, const char
     return inlayi_windows_sync(inlayi_globals_of(context));
 }
 
-// Begins a collective call. Its wait fails on every rank if one of them is in another call.
-static inline inlay_status inlayi_enter_together(inlay_context *context, const char *call) {
-    INLAY_TRY(inlayi_enter_to_wait(context, call));
-    inlayi_note_call(context, call);
-    return inlay_ok();
-}
-
-// That wait, which also fails on every rank if `status` has on any.
-static inline inlay_status inlayi_global_meet(inlay_context *context, inlay_status status) {
-    if (status.code != INLAY_OK)
-        inlayi_report(context, INLAYI_BLAME_FAILURE, status);
-    return inlayi_wait(context, false);
-}
-
 static inline inlay_status inlayi_global_barrier(inlay_context *context, const char *call,
                                                  inlay_status status) {
     inlayi_globals *globals = inlayi_globals_of(context);
@@ -43,7 +29,7 @@ static inline inlay_status inlayi_global_barrier(inlay_context *context, const c
     inlayi_settle(context);
     if (synced.code == INLAY_OK)
         synced = inlayi_windows_sync(globals);
-    status = inlayi_global_meet(context, status.code != INLAY_OK ? status : synced);
+    status = inlayi_meet(context, status.code != INLAY_OK ? status : synced);
     if (usable) {
         inlayi_docks_trim(globals, 256 * INLAYI_MIB);
         synced = inlayi_windows_sync(globals);
@@ -158,7 +144,7 @@ INLAY_API inlay_status inlay_global_allocate(inlay_context *context, int64_t byt
     inlay_status ready = allocation
                              ? inlayi_prepare_allocation(context, __func__, bytes, mine, &slot)
                              : inlayi_no_memory("global memory");
-    inlay_status status = inlayi_global_meet(context, ready);
+    inlay_status status = inlayi_meet(context, ready);
     if (status.code == INLAY_OK)
         status = ready.code == INLAY_OK ? inlayi_allocation_open(context, bytes, slot, allocation)
                                         : ready;

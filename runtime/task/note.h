@@ -56,9 +56,4 @@ static inline void inlayi_note_type(inlay_context *context, const char *name, in
     inlayi_note_as(context, type, ", %s %t", name, type, 0);
 }
 
-// For a value that has no name.
-static inline void inlayi_note(inlay_context *context, uint64_t value) {
-    inlayi_note_as(context, value, "gave a collective call the value %d", "", (int64_t)value, 0);
-}
-
 #endif

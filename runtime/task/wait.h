@@ -145,4 +145,18 @@ static inline inlay_status inlayi_wait(inlay_context *context, bool closing) {
     return status;
 }
 
+// Begins a collective call. Its wait fails on every rank if one of them is in another call.
+static inline inlay_status inlayi_enter_together(inlay_context *context, const char *call) {
+    INLAY_TRY(inlayi_enter_to_wait(context, call));
+    inlayi_note_call(context, call);
+    return inlay_ok();
+}
+
+// That wait, which also fails on every rank if `status` has on any.
+static inline inlay_status inlayi_meet(inlay_context *context, inlay_status status) {
+    if (status.code != INLAY_OK)
+        inlayi_report(context, INLAYI_BLAME_FAILURE, status);
+    return inlayi_wait(context, false);
+}
+
 #endif

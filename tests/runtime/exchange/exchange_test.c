@@ -96,6 +96,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_run_makes_two_event_waits_and_no_others),
         cmocka_unit_test(the_counters_agree_with_the_driver),
         cmocka_unit_test(plans_and_tasks_are_in_flight_together),
+        cmocka_unit_test(building_a_plan_lets_another_thread_release_its_datum),
         cmocka_unit_test(an_end_does_not_nap),
         cmocka_unit_test(a_slow_message_is_not_taken_for_a_deadlock),
         cmocka_unit_test(an_index_with_two_owners_or_none_is_named),

@@ -4,7 +4,9 @@
 
 #include "tests/drivers/probe.h"
 #include "tests/runtime/exchange/place.h"
+
 #include "tests/runtime/exchange/shim.h"
+#include <pthread.h>
 
 static bool has_arrived(inlay_exchange plan) {
     bool arrived = false;
@@ -171,6 +173,35 @@ TEST(plans_and_tasks_are_in_flight_together) {
     for (int i = 0; i < COUNT(plans); i++)
         assert_ok(inlay_exchange_destroy(context, plans[i]));
     assert_equal(sum, rank == 0 ? 5 * ranks : 0);
+}
+
+typedef struct holder {
+    inlay_data data;
+    atomic_int holds;
+    inlay_status status;
+} holder;
+
+static void *hold_for_a_while(void *argument) {
+    holder *h = argument;
+    h->status = inlay_acquire(context, h->data, INLAY_READ);
+    h->holds = 1;
+    pause_for(20 * MILLISECOND);
+    if (h->status.code == INLAY_OK)
+        h->status = inlay_release(context, h->data);
+    return NULL;
+}
+
+TEST(building_a_plan_lets_another_thread_release_its_datum) {
+    double value = 0;
+    holder h = {.data = local_vector(context, "held", &value, 1)};
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, hold_for_a_while, &h), 0);
+    assert_true(await(&h.holds, 1));
+    inlay_exchange plan = create(ring(places, INLAY_POINT_TO_POINT));
+    pthread_join(thread, NULL);
+    assert_ok(h.status);
+    assert_ok(inlay_unregister(context, h.data));
+    assert_ok(inlay_exchange_destroy(context, plan));
 }
 
 // A long message moves a piece at each poll, so naps would slow it. There would be several hundred.

@@ -60,7 +60,7 @@ TEST(a_bad_description_is_refused_everywhere) {
     assert_fails(try_create(SPOILED(desc, method = methods[1])), INLAY_MISMATCH, "'method'");
     inlay_exchange plan;
     assert_fails(agreed(rank ? inlay_wait(context) : inlay_exchange_create(context, &good, &plan)),
-                 INLAY_MISMATCH, "");
+                 INLAY_MISMATCH, "called inlay_exchange_create");
 
     const int64_t vast = INT64_C(1) << 50;
     desc = (inlay_exchange_desc){
