@@ -6,10 +6,6 @@
 
 #include "mpi_transport.h"
 
-static inline MPI_Comm inlayi_mpi_all_of(const inlayi_transport *transport) {
-    return ((const inlayi_mpi *)transport->state)->all;
-}
-
 static inline inlay_status inlayi_mpi_bytes_type(int bytes, MPI_Datatype *type) {
     INLAY_TRY(INLAYI_MPI(MPI_Type_contiguous, bytes, MPI_BYTE, type));
     return INLAYI_MPI(MPI_Type_commit, type);
@@ -25,7 +21,7 @@ typedef struct inlayi_sorted {
 static inline inlay_status inlayi_mpi_announce(const inlayi_transport *transport, const int *sent,
                                                int *expected) {
     return INLAYI_MPI(MPI_Alltoall, sent, 1, MPI_INT, expected, 1, MPI_INT,
-                      inlayi_mpi_all_of(transport));
+                      inlayi_mpi_ranks(transport));
 }
 
 // Blocks.
@@ -35,7 +31,7 @@ static inline inlay_status inlayi_mpi_deliver(const inlayi_transport *transport,
     INLAY_TRY(inlayi_mpi_bytes_type(record_bytes, &record));
     inlay_status status =
         INLAYI_MPI(MPI_Alltoallv, out->records, out->counts, out->starts, record, in->records,
-                   in->counts, in->starts, record, inlayi_mpi_all_of(transport));
+                   in->counts, in->starts, record, inlayi_mpi_ranks(transport));
     MPI_Type_free(&record);
     return status;
 }
@@ -71,7 +67,7 @@ static inline int inlayi_mpi_calls_wait(inlayi_mpi_calls *calls) {
 static inline int inlayi_mpi_start_least(const inlayi_transport *transport, inlayi_mpi_calls *calls,
                                          int64_t *values, int count) {
     return MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MIN,
-                          inlayi_mpi_all_of(transport), &calls->requests[calls->count++]);
+                          inlayi_mpi_ranks(transport), &calls->requests[calls->count++]);
 }
 
 // The other ranks of one side of a plan, and where their entries are in its buffer.
@@ -91,7 +87,7 @@ typedef struct inlayi_mpi_way {
 // Collective.
 static inline inlay_status inlayi_mpi_way_open(const inlayi_transport *transport,
                                                inlayi_mpi_way *way) {
-    INLAY_TRY(INLAYI_MPI(MPI_Comm_dup, inlayi_mpi_all_of(transport), &way->communicator));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_dup, inlayi_mpi_ranks(transport), &way->communicator));
     way->has_communicator = true;
     return inlay_ok();
 }
@@ -101,7 +97,7 @@ static inline inlay_status inlayi_mpi_way_open_graph(const inlayi_transport *tra
                                                      inlayi_mpi_way *way, int entry_bytes,
                                                      const inlayi_neighbours *to,
                                                      const inlayi_neighbours *from) {
-    INLAY_TRY(INLAYI_MPI(MPI_Dist_graph_create_adjacent, inlayi_mpi_all_of(transport), from->count,
+    INLAY_TRY(INLAYI_MPI(MPI_Dist_graph_create_adjacent, inlayi_mpi_ranks(transport), from->count,
                          from->ranks, from->entries, to->count, to->ranks, to->entries,
                          MPI_INFO_NULL, 0, &way->communicator));
     way->has_communicator = true;

@@ -17,6 +17,10 @@ typedef struct inlayi_mpi {
     int count, done, capacity;
 } inlayi_mpi;
 
+static inline MPI_Comm inlayi_mpi_ranks(const inlayi_transport *transport) {
+    return ((const inlayi_mpi *)transport->state)->all;
+}
+
 static inline inlay_status inlayi_mpi_status(const char *call, int code) {
     char text[MPI_MAX_ERROR_STRING] = "";
     int length = 0;

@@ -26,10 +26,6 @@ typedef struct inlayi_window {
     inlayi_part *parts; // by rank
 } inlayi_window;
 
-static inline MPI_Comm inlayi_mpi_ranks(const inlayi_transport *transport) {
-    return ((const inlayi_mpi *)transport->state)->all;
-}
-
 // Unlike the transport, which one rank never uses, a window needs MPI on one rank too.
 static inline bool inlayi_mpi_allows_any_thread(void) {
     int level = MPI_THREAD_SINGLE;

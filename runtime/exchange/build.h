@@ -2,6 +2,7 @@
 #ifndef INLAYI_EXCHANGE_BUILD_H
 #define INLAYI_EXCHANGE_BUILD_H
 
+#include "../copy/typed.h"
 #include "../task/reach.h"
 #include "directory.h"
 #include "run.h"
@@ -111,7 +112,7 @@ static inline inlay_status inlayi_trade_prepare(inlay_context *context,
     plan->form = blueprint->form;
     plan->swaps = transport->size > 1 && plan->form.method == INLAY_NEIGHBOUR_ALL_TO_ALL;
     plan->max_bytes = transport->size > 1 ? transport->max_bytes : INT64_MAX;
-    if (blueprint->stream.device && !inlayi_is_cpu(blueprint->stream.device))
+    if (inlayi_is_gpu_stream(blueprint->stream))
         plan->mover.caller = blueprint->stream;
     while (given < matches->count && matches->items[given].side == INLAYI_OWNED)
         given++;

@@ -5,13 +5,6 @@
 #include "../type/move.h"
 #include "side.h"
 
-// The type of which an element is one or two.
-static inline inlay_type inlayi_real_part_type(inlay_type type) {
-    if (type == INLAY_COMPLEX_FLOAT)
-        return INLAY_FLOAT;
-    return type == INLAY_COMPLEX_DOUBLE ? INLAY_DOUBLE : type;
-}
-
 // NOLINTBEGIN(bugprone-macro-parentheses): `number` is a type
 #define INLAYI_ADD_AS(number)                                                                      \
     for (int64_t i = 0; i < bytes / (int64_t)sizeof(number); i++)                                  \

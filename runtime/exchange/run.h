@@ -14,7 +14,7 @@ typedef struct inlayi_run_request {
 // What is wrong with an array that the plan would touch, or NULL.
 static inline const char *inlayi_entries_fault(const inlay_context *context,
                                                const inlayi_trade *plan, const void *array) {
-    const int64_t alignment = inlay_type_size(inlayi_real_part_type(plan->form.type));
+    const int64_t alignment = inlayi_type_alignment(plan->form.type);
     if (!array)
         return "is null";
     if (((uintptr_t)array & (uintptr_t)(alignment - 1)) != 0)

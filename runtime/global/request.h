@@ -31,7 +31,7 @@ static inline inlay_status inlayi_check_accumulation(const inlayi_transfer_reque
                                                      const inlayi_typed_transfer *sides) {
     const char *const names[] = {"sum", "product", "minimum", "maximum"};
     inlay_accumulation operation = request->operation;
-    bool is_complex = sides->element >= INLAY_COMPLEX_FLOAT;
+    bool is_complex = inlayi_type_is_complex(sides->element);
     if ((unsigned)operation > INLAY_ACCUMULATE_REPLACE)
         return inlay_error(INLAY_INVALID, "%s: %d is not an inlay_accumulation", request->call,
                            (int)operation);
@@ -39,7 +39,7 @@ static inline inlay_status inlayi_check_accumulation(const inlayi_transfer_reque
         (sides->element == INLAY_BYTE || (is_complex && operation >= INLAY_ACCUMULATE_MIN)))
         return inlay_error(INLAY_INVALID, "%s: the type %s has no %s; give a real number type",
                            request->call, inlay_type_name(sides->element), names[operation]);
-    int64_t alignment = inlay_type_size(sides->element) / (is_complex ? 2 : 1);
+    int64_t alignment = inlayi_type_alignment(sides->element);
     uint64_t places = (uint64_t)request->remote.offset + (uint64_t)sides->to.offset;
     for (int d = 0; d < sides->to.depth; d++)
         places |= (uint64_t)sides->to.loops[d].stride;
