@@ -42,6 +42,15 @@ static inline inlay_status inlayi_check_run(const inlay_context *context, const 
         return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64, and so cannot add %s entries",
                            plan->mover.caller.device->info.name, inlay_type_name(plan->form.type));
     const bool is_halo = run->arrays[INLAYI_OWNED] == run->arrays[INLAYI_NEEDED];
+    if (is_halo && !plan->form.is_halo)
+        return inlay_error(INLAY_INVALID,
+                           "the exchange plan is not a halo; run it with inlay_import_begin");
+    if (!plan->form.is_halo && run->arrays[INLAYI_OWNED][0] == run->arrays[INLAYI_NEEDED][0] &&
+        run->arrays[INLAYI_OWNED][0] && plan->sides[INLAYI_OWNED].batch_count > 0 &&
+        plan->sides[INLAYI_NEEDED].batch_count > 0)
+        return inlay_error(INLAY_INVALID,
+                           "'owned' and 'needed' are the same array; to keep both in one, give the "
+                           "address of the first needed entry as 'needed'");
     for (int which = 0, checked = 0; which < INLAYI_SIDES && !(is_halo && checked); which++)
         for (int i = 0; i < run->fields && plan->sides[which].batch_count > 0; i++, checked++) {
             const char *fault = inlayi_entries_fault(context, plan, run->arrays[which][i]);

@@ -110,6 +110,8 @@ TEST(a_bad_run_is_refused_and_changes_nothing) {
     assert_fails(inlay_export_begin(context, plan, &got, mine, 2), INLAY_INVALID, "INLAY_ADD");
     assert_fails(inlay_halo_begin(context, plan, fields, 2), INLAY_INVALID, "is given 2");
     assert_fails(inlay_halo_begin(context, plan, NULL, 1), INLAY_INVALID, "'fields'");
+    assert_fails(inlay_halo_begin(context, plan, fields, 1), INLAY_INVALID, "not a halo");
+    assert_fails(inlay_import_begin(context, plan, mine, mine), INLAY_INVALID, "the same array");
     assert_fails(inlay_exchange_arrived(context, plan, &arrived), INLAY_INVALID, "no run");
     assert_fails(inlay_exchange_end(context, plan), INLAY_INVALID, "no run");
     for (int i = 1; i < place_count; i += 3) {
