@@ -145,12 +145,18 @@ static inline inlay_status inlayi_mpi_node_gather(void *state, const void *mine,
                       ((inlayi_mpi *)state)->node);
 }
 
+static inline bool inlayi_mpi_has_ended(void) {
+    int ended = 0;
+    MPI_Finalized(&ended);
+    return ended;
+}
+
+// A transport's `state` shows that MPI was started. Every public call asks.
 static inline bool inlayi_mpi_is_running(void *state) {
-    int initialized = 0, finalized = 0;
-    (void)state;
-    MPI_Initialized(&initialized);
-    MPI_Finalized(&finalized);
-    return initialized && !finalized;
+    int started = state != NULL;
+    if (!started)
+        MPI_Initialized(&started);
+    return started && !inlayi_mpi_has_ended();
 }
 
 // Looked up at run time, since the library that is loaded need not be the one that was built

@@ -33,12 +33,6 @@ static inline bool inlayi_mpi_allows_any_thread(void) {
     return level >= MPI_THREAD_SERIALIZED;
 }
 
-static inline bool inlayi_mpi_has_ended(void) {
-    int ended = 0;
-    MPI_Finalized(&ended);
-    return ended;
-}
-
 // Serves the transfers that others aim at this rank, where MPI needs its help.
 static inline inlay_status inlayi_mpi_serve(const inlayi_transport *transport) {
     int found = 0;

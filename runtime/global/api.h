@@ -5,16 +5,6 @@
 #include "allocation.h"
 #include "request.h"
 
-// Whether any number of items is one run of `element`s from the address, and `elements` is whole
-// items. "None" is.
-static inline bool inlayi_is_dense(const inlayi_datatype *type, inlay_type element,
-                                   int64_t elements) {
-    return !type ||
-           (type->element == element && type->layout.depth == 0 && type->layout.offset == 0 &&
-            type->extent == type->layout.size &&
-            (type->elements == 1 || (type->elements > 1 && elements % type->elements == 0)));
-}
-
 // The bytes in a transfer that is contiguous, in host memory and plainly valid; else 0.
 __attribute__((always_inline)) static inline int64_t
 inlayi_plain_size(const inlay_context *context, const inlayi_window *window, inlay_global remote,

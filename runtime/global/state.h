@@ -84,7 +84,7 @@ static inline inlay_status inlayi_check_global_call(const inlay_context *context
         return context->exchange.breakdown;
     if (!context->transport.ops || context->transport.size > 1)
         return inlay_ok(); // inlayi_enter has seen to the rest
-    if (!inlayi_mpi_is_running(NULL))
+    if (inlayi_mpi_has_ended())
         return inlay_error(INLAY_INVALID,
                            "%s: MPI has been finalised; close the context before MPI_Finalize",
                            call);

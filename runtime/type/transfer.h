@@ -15,6 +15,16 @@ typedef struct inlayi_typed_transfer {
     inlayi_layout to, from;
 } inlayi_typed_transfer;
 
+// Whether any number of items is one run of `element`s from the address, and `elements` is whole
+// items. "None" is.
+static inline bool inlayi_is_dense(const inlayi_datatype *type, inlay_type element,
+                                   int64_t elements) {
+    return !type ||
+           (type->element == element && type->layout.depth == 0 && type->layout.offset == 0 &&
+            type->extent == type->layout.size &&
+            (type->elements == 1 || (type->elements > 1 && elements % type->elements == 0)));
+}
+
 // Remembers the answer in the datatype.
 static inline inlay_status inlayi_check_disjoint(const char *call, const char *side,
                                                  inlay_datatype type, int64_t items,
@@ -53,6 +63,10 @@ static inline inlay_status inlayi_layout_of_elements(const char *call, const cha
                            call, side);
     if (elements < 0)
         return inlay_error(INLAY_INVALID, "%s: the count of elements is %" PRId64, call, elements);
+    if (inlayi_is_dense(record, record->element, elements) && elements <= INLAYI_MAX_REACH / 16) {
+        inlayi_layout_of_run(layout, elements * inlay_type_size(record->element));
+        return inlay_ok();
+    }
     int64_t each = record->elements, items = each > 1 ? elements / each : elements * each;
     if (items * each != elements)
         return inlay_error(INLAY_INVALID,
