@@ -8,8 +8,9 @@
 #include "../type/type.h"
 #include "stretch.h"
 
-// A match of this many bytes takes longer to pack than to send by itself.
-enum { INLAYI_LONG_MATCH = 8 * 1024 };
+// A match of this many bytes takes longer to pack than to send by itself. So do the two edges
+// that each rank of a periodic side with two has for the other, once they need two messages anyway.
+enum { INLAYI_LONG_MATCH = 8 * 1024, INLAYI_LONG_EDGE = 2000 };
 
 // What the ranks must agree on.
 typedef struct inlayi_trade_form {
@@ -73,21 +74,29 @@ static inline int inlayi_by_place_in_array(const void *first, const void *second
                               : inlayi_compare_numbers(a->there, b->there);
 }
 
-static inline bool inlayi_is_long(const inlayi_stretch *match, const inlayi_trade_form *form) {
-    return match->count * form->entry_bytes >= INLAYI_LONG_MATCH;
+// The entries in a match that is long, for the rank of the first of `count` matches.
+static inline int64_t inlayi_long_match(const inlayi_stretch *matches, int64_t count,
+                                        const inlayi_trade_form *form) {
+    const int64_t edge = inlayi_divide_up(INLAYI_LONG_EDGE, form->entry_bytes);
+    int64_t edges = 0;
+    for (int64_t i = 0; i < count && matches[i].rank == matches->rank; i++)
+        edges += matches[i].count >= edge;
+    return form->is_halo && form->fields == 1 && edges == 2
+               ? edge
+               : inlayi_divide_up(INLAYI_LONG_MATCH, form->entry_bytes);
 }
 
 // Makes a batch of the first of `count` matches, and returns how many it took. Both ranks must cut
 // alike, so that depends on nothing but the matches and the form.
 static inline int64_t inlayi_side_add_batch(inlayi_side *side, const inlayi_stretch *matches,
-                                            int64_t count, const inlayi_trade_form *form,
-                                            int rank) {
+                                            int64_t count, int64_t long_match,
+                                            const inlayi_trade_form *form, int rank) {
     inlayi_batch *batch = &side->batches[side->batch_count++];
     inlayi_side_move run = {0, 0, 0, 1, 0, 0};
     int64_t taken = 0;
     batch->rank = matches->rank;
     batch->local = matches->rank == rank;
-    batch->alone = inlayi_is_long(matches, form);
+    batch->alone = matches->count >= long_match;
     batch->first_move = side->move_count;
     do {
         const inlayi_stretch *match = &matches[taken++];
@@ -107,7 +116,7 @@ static inline int64_t inlayi_side_add_batch(inlayi_side *side, const inlayi_stre
             run = next;
         }
     } while (taken < count && matches[taken].rank == batch->rank && !batch->alone &&
-             !inlayi_is_long(&matches[taken], form));
+             matches[taken].count < long_match);
     inlayi_side_add_run(side, batch, run);
     // The two ends of a plane's rows share lines of the cache. Other plans promise their order.
     if (form->is_halo)
@@ -146,19 +155,24 @@ static inline bool inlayi_side_list_neighbours(inlayi_side *side, const inlayi_t
 static inline inlay_status inlayi_side_build(inlayi_side *side, const inlayi_stretch *matches,
                                              int64_t count, const inlayi_trade_form *form,
                                              int rank) {
-    int64_t room = INT64_MAX / form->entry_bytes / form->fields, batches = 0;
+    int64_t room = INT64_MAX / form->entry_bytes / form->fields, batches = 0, long_match = 0;
     for (int64_t i = 0; i < count; i++) {
         if ((room -= matches[i].count) < 0)
             return inlay_error(INLAY_UNSUPPORTED, "the bytes that a rank exchanges overflow");
-        batches += i == 0 || matches[i].rank != matches[i - 1].rank ||
-                   inlayi_is_long(&matches[i], form) || inlayi_is_long(&matches[i - 1], form);
+        const bool new_rank = i == 0 || matches[i].rank != matches[i - 1].rank;
+        if (new_rank)
+            long_match = inlayi_long_match(matches + i, count - i, form);
+        batches += new_rank || matches[i].count >= long_match || matches[i - 1].count >= long_match;
     }
     side->batches = INLAYI_NEW(inlayi_batch, batches);
     side->moves = INLAYI_NEW(inlayi_side_move, count);
     if (!side->batches || !side->moves)
         return inlayi_no_memory("an exchange plan");
-    for (int64_t done = 0; done < count;)
-        done += inlayi_side_add_batch(side, matches + done, count - done, form, rank);
+    for (int64_t done = 0; done < count;) {
+        if (done == 0 || matches[done].rank != matches[done - 1].rank)
+            long_match = inlayi_long_match(matches + done, count - done, form);
+        done += inlayi_side_add_batch(side, matches + done, count - done, long_match, form, rank);
+    }
     (void)INLAYI_RESIZE(inlayi_side_move, &side->moves, side->move_count); // only ever smaller
     return inlayi_side_list_neighbours(side, form) ? inlay_ok()
                                                    : inlayi_no_memory("an exchange plan");

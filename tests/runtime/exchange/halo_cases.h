@@ -120,11 +120,13 @@ TEST(boxes_need_not_line_up) {
 // From one part to two, and then to a message for each face.
 TEST(faces_of_every_size_arrive) {
     const int64_t widths[] = {250, 251, 500, 501, 1023, 1024};
-    for (int i = 0; i < COUNT(widths); i++) {
-        const int64_t width = widths[i];
-        inlay_halo_desc halo = {1,          {width * ranks}, {true},
-                                .width = 1, .fields = 2,     .ghosts = {width}};
-        assert_ok(inlay_halo_divide(&halo, rank, ranks));
+    for (int i = 0; i < 2 * COUNT(widths); i++) {
+        const int64_t width = widths[i / 2];
+        const int sharing = i % 2 && ranks > 2 ? 2 : ranks; // so both edges go to one rank
+        inlay_halo_desc halo = {1,          {width * sharing},   {true},
+                                .width = 1, .fields = 2 - i % 2, .ghosts = {width}};
+        if (rank < sharing)
+            assert_ok(inlay_halo_divide(&halo, rank, sharing));
         check_halo(halo, places);
     }
 }
