@@ -45,6 +45,10 @@ runtime_test(
         3,
         8,
     ],
-    tcp = [3],
+    tcp = [
+        1,
+        3,
+        8,
+    ],
     deps = ["@inlay_mpi//:headers"],
 )
