@@ -40,7 +40,9 @@ class RealRuns(Case):
         self.assert_between(run["messages"], 0.9 * messages, 1.1 * messages, "messages")
         for pool, most in plan["peak_memory"].items():
             self.assert_between(run["peak_memory"][pool], 0.4 * most, most, pool)
-        self.assertLessEqual(plan["peak_memory"]["host"] - plan["log_memory"], plan["workspace_limit"])
+        self.assertLessEqual(
+            plan["peak_memory"]["host"] - plan["log_memory"], plan["workspace_limit"]
+        )
         self.assertTrue(plan["gpus"] or plan["log_memory"] == 0)
         self.assertEqual(run["peak_memory"]["device"] > 0, plan["gpus"] > 0)
 
@@ -65,7 +67,9 @@ class RealRuns(Case):
         self.compare(2, "-N 1000 -K 12000 --device-memory 256M --algorithm keep-c", "keep-c")
 
     def test_only_the_recovery_log_takes_a_gpus_host_past_the_limit(self):
-        arguments = "-N 200 -K 20000 -t 100 -g 1 -c 1 --placement gpu --algorithm keep-c --workspace 4M"
+        arguments = (
+            "-N 200 -K 20000 -t 100 -g 1 -c 1 --placement gpu --algorithm keep-c --workspace 4M"
+        )
         plan = self.plan(f"{arguments} --ranks 2")
         command = with_gpu(on_ranks(2, f"gemm {arguments} --json"))
         for recovery, most in {"1": plan["peak_memory"]["host"], "0": 4 * MIB}.items():

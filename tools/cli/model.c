@@ -46,13 +46,6 @@ static int64_t logged_bytes(const inlayi_plan *plan) {
     return bytes < 0x1p61 ? (int64_t)bytes : INT64_C(1) << 61;
 }
 
-// The products of a lone tile follow one another, so a GPU loads no panels ahead.
-static double device_bytes(const inlayi_plan *plan) {
-    const inlayi_cut *m = &plan->cuts[INLAYI_M], *n = &plan->cuts[INLAYI_N];
-    bool lone = plan->gpus && m->sweep * m->rounds == 1 && n->sweep * n->rounds == 1;
-    return (double)(lone ? inlayi_task_bytes(plan) : inlayi_device_bytes(plan));
-}
-
 static figures figures_of(const inlay_gemm_desc *gemm, int ranks, const inlayi_resources *rank,
                           inlay_algorithm algorithm) {
     inlayi_plan plan = inlayi_plan_by(gemm, rank, algorithm);
@@ -63,7 +56,7 @@ static figures figures_of(const inlay_gemm_desc *gemm, int ranks, const inlayi_r
                     .host_memory = pool_for((double)plan.workspace + (double)logged,
                                             limit + inlayi_min(logged, INT64_MAX - limit)),
                     .log_memory = logged,
-                    .device_memory = pool_for(device_bytes(&plan), rank->gpu_memory),
+                    .device_memory = pool_for((double)inlayi_device_bytes(&plan), rank->gpu_memory),
                     .on_gpus = plan.gpus > 0,
                     .imbalance = ranks,
                     .seconds = job.seconds};
