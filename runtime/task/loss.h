@@ -69,6 +69,21 @@ static inline void inlayi_gpu_lose(inlay_context *context, int device, inlay_sta
     gpu->landed = gpu->launched = gpu->housed = gpu->placed;
 }
 
+// For when the GPUs are idle. A loss that only a CPU task or a typed copy has met is on record as a
+// failure, but its GPU still counts as working.
+static inline void inlayi_gpus_check(inlay_context *context) {
+    inlayi_lock(&context->graph.lock);
+    bool suspect = context->graph.failure.code == INLAY_DEVICE_LOST;
+    inlayi_unlock(&context->graph.lock);
+    for (int device = 1; suspect && device < context->machine.device_count; device++) {
+        inlay_status status = inlayi_gpu_open(context, device);
+        if (status.code == INLAY_OK)
+            status = inlay_stream_wait(context->gpus[device].stream);
+        if (status.code == INLAY_DEVICE_LOST)
+            inlayi_gpu_lose(context, device, status);
+    }
+}
+
 // Never blocks. Returns whether anything happened.
 static inline bool inlayi_gpus_advance(inlay_context *context) {
     bool moved = false;

@@ -23,10 +23,13 @@ static inline void inlayi_replay_obstruct_task(inlayi_replay *replay, const inla
 }
 
 static inline void inlayi_replay_give_up(inlayi_replay *replay, inlayi_array *array) {
+    char name[sizeof array->name + 2] = "";
     inlayi_array_set_spoiled(array, true);
-    if (replay->casualties++ < 4)
-        inlayi_append(replay->names, sizeof replay->names, "%s'%s'", replay->names[0] ? ", " : "",
-                      array->name);
+    replay->casualties++;
+    inlayi_append(name, sizeof name, "'%s'", array->name);
+    if (!strstr(replay->names, name) && replay->named++ < 4)
+        inlayi_append(replay->names, sizeof replay->names, "%s%s", replay->names[0] ? ", " : "",
+                      name);
 }
 
 // NULL if there is no memory.
@@ -166,7 +169,7 @@ static inline void inlayi_replay_end(inlay_context *context, inlayi_gpu *gpu) {
         inlayi_report(context, INLAYI_BLAME_FAILURE,
                       inlay_error(gpu->health.code, "%s %s%s %s GPU%s%s: %s",
                                   one ? "datum" : "data", replay->names,
-                                  replay->casualties > 4 ? " and others" : "",
+                                  replay->named > 4 ? " and others" : "",
                                   one ? "was lost with its" : "were lost with their",
                                   replay->obstacle[0] ? ", and " : "", replay->obstacle,
                                   gpu->health.message));

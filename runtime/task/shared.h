@@ -83,9 +83,13 @@ static inline inlay_status inlayi_bring(inlay_context *context, inlayi_datum *da
     bool missing = rank == sharing->owner ? sharing->home_is_stale : !sharing->replica;
     if (rank != to || !missing)
         return inlay_ok();
-    sharing->home_is_stale = false;
     INLAY_TRY(inlayi_stand_in(context, datum, &record));
-    return inlayi_transfer(context, INLAYI_RECEIVE, route, record);
+    inlay_status status = inlayi_transfer(context, INLAYI_RECEIVE, route, record);
+    if (status.code == INLAY_OK)
+        sharing->home_is_stale = false;
+    else if (record != datum) // the new replica will stay empty
+        inlayi_array_set_spoiled(&record->array, true);
+    return status;
 }
 
 // From now on only `holder` has the current version.

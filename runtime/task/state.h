@@ -139,6 +139,7 @@ typedef struct inlayi_replay {
     bool under_way;
     int running;    // locked: its tasks in the graph
     int casualties; // data that could not be made again
+    int named;      // those whose names were new
     char names[224], obstacle[200];
 } inlayi_replay;
 

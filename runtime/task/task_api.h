@@ -228,6 +228,8 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
         // Some of its messages may be in, so this is too late for a refusal.
         status = inlayi_not_submitted(task_class, local, number, &status);
         inlayi_report(context, INLAYI_BLAME_FAILURE, status);
+        if (spans_ranks) // or the others would be sent the data that it should have changed
+            inlayi_note_as(context, 0, "could not submit task %d", "", number, 0);
         if (node)
             inlayi_node_discard(context, node);
         return status;

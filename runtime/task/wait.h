@@ -75,6 +75,9 @@ static inline void inlayi_settle(inlay_context *context) {
         inlayi_drive(context, inlayi_gpus_are_idle, NULL);
     }
     inlayi_spreads_hand_back(context);
+    inlayi_gpus_check(context);
+    if (context->recoveries > 0)
+        inlayi_drain(context);
 }
 
 // Answers censuses until one finds that every rank has finished. With a stall timeout it takes two

@@ -235,6 +235,18 @@ TEST(an_array_that_was_lost_is_not_handed_back_as_current) {
     }
 }
 
+TEST(data_of_one_name_are_listed_once) {
+    scene *s = set_up((inlay_options){.no_recovery = true}, 1);
+    static double tiles[6][LENGTH];
+    for (int i = 0; i < COUNT(tiles); i++) {
+        s->data[0] = local_vector(s->context, i < 5 ? "tile" : "last", tiles[i], LENGTH);
+        await_task(s, twice(s, 0));
+    }
+    rig_lose_after(0, 0);
+    assert_fails(inlay_wait(s->context), INLAY_DEVICE_LOST, "data 'tile', 'last' were lost");
+    rig_close(s->context);
+}
+
 TEST(recovery_can_be_switched_off) {
     for (int by_variable = 0; by_variable < 2; by_variable++) {
         setenv("INLAY_RECOVERY", by_variable ? "0" : "1", 1);

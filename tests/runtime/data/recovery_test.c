@@ -23,6 +23,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(what_is_not_repeatable_fails_by_name_and_the_rest_is_made_again),
         cmocka_unit_test(memory_that_goes_with_the_gpu_is_no_safe_version),
         cmocka_unit_test(an_array_that_was_lost_is_not_handed_back_as_current),
+        cmocka_unit_test(data_of_one_name_are_listed_once),
         cmocka_unit_test(recovery_can_be_switched_off),
         cmocka_unit_test(bad_settings_of_recovery_are_refused),
         cmocka_unit_test(the_log_stays_within_its_budget),

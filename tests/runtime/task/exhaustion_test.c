@@ -169,6 +169,52 @@ TEST(an_allocation_that_fails_on_one_rank_is_named_on_all) {
     assert_equal(x, world_rank() == 0);
 }
 
+// An acquire does not hear the other ranks' errors, so it must not be sent the version before.
+TEST(a_task_that_one_rank_could_not_submit_passes_no_old_data_on) {
+    for (int64_t n = 1, struck = 1; struck; n++) {
+        double x = 1, y = 0, z = 0;
+        inlay_context *context = open_cpu((inlay_options){0});
+        inlay_class update = define(context, "update", "cpu", increment);
+        inlay_class copy = define(context, "copy", "cpu", copy_on_cpu);
+        inlay_data theirs = shared_vector(context, "x", &x, 1, last_rank());
+        inlay_data ours = shared_vector(context, "y", &y, 1, 0);
+        inlay_data input = shared_vector(context, "z", &z, 1, 0);
+        heap_fail_at(world_rank() == last_rank() ? n : 0, false);
+        inlay_status submitted =
+            try_submit(context, update, USES({theirs, INLAY_READ_WRITE}, {input, INLAY_READ}));
+        struck = heap_fail_at(0, false) >= n && world_rank() == last_rank();
+        submit(context, copy, USES({theirs, INLAY_READ}, {ours, INLAY_WRITE}));
+        if (inlay_acquire(context, ours, INLAY_READ).code == INLAY_OK) {
+            if (world_rank() == 0 && submitted.code == INLAY_OK)
+                assert_equal(y, 2);
+            assert_ok(inlay_release(context, ours));
+        }
+        inlay_status closed = agreed(inlay_close(context));
+        assert_true(closed.code == INLAY_OK || closed.code == INLAY_OUT_OF_MEMORY);
+        struck = sum_over_ranks(struck);
+    }
+}
+
+TEST(an_acquire_that_is_tried_again_gives_no_old_data) {
+    for (int64_t n = 1, struck = 1; struck; n++) {
+        double x = 1, y = 2;
+        inlay_context *context = open_cpu((inlay_options){0});
+        inlay_data source = shared_vector(context, "y", &y, 1, last_rank());
+        inlay_data data = shared_vector(context, "x", &x, 1, 0);
+        submit(context, define(context, "copy", "cpu", copy_on_cpu),
+               USES({source, INLAY_READ}, {data, INLAY_WRITE}), ON(last_rank()));
+        heap_fail_at(world_rank() == 0 ? n : 0, false);
+        bool held = inlay_acquire(context, data, INLAY_READ).code == INLAY_OK;
+        struck = heap_fail_at(0, false) >= n && world_rank() == 0;
+        if (held || inlay_acquire(context, data, INLAY_READ).code == INLAY_OK) {
+            assert_true(world_rank() > 0 || x == 2);
+            assert_ok(inlay_release(context, data));
+        }
+        (void)agreed(inlay_close(context));
+        struck = sum_over_ranks(struck);
+    }
+}
+
 TEST(host_memory_may_run_out_for_good) {
     sweep("all from allocation", fail_allocations_from, 0, 0);
 }
@@ -179,6 +225,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(any_driver_call_may_fail),
         cmocka_unit_test(any_host_allocation_may_fail),
         cmocka_unit_test(an_allocation_that_fails_on_one_rank_is_named_on_all),
+        cmocka_unit_test(a_task_that_one_rank_could_not_submit_passes_no_old_data_on),
+        cmocka_unit_test(an_acquire_that_is_tried_again_gives_no_old_data),
         cmocka_unit_test(host_memory_may_run_out_for_good),
     };
     setenv("INLAY_SIM_FILL_PINNED", "0", 1);

@@ -43,6 +43,7 @@ TEST(data_with_gaps_survive_a_lost_gpu) {
         else
             assert_fails(status, INLAY_DEVICE_LOST, "'x'");
         assert_true(lost || status.code == INLAY_OK);
+        assert_true(status.code == INLAY_OK || gpu_statistics_of(context).lost);
         (void)inlay_unregister(context, data);
         (void)inlay_free(device, INLAY_MEMORY_DEVICE, x);
         (void)inlay_close(context);
