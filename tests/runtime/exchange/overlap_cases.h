@@ -185,7 +185,7 @@ static void *hold_for_a_while(void *argument) {
     holder *h = argument;
     h->status = inlay_acquire(context, h->data, INLAY_READ);
     h->holds = 1;
-    pause_for(20 * MILLISECOND);
+    pause_for(INT64_C(20) * MILLISECOND);
     if (h->status.code == INLAY_OK)
         h->status = inlay_release(context, h->data);
     return NULL;
@@ -210,7 +210,7 @@ TEST(an_end_does_not_nap) {
     inlay_exchange plan = create(ring(places, INLAY_POINT_TO_POINT));
     const int64_t before = sleeps_so_far();
     if (rank == 1)
-        pause_for(60 * MILLISECOND);
+        pause_for(INT64_C(60) * MILLISECOND);
     assert_ok(inlay_import_begin(context, plan, &mine, &got));
     assert_ok(inlay_exchange_end(context, plan));
     assert_in_range(sleeps_so_far() - before, 0, 100);

@@ -104,7 +104,7 @@ TEST(a_rank_that_may_have_to_serve_transfers_does_not_nap) {
         return;
     const int64_t before = sleeps_so_far();
     if (world_rank() == 0)
-        pause_for(50 * MILLISECOND);
+        pause_for(INT64_C(50) * MILLISECOND);
     assert_ok(inlay_global_barrier(common.context));
     assert_in_range(sleeps_so_far() - before, 0, 100);
 }
