@@ -83,9 +83,8 @@ static inline inlay_status inlayi_await_stream(inlay_stream stream) {
 static inline inlay_status inlayi_wait_after(inlay_context *context, const char *call,
                                              inlay_status status) {
     if (status.code != INLAY_OK)
-        inlayi_report(context, INLAYI_BLAME_FAILURE,
-                      inlay_error(status.code, "%s: %s", call, status.message));
-    return inlayi_wait(context, false);
+        status = inlay_error(status.code, "%s: %s", call, status.message);
+    return inlayi_meet(context, status);
 }
 
 #endif

@@ -17,6 +17,7 @@ typedef struct inlayi_tasker {
     inlayi_reference last_store; // moves into an array on a GPU run one after another
 
     int64_t budget, limit; // on scratch in use, and on the pool
+    int64_t log_budget;    // the context's own, which is lowered for the call
     int64_t held;          // scratch that has not been released
 
     // The latest products, if each must wait for an earlier one.
@@ -177,6 +178,10 @@ static inline inlay_status inlayi_tasker_open(inlayi_tasker *tasker, inlay_conte
     tasker->context = context;
     tasker->budget = plan->workspace;
     tasker->limit = inlayi_pool_limit(plan);
+    tasker->log_budget = context->journal.budget;
+    if (!context->machine.options.recovery_memory)
+        context->journal.budget =
+            inlayi_min(tasker->log_budget, inlayi_max(0, tasker->limit - tasker->budget));
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
         tasker->engine.on_device[i] = tasker->devices[i] != INLAYI_CPU;
     INLAY_TRY(inlayi_internal_class(context, "move", &on_cpu, &tasker->move_class));
@@ -209,6 +214,8 @@ static inline inlay_status inlayi_tasker_expect_products(inlayi_tasker *tasker,
 
 static inline void inlayi_tasker_close(inlayi_tasker *tasker) {
 
+    if (tasker->context)
+        tasker->context->journal.budget = tasker->log_budget;
     free(tasker->recent);
 }
 

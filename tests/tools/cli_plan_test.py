@@ -40,10 +40,7 @@ class RealRuns(Case):
         self.assert_between(run["messages"], 0.9 * messages, 1.1 * messages, "messages")
         for pool, most in plan["peak_memory"].items():
             self.assert_between(run["peak_memory"][pool], 0.4 * most, most, pool)
-        self.assertLessEqual(
-            plan["peak_memory"]["host"] - plan["log_memory"], plan["workspace_limit"]
-        )
-        self.assertTrue(plan["gpus"] or plan["log_memory"] == 0)
+        self.assertLessEqual(plan["peak_memory"]["host"], plan["workspace_limit"])
         self.assertEqual(run["peak_memory"]["device"] > 0, plan["gpus"] > 0)
 
     def test_square_on_16_ranks(self):
@@ -66,15 +63,17 @@ class RealRuns(Case):
     def test_on_a_gpu_with_room_to_spare(self):
         self.compare(2, "-N 1000 -K 12000 --device-memory 256M --algorithm keep-c", "keep-c")
 
-    def test_only_the_recovery_log_takes_a_gpus_host_past_the_limit(self):
+    def test_the_recovery_log_keeps_to_the_limit_unless_given_a_budget(self):
         arguments = (
             "-N 200 -K 20000 -t 100 -g 1 -c 1 --placement gpu --algorithm keep-c --workspace 4M"
         )
-        plan = self.plan(f"{arguments} --ranks 2")
         command = with_gpu(on_ranks(2, f"gemm {arguments} --json"))
-        for recovery, most in {"1": plan["peak_memory"]["host"], "0": 4 * MIB}.items():
-            run = self.report(command, env={"INLAY_RECOVERY": recovery})
-            self.assert_between(run["peak_memory"]["host"], 0.4 * most, most, recovery)
+        run = self.report(command)
+        self.assertLessEqual(run["peak_memory"]["host"], 4 * MIB)
+        self.assertGreater(run["checkpoints"], 0)
+        run = self.report(command, env={"INLAY_RECOVERY_MEMORY": "1G"})
+        self.assertGreater(run["peak_memory"]["host"], 4 * MIB)
+        self.assertEqual(run["checkpoints"], 0)
 
     def test_on_a_small_gpu(self):
         self.compare(4, "-N 1500 -t 100 --device-memory 8M --algorithm keep-a", "keep-a")

@@ -37,25 +37,23 @@ static int64_t pool_for(double bytes, int64_t limit) {
 }
 
 // Until a block of C comes home from a GPU, the log for recovery keeps the panels that made it.
-static int64_t logged_bytes(const inlayi_plan *plan) {
+static double logged_bytes(const inlayi_plan *plan) {
     double bytes = 0;
     int64_t steps = inlayi_max(0, plan->cuts[INLAYI_K].rounds - INLAYI_STEPS_IN_FLIGHT);
     for (int i = INLAYI_A; plan->gpus && i <= INLAYI_B; i++)
         if (!plan->operands[i].stays)
             bytes += (double)steps * (double)inlayi_panel_bytes(plan, i);
-    return bytes < 0x1p61 ? (int64_t)bytes : INT64_C(1) << 61;
+    return bytes;
 }
 
 static figures figures_of(const inlay_gemm_desc *gemm, int ranks, const inlayi_resources *rank,
                           inlay_algorithm algorithm) {
     inlayi_plan plan = inlayi_plan_by(gemm, rank, algorithm);
     inlayi_forecast job = inlayi_forecast_plan(&plan, gemm, rank, SAMPLES);
-    int64_t logged = logged_bytes(&plan), limit = inlayi_pool_limit(&plan);
     figures made = {.bytes = job.bytes / ranks,
                     .messages = job.messages / ranks,
-                    .host_memory = pool_for((double)plan.workspace + (double)logged,
-                                            limit + inlayi_min(logged, INT64_MAX - limit)),
-                    .log_memory = logged,
+                    .host_memory = pool_for((double)plan.workspace + logged_bytes(&plan),
+                                            inlayi_pool_limit(&plan)),
                     .device_memory = pool_for((double)inlayi_device_bytes(&plan), rank->gpu_memory),
                     .on_gpus = plan.gpus > 0,
                     .imbalance = ranks,

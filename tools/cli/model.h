@@ -9,7 +9,6 @@ typedef struct figures {
     int grid[3];                        // the ranks along M, N and K
     double bytes, messages;             // that a rank sends, on average
     int64_t host_memory, device_memory; // the most on any rank and any GPU, beside the matrices
-    int64_t log_memory;                 // of the host's: what the workspace limit does not bound
     bool on_gpus;                       // its tiles fit them
     double imbalance;                   // the busiest rank's multiplications, over the average
     double seconds;                     // on the planner's machine: only their ratios mean much

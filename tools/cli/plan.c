@@ -52,7 +52,6 @@ static void print_figures_json(json *json, const model *model, inlay_algorithm a
     json_number(json, "bytes_per_rank", figures->bytes);
     json_number(json, "messages_per_rank", figures->messages);
     report_memory_json(json, figures->host_memory, figures->device_memory);
-    json_integer(json, "log_memory", figures->log_memory);
     json_number(json, "bytes_over_bound", over_bound(model, figures));
     json_number(json, "imbalance", figures->imbalance);
     json_number(json, "relative_time", relative_time(model, figures));
@@ -112,9 +111,6 @@ static void print_choice(const inlayi_resources *rank, const model *model, bool 
     printf("memory   %s on the host and %s on a GPU at the peak, beside the matrices\n",
            label_bytes((double)chosen->host_memory).text,
            label_bytes((double)chosen->device_memory).text);
-    if (chosen->log_memory > 0)
-        printf("         %s of the host's is the recovery log, which is outside the limit\n",
-               label_bytes((double)chosen->log_memory).text);
     if (model->lower_bound > 0)
         printf("bound    %s a rank; the plan sends %.2f times that\n",
                label_bytes(model->lower_bound).text, over_bound(model, chosen));
