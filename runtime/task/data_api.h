@@ -46,7 +46,7 @@ static inline bool inlayi_is_unheld(const inlay_context *context, const void *da
 }
 
 static inline bool inlayi_is_writable(const inlay_context *context, const void *datum) {
-    return inlayi_is_unheld(context, datum) && ((const inlayi_datum *)datum)->granted == 0;
+    return inlayi_is_unheld(context, datum) && inlayi_has_no_uses(context, datum);
 }
 
 static inline bool inlayi_is_readable(const inlay_context *context, const void *argument) {

@@ -108,6 +108,11 @@ static inline void inlayi_hand_to(inlay_context *context, inlayi_datum *datum, i
     }
 }
 
+static inline bool inlayi_has_no_uses(const inlay_context *context, const void *datum) {
+    (void)context;
+    return ((const inlayi_datum *)datum)->granted == 0;
+}
+
 // Sends the datum home, and forgets its replicas. A failure is left for the wait to report.
 static inline void inlayi_flush(inlay_context *context, inlayi_datum *datum) {
     inlayi_sharing *sharing = &datum->sharing;
@@ -118,6 +123,10 @@ static inline void inlayi_flush(inlay_context *context, inlayi_datum *datum) {
     inlay_status status = inlayi_bring(context, datum, sharing->owner);
     if (status.code != INLAY_OK)
         inlayi_report(context, INLAYI_BLAME_FAILURE, status);
+    if (status.code != INLAY_OK && inlayi_is_owner(context, datum)) {
+        inlayi_drive(context, inlayi_has_no_uses, datum); // an earlier writer would clear the mark
+        inlayi_array_set_spoiled(&datum->array, true);
+    }
     inlayi_hand_to(context, datum, sharing->owner);
     inlayi_list_remove(&context->away, &sharing->link);
     sharing->away = false;

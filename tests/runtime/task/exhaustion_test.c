@@ -195,23 +195,28 @@ TEST(a_task_that_one_rank_could_not_submit_passes_no_old_data_on) {
     }
 }
 
-TEST(an_acquire_that_is_tried_again_gives_no_old_data) {
-    for (int64_t n = 1, struck = 1; struck; n++) {
-        double x = 1, y = 2;
-        inlay_context *context = open_cpu((inlay_options){0});
-        inlay_data source = shared_vector(context, "y", &y, 1, last_rank());
-        inlay_data data = shared_vector(context, "x", &x, 1, 0);
-        submit(context, define(context, "copy", "cpu", copy_on_cpu),
-               USES({source, INLAY_READ}, {data, INLAY_WRITE}), ON(last_rank()));
-        heap_fail_at(world_rank() == 0 ? n : 0, false);
-        bool held = inlay_acquire(context, data, INLAY_READ).code == INLAY_OK;
-        struck = heap_fail_at(0, false) >= n && world_rank() == 0;
-        if (held || inlay_acquire(context, data, INLAY_READ).code == INLAY_OK) {
-            assert_true(world_rank() > 0 || x == 2);
-            assert_ok(inlay_release(context, data));
+// The owner's receive cannot be made. An acquire is then tried again.
+TEST(a_home_that_missed_its_result_is_not_handed_back_as_current) {
+    for (int acquires = 0; acquires < 2; acquires++) {
+        for (int64_t n = 1, struck = 1; struck; n++) {
+            double x = 1, y = 2;
+            inlay_context *context = open_cpu((inlay_options){0});
+            inlay_data source = shared_vector(context, "y", &y, 1, last_rank());
+            inlay_data data = shared_vector(context, "x", &x, 1, 0);
+            submit(context, define(context, "copy", "cpu", copy_on_cpu),
+                   USES({source, INLAY_READ}, {data, INLAY_WRITE}), ON(last_rank()));
+            heap_fail_at(world_rank() == 0 ? n : 0, false);
+            inlay_status status = acquires ? inlay_acquire(context, data, INLAY_READ)
+                                           : inlay_unregister(context, data);
+            struck = heap_fail_at(0, false) >= n && world_rank() == 0;
+            if (acquires && status.code != INLAY_OK)
+                status = inlay_acquire(context, data, INLAY_READ);
+            assert_true(status.code != INLAY_OK || world_rank() > 0 || x == 2);
+            if (acquires && status.code == INLAY_OK)
+                assert_ok(inlay_release(context, data));
+            (void)agreed(inlay_close(context));
+            struck = sum_over_ranks(struck);
         }
-        (void)agreed(inlay_close(context));
-        struck = sum_over_ranks(struck);
     }
 }
 
@@ -226,7 +231,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(any_host_allocation_may_fail),
         cmocka_unit_test(an_allocation_that_fails_on_one_rank_is_named_on_all),
         cmocka_unit_test(a_task_that_one_rank_could_not_submit_passes_no_old_data_on),
-        cmocka_unit_test(an_acquire_that_is_tried_again_gives_no_old_data),
+        cmocka_unit_test(a_home_that_missed_its_result_is_not_handed_back_as_current),
         cmocka_unit_test(host_memory_may_run_out_for_good),
     };
     setenv("INLAY_SIM_FILL_PINNED", "0", 1);
