@@ -130,7 +130,7 @@ static inline inlay_status inlayi_mover_upload(inlayi_mover *mover, int which,
 static inline inlay_status inlayi_mover_open(inlayi_mover *mover, const inlayi_side *sides,
                                              const inlayi_trade_form *form) {
     inlay_type real = inlayi_real_part_type(form->type);
-    mover->numbers = form->entry_bytes / inlay_type_size(real);
+    mover->numbers = form->entry_bytes / inlayi_max(1, inlay_type_size(real));
     INLAY_TRY(inlayi_mover_compile(mover, real));
     INLAY_TRY(inlay_stream_create(mover->caller.device, &mover->own));
     INLAY_TRY(inlay_event_create(mover->caller.device, &mover->done));

@@ -50,15 +50,15 @@ typedef struct inlayi_side {
 
 static inline void inlayi_side_add_run(inlayi_side *side, inlayi_batch *batch,
                                        inlayi_side_move run) {
-    inlayi_side_move *last = batch->move_count ? &side->moves[side->move_count - 1] : NULL;
     if (run.bytes == 0)
         return;
-    if (last && last->bytes == run.bytes && last->count == 1) {
+    inlayi_side_move *last = &side->moves[side->move_count - (batch->move_count > 0)];
+    bool alike = batch->move_count > 0 && last->bytes == run.bytes;
+    if (alike && last->count == 1) {
         last->here_pitch = run.here - last->here;
         last->there_pitch = run.there - last->there;
     }
-    if (last && last->bytes == run.bytes &&
-        run.here == last->here + last->count * last->here_pitch &&
+    if (alike && run.here == last->here + last->count * last->here_pitch &&
         run.there == last->there + last->count * last->there_pitch) {
         last->count++;
     } else {

@@ -159,7 +159,8 @@ static inline void inlayi_split_shape(const inlayi_plan *plan, int ranks, int64_
             int64_t shape[] = {divisors[i], divisors[j], rest / divisors[j]};
             if (rest % divisors[j] != 0 || shape[INLAYI_K] < 2)
                 continue;
-            double cost = inlayi_split_cost(extents, shape, plan->limit / plan->element / 4);
+            double cost =
+                inlayi_split_cost(extents, shape, plan->limit / inlayi_max(1, 4 * plan->element));
             if (least < 0 || cost < least) {
                 least = cost;
                 memcpy(best, shape, sizeof shape);

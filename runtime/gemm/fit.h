@@ -84,7 +84,7 @@ static inline void inlayi_cut_steps(inlayi_plan *plan, int64_t depth) {
 }
 
 static inline void inlayi_cut_side(inlayi_cut *cut, int64_t sweeps, int64_t tiles) {
-    int64_t size = inlayi_largest_share(cut->lanes) / sweeps / tiles;
+    int64_t size = inlayi_largest_share(cut->lanes) / inlayi_max(1, sweeps * tiles);
     inlayi_cut_into(cut, sweeps, tiles, size > 1024 ? 48 : INLAYI_LEAST_SIDE);
 }
 

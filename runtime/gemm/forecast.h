@@ -124,9 +124,10 @@ static inline void inlayi_forecast_operand(const inlayi_plan *plan, int index, i
     double worker = hops.all * worked / inlayi_turns_with(depth, inlayi_part_at(depth, 0, 0)).count;
     double owner = hops.at_owner * owned;
     double share = (worker > owner ? worker : owner) / samples / elements;
+    int copies = index == INLAYI_C ? 3 : 1; // a panel is gathered; a tile is also added, and stored
     forecast->seconds +=
         passes * (share * (bytes / bytes_per_second + pieces * seconds_per_message) +
-                  worked * (double)plan->element / 10e9); // to gather or to add
+                  copies * worked * (double)plan->element / 10e9);
 }
 
 // With n `samples`, the bytes of misaligned operands are off by about 1 / sqrt(n).

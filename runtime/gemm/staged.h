@@ -86,7 +86,8 @@ static inline inlay_status inlayi_stage_through_host(const inlayi_staging *stagi
     const inlayi_run *last = &down.runs[down.count - 1];
     int64_t top = inlayi_run_start(down.runs, frame, 0), size = inlay_type_size(move->type);
     int64_t height = inlayi_run_start(last, frame, 0) + last->length - top;
-    int64_t width = inlayi_max(1, inlayi_min(across.length, INLAYI_MIB / (height * size)));
+    int64_t width =
+        inlayi_max(1, inlayi_min(across.length, INLAYI_MIB / inlayi_max(1, height * size)));
     char *room = (char *)malloc((size_t)(height * width * size));
     inlayi_run *shifted = INLAYI_NEW(inlayi_run, down.count);
     inlay_status status =

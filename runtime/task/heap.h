@@ -27,6 +27,7 @@ static inline void inlayi_heap_push(inlayi_node **heap, inlayi_node *node) {
 // The heap must not be empty.
 static inline inlayi_node *inlayi_heap_pop(inlayi_node **heap) {
     inlayi_node *first = *heap, *pairs = NULL;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the count of ready tasks says it is not
     for (inlayi_node *rest = first->child; rest;) {
         inlayi_node *left = rest, *right = rest->sibling;
         rest = right ? right->sibling : NULL;

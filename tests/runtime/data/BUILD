@@ -75,7 +75,7 @@ VENDORS = [
 SMALL_GPUS = " --devices 2 --memory 4M"
 
 run_tests(
-    name = "recovery_test",
+    name = "recovery_test_small",
     program = "recovery_test_on_library_no_mpi",
     settings = [setting(tags = ["threads"])] + [setting(
         args = ["--gpus=" + vendor],
@@ -85,7 +85,7 @@ run_tests(
 )
 
 run_tests(
-    name = "recovery_test",
+    name = "recovery_test_small",
     program = "recovery_test_on_library",
     settings = [setting(
         args = ["--ranks"],
@@ -106,7 +106,7 @@ run_tests(
 
 # Twelve runs of INLAY_SOAK_SECONDS, one after another. See docs/recovery.md.
 run_tests(
-    name = "soak",
+    name = "soak_run",
     program = "recovery_test_on_library",
     settings = [setting(
         args = [
@@ -126,7 +126,7 @@ test_suite(
     name = "soak",
     tags = ["manual"],
     tests = [
-        "soak_np%d_simulated_%s" % (ranks, vendor)
+        "soak_run_np%d_simulated_%s" % (ranks, vendor)
         for vendor in VENDORS
         for ranks in range(1, 5)
     ],

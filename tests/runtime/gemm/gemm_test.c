@@ -186,7 +186,7 @@ TEST(a_run_on_cpus_repeats_bit_for_bit) {
         pause_for(world_rank() == i % world_size() ? 10 * MILLISECOND : 0);
         assert_ok(multiply(context, &runs[i]));
         assert_ok(inlay_close(context));
-        assert_memory_equal(runs[i].c.matrix.local, runs[i / 3 * 3].c.matrix.local,
+        assert_memory_equal(runs[i].c.matrix.local, runs[i - i % 3].c.matrix.local,
                             runs[i].c.bytes);
         if (i % 3 == 0)
             assert_solved(&runs[i], 1e-11);

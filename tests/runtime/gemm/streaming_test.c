@@ -37,9 +37,8 @@ static inlay_status multiply_on_host(void *user, inlay_stream stream,
 // With small integers every sum is exact, so C x must equal alpha A (B x) + beta C0 x.
 static void assert_solved_on_a_vector(const problem *p) {
     int64_t n = p->c.matrix.rows;
-    int64_t *sums = calloc(4 * (size_t)n, sizeof *sums), *bx = sums, *abx = sums + n,
-            *before = abx + n, *after = before + n;
-    assert_non_null(sums);
+    int64_t bx[2000] = {0}, abx[COUNT(bx)] = {0}, before[COUNT(bx)] = {0}, after[COUNT(bx)] = {0};
+    assert_true(n <= COUNT(bx));
     const struct {
         const operand *x;
         const void *array;
@@ -65,7 +64,6 @@ static void assert_solved_on_a_vector(const problem *p) {
     for (int64_t i = 0; i < n; i++)
         assert_int_equal(after[i],
                          (int64_t)p->alpha.real * abx[i] + (int64_t)p->beta.real * before[i]);
-    free(sums);
 }
 
 // Gives what this rank's GPU did, and leaves C as it was.
