@@ -75,7 +75,7 @@ VENDORS = [
 SMALL_GPUS = " --devices 2 --memory 4M"
 
 run_tests(
-    name = "recovery_test_small",
+    name = "recovery_test",
     program = "recovery_test_on_library_no_mpi",
     settings = [setting(tags = ["threads"])] + [setting(
         args = ["--gpus=" + vendor],
@@ -85,7 +85,7 @@ run_tests(
 )
 
 run_tests(
-    name = "recovery_test_small",
+    name = "recovery_test_ranks",
     program = "recovery_test_on_library",
     settings = [setting(
         args = ["--ranks"],
