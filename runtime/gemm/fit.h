@@ -153,8 +153,8 @@ static inline bool inlayi_save_device_memory(inlayi_plan *plan, int64_t sweeps[2
 // Returns whether it fits the GPUs, if it is for any.
 static inline bool inlayi_fit_for(inlayi_plan *plan, const inlayi_resources *resources,
                                   int64_t gpus) {
-    // The rest of the limit is for what a pool wastes, and for bookkeeping.
-    int64_t room = plan->limit - plan->limit / 8, memory = resources->gpu_memory;
+    // A pool wastes some of what it holds.
+    int64_t room = inlayi_pool_limit(plan) - plan->limit / 16, memory = resources->gpu_memory;
     int64_t sweeps[2];
     plan->gpus = gpus;
     inlayi_cut_steps(plan, gpus ? 2048 : 2 * resources->kernel_depth);

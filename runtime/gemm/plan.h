@@ -41,9 +41,9 @@ typedef struct inlayi_plan {
     int64_t limit;     // on all that it holds
 } inlayi_plan;
 
-// The rest of the limit is for bookkeeping.
+// The rest of the limit is for bookkeeping, and for the pages that MPI touches: a few MiB.
 static inline int64_t inlayi_pool_limit(const inlayi_plan *plan) {
-    return plan->limit - plan->limit / 16;
+    return plan->limit - inlayi_max(plan->limit / 16, inlayi_min(plan->limit / 8, 4 << 20));
 }
 
 static inline const inlay_matrix *inlayi_matrix_in(const inlay_gemm_desc *desc, int operand) {
