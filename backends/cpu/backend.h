@@ -22,31 +22,52 @@ static inline inlay_status inlayi_cpu_call(inlay_device *device, inlay_status (*
     return function(argument);
 }
 
+// NULL if the BLAS is to be called.
+static inline const char *inlayi_why_builtin(inlayi_cpu *cpu, inlay_type type) {
+    return inlayi_why_no_blas(&cpu->choice, inlayi_cpu_kernel_find(cpu->isa, type)->leads);
+}
+
 static inline inlay_status inlayi_cpu_gemm_kernel(inlay_device *device, inlay_type type,
                                                   inlay_gemm_kernel *kernel) {
     inlayi_cpu *cpu = (inlayi_cpu *)device->state;
     INLAY_TRY(inlayi_gemm_type_check(type));
-    kernel->reason = inlayi_why_no_blas(&cpu->choice);
+    kernel->reason = inlayi_why_builtin(cpu, type);
     kernel->name = kernel->reason ? "builtin" : cpu->choice.blas.path;
     return inlay_ok();
 }
 
+static inline void inlayi_cpu_sliver_widths(inlay_device *device, inlay_type type,
+                                            int64_t widths[2]) {
+    inlayi_cpu *cpu = (inlayi_cpu *)device->state;
+    const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_find(cpu->isa, type);
+    if (inlayi_why_builtin(cpu, type)) {
+        widths[0] = kernel->mr;
+        widths[1] = kernel->nr;
+    }
+}
+
+static inline inlay_status inlayi_cpu_packed_gemm(inlay_stream stream, const inlay_product *product,
+                                                  const bool packed[2]) {
+    const inlayi_cpu_kernel *kernel =
+        inlayi_cpu_kernel_find(((inlayi_cpu *)stream.device->state)->isa, product->type);
+    char *workspace = NULL;
+    INLAY_TRY(inlayi_cpu_workspace(stream, inlayi_blocking_for(kernel, product, packed).bytes,
+                                   &workspace));
+    inlayi_builtin_gemm(kernel, product, packed, workspace);
+    return inlay_ok();
+}
+
 static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_product *product) {
+    static const bool plain[] = {false, false};
     inlayi_cpu *cpu = (inlayi_cpu *)stream.device->state;
     if (product->m == 0 || product->n == 0)
         return inlay_ok();
-    if (inlayi_product_only_scales(product)) {
+    if (inlayi_product_only_scales(product))
         inlayi_cpu_scale(product);
-        return inlay_ok();
-    }
-    if (inlayi_blas_fits(product) && !inlayi_why_no_blas(&cpu->choice)) {
+    else if (inlayi_blas_fits(product) && !inlayi_why_builtin(cpu, product->type))
         inlayi_blas_gemm(&cpu->choice.blas, product);
-        return inlay_ok();
-    }
-    const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_find(cpu->isa, product->type);
-    char *workspace = NULL;
-    INLAY_TRY(inlayi_cpu_workspace(stream, inlayi_blocking_for(kernel, product).bytes, &workspace));
-    inlayi_builtin_gemm(kernel, product, workspace);
+    else
+        return inlayi_cpu_packed_gemm(stream, product, plain);
     return inlay_ok();
 }
 
@@ -90,6 +111,8 @@ static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *opti
     cpu->device.internal.gemm_search = cpu->choice.search.log;
     cpu->device.internal.synchronous = true;
     cpu->device.internal.check_product = inlayi_any_product_check;
+    cpu->device.internal.sliver_widths = inlayi_cpu_sliver_widths;
+    cpu->device.internal.packed_gemm = inlayi_cpu_packed_gemm;
     // The host BLAS libraries block K as Inlay's own kernel does, for they fit the same caches.
     cpu->device.internal.gemm_depth = inlayi_cpu_kernel_find(cpu->isa, INLAY_DOUBLE)->kc;
 

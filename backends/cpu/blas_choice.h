@@ -9,6 +9,8 @@
 #include "blas_vetting.h"
 
 typedef struct inlayi_blas_choice {
+    bool automatic;       // the built-in kernel serves where it leads
+    int has_mkl;          // atomic: 1 if the application has loaded it, -1 if not, 0 until asked
     pthread_mutex_t lock; // held while searching
     bool made;            // once this is set, the rest never changes
     inlay_status verdict; // why `blas` is unusable, if it is
@@ -73,10 +75,11 @@ static inline inlay_status inlayi_blas_choose_named(inlayi_blas_choice *choice, 
     if (status.code == INLAY_OK)
         status = inlayi_blas_bind(handle, path, &choice->blas);
     if (status.code != INLAY_OK)
-        return inlay_error(INLAY_INVALID,
-                           "INLAY_BLAS is \"%s\", which is not auto, builtin or the path of a BLAS "
-                           "library: %s",
-                           path, status.message);
+        return inlay_error(
+            INLAY_INVALID,
+            "INLAY_BLAS is \"%s\", which is not auto, builtin, system or the path of a BLAS "
+            "library: %s",
+            path, status.message);
     inlayi_blas_decide(choice, inlayi_blas_vet(handle, &choice->blas, true));
     return inlay_ok();
 }
@@ -86,9 +89,10 @@ static inline inlay_status inlayi_blas_choice_open(inlayi_blas_choice *choice,
                                                    const char *setting) {
     if (!setting || !setting[0])
         setting = "auto";
+    choice->automatic = strcmp(setting, "auto") == 0;
     if (strcmp(setting, "builtin") == 0)
         inlayi_blas_decide(choice, inlay_error(INLAY_NO_LIBRARY, "INLAY_BLAS is builtin"));
-    else if (strcmp(setting, "auto") != 0)
+    else if (!choice->automatic && strcmp(setting, "system") != 0)
         INLAY_TRY(inlayi_blas_choose_named(choice, setting));
     (void)pthread_mutex_init(&choice->lock, NULL);
     return inlay_ok();
@@ -98,9 +102,20 @@ static inline void inlayi_blas_choice_close(inlayi_blas_choice *choice) {
     (void)pthread_mutex_destroy(&choice->lock);
 }
 
-// NULL if `choice->blas` may be called now. Ask before each product, since the application may
+static inline bool inlayi_application_has_mkl(inlayi_blas_choice *choice) {
+    int answer = __atomic_load_n(&choice->has_mkl, __ATOMIC_RELAXED);
+    if (answer == 0) {
+        answer = dlsym(INLAYI_RTLD_DEFAULT, "MKL_Set_Num_Threads_Local") ? 1 : -1;
+        __atomic_store_n(&choice->has_mkl, answer, __ATOMIC_RELAXED);
+    }
+    return answer > 0;
+}
+
+// NULL if `choice->blas` is to be called now. Ask before each product, since the application may
 // change its thread count at any time. Thread-safe.
-static inline const char *inlayi_why_no_blas(inlayi_blas_choice *choice) {
+static inline const char *inlayi_why_no_blas(inlayi_blas_choice *choice, bool builtin_leads) {
+    if (builtin_leads && choice->automatic && !inlayi_application_has_mkl(choice))
+        return "it is faster than OpenBLAS on such a processor; INLAY_BLAS=system uses a library";
     if (!__atomic_load_n(&choice->made, __ATOMIC_ACQUIRE)) {
         (void)pthread_mutex_lock(&choice->lock);
         if (!__atomic_load_n(&choice->made, __ATOMIC_RELAXED))

@@ -13,6 +13,7 @@ typedef struct inlayi_cpu_kernel {
     inlayi_micro_kernel *multiply;
     int64_t mr, nr;
     int64_t mc, nc, kc; // mc is a multiple of mr, and nc of nr
+    bool leads;         // it has been measured to be faster than OpenBLAS
 } inlayi_cpu_kernel;
 
 // No kernel's mr x nr tile is larger.
@@ -54,20 +55,20 @@ INLAYI_KERNEL_FOR("avx512f", inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8,
 static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, inlay_type type) {
     // clang-format off
     static const inlayi_cpu_kernel kernels[] = {
-        //                                                                  mr  nr   mc    nc   kc
-        {INLAYI_ISA_PORTABLE, INLAY_FLOAT,          inlayi_portable_float,   8, 4, 128, 2048, 384},
-        {INLAYI_ISA_PORTABLE, INLAY_DOUBLE,         inlayi_portable_double,  4, 4,  96, 2048, 256},
-        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_FLOAT,  inlayi_portable_float,   4, 2,  96, 2048, 256},
-        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_DOUBLE, inlayi_portable_double,  2, 2,  48, 1024, 256},
+        //                                                                  mr  nr   mc    nc   kc  leads
+        {INLAYI_ISA_PORTABLE, INLAY_FLOAT,          inlayi_portable_float,   8, 4, 128, 2048, 384, false},
+        {INLAYI_ISA_PORTABLE, INLAY_DOUBLE,         inlayi_portable_double,  4, 4,  96, 2048, 256, false},
+        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_FLOAT,  inlayi_portable_float,   4, 2,  96, 2048, 256, false},
+        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_DOUBLE, inlayi_portable_double,  2, 2,  48, 1024, 256, false},
 #ifdef __x86_64__
-        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_avx2_float,      16, 6, 256, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_avx2_double,      8, 6, 128, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3, 128, 2052, 256},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  64, 1026, 256},
-        {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_avx512_float,    48, 8, 384, 2048, 384},
-        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_avx512_double,   24, 8, 240, 2048, 384},
-        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_avx512_float,    24, 4, 192, 2048, 384},
-        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, inlayi_avx512_double,   12, 4,  96, 1024, 384},
+        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_avx2_float,      16, 6, 192, 2052, 256, true},
+        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_avx2_double,      8, 6,  96, 2052, 256, true},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3,  96, 2052, 256, true},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  48, 1026, 256, true},
+        {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_avx512_float,    48, 8, 384, 2048, 384, true},
+        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_avx512_double,   24, 8, 240, 2048, 384, false},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_avx512_float,    24, 4, 192, 2048, 384, true},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, inlayi_avx512_double,   12, 4,  96, 1024, 384, true},
 #endif
     };
     // clang-format on

@@ -16,9 +16,18 @@ typedef struct inlayi_update {
     bool reads_c, complex_alpha, complex_beta;
 } inlayi_update;
 
-// Multiplies two packed slivers into a whole tile, whose columns are `pitch` bytes apart.
+// A whole tile of C, and memory that later tiles will need.
+typedef struct inlayi_tile {
+    char *c;
+    int64_t pitch; // between its columns, in bytes
+    const char *ahead;
+    int64_t stride; // by which `ahead` moves on in four steps of depth
+} inlayi_tile;
+
+// Multiplies two packed slivers into a tile. Its first steps fetch the tile, and the rest what lies
+// ahead: many requests at once would stall it.
 typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void *packed_b,
-                                 const inlayi_update *update, char *c, int64_t pitch);
+                                 const inlayi_update *update, const inlayi_tile *tile);
 
 // In strict C, GCC fuses a multiply and an add only if asked; and the sums stay in registers only
 // if the loops over them are unrolled.
@@ -59,11 +68,16 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
     a += (height);                                                                                 \
     b += (width);
 
+#define INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes, height, width)                                \
+    INLAYI_UNROLL for (int step = 0; step < 4; step++) {                                           \
+        INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                                      \
+    }
+
 #define INLAYI_MICRO_STORE_REAL(multiply_add, height, width)                                       \
     INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                              \
         vector *column = (vector *)(c + j * pitch);                                                \
         INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                         \
-            vector result = sum[j][i] * alpha;                                                     \
+            vector result = total[j][i] * alpha;                                                   \
             if (reads_c)                                                                           \
                 multiply_add(result, column[i], beta);                                             \
             column[i] = result;                                                                    \
@@ -80,8 +94,8 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
     INLAYI_UNROLL for (int j = 0; j < (width); j += 2) {                                           \
         vector *column = (vector *)(c + j / 2 * pitch);                                            \
         INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                         \
-            const vector by_imaginary = INLAYI_SWAPPED(lanes, sum[j + 1][i]);                      \
-            vector product = sum[j][i] * straight;                                                 \
+            const vector by_imaginary = INLAYI_SWAPPED(lanes, total[j + 1][i]);                    \
+            vector product = total[j][i] * straight;                                               \
             multiply_add(product, by_imaginary, crossed);                                          \
             vector result = product * alpha;                                                       \
             if (update->complex_alpha) {                                                           \
@@ -100,15 +114,18 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
 
 // Defines a micro-kernel whose tile is `height` vectors of `lanes` reals by `width` real columns.
 // `multiply_add` is a macro like INLAYI_MULTIPLY_ADD. The pieces above use this function's names.
+// The totals are forced through memory, or GCC spills sums in the loops to suit what follows them.
 #define INLAYI_MICRO_KERNEL(name, precision, multiply_add, lanes, height, width)                   \
     INLAYI_FUSING static inline void name(int64_t depth, const void *packed_a,                     \
                                           const void *packed_b, const inlayi_update *update,       \
-                                          char *c, int64_t pitch) {                                \
+                                          const inlayi_tile *tile) {                               \
         typedef precision scalar;                                                                  \
         typedef scalar vector                                                                      \
             __attribute__((vector_size((lanes) * sizeof(scalar)), aligned(4), may_alias));         \
         const vector *a = (const vector *)packed_a;                                                \
         const scalar *b = (const scalar *)packed_b;                                                \
+        char *const c = tile->c;                                                                   \
+        const int64_t pitch = tile->pitch, stride = tile->stride;                                  \
         const vector zero = {0};                                                                   \
         vector sum[width][height];                                                                 \
         INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                          \
@@ -116,14 +133,28 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
                 sum[j][i] = zero;                                                                  \
             }                                                                                      \
         }                                                                                          \
-        for (; depth >= 4; depth -= 4) {                                                           \
-            INLAYI_UNROLL for (int step = 0; step < 4; step++) {                                   \
-                INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                              \
+        for (int64_t column = 0; column < (width) >> update->is_complex && depth >= 4;             \
+             column++, depth -= 4) {                                                               \
+            INLAYI_UNROLL for (size_t line = 0; line < (height) * sizeof zero; line += 64) {       \
+                __builtin_prefetch(c + column * pitch + line, 1);                                  \
             }                                                                                      \
+            __builtin_prefetch(c + column * pitch + (height) * sizeof zero - 1, 1);                \
+            INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes, height, width)                            \
+        }                                                                                          \
+        for (const char *ahead = tile->ahead; depth >= 4; depth -= 4, ahead += stride) {           \
+            __builtin_prefetch(ahead, 0, 2);                                                       \
+            INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes, height, width)                            \
         }                                                                                          \
         for (; depth > 0; depth--) {                                                               \
             INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                                  \
         }                                                                                          \
+        vector total[width][height];                                                               \
+        INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                          \
+            INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                     \
+                total[j][i] = sum[j][i];                                                           \
+            }                                                                                      \
+        }                                                                                          \
+        __asm__("" : "+m"(total));                                                                 \
         const vector alpha = INLAYI_SPLAT(lanes, update->alpha.real);                              \
         const vector beta = INLAYI_SPLAT(lanes, update->beta.real);                                \
         const bool reads_c = update->reads_c;                                                      \

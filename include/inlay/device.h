@@ -173,6 +173,10 @@ struct inlay_device {
         int64_t gemm_depth;      // how much of K its GEMM takes in one pass over C; 0 if unknown
         const char *gemm_search; // a line for each path at which a BLAS was looked for
         inlay_status (*check_product)(inlay_device *, const inlay_product *);
+        // The CPU's: the widths for A and B, unless a library is its GEMM, and its own kernel on
+        // operands that may be packed panels. See runtime/type/slivers.h.
+        void (*sliver_widths)(inlay_device *, inlay_type, int64_t widths[2]);
+        inlay_status (*packed_gemm)(inlay_stream, const inlay_product *, const bool packed[2]);
         inlay_custom_gemm gemms[INLAY_COMPLEX_DOUBLE - INLAY_FLOAT + 1];
         const char *mpi_queries[2]; // functions by which an MPI says that it reaches its memory
         bool mpi_reaches;           // what they said when the context opened

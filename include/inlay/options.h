@@ -36,9 +36,10 @@ typedef struct inlay_options {
     // Default: nine tenths of what is free, divided among the ranks that share the GPU.
     int64_t device_memory;
 
-    // INLAY_BLAS. The CPU's GEMM: "auto" (default), "builtin", or the path of a BLAS library.
-    // Unless that is OpenBLAS, MKL or BLIS, which Inlay checks, it must be thread-safe and
-    // unthreaded.
+    // INLAY_BLAS. The CPU's GEMM: "builtin", "system" (a BLAS library that Inlay finds), the path
+    // of one, or "auto" (default), which is "builtin" where that is known to be faster and else
+    // "system". Unless that is OpenBLAS, MKL or BLIS, which Inlay checks, it must be thread-safe
+    // and unthreaded.
     const char *blas;
 
     // INLAY_KERNEL_CACHE. The absolute path of the folder that keeps compiled GPU kernels, or

@@ -8,20 +8,28 @@
 typedef struct inlayi_mpi_wire {
     MPI_Comm communicator;
     int64_t part; // the most bytes in one MPI message, whose count is an int
+    bool one_node;
     MPI_Request *sends;
     int count, capacity;
 } inlayi_mpi_wire;
 
+// From 4 KiB on, Open MPI's shared memory shakes hands and calls the kernel, which takes longer
+// than five short messages.
+static inline int64_t inlayi_mpi_wire_part(const inlayi_mpi_wire *mpi, int64_t bytes) {
+    return mpi->one_node && bytes <= 20000 ? 4000 : mpi->part;
+}
+
 static inline inlay_status inlayi_mpi_wire_send(void *state, int peer, const void *data,
                                                 int64_t bytes) {
     inlayi_mpi_wire *mpi = (inlayi_mpi_wire *)state;
-    for (int64_t sent = 0; sent < bytes; sent += mpi->part) {
+    const int64_t part = inlayi_mpi_wire_part(mpi, bytes);
+    for (int64_t sent = 0; sent < bytes; sent += part) {
         if (mpi->count == mpi->capacity) {
             if (!INLAYI_RESIZE(MPI_Request, &mpi->sends, 2 * mpi->capacity + 16))
                 return inlayi_no_memory("MPI requests");
             mpi->capacity = 2 * mpi->capacity + 16;
         }
-        int code = MPI_Isend((const char *)data + sent, (int)inlayi_min(bytes - sent, mpi->part),
+        int code = MPI_Isend((const char *)data + sent, (int)inlayi_min(bytes - sent, part),
                              MPI_BYTE, peer, 0, mpi->communicator, &mpi->sends[mpi->count]);
         if (code != MPI_SUCCESS)
             return inlayi_mpi_status("MPI_Isend", code);
@@ -33,9 +41,10 @@ static inline inlay_status inlayi_mpi_wire_send(void *state, int peer, const voi
 static inline inlay_status inlayi_mpi_wire_receive(void *state, int peer, void *data,
                                                    int64_t bytes) {
     const inlayi_mpi_wire *mpi = (const inlayi_mpi_wire *)state;
-    for (int64_t received = 0; received < bytes; received += mpi->part) {
+    const int64_t part = inlayi_mpi_wire_part(mpi, bytes);
+    for (int64_t received = 0; received < bytes; received += part) {
         MPI_Status status;
-        int expected = (int)inlayi_min(bytes - received, mpi->part), count = 0, kind = MPI_SUCCESS;
+        int expected = (int)inlayi_min(bytes - received, part), count = 0, kind = MPI_SUCCESS;
         int code = MPI_Recv((char *)data + received, expected, MPI_BYTE, peer, 0, mpi->communicator,
                             &status);
         if (code != MPI_SUCCESS)
@@ -73,12 +82,19 @@ static inline inlay_status inlayi_mpi_wire_open(MPI_Comm communicator, inlayi_mp
                                                 inlayi_wire *wire) {
     memset(mpi, 0, sizeof *mpi);
     mpi->part = INLAYI_GIB;
+    MPI_Comm node = MPI_COMM_NULL;
+    int neighbours = 0;
     wire->state = mpi;
     wire->send = inlayi_mpi_wire_send;
     wire->receive = inlayi_mpi_wire_receive;
     wire->flush = inlayi_mpi_wire_flush;
     INLAY_TRY(INLAYI_MPI(MPI_Comm_rank, communicator, &wire->rank));
     INLAY_TRY(INLAYI_MPI(MPI_Comm_size, communicator, &wire->size));
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_split_type, communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
+                         &node));
+    MPI_Comm_size(node, &neighbours);
+    MPI_Comm_free(&node);
+    mpi->one_node = neighbours == wire->size;
     INLAY_TRY(INLAYI_MPI(MPI_Comm_dup, communicator, &mpi->communicator));
     inlay_status status = INLAYI_MPI(MPI_Comm_set_errhandler, mpi->communicator, MPI_ERRORS_RETURN);
     if (status.code != INLAY_OK)

@@ -9,10 +9,12 @@
 static inline inlay_status inlayi_product_body(const inlay_job *job) {
     const inlay_buffer *buffers = job->buffers;
     bool adds = job->buffer_count > 1;
-    inlay_product product =
-        inlayi_product_on((const inlayi_tile_product *)job->arguments, &buffers[0],
-                          adds ? &buffers[1] : NULL, adds ? &buffers[2] : NULL);
+    const inlayi_tile_product *update = (const inlayi_tile_product *)job->arguments;
+    inlay_product product = inlayi_product_on(update, &buffers[0], adds ? &buffers[1] : NULL,
+                                              adds ? &buffers[2] : NULL);
     product.poller = job->poller;
+    if (update->packed[0] || update->packed[1])
+        return job->stream.device->internal.packed_gemm(job->stream, &product, update->packed);
     inlay_status status = inlay_device_gemm(job->stream, &product);
     // A GPU's library that lacks a kernel or workspace has written nothing, so the CPU can step in.
     if ((status.code == INLAY_UNSUPPORTED || status.code == INLAY_OUT_OF_MEMORY) &&

@@ -113,6 +113,8 @@ static inline inlay_status inlayi_direct_multiply(inlayi_engine *engine,
                                                   inlayi_sheet *c, inlayi_sheet *a,
                                                   inlayi_sheet *b) {
     inlay_stream stream = ((inlayi_direct *)engine)->stream;
+    // On a network a long send moves only while its sender is in MPI, so its receiver would wait.
+    INLAY_TRY(inlayi_direct_flush((inlayi_direct *)engine));
     inlay_product product = inlayi_product_on(update, inlayi_direct_buffer(c),
                                               inlayi_direct_buffer(a), inlayi_direct_buffer(b));
     return stream.device->ops->gemm(stream, &product);

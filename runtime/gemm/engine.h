@@ -26,6 +26,7 @@ typedef struct inlayi_site {
 typedef struct inlayi_tile_product {
     inlay_product product; // without its arrays
     int64_t start[2];      // its first row in the panel of op(A), and column in that of op(B)
+    bool packed[2];        // whether each panel is; its start is then that of a sliver
 } inlayi_tile_product;
 
 typedef struct inlayi_engine inlayi_engine;
@@ -87,23 +88,26 @@ static inline void inlayi_release_sheet(inlayi_engine *engine, inlayi_sheet **sh
     *sheet = NULL;
 }
 
+static inline const char *inlayi_line_of_panel(const inlayi_tile_product *update, int side,
+                                               const inlay_buffer *panel, bool by_rows) {
+    int64_t step = by_rows ? 1 : panel->ld;
+    return (const char *)panel->address + update->start[side] *
+                                              inlay_type_size(update->product.type) *
+                                              (update->packed[side] ? update->product.k : step);
+}
+
 // Gives an update its arrays. `a` and `b` are NULL if it only scales.
 static inline inlay_product inlayi_product_on(const inlayi_tile_product *update,
                                               const inlay_buffer *c, const inlay_buffer *a,
                                               const inlay_buffer *b) {
     inlay_product product = update->product;
-    int64_t size = inlay_type_size(product.type);
     product.c = c->address;
     product.ldc = c->ld;
     product.lda = a ? a->ld : product.m;
     product.ldb = b ? b->ld : product.n;
     if (a && b) {
-        product.a =
-            (const char *)a->address +
-            update->start[0] * size * (product.transpose_a == INLAY_NO_TRANSPOSE ? 1 : a->ld);
-        product.b =
-            (const char *)b->address +
-            update->start[1] * size * (product.transpose_b == INLAY_NO_TRANSPOSE ? b->ld : 1);
+        product.a = inlayi_line_of_panel(update, 0, a, product.transpose_a == INLAY_NO_TRANSPOSE);
+        product.b = inlayi_line_of_panel(update, 1, b, product.transpose_b != INLAY_NO_TRANSPOSE);
     }
     return product;
 }

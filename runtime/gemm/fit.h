@@ -6,6 +6,7 @@
 #ifndef INLAYI_GEMM_FIT_H
 #define INLAYI_GEMM_FIT_H
 
+#include "../type/slivers.h"
 #include "plan.h"
 
 // A step's panels are requested two steps before their products.
@@ -26,12 +27,6 @@ static inline int64_t inlayi_panel_bytes(const inlayi_plan *plan, int operand) {
 static inline int64_t inlayi_task_bytes(const inlayi_plan *plan) {
     int64_t m = plan->cuts[INLAYI_M].size, n = plan->cuts[INLAYI_N].size;
     return plan->element * (m * n + plan->cuts[INLAYI_K].size * (m + n));
-}
-
-// Whether each panel of the operand has one owner.
-static inline bool inlayi_comes_whole(const inlayi_plan *plan, const inlayi_operand *operand) {
-    return inlayi_lanes_follow(&plan->cuts[operand->dimension[0]], operand->home[0]) &&
-           inlayi_lanes_follow(&plan->cuts[operand->dimension[1]], operand->home[1]);
 }
 
 // Whether a rank only ever sends what it also uses itself.
@@ -85,7 +80,7 @@ static inline void inlayi_cut_steps(inlayi_plan *plan, int64_t depth) {
 
 static inline void inlayi_cut_side(inlayi_cut *cut, int64_t sweeps, int64_t tiles) {
     int64_t size = inlayi_largest_share(cut->lanes) / inlayi_max(1, sweeps * tiles);
-    inlayi_cut_into(cut, sweeps, tiles, size > 1024 ? 48 : INLAYI_LEAST_SIDE);
+    inlayi_cut_into(cut, sweeps, tiles, size > 1024 ? INLAYI_WHOLE_SLIVERS : INLAYI_LEAST_SIDE);
 }
 
 // Large tiles spend the least on packing and on tasks; there must be enough for every worker. Room

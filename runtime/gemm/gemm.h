@@ -112,6 +112,31 @@ static inline inlay_status inlayi_prepare_gemm(inlay_context *context, const inl
     return inlayi_sweeper_begin(sweeper, &tasker->engine, desc, plan);
 }
 
+// Panels are packed if every product of every rank will go to the same CPU kernel. That can change
+// between calls, so the ranks compare each time. Nothing is in flight.
+static inline inlay_status inlayi_agree_on_packing(inlay_context *context,
+                                                   inlayi_sweeper *sweeper) {
+    const inlayi_plan *plan = sweeper->plan;
+    if (context->fleet.most_gpus > 0 || (!inlayi_can_pack(plan, &plan->operands[INLAYI_A]) &&
+                                         !inlayi_can_pack(plan, &plan->operands[INLAYI_B])))
+        return inlay_ok();
+    inlay_device *cpu = context->machine.devices[INLAYI_CPU];
+    inlay_type type = sweeper->desc->c.type;
+    int64_t widths[2] = {0, 0};
+    if (!inlayi_custom_gemm(cpu, type).multiply)
+        cpu->internal.sliver_widths(cpu, type, widths);
+    int64_t least[] = {widths[0], widths[1], -widths[0], -widths[1]};
+    INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MIN_INT64, least, INLAYI_LENGTH(least)));
+    if (least[0] == -least[2] && least[1] == -least[3])
+        inlayi_sweeper_pack(sweeper, widths);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_run_gemm(inlay_context *context, inlayi_sweeper *sweeper) {
+    INLAY_TRY(inlayi_agree_on_packing(context, sweeper));
+    return inlayi_run_sweeps(sweeper);
+}
+
 INLAY_API inlay_status inlay_gemm(inlay_context *context, const inlay_gemm_desc *desc) {
     INLAY_TRY(inlayi_enter_to_wait(context, __func__));
     inlayi_tasker tasker = INLAYI_ZERO;
@@ -119,7 +144,7 @@ INLAY_API inlay_status inlay_gemm(inlay_context *context, const inlay_gemm_desc 
     inlay_status status =
         inlayi_wait_after(context, "GEMM", inlayi_prepare_gemm(context, desc, &tasker, &sweeper));
     if (status.code == INLAY_OK && sweeper.plan)
-        status = inlayi_wait_after(context, "GEMM", inlayi_run_sweeps(&sweeper));
+        status = inlayi_wait_after(context, "GEMM", inlayi_run_gemm(context, &sweeper));
     inlayi_sweeper_close(&sweeper);
     inlayi_tasker_close(&tasker);
     inlayi_leave(context);

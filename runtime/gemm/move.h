@@ -1,4 +1,4 @@
-// Copying, transposing or adding selected elements in host memory.
+// Copying, transposing, packing or adding selected elements in host memory.
 #ifndef INLAYI_GEMM_MOVE_H
 #define INLAYI_GEMM_MOVE_H
 
@@ -14,11 +14,19 @@ typedef struct inlayi_framed {
     int64_t ld;
 } inlayi_framed;
 
-// to = op(from) + beta to. It transposes or it adds, never both.
+// How the panels of an input are packed for the CPU's kernel.
+typedef struct inlayi_packing {
+    int64_t width; // of a sliver; 0 if they are plain
+    bool by_rows;  // the lines are the operand's rows
+} inlayi_packing;
+
+// to = op(from) + beta to. It transposes, adds or packs, but no two of those. What it packs is all
+// of a panel, from its owner's array.
 typedef struct inlayi_move {
     inlay_type type;
     inlay_transpose transpose;
     inlay_scalar beta;
+    inlayi_packing packing;
     inlayi_selection rows, columns; // of `from`
     inlayi_framed to, from;
 } inlayi_move;
@@ -28,18 +36,6 @@ static inline int64_t inlayi_run_start(const inlayi_run *run, inlayi_frame frame
     if (frame == INLAYI_IN_PIECE)
         return packed;
     return frame == INLAYI_IN_ARRAY ? run->local : run->panel;
-}
-
-// For short runs and strided ones, a call to memcpy would cost several times the copy.
-static inline void inlayi_copy_element(char *to, const char *from, int64_t size) {
-    if (size == 8)
-        memcpy(to, from, 8);
-    else if (size == 4)
-        memcpy(to, from, 4);
-    else if (size == 16)
-        memcpy(to, from, 16);
-    else
-        memcpy(to, from, (size_t)size);
 }
 
 #define INLAYI_ADD_FUNCTION(name, precision)                                                       \
@@ -110,7 +106,7 @@ static inline void inlayi_turn_columns(const inlayi_move *move, char *to, const 
     }
 }
 
-static inline void inlayi_move_elements(const inlayi_move *move) {
+static inline void inlayi_move_unpacked(const inlayi_move *move) {
     const bool plain = move->transpose == INLAY_NO_TRANSPOSE;
     const int64_t size = inlay_type_size(move->type), step = plain ? 1 : 8;
     const int64_t from_pitch = move->from.ld * size, to_pitch = plain ? move->to.ld * size : size;
@@ -129,6 +125,17 @@ static inline void inlayi_move_elements(const inlayi_move *move) {
                                     inlayi_min(step, run->length - column));
         }
     }
+}
+
+static inline void inlayi_move_elements(const inlayi_move *move) {
+    const bool by_rows = move->packing.by_rows;
+    if (move->packing.width == 0)
+        inlayi_move_unpacked(move);
+    else
+        inlayi_pack_panel(inlayi_lines_of(move->from.address, inlay_type_size(move->type),
+                                          move->from.ld, by_rows),
+                          move->packing.width, by_rows ? move->rows : move->columns,
+                          by_rows ? move->columns : move->rows, move->to.address);
 }
 
 #endif

@@ -1,5 +1,6 @@
 // Getting a panel of A or B to the ranks that need it. Each piece goes down a tree from its owner.
-// Panels keep their operand's orientation, and the product does the transposing.
+// Panels keep their operand's orientation, and the product does the transposing. Where every rank
+// runs the same CPU kernel, a panel that has one owner is packed there, once, for all its products.
 #ifndef INLAYI_GEMM_PANEL_H
 #define INLAYI_GEMM_PANEL_H
 
@@ -18,15 +19,18 @@ static inline inlay_status inlayi_cut_piece(inlayi_courier *courier, const inlay
     bool contiguous =
         shape[1] == 1 ||
         shape[0] == inlayi_matrix_ld(engine->matrices[courier->operand], engine->rank);
-    if (inlayi_piece_is_solid(piece) &&
+    if (!courier->packing.width && inlayi_piece_is_solid(piece) &&
         (!travels || (contiguous && !engine->on_device[courier->operand]))) {
         inlayi_site corner = inlayi_in_array(courier->operand, piece->sides[0].runs->local,
                                              piece->sides[1].runs->local);
         return engine->ops->view(engine, &corner, shape, sheet);
     }
     INLAY_TRY(inlayi_room_for(courier, piece, sheet));
-    return inlayi_copy_piece(courier, piece, inlayi_in_sheet(*sheet, INLAYI_IN_PIECE),
-                             inlayi_in_array(courier->operand, 0, 0));
+    inlayi_site to = inlayi_in_sheet(*sheet, INLAYI_IN_PIECE),
+                from = inlayi_in_array(courier->operand, 0, 0);
+    inlayi_move move = inlayi_move_of(courier, piece);
+    move.packing = courier->packing;
+    return engine->ops->move(engine, &move, &to, &from);
 }
 
 // This rank's part in spreading a piece. It is left in `*sheet`, unless this rank owns it and has

@@ -26,6 +26,7 @@ typedef struct inlayi_courier {
     inlayi_split owners[2];   // of this rank's panel, by side
     inlayi_split users[2];    // of this rank's array
     inlayi_cut_part split_for[2];
+    inlayi_packing packing;
     uint64_t panels; // that all ranks have seen; names their messages
 
     // The panel in hand.
@@ -44,6 +45,7 @@ static inline void inlayi_courier_begin(inlayi_courier *courier, inlayi_engine *
     courier->home_slot = inlayi_slot_of(engine->matrices[operand], engine->rank);
     courier->work_slot = inlayi_slot_of(engine->matrices[plan->anchor], engine->rank);
     courier->split_for[0].way = courier->split_for[1].way = -1;
+    courier->packing.width = 0;
     courier->panels = 0;
 }
 

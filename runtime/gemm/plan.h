@@ -132,4 +132,15 @@ static inline bool inlayi_stays(const inlayi_plan *plan, const inlayi_operand *o
     return stays;
 }
 
+// Whether each panel of the operand has one owner.
+static inline bool inlayi_comes_whole(const inlayi_plan *plan, const inlayi_operand *operand) {
+    return inlayi_lanes_follow(&plan->cuts[operand->dimension[0]], operand->home[0]) &&
+           inlayi_lanes_follow(&plan->cuts[operand->dimension[1]], operand->home[1]);
+}
+
+// One that stays has no workspace to be packed in.
+static inline bool inlayi_can_pack(const inlayi_plan *plan, const inlayi_operand *operand) {
+    return !operand->stays && inlayi_comes_whole(plan, operand);
+}
+
 #endif

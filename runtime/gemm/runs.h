@@ -2,20 +2,8 @@
 #ifndef INLAYI_GEMM_RUNS_H
 #define INLAYI_GEMM_RUNS_H
 
+#include "../type/slivers.h"
 #include "cut.h"
-
-// Indices that adjoin both in an array and in a panel.
-typedef struct inlayi_run {
-    int64_t local;
-    int32_t panel, length;
-    int32_t peer; // whom they are shared with: a position of the matrix, or a turn of the cut
-} inlayi_run;
-
-// The runs that one array and one panel have in common.
-typedef struct inlayi_selection {
-    const inlayi_run *runs;
-    int64_t count, length;
-} inlayi_selection;
 
 // Runs, in order of peer and then of index.
 typedef struct inlayi_split {

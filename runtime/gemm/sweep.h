@@ -54,7 +54,7 @@ static inline int64_t inlayi_size_patches(const inlayi_plan *plan, int64_t worke
         int64_t *longer = &size[size[0] <= size[1]];
         if (*longer < 256)
             break;
-        *longer = inlayi_round_up(inlayi_divide_up(*longer, 2), 16);
+        *longer = inlayi_round_up(inlayi_divide_up(*longer, 2), INLAYI_WHOLE_SLIVERS);
     }
     return m->sweep * inlayi_divide_up(m->size, size[0]) * n->sweep *
            inlayi_divide_up(n->size, size[1]);
@@ -88,6 +88,16 @@ static inline inlay_status inlayi_sweeper_begin(inlayi_sweeper *sweeper, inlayi_
     for (int64_t i = 0; i < 2 * sweeper->panel_count; i++)
         sweeper->panels[i] = NULL;
     return inlay_ok();
+}
+
+// Has the panels packed that can be. All ranks have the same `widths`, for A and B.
+static inline void inlayi_sweeper_pack(inlayi_sweeper *sweeper, const int64_t widths[2]) {
+    for (int i = INLAYI_A; i <= INLAYI_B; i++) {
+        const inlayi_operand *operand = &sweeper->plan->operands[i];
+        inlayi_packing packing = {widths[i], operand->dimension[1] == INLAYI_K};
+        if (inlayi_can_pack(sweeper->plan, operand))
+            sweeper->inputs[i].packing = packing;
+    }
 }
 
 static inline inlayi_cut_part inlayi_tile_part(const inlayi_sweeper *sweeper, int side,
@@ -167,6 +177,8 @@ static inline inlay_status inlayi_multiply_step(inlayi_sweeper *sweeper, int64_t
     update.product.k = depth;
     update.product.alpha = desc->alpha;
     update.product.beta = sweeper->plan->operands[INLAYI_C].stays ? desc->beta : zero;
+    for (int i = INLAYI_A; i <= INLAYI_B; i++)
+        update.packed[i] = sweeper->inputs[i].packing.width > 0;
     if (sweeper->begun)
         update.product.beta = one;
     sweeper->begun = true;

@@ -48,7 +48,7 @@ multiplies() {
     cp tests/headers/program.c "$TEST_TMPDIR/program.$suffix"
     "${compile[@]}" "${@:2}" "$TEST_TMPDIR/program.$suffix" -o "$TEST_TMPDIR/program" -ldl -lm
     INLAY_BLAS=builtin "$TEST_TMPDIR/program"
-    INLAY_BLAS=auto "$TEST_TMPDIR/program"
+    INLAY_BLAS=system "$TEST_TMPDIR/program"
 }
 
 system=(stdio.h assert.h complex.h dirent.h dlfcn.h errno.h fcntl.h limits.h math.h pthread.h sched.h

@@ -46,7 +46,7 @@ class Listing(Case):
 
     def test_verbose_lists_every_path(self):
         env = {"LD_LIBRARY_PATH": f"{self.folder}/first", "ROCM_PATH": f"{self.folder}/rocm"}
-        env["INLAY_BLAS"] = "auto"
+        env["INLAY_BLAS"] = "system"
         (self.folder / "first").mkdir()
         report = self.report(inlay("devices --json"), env=env)
         verbose = self.execute(inlay("devices -v"), env=env).stdout

@@ -1,12 +1,6 @@
 load("//tools/bazel:cc.bzl", "c_binary")
 
 c_binary(
-    name = "kernel",
-    srcs = ["kernel.c"],
-    deps = ["//backends/cpu"],
-)
-
-c_binary(
     name = "gpu",
     srcs = ["gpu.c"],
     deps = ["//include/inlay"],
@@ -25,7 +19,12 @@ exports_files([
 
 c_binary(
     name = "gemm",
-    srcs = ["gemm.c"],
+    srcs = [
+        "gemm.c",
+        "gemm_problem.h",
+    ],
+    linkopts = ["-rdynamic"],  # so that ScaLAPACK finds its pilaenv_
+    visibility = ["//tests/tools:__subpackages__"],
     deps = ["//include/inlay:inlay_mpi"],
 )
 

@@ -1,88 +1,136 @@
-// Times a distributed dgemm against its ceiling: the same flops as one local OpenBLAS call on each
-// rank at once, with no communication. They take turns within one run, and every result is checked.
+// Times one product through several p?gemm libraries, on one row of ranks and on one column, and
+// its ceiling: the same flops as one local BLAS call on each rank at once. All take turns, and
+// every result is checked. Prints each round's seconds as JSON, for tools/bench/compare.
 //
-//     mpirun -n 2 --bind-to core gemm [N [ROUNDS [BLOCK...]]]
+//     mpicc -O2 -rdynamic -I. -Iinclude tools/bench/gemm.c -o gemm -ldl -lm
+//     mpirun -n 2 --bind-to core gemm SCALAPACK TYPE TRANSPOSES M N K BLOCK SHIFT ROUNDS SIDE...
 //
-// Needs libopenblas.so.0 at run time. Exits with 1 if a result is wrong, 2 on bad usage.
+// A SIDE is `stock`, `tuned` or the path of a library. SCALAPACK's path gives those two, the BLACS
+// and the BLAS. A SHIFT above 0 misaligns the operands: A and B start that far, and twice that far,
+// into their arrays, and B's blocks are smaller by as much. Exits with 1 on a wrong result.
 #include <inlay/inlay_mpi.h>
+#include <inlay/pblas.h>
 
-#include "runtime/os/library.h"
+#include "gemm_problem.h"
 
-enum { MAX_ROUNDS = 99, MAX_BLOCKS = 16, MAX_N = 1 << 15 };
+enum { MAX_ROUNDS = 999, MAX_SIDES = 8, GRIDS = 2, TUNED_PANEL = 256, WARM_UP_DEPTH = 1024 };
 
-typedef struct openblas {
-    void (*dgemm)(const char *, const char *, const int *, const int *, const int *, const double *,
-                  const double *, const int *, const double *, const int *, const double *,
-                  double *, const int *, size_t, size_t);
-    int (*get_num_threads)(void);
-    const char *(*get_config)(void);
-} openblas;
+typedef INLAYI_PBLAS_GEMM(pblas_gemm, void);
 
-typedef struct bench {
-    inlay_context *context;
-    openblas blas;
-    int rank, ranks, n, rounds, block_count;
-    int blocks[MAX_BLOCKS];
-    double *a, *b, *c; // each has room for a whole matrix
+typedef struct side {
+    const char *name;
+    pblas_gemm *gemm; // NULL for the ceiling
+    double seconds[GRIDS][MAX_ROUNDS];
+} side;
+
+typedef struct scalapack {
+    void (*get)(int, int, int *);
+    void (*grid_init)(int *, const char *, int, int);
+    int (*stock_panel)(const int *, const char *);
+    inlayi_fortran_gemm *local_gemm;
+} scalapack;
+
+static struct {
+    scalapack peer;
+    inlay_type type;
+    const char *transposes;
+    int rank, ranks, grids, m, n, k, block, shift, rounds, side_count;
+    side sides[MAX_SIDES], ceiling, transfer;
+    problem problems[GRIDS], local;
+    int contexts[GRIDS];
+    bool tuned;
+    int64_t panel_questions;
 } bench;
 
-static inlay_status load_openblas(openblas *blas) {
-    static const char *const name = "libopenblas.so.0";
-    static const inlayi_symbol symbols[] = {
-        {"dgemm_", offsetof(openblas, dgemm), true},
-        {"openblas_get_num_threads", offsetof(openblas, get_num_threads), true},
-        {"openblas_get_config", offsetof(openblas, get_config), true},
-    };
+// ScaLAPACK asks this for the width of its panels, which is the one way to tune it.
+int pilaenv_(const int *context, const char *precision);
+int pilaenv_(const int *context, const char *precision) {
+    bench.panel_questions++;
+    return bench.tuned ? TUNED_PANEL : bench.peer.stock_panel(context, precision);
+}
+
+static inlay_status look_up(const char *path, const char *name, void *function) {
     void *handle = NULL;
-    INLAY_TRY(inlayi_library_open(&name, 1, &handle));
-    return inlayi_library_bind(handle, name, symbols, INLAYI_LENGTH(symbols), blas);
+    INLAY_TRY(inlayi_library_open(&path, 1, &handle));
+    return inlayi_library_bind(handle, path, &(inlayi_symbol){name, 0, true}, 1, function);
 }
 
-// Halves of small integers keep every sum exact.
-static double entry(uint64_t matrix, int64_t row, int64_t column) {
-    return (double)(inlayi_hash(matrix << 32 | (uint64_t)row, (uint64_t)column << 33) % 8) - 3.5;
-}
-
-static void fill(const inlay_matrix *matrix, int rank, uint64_t which) {
-    int64_t rows = inlay_local_rows(matrix, rank), columns = inlay_local_columns(matrix, rank);
-    for (int64_t i = 0; i < rows; i += matrix->block_rows) {
-        int64_t first = inlay_global_row(matrix, rank, i);
-        for (int64_t j = 0; j < columns; j++) {
-            int64_t column = inlay_global_column(matrix, rank, j);
-            for (int64_t r = 0; r < matrix->block_rows && i + r < rows; r++)
-                ((double *)matrix->local)[i + r + j * rows] = entry(which, first + r, column);
-        }
-    }
-}
-
-// Recomputes entries that are spread over all parts of this rank's C.
-static inlay_status check(const inlay_matrix *c, int rank) {
-    int64_t rows = inlay_local_rows(c, rank), columns = inlay_local_columns(c, rank);
-    for (uint64_t sample = 0; rows > 0 && columns > 0 && sample < 512; sample++) {
-        int64_t i = (int64_t)(inlayi_hash(1, sample) % (uint64_t)rows);
-        int64_t j = (int64_t)(inlayi_hash(2, sample << 8) % (uint64_t)columns);
-        int64_t row = inlay_global_row(c, rank, i), column = inlay_global_column(c, rank, j);
-        double sum = entry('C', row, column);
-        for (int64_t k = 0; k < c->rows; k++)
-            sum += entry('A', row, k) * entry('B', k, column);
-        if (((const double *)c->local)[i + j * rows] != sum)
-            return inlay_error(INLAY_FAILED, "C(%" PRId64 ", %" PRId64 ") is wrong", row, column);
+static inlay_status load_libraries(const char *peer) {
+    char name[] = "p?gemm_";
+    name[1] = inlayi_type_letter(bench.type);
+    if (!dlopen(peer, RTLD_NOW | RTLD_GLOBAL)) // the other libraries look for its BLACS
+        return inlay_error(INLAY_NO_LIBRARY, "%s", dlerror());
+    INLAY_TRY(look_up(peer, "Cblacs_get", (void *)&bench.peer.get));
+    INLAY_TRY(look_up(peer, "Cblacs_gridinit", (void *)&bench.peer.grid_init));
+    INLAY_TRY(look_up(peer, "pilaenv_", (void *)&bench.peer.stock_panel));
+    INLAY_TRY(look_up(peer, name + 1, (void *)&bench.peer.local_gemm));
+    for (side *s = bench.sides; s < bench.sides + bench.side_count; s++) {
+        bool is_peer = strcmp(s->name, "stock") == 0 || strcmp(s->name, "tuned") == 0;
+        INLAY_TRY(look_up(is_peer ? peer : s->name, name, (void *)&s->gemm));
     }
     return inlay_ok();
 }
 
-static inlay_matrix square(const bench *s, double *array, int block, int grid_rows) {
-    return (inlay_matrix){.type = INLAY_DOUBLE,
-                          .rows = s->n,
-                          .columns = s->n,
-                          .local = array,
-                          .block_rows = block,
-                          .block_columns = block,
-                          .grid_rows = grid_rows,
-                          .grid_columns = s->ranks / grid_rows};
+static problem describe(int rank, int grid_rows, int grid_columns, int shift) {
+    problem p = {.rank = rank, .m = bench.m, .n = bench.n, .k = bench.k};
+    p.gemm.transpose_a = bench.transposes[0] == 'T' ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE;
+    p.gemm.transpose_b = bench.transposes[1] == 'T' ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE;
+    for (int i = 0; i < 3; i++) {
+        int block = i == 1 ? bench.block - shift : bench.block;
+        p.operands[i].offset = (i + 1) % 3 * shift;
+        p.operands[i].whole = (inlay_matrix){.type = bench.type,
+                                             .block_rows = block,
+                                             .block_columns = block,
+                                             .grid_rows = grid_rows,
+                                             .grid_columns = grid_columns};
+    }
+    return p;
+}
+
+static inlay_status make_problems(void) {
+    for (int grid = 0; grid < bench.grids; grid++) {
+        int rows = grid ? bench.ranks : 1, columns = bench.ranks / rows;
+        bench.peer.get(-1, 0, &bench.contexts[grid]);
+        bench.peer.grid_init(&bench.contexts[grid], "R", rows, columns);
+        bench.problems[grid] = describe(bench.rank, rows, columns, bench.shift);
+        INLAY_TRY(problem_make(&bench.problems[grid]));
+    }
+    problem *local = &bench.local;
+    *local = describe(0, 1, 1, 0);
+    int *longest = local->m > local->n ? &local->m : &local->n;
+    longest = local->k > *longest ? &local->k : longest;
+    *longest = (int)inlayi_divide_up(*longest, bench.ranks);
+    return problem_make(local);
+}
+
+static void call(const side *s, problem *p, int context, int k) {
+    const inlayi_blas_scalar one = inlayi_blas_scalar_of(bench.type, (inlay_scalar){1, 0});
+    const inlayi_blas_scalar alpha =
+        inlayi_blas_scalar_of(bench.type, (inlay_scalar){p->added ? -1 : 1, 0});
+    const char *turn = bench.transposes;
+    void *array[3];
+    int d[3][9], start[3];
+    for (int i = 0; i < 3; i++) {
+        const inlay_matrix *x = &p->operands[i].whole;
+        int block = (int)x->block_rows;
+        memcpy(d[i],
+               (int[]){1, context, (int)x->rows, (int)x->columns, block, block, 0, 0, (int)x->ld},
+               sizeof d[i]);
+        array[i] = x->local;
+        start[i] = p->operands[i].offset + 1;
+    }
+    if (s->gemm)
+        s->gemm(&turn[0], &turn[1], &p->m, &p->n, &k, &alpha, array[0], &start[0], &start[0], d[0],
+                array[1], &start[1], &start[1], d[1], &one, array[2], &start[2], &start[2], d[2]);
+    else
+        bench.peer.local_gemm(&turn[0], &turn[1], &p->m, &p->n, &k, &alpha, array[0], &d[0][8],
+                              array[1], &d[1][8], &one, array[2], &d[2][8], 1, 1);
+    p->added = !p->added;
 }
 
 static double start_clock(void) {
+    if (bench.ranks == 1) // a threaded BLAS spins for a while after its call
+        inlayi_nanosleep(&(struct timespec){0, 200000000}, NULL);
     MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Wtime();
 }
@@ -93,127 +141,138 @@ static double slowest_since(double start) {
     return seconds;
 }
 
-// Each rank has all of A, and its own columns of B and C.
-static inlay_status time_ceiling(const bench *s, double *seconds) {
-    int share = (s->n + s->ranks - 1) / s->ranks;
-    inlay_matrix a = square(s, s->a, s->n, 1), b = square(s, s->b, share, 1), c = b;
-    int columns = (int)inlay_local_columns(&b, s->rank);
-    const double one = 1;
-    c.local = s->c;
-    fill(&a, 0, 'A');
-    fill(&b, s->rank, 'B');
-    fill(&c, s->rank, 'C');
+// Round -1 only warms up. Small products are repeated an odd number of times, so that C changes.
+static inlay_status time_side(side *s, int grid, int round) {
+    problem *p = s->gemm ? &bench.problems[grid] : &bench.local;
+    int calls = (int)(2e7 / ((double)bench.m * bench.n * bench.k + 4e4)) | 1;
+    int k = round < 0 ? (int)inlayi_min(p->k, WARM_UP_DEPTH) : p->k;
+    bench.tuned = strcmp(s->name, "tuned") == 0;
+    bench.panel_questions = 0;
     double start = start_clock();
-    s->blas.dgemm("N", "N", &s->n, &columns, &s->n, &one, s->a, &s->n, s->b, &s->n, &one, s->c,
-                  &s->n, 1, 1);
-    *seconds = slowest_since(start);
-    return check(&c, s->rank);
+    for (int i = 0; i < (round < 0 ? 2 : calls); i++)
+        call(s, p, bench.contexts[grid], k);
+    s->seconds[grid][inlayi_max(0, round)] = slowest_since(start) / calls;
+    if (bench.tuned && bench.ranks > 1 && bench.panel_questions == 0)
+        return inlay_error(INLAY_FAILED, "this ScaLAPACK cannot be tuned; link with -rdynamic");
+    inlay_status status = problem_check(p, k);
+    if (status.code != INLAY_OK)
+        return inlay_error(status.code, "%s: %s", s->name, status.message);
+    return status;
 }
 
-static inlay_status time_inlay(const bench *s, int block, int grid_rows, double *seconds) {
-    inlay_gemm_desc gemm = {.alpha = {1, 0},
-                            .beta = {1, 0},
-                            .a = square(s, s->a, block, grid_rows),
-                            .b = square(s, s->b, block, grid_rows),
-                            .c = square(s, s->c, block, grid_rows)};
-    fill(&gemm.a, s->rank, 'A');
-    fill(&gemm.b, s->rank, 'B');
-    fill(&gemm.c, s->rank, 'C');
+// What a rank sends in Inlay's plan, on average.
+static int64_t plan_bytes(const problem *p) {
+    const inlayi_resources one_core = {.threads = 1, .kernel_depth = 256};
+    inlayi_plan plan = inlayi_plan_gemm(&p->gemm, &one_core);
+    return (int64_t)inlayi_forecast_plan(&plan, &p->gemm, &one_core, 1024).bytes / bench.ranks;
+}
+
+// Passes that many bytes round the ranks, from one buffer that stays in the cache to another.
+static void time_transfer(int grid, int round) {
+    static char out[4 << 20], in[sizeof out];
+    int64_t bytes = plan_bytes(&bench.problems[grid]);
+    memset(out, round, sizeof out);
     double start = start_clock();
-    INLAY_TRY(inlay_gemm(s->context, &gemm));
-    *seconds = slowest_since(start);
-    return check(&gemm.c, s->rank);
-}
-
-static int compare(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static double sorted_median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, compare);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
-// Each round times the ceiling between the two grids, so that a ratio is of neighbours in time.
-static inlay_status race(const bench *s, int block) {
-    double seconds[3][MAX_ROUNDS], ratios[2][MAX_ROUNDS];
-    for (int round = 0; round < s->rounds; round++) {
-        INLAY_TRY(time_inlay(s, block, 1, &seconds[0][round]));
-        INLAY_TRY(time_ceiling(s, &seconds[2][round]));
-        INLAY_TRY(time_inlay(s, block, s->ranks, &seconds[1][round]));
-        for (int grid = 0; grid < 2; grid++)
-            ratios[grid][round] = seconds[2][round] / seconds[grid][round];
+    for (; bytes > 0; bytes -= (int64_t)sizeof out) {
+        int part = (int)inlayi_min(bytes, sizeof out);
+        MPI_Sendrecv(out, part, MPI_BYTE, (bench.rank + 1) % bench.ranks, 0, in, part, MPI_BYTE,
+                     MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
-    double gigaflop = 2e-9 * s->n * s->n * s->n;
-    for (int grid = 0; s->rank == 0 && grid < 2; grid++) {
-        double ratio = sorted_median(ratios[grid], s->rounds);
-        printf("%5d  %2d x %-2d %8.1f %8.1f %7.3f  %.3f to %.3f\n", block, grid ? s->ranks : 1,
-               grid ? 1 : s->ranks, gigaflop / sorted_median(seconds[grid], s->rounds),
-               gigaflop / sorted_median(seconds[2], s->rounds), ratio, ratios[grid][0],
-               ratios[grid][s->rounds - 1]);
+    bench.transfer.seconds[grid][inlayi_max(0, round)] = slowest_since(start);
+}
+
+// The busiest rank's share of the largest operand, over an even share.
+static double imbalance(const problem *p) {
+    const inlay_matrix *largest = &p->gemm.c;
+    for (int i = 0; i < 2; i++) {
+        const inlay_matrix *x = &p->operands[i].part;
+        largest = x->rows * x->columns > largest->rows * largest->columns ? x : largest;
     }
-    (void)fflush(stdout);
+    return inlayi_fullest_share(largest) * bench.ranks / (double)(largest->rows * largest->columns);
+}
+
+static void print_rounds(const char *before, const double *seconds) {
+    for (int round = 0; round < bench.rounds; round++)
+        printf("%s%s%.6g", round ? "" : before, round ? ", " : "[", seconds[round]);
+    printf("]");
+}
+
+static void print(void) {
+    print_rounds("{\"ceiling\": ", bench.ceiling.seconds[0]);
+    for (int grid = 0; grid < bench.grids; grid++) {
+        const problem *p = &bench.problems[grid];
+        printf("%s{\"grid\": \"%dx%d\", \"imbalance\": %.4f, \"bytes\": %" PRId64,
+               grid ? ", " : ", \"grids\": [", p->gemm.c.grid_rows, p->gemm.c.grid_columns,
+               imbalance(p), plan_bytes(p));
+        print_rounds(", \"transfer\": ", bench.transfer.seconds[grid]);
+        for (int i = 0; i < bench.side_count; i++)
+            print_rounds(i ? ", " : ", \"sides\": [", bench.sides[i].seconds[grid]);
+        printf("]}");
+    }
+    printf("]}\n");
+}
+
+// The order is reversed in every other round, so that no side always finds the caches warm.
+static inlay_status run(const char *peer) {
+    INLAY_TRY(load_libraries(peer));
+    INLAY_TRY(make_problems());
+    for (int round = -1; round < bench.rounds; round++) {
+        for (int grid = 0; grid < bench.grids; grid++) {
+            for (int i = 0; i < bench.side_count; i++)
+                INLAY_TRY(
+                    time_side(&bench.sides[round % 2 ? bench.side_count - 1 - i : i], grid, round));
+            time_transfer(grid, round);
+            if (grid == 0)
+                INLAY_TRY(time_side(&bench.ceiling, 0, round));
+        }
+    }
+    if (bench.rank == 0)
+        print();
     return inlay_ok();
 }
 
-static inlay_status run(bench *s) {
-    inlay_gemm_kernel kernel = {0};
-    double untimed = 0;
-    if (!s->a || !s->b || !s->c)
-        return inlayi_no_memory("the matrices");
-    INLAY_TRY(load_openblas(&s->blas));
-    if (s->blas.get_num_threads() != 1)
-        return inlay_error(INLAY_INVALID, "OpenBLAS is threaded; bind each rank to one core");
-    INLAY_TRY(inlay_open_mpi(
-        MPI_COMM_WORLD, &(inlay_options){.threads = 1, .max_gpus = INLAY_NO_GPUS}, &s->context));
-    INLAY_TRY(inlay_device_gemm_kernel(inlay_device_at(s->context, 0), INLAY_DOUBLE, &kernel));
-    if (s->rank == 0)
-        printf("dgemm, N = %d, %d ranks of one core of %s; medians of %d rounds, in GFLOP/s\n"
-               "Inlay's kernel: %s\nceiling: %s\nblock   grid      Inlay  ceiling   ratio  range\n",
-               s->n, s->ranks, inlay_device_at(s->context, 0)->info.name, s->rounds, kernel.name,
-               s->blas.get_config());
-    INLAY_TRY(time_ceiling(s, &untimed));
-    INLAY_TRY(time_inlay(s, s->blocks[0], 1, &untimed));
-    for (int i = 0; i < s->block_count; i++)
-        INLAY_TRY(race(s, s->blocks[i]));
-    return inlay_close(s->context);
-}
-
-static bool parse(const char *text, int most, int *value) {
-    char *end = NULL;
-    long parsed = strtol(text, &end, 10);
-    *value = (int)parsed;
-    return *end == '\0' && parsed >= 1 && parsed <= most;
+static bool parse(int argc, char **argv) {
+    enum { FIRST_NUMBER = 4, FIRST_SIDE = 10 };
+    int *numbers[] = {&bench.m, &bench.n, &bench.k, &bench.block, &bench.shift, &bench.rounds};
+    bench.side_count = argc - FIRST_SIDE;
+    if (bench.side_count < 1 || bench.side_count > MAX_SIDES)
+        return false;
+    for (int type = INLAY_FLOAT; type <= INLAY_COMPLEX_DOUBLE; type++)
+        if (argv[2][0] == inlayi_type_letter((inlay_type)type))
+            bench.type = (inlay_type)type;
+    bench.transposes = argv[3];
+    for (int i = 0; i < INLAYI_LENGTH(numbers); i++) {
+        int64_t value = 0;
+        if (!inlayi_parse_count(argv[FIRST_NUMBER + i], numbers[i] != &bench.shift, 1 << 20,
+                                &value))
+            return false;
+        *numbers[i] = (int)value;
+    }
+    for (int i = 0; i < bench.side_count; i++)
+        bench.sides[i].name = argv[FIRST_SIDE + i];
+    return bench.type && strlen(argv[3]) == 2 && strspn(argv[3], "NT") == 2 &&
+           bench.shift < bench.block && bench.rounds <= MAX_ROUNDS;
 }
 
 int main(int argc, char **argv) {
-    bench s = {.n = 4096, .rounds = 5, .block_count = 5, .blocks = {32, 64, 128, 256, 512}};
-    bool usable = (argc < 2 || parse(argv[1], MAX_N, &s.n)) &&
-                  (argc < 3 || parse(argv[2], MAX_ROUNDS, &s.rounds)) && argc - 3 <= MAX_BLOCKS;
-    for (int i = 3; usable && i < argc; i++) {
-        usable = parse(argv[i], MAX_N, &s.blocks[i - 3]);
-        s.block_count = i - 2;
-    }
-    if (!usable) {
-        (void)fputs("usage: mpirun -n RANKS --bind-to core gemm [N [ROUNDS [BLOCK...]]]\n", stderr);
+    if (!parse(argc, argv)) {
+        (void)fputs("usage: gemm SCALAPACK s|d|c|z NN|NT|TN|TT M N K BLOCK SHIFT ROUNDS SIDE...\n",
+                    stderr);
         return 2;
     }
-
     MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &s.rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &s.ranks);
-    s.a = INLAYI_NEW(double, (size_t)s.n *(size_t)s.n);
-    s.b = INLAYI_NEW(double, (size_t)s.n *(size_t)s.n);
-    s.c = INLAYI_NEW(double, (size_t)s.n *(size_t)s.n);
-    inlay_status status = run(&s);
+    MPI_Comm_rank(MPI_COMM_WORLD, &bench.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &bench.ranks);
+    bench.grids = bench.ranks > 1 ? GRIDS : 1;
+    bench.ceiling.name = "the ceiling";
+    inlay_status status = run(argv[1]);
     if (status.code != INLAY_OK) {
         (void)fprintf(stderr, "gemm: %s\n", status.message);
         MPI_Abort(MPI_COMM_WORLD, 1);
     }
-    free(s.a);
-    free(s.b);
-    free(s.c);
+    for (int grid = 0; grid < bench.grids; grid++)
+        problem_free(&bench.problems[grid]);
+    problem_free(&bench.local);
     MPI_Finalize();
     return 0;
 }

@@ -25,7 +25,7 @@ static void print_help(void) {
            "  INLAY_THREADS        workers on each rank, even if there are fewer cores\n"
            "  INLAY_GPUS           the GPUs that a rank uses, such as 0,2\n"
            "  INLAY_DEVICE_MEMORY  the most memory to use on each GPU: bytes, or with K, M or G\n"
-           "  INLAY_BLAS           the CPU's GEMM: auto, builtin, or the path of a BLAS library\n"
+           "  INLAY_BLAS           the CPU's GEMM: auto, builtin, system, or the path of a BLAS\n"
            "  INLAY_KERNEL_CACHE   the folder that keeps compiled GPU kernels, or off\n"
            "  INLAY_LOG            1 prints a summary of what ran where on stderr\n"
            "\n"

@@ -126,11 +126,24 @@ static void assert_real_library_serves(const char *setting, const char *name) {
 }
 
 static void nothing_is_loaded_before_the_first_product(void) {
-    host cpu = host_open(NULL);
+    host cpu = host_open("system");
     assert_refused("builtin", "INLAY_BLAS is builtin");
     assert_false(is_loaded("libopenblas.so.0"));
     assert_uses(&cpu, "libopenblas");
     assert_true(is_loaded("libopenblas.so.0"));
+    host_close(&cpu);
+}
+
+static void the_default_is_the_builtin_kernel_where_it_leads(void) {
+    host cpu = host_open(NULL);
+    for (int i = 0; i < COUNT(gemm_types); i++) {
+        inlay_gemm_kernel kernel;
+        assert_ok(inlay_device_gemm_kernel(cpu.found.devices, gemm_types[i], &kernel));
+        bool leads = inlayi_cpu_kernel_find(inlayi_processor_isa(), gemm_types[i])->leads;
+        assert_mentions(kernel.name, leads ? "builtin" : "libopenblas");
+        if (leads)
+            assert_mentions(kernel.reason, "INLAY_BLAS=system");
+    }
     host_close(&cpu);
 }
 
@@ -145,7 +158,7 @@ static void a_named_library_must_be_a_blas(void) {
 }
 
 static void openblas_serves_at_one_thread(void) {
-    assert_real_library_serves("auto", "libopenblas");
+    assert_real_library_serves("system", "libopenblas");
 }
 
 static void a_named_library_serves(void) {
@@ -158,7 +171,7 @@ static void openblas_follows_the_application(void) {
     int (*threads)(void) = NULL;
     bind_function(openblas, "openblas_set_num_threads", (void *)&set_threads);
     bind_function(openblas, "openblas_get_num_threads", (void *)&threads);
-    host cpu = host_open(NULL);
+    host cpu = host_open("system");
     set_threads(3);
     assert_falls_back(&cpu, "several threads");
     assert_int_equal(threads(), 3);
@@ -177,7 +190,7 @@ static void blis_is_given_one_thread_for_each_call(void) {
     bind_function(blis, "bli_thread_set_num_threads", (void *)&set_threads);
     bind_function(blis, "bli_thread_get_num_threads", (void *)&threads);
     set_threads(2);
-    assert_real_library_serves(NULL, "libblis");
+    assert_real_library_serves("system", "libblis");
     assert_int_equal(threads(), 2);
     assert_false(is_loaded("libopenblas.so.0"));
 }
@@ -237,8 +250,8 @@ static void the_applications_blas_comes_first(void) {
 static void the_reference_blas_is_not_mistaken_for_one_behind_it(void) {
     load_fake(fake_reference, RTLD_GLOBAL);
     load_fake(fake_mkl, RTLD_GLOBAL);
-    assert_refused(NULL, fake_reference);
-    assert_refused(NULL, "may be slow");
+    assert_refused("system", fake_reference);
+    assert_refused("system", "may be slow");
     assert_false(is_loaded("libopenblas.so.0"));
 }
 
@@ -278,7 +291,7 @@ static void *race(void *argument) {
 }
 
 static void threads_may_race_to_the_first_product(void) {
-    host cpu = host_open(NULL);
+    host cpu = host_open("system");
     racer racers[4] = {0};
     for (int i = 0; i < COUNT(racers); i++) {
         racers[i].a = i + 1;
@@ -333,6 +346,7 @@ int main(int argc, char **argv) {
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
     const struct CMUnitTest tests[] = {
         ISOLATED(nothing_is_loaded_before_the_first_product),
+        ISOLATED(the_default_is_the_builtin_kernel_where_it_leads),
         ISOLATED(a_named_library_must_be_a_blas),
         ISOLATED(a_named_library_serves),
         ISOLATED(openblas_serves_at_one_thread),

@@ -33,15 +33,56 @@ static int list_kernels(void **state) {
 }
 
 // The workspace is exactly as large as promised, and full of NaNs.
-static void with_kernel(const void *kernel, const inlay_product *product) {
-    int64_t bytes = inlayi_blocking_for(kernel, product).bytes;
+static void multiply(const void *kernel, const inlay_product *product, const bool packed[2]) {
+    int64_t bytes = inlayi_blocking_for(kernel, product, packed).bytes;
     char *workspace = memset(malloc(inlayi_max(bytes, 1)), 0xff, bytes);
     fenv_t environment;
     fegetenv(&environment);
     enable_traps(TRAPS);
-    inlayi_builtin_gemm(kernel, product, workspace);
+    inlayi_builtin_gemm(kernel, product, packed, workspace);
     fesetenv(&environment);
     free(workspace);
+}
+
+static void with_kernel(const void *kernel, const inlay_product *product) {
+    multiply(kernel, product, (bool[]){false, false});
+}
+
+// In runs of uneven lengths, as the blocks of a distribution give them. The caller frees it.
+static char *packed_copy(inlayi_lines lines, int64_t width, int64_t count, int64_t depth) {
+    inlayi_run runs[2][3];
+    inlayi_selection sides[2] = {{runs[0], 0, count}, {runs[1], 0, depth}};
+    for (int side = 0; side < 2; side++) {
+        const int64_t length = sides[side].length, ends[] = {0, length / 7, length / 3, length};
+        for (int i = 0; i < 3; i++)
+            if (ends[i + 1] > ends[i])
+                runs[side][sides[side].count++] =
+                    (inlayi_run){.local = ends[i], .length = (int32_t)(ends[i + 1] - ends[i])};
+    }
+    char *packed = malloc(inlayi_max(1, count * depth * lines.size));
+    inlayi_pack_panel(lines, width, sides[0], sides[1], packed);
+    return packed;
+}
+
+// Packs A, B or both beforehand, by turns.
+static void with_packed_panels(const void *argument, const inlay_product *plain) {
+    static int turn;
+    const inlayi_cpu_kernel *kernel = argument;
+    const int64_t size = inlay_type_size(plain->type);
+    const bool packed[] = {turn % 4 != 0, turn % 4 != 1};
+    turn++;
+    char *a = packed_copy(
+        inlayi_lines_of(plain->a, size, plain->lda, plain->transpose_a == INLAY_NO_TRANSPOSE),
+        kernel->mr, plain->m, plain->k);
+    char *b = packed_copy(
+        inlayi_lines_of(plain->b, size, plain->ldb, plain->transpose_b != INLAY_NO_TRANSPOSE),
+        kernel->nr, plain->n, plain->k);
+    inlay_product product = *plain;
+    product.a = packed[0] ? a : plain->a;
+    product.b = packed[1] ? b : plain->b;
+    multiply(kernel, &product, packed);
+    free(a);
+    free(b);
 }
 
 static void block_sizes_fit_the_tiles(void **state) {
@@ -50,6 +91,7 @@ static void block_sizes_fit_the_tiles(void **state) {
         int64_t size = inlay_type_size(k->type);
         assert_int_equal(k->mc % k->mr, 0);
         assert_int_equal(k->nc % k->nr, 0);
+        assert_true(INLAYI_WHOLE_SLIVERS % k->mr == 0 && INLAYI_WHOLE_SLIVERS % k->nr == 0);
         assert_true(k->mr * size >= 16 && k->nr * size >= 16);
         assert_true(k->mr * k->nr * size <= INLAYI_TILE_BYTES);
     }
@@ -63,9 +105,9 @@ static void edges_of_tiles(void **state) {
         const int64_t rows[] = {1, k->mr - 1, k->mr, k->mr + 1, 2 * k->mr};
         const int64_t columns[] = {1, k->nr - 1, k->nr, k->nr + 1, 2 * k->nr};
         for (int i = 0; i < COUNT(rows); i++)
-            for (int j = 0; j < COUNT(columns); j++, turn++)
-                check_transposes(with_kernel, k, k->type, rows[i], columns[j],
-                                 depths[turn % COUNT(depths)], turn);
+            for (int j = 0; j < 2 * COUNT(columns); j++, turn++)
+                check_transposes(j % 2 ? with_packed_panels : with_kernel, k, k->type, rows[i],
+                                 columns[j / 2], depths[turn % COUNT(depths)], turn);
     }
 }
 
@@ -78,6 +120,8 @@ static void several_blocks_in_every_direction(void **state) {
         small.kc = 19;
         check_transposes(with_kernel, &small, small.type, 2 * small.mc + 3, 2 * small.nc + 1, 53,
                          i);
+        check_transposes(with_packed_panels, &small, small.type, 2 * small.mc + 3, 2 * small.nc + 1,
+                         53, i);
     }
 }
 
@@ -141,8 +185,8 @@ static poll_log polled;
 
 // Stands in for the 4 x 4 kernel of doubles, and only counts its work.
 static void count_flops(int64_t depth, const void *a, const void *b, const inlayi_update *update,
-                        char *c, int64_t pitch) { // NOLINT(readability-non-const-parameter)
-    (void)a, (void)b, (void)update, (void)c, (void)pitch;
+                        const inlayi_tile *tile) {
+    (void)a, (void)b, (void)update, (void)tile;
     polled.flops += depth * 2 * 4 * 4;
     polled.longest = inlayi_max(polled.longest, polled.flops);
 }

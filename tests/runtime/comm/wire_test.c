@@ -8,8 +8,8 @@ static inlayi_wire wire;
 // Both send before either receives, and in more parts than the list of requests starts with.
 static void long_messages_arrive_whole_and_in_order(void **state) {
     (void)state;
-    static int sent[3][20000], received[20000];
-    const int64_t bytes[] = {sizeof received, 0, 3000};
+    static int sent[4][20000], received[20000];
+    const int64_t bytes[] = {sizeof received, 0, 3000, 18000};
     mpi.part = 1000;
     for (int i = 0; i < COUNT(sent); i++) {
         for (int j = 0; j < COUNT(received); j++)
