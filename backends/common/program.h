@@ -24,7 +24,16 @@ typedef struct inlayi_program {
     inlay_status status;
 } inlayi_program;
 
+// A quicker way to a program's function. It begins an allocation, whose rest is its maker's key.
+typedef struct inlayi_alias {
+    struct inlayi_alias *next;
+    inlay_function function;
+} inlayi_alias;
+
+enum { INLAYI_ALIAS_BUCKETS = 64 };
+
 typedef struct inlayi_programs {
+    inlayi_alias *aliases[INLAYI_ALIAS_BUCKETS]; // atomic
     inlayi_program *newest; // read without the lock, so that a compilation holds up no launch
     pthread_mutex_t lock;
     inlayi_builder builder;
@@ -62,6 +71,12 @@ static inline void inlayi_programs_close(inlay_device *device) {
     for (inlayi_program *program = programs->newest, *next; program; program = next) {
         next = program->next;
         inlayi_program_free(program);
+    }
+    for (int bucket = 0; bucket < INLAYI_ALIAS_BUCKETS; bucket++) {
+        for (inlayi_alias *alias = programs->aliases[bucket], *next; alias; alias = next) {
+            next = alias->next;
+            free(alias);
+        }
     }
     pthread_mutex_destroy(&programs->lock);
     free(programs);

@@ -5,8 +5,8 @@
 #include <inlay/module.h>
 
 #include "../../backends/common/arguments.h"
-#include "../../backends/common/program.h"
 #include "expand.h"
+#include "known.h"
 #include "source.h"
 
 // Leaves room for an index to stride past its extent.
@@ -49,8 +49,8 @@ static inline bool inlayi_needs_fp64(const inlay_kernel *kernel) {
     return inlayi_kernel_says(kernel, "double");
 }
 
-static inline inlay_status inlayi_kernel_function(inlay_device *device, const inlay_kernel *kernel,
-                                                  inlay_function *function) {
+static inline inlay_status inlayi_kernel_build(inlay_device *device, const inlay_kernel *kernel,
+                                               inlay_function *function) {
     if (!device->info.fp64 && inlayi_needs_fp64(kernel))
         return inlay_error(INLAY_UNSUPPORTED, "kernel '%s' uses double, and %s has no fp64",
                            kernel->name, device->info.name);
@@ -66,8 +66,10 @@ static inline inlay_status inlayi_kernel_function(inlay_device *device, const in
     inlayi_source source = {kernel->internal.entry, &part, 1, NULL, 0};
     inlay_status status = inlayi_program_function(device, &source, function);
     free(text);
-    if (status.code == INLAY_OK)
+    if (status.code == INLAY_OK) {
+        inlayi_remember_function(device, kernel, *function);
         return status;
+    }
     // The advice is for a compiler's errors, not a driver's. It comes first, as a long log is cut.
     return inlay_error(status.code, "kernel '%s' does not build%s: %s", kernel->name,
                        status.code == INLAY_INVALID && strstr(status.message, " cannot compile ")
@@ -75,6 +77,15 @@ static inline inlay_status inlayi_kernel_function(inlay_device *device, const in
                              "INLAY_USING and INLAY_USING_MACRO)"
                            : "",
                        status.message);
+}
+
+static inline inlay_status inlayi_kernel_function(inlay_device *device, const inlay_kernel *kernel,
+                                                  inlay_function *function) {
+    const inlay_function *known = inlayi_known_function(device, kernel);
+    if (!known)
+        return inlayi_kernel_build(device, kernel, function);
+    *function = *known;
+    return inlay_ok();
 }
 
 INLAY_API inlay_status inlay_prepare(inlay_device *device, const inlay_kernel *kernel) {
@@ -159,7 +170,7 @@ static inline inlay_status inlayi_check_pointers(inlay_device *device,
         const char *fault = NULL;
         if (!pointer && (parameter->role & INLAYI_REDUCTIONS))
             fault = "is null";
-        else if ((uintptr_t)pointer % parameter->alignment != 0)
+        else if ((uintptr_t)pointer & (parameter->alignment - 1))
             fault = "is not aligned for its type";
         else if (pointer && !on_cpu)
             fault = inlayi_gpu_pointer_fault(call->kernel, parameter->role,
@@ -211,25 +222,34 @@ static inline inlay_grid inlayi_grid_for(const inlayi_kernel_call *call) {
     return grid;
 }
 
+// Eight bytes of an argument, with zeros past its end.
+static inline uint64_t inlayi_word_at(const inlay_argument *argument, size_t offset) {
+    const char *bytes = (const char *)argument->value + offset;
+    uint64_t word = 0;
+    if (argument->bytes - offset >= sizeof word)
+        memcpy(&word, bytes, sizeof word);
+    else
+        memcpy(&word, bytes, argument->bytes - offset);
+    return word;
+}
+
 static inline inlay_status inlayi_run_on_gpu(inlay_stream stream, const inlayi_kernel_call *call) {
     inlay_function function = INLAYI_ZERO;
     INLAY_TRY(inlayi_kernel_function(stream.device, call->kernel, &function));
     if (call->items == 0)
         return inlay_ok();
 
-    uint64_t words[INLAYI_MAX_WORDS] = INLAYI_ZERO;
+    uint64_t words[INLAYI_MAX_WORDS];
     inlay_argument arguments[INLAYI_MAX_WORDS];
     const inlay_argument *next = call->arguments;
     int count = 0;
     INLAYI_FOR_LISTED (parameter, call->kernel, INLAYI_PARAMETERS) {
-        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): inlayi_make_call has checked it
-        memcpy(&words[count], next->value, next->bytes);
-        count += inlayi_argument_words(parameter);
+        for (size_t done = 0; done < next->bytes; done += sizeof words[0], count++) {
+            words[count] = inlayi_word_at(next, done);
+            arguments[count].value = &words[count];
+            arguments[count].bytes = sizeof words[0];
+        }
         next++;
-    }
-    for (int i = 0; i < count; i++) {
-        arguments[i].value = &words[i];
-        arguments[i].bytes = sizeof words[i];
     }
     inlay_grid grid = inlayi_grid_for(call);
     return inlay_function_launch(stream, function, &grid, arguments, count);

@@ -10,16 +10,53 @@
 extern int inlayi_nanosleep(const struct timespec *time,
                             struct timespec *left) __asm__("nanosleep");
 
+enum { INLAYI_CACHE_LINE = 64 };
+
+// Tells the processor that this thread is spinning.
+static inline void inlayi_relax(void) {
+#if defined(__x86_64__)
+    __asm__ __volatile__("pause");
+#elif defined(__aarch64__)
+    __asm__ __volatile__("yield");
+#endif
+}
+
 // Spins before it sleeps: the sections it guards are far shorter than a trip through the kernel.
+// Each attempt takes the lock's cache line from its holder, so they are spaced out.
 static inline void inlayi_lock(pthread_mutex_t *mutex) {
-    for (int attempt = 0; attempt < 256; attempt++)
+    for (int attempt = 0; attempt < 128; attempt++) {
         if (pthread_mutex_trylock(mutex) == 0)
             return;
+        for (int i = 0; i < 4; i++)
+            inlayi_relax();
+    }
     pthread_mutex_lock(mutex);
 }
 
 static inline void inlayi_unlock(pthread_mutex_t *mutex) {
     pthread_mutex_unlock(mutex);
+}
+
+// About what it takes to put a thread to sleep and wake it.
+#define INLAYI_WAKE_SECONDS 50e-6
+
+// A wait that may end at any moment. It starts zeroed.
+typedef struct inlayi_spin {
+    unsigned turns;
+    double end;
+} inlayi_spin;
+
+// One turn of it. False when it has lasted so long that sleeping would have been no worse. Now and
+// then it yields, in case the thread that it waits for needs this core.
+static inline bool inlayi_spin_on(inlayi_spin *spin) {
+    if (++spin->turns % 64 != 0) {
+        inlayi_relax();
+        return true;
+    }
+    sched_yield();
+    double now = inlayi_now();
+    spin->end = spin->end > 0 ? spin->end : now + INLAYI_WAKE_SECONDS;
+    return now < spin->end;
 }
 
 // One pause in a polling loop that has found nothing for `idle` seconds. A wait that has been long

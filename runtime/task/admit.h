@@ -37,7 +37,7 @@ static inline inlay_status inlayi_node_make(inlay_context *context, inlayi_node_
     node->uses = (inlayi_use *)(void *)(node->storage + uses_at);
     node->edges = (inlayi_edge *)(void *)(node->storage + edges_at);
     if (kind == INLAYI_TASK) {
-        memset(&node->task, 0, sizeof node->task);
+        memset(&node->task, 0, offsetof(inlayi_task_part, task_class));
         node->task.arguments = node->storage;
         node->task.buffers = (inlay_buffer *)(void *)(node->storage + buffers_at);
         node->task.buffer_uses = (int *)(void *)(node->storage + indices_at);
@@ -84,6 +84,14 @@ static inline bool inlayi_window_has_room(const inlay_context *context, const vo
     return context->graph.in_flight < context->machine.options.window || context->acquired.first;
 }
 
+// A submitter that has had to work makes room for several nodes, if that takes no waiting.
+static inline bool inlayi_window_is_eased(const inlay_context *context, const void *unused) {
+    const inlayi_graph *graph = &context->graph;
+    int64_t window = context->machine.options.window;
+    return inlayi_window_has_room(context, unused) &&
+           (graph->in_flight < window - window / 64 || graph->ready == 0 || graph->caller_feeds);
+}
+
 // Works until the window has room, and puts the node in the graph. From then on it may end at any
 // moment, so use the reference.
 static inline inlayi_reference inlayi_admit(inlay_context *context, inlayi_node *node) {
@@ -95,7 +103,7 @@ static inline inlayi_reference inlayi_admit(inlay_context *context, inlayi_node 
     inlayi_lock(&graph->lock);
     if (!inlayi_window_has_room(context, NULL)) {
         inlayi_unlock(&graph->lock);
-        inlayi_drive(context, inlayi_window_has_room, NULL);
+        inlayi_drive(context, inlayi_window_is_eased, NULL);
         inlayi_lock(&graph->lock);
     }
     inlayi_link_node(&context->workers[0], node);

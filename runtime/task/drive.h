@@ -98,11 +98,20 @@ static inline bool inlayi_progress_once(inlay_context *context) {
     return moved;
 }
 
+// False only if inlayi_progress_once would find nothing to do. It costs far less.
+static inline bool inlayi_may_have_chores(const inlay_context *context) {
+    return __atomic_load_n(&context->graph.has_mail, __ATOMIC_RELAXED) ||
+           context->machine.device_count > 1 || context->homing.first ||
+           context->withdrawing.first || inlayi_exchange_is_busy(context) ||
+           context->guest.blocked || inlayi_transcript_has_page(&context->transcript) ||
+           context->machine.options.stall_timeout > 0;
+}
+
 // Does what can be done without blocking or running a CPU task. Returns whether there was any.
 static inline bool inlayi_progress(inlay_context *context) {
     // One step often enables the next, and the next chance may come only after a long task.
     int rounds = 0;
-    while (rounds < 8 && inlayi_progress_once(context))
+    while (rounds < 8 && inlayi_may_have_chores(context) && inlayi_progress_once(context))
         rounds++;
     return rounds > 0;
 }
@@ -120,11 +129,21 @@ static inline bool inlayi_polls_may_move_data(const inlay_context *context) {
 // What to drive until. It is asked with the graph's lock held.
 typedef bool (*inlayi_goal)(const inlay_context *context, const void *argument);
 
+// Needs the lock, and a ready task. Runs it, and more for as long as there is nothing else to do.
+static inline void inlayi_run_some(inlay_context *context, inlayi_goal reached,
+                                   const void *argument) {
+    inlay_poller poller = {inlayi_poll, context};
+    do {
+        context->graph.run_by_caller++;
+        inlayi_run_one(&context->workers[0], poller);
+    } while (context->graph.ready > 0 && !inlayi_may_have_chores(context) &&
+             !reached(context, argument));
+}
+
 // Returns false if the goal can never be reached, because an acquisition stands in its way.
 static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, const void *argument) {
     const double patience = 0.02; // before a blocked rank answers a census
     inlayi_graph *graph = &context->graph;
-    inlay_poller poller = {inlayi_poll, context};
     double idle_since = 0, stuck_since = 0;
     for (;;) {
         bool moved = inlayi_progress(context);
@@ -136,12 +155,12 @@ static inline bool inlayi_drive(inlay_context *context, inlayi_goal reached, con
         bool done = reached(context, argument);
         bool computing = graph->ready > 0 || graph->running > 0;
         moved |= graph->has_mail || (context->unplaced && context->planned_at != graph->finished);
-        if (!done && graph->ready > 0 && (!feeding || context->machine.threads == 1)) {
-            inlayi_run_one(&context->workers[0], poller);
+        graph->caller_feeds = feeding && context->machine.threads > 1;
+        if (!done && graph->ready > 0 && !graph->caller_feeds) {
+            inlayi_run_some(context, reached, argument);
             moved = true;
         } else if (!done && !moved && computing && !polling) {
-            graph->caller_sleeps = true;
-            pthread_cond_wait(&graph->wake_caller, &graph->lock);
+            inlayi_caller_idle(graph);
             moved = true;
         } else if (done) {
             inlayi_wake(graph);

@@ -3,7 +3,6 @@
 #ifndef INLAYI_TASK_GRAPH_H
 #define INLAYI_TASK_GRAPH_H
 
-#include "heap.h"
 #include "state.h"
 
 // Takes the lock. Keeps the first failure of the lowest blame for the next wait to report.
@@ -30,7 +29,7 @@ static inline void inlayi_post_to_caller(inlayi_graph *graph, inlayi_list *list,
 
 static inline void inlayi_enqueue(inlayi_worker *worker, inlayi_node *node) {
     inlayi_graph *graph = &worker->context->graph;
-    inlayi_heap_push(&worker->ready, node);
+    inlayi_queue_push(&worker->ready, node);
     __atomic_store_n(&graph->ready, graph->ready + 1, __ATOMIC_RELAXED);
 }
 
@@ -39,7 +38,7 @@ static inline void inlayi_wake(inlayi_graph *graph) {
     if (graph->ready > 0 && graph->sleeping_workers > 0)
         pthread_cond_signal(&graph->wake_worker);
     if (graph->caller_sleeps) {
-        graph->caller_sleeps = false;
+        __atomic_store_n(&graph->caller_sleeps, false, __ATOMIC_RELAXED);
         pthread_cond_signal(&graph->wake_caller);
     }
 }
@@ -107,7 +106,8 @@ static inline void inlayi_end_task(inlayi_graph *graph, inlayi_node *node) {
         graph->tasks_replayed++;
         __atomic_store_n(&graph->has_mail, true, __ATOMIC_RELAXED);
     }
-    free(node->task.drops);
+    if (node->task.drops)
+        free(node->task.drops);
 }
 
 // Puts a new node behind all that came before it.

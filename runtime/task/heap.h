@@ -44,4 +44,30 @@ static inline inlayi_node *inlayi_heap_pop(inlayi_node **heap) {
     return first;
 }
 
+// The same order. Most nodes become ready in it, and those need only a list.
+typedef struct inlayi_queue {
+    inlayi_list in_order;
+    inlayi_node *heap;
+} inlayi_queue;
+
+static inline void inlayi_queue_push(inlayi_queue *queue, inlayi_node *node) {
+    const inlayi_node *last = INLAYI_OWNER(inlayi_node, link, queue->in_order.last);
+    if (!last || inlayi_precedes(last, node))
+        inlayi_list_append(&queue->in_order, &node->link);
+    else
+        inlayi_heap_push(&queue->heap, node);
+}
+
+// NULL if it is empty.
+static inline inlayi_node *inlayi_queue_first(const inlayi_queue *queue) {
+    inlayi_node *listed = INLAYI_OWNER(inlayi_node, link, queue->in_order.first);
+    return listed && (!queue->heap || inlayi_precedes(listed, queue->heap)) ? listed : queue->heap;
+}
+
+// The queue must not be empty.
+static inline inlayi_node *inlayi_queue_pop(inlayi_queue *queue) {
+    return inlayi_queue_first(queue) == queue->heap ? inlayi_heap_pop(&queue->heap)
+                                                    : inlayi_node_pop(&queue->in_order);
+}
+
 #endif

@@ -83,23 +83,25 @@ typedef struct inlayi_edge {
 } inlayi_edge;
 
 typedef struct inlayi_task_part {
-    struct inlayi_class *task_class;
-    int64_t number; // as in its inlay_task; 0 for one of the library's own
-    bool local;
+    int64_t number;      // as in its inlay_task; 0 for one of the library's own
     uint64_t candidates; // a bit for each of the class's that is left to try
     int candidate;       // the one chosen
-    bool placed;         // it counts in a device's load
-    bool declined;       // from now on the CPU comes last
+    int buffer_count;
+    bool local;
+    bool placed;   // it counts in a device's load
+    bool declined; // from now on the CPU comes last
     bool not_repeatable;
     bool forecast;                // its uses are in their data's forecasts
     bool logged;                  // the record outlives the task
     struct inlayi_replay *replay; // that it runs again for, or NULL
     double work, seconds;
+    inlay_status *drops; // why candidates were dropped for this task, or NULL
+
+    // The fields above start zeroed.
+    struct inlayi_class *task_class;
     void *arguments;
-    int buffer_count;
     int *buffer_uses; // which use each buffer shows
     inlay_buffer *buffers;
-    inlay_status *drops; // why candidates were dropped for this task, or NULL
 } inlayi_task_part;
 
 // What matches a send with a receive. Operations above 32 bits are the runtime's own.

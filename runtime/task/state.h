@@ -15,7 +15,7 @@
 #include "attachment.h"
 #include "failures.h"
 #include "guest.h"
-#include "node.h"
+#include "heap.h"
 #include "notice.h"
 #include "transcript.h"
 
@@ -95,24 +95,33 @@ typedef struct inlayi_worker {
     inlay_context *context;
     pthread_t thread;
     inlay_stream stream;
-    inlayi_node *ready; // locked: a heap
+    inlayi_queue ready; // locked
+
+    // See inlayi_help.
+    bool crowded;
+    double credit;
+    char apart[INLAYI_CACHE_LINE];
 } inlayi_worker;
 
 // Everything here is under `lock`.
 typedef struct inlayi_graph {
+    char apart[INLAYI_CACHE_LINE]; // from what the calling thread changes without the lock
     pthread_mutex_t lock;
-    pthread_cond_t wake_worker, wake_caller;
+    int ready, running; // on the CPU; `ready` is atomic, for workers that spin on it
     int sleeping_workers;
-    bool caller_sleeps, stopping;
+    bool caller_sleeps; // atomic, for the calling thread to spin on
+    bool caller_feeds;  // a GPU, and so leaves the CPU's tasks to the other workers
+    bool stopping;
 
     uint64_t admitted, finished; // nodes, ever
+    uint64_t run_by_caller;      // tasks, ever
     int64_t in_flight, peak_in_flight;
-    int ready, running; // on the CPU; `ready` is atomic, for workers that spin on it
+    inlayi_list spare_nodes;
+    pthread_cond_t wake_worker, wake_caller;
 
     inlayi_list inbox;   // ready nodes that need the calling thread
     inlayi_list drained; // retired data with no use left
     bool has_mail;       // atomic: one of those two has grown, or a replay can go on
-    inlayi_list spare_nodes;
 
     inlayi_load load[INLAYI_MAX_DEVICES];
     int64_t tasks_run[INLAYI_MAX_DEVICES], tasks_replayed;

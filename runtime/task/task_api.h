@@ -198,19 +198,21 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
         return inlay_error(INLAY_INVALID, "the task's class %s", fault);
     inlayi_class *task_class = (inlayi_class *)desc->task_class.internal.record;
     bool local = desc->where == INLAY_LOCAL;
-    inlay_status status = inlayi_check_task(context, desc);
-    if (status.code != INLAY_OK)
-        return inlay_error(status.code, "a task of class '%s' is refused: %s", task_class->name,
-                           status.message);
+    // Each step has its own status, since assigning to one would copy it.
+    inlay_status checked = inlayi_check_task(context, desc);
+    if (checked.code != INLAY_OK)
+        return inlay_error(checked.code, "a task of class '%s' is refused: %s", task_class->name,
+                           checked.message);
 
     int rank = inlayi_rank_for(context, desc);
     int64_t number = context->submitted[local] + 1;
     inlayi_node *node = NULL;
     if (rank == context->transport.rank) {
-        status = inlayi_task_make(context, task_class, (size_t)desc->access_count,
-                                  (size_t)desc->after_count, desc->argument_bytes, &node);
-        if (status.code != INLAY_OK)
-            return inlayi_not_submitted(task_class, local, number, &status);
+        inlay_status made =
+            inlayi_task_make(context, task_class, (size_t)desc->access_count,
+                             (size_t)desc->after_count, desc->argument_bytes, &node);
+        if (made.code != INLAY_OK)
+            return inlayi_not_submitted(task_class, local, number, &made);
         if (desc->argument_bytes)
             memcpy(node->task.arguments, desc->arguments, desc->argument_bytes);
         node->priority = desc->priority;
@@ -223,10 +225,10 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
     bool spans_ranks = !local && context->transport.size > 1;
     if (spans_ranks)
         inlayi_note_task(context, desc, rank, number);
-    status = inlayi_connect(context, desc, rank, spans_ranks, node);
-    if (status.code != INLAY_OK) {
+    inlay_status connected = inlayi_connect(context, desc, rank, spans_ranks, node);
+    if (connected.code != INLAY_OK) {
         // Some of its messages may be in, so this is too late for a refusal.
-        status = inlayi_not_submitted(task_class, local, number, &status);
+        inlay_status status = inlayi_not_submitted(task_class, local, number, &connected);
         inlayi_report(context, INLAYI_BLAME_FAILURE, status);
         if (spans_ranks) // or the others would be sent the data that it should have changed
             inlayi_note_as(context, 0, "could not submit task %d", "", number, 0);

@@ -77,59 +77,105 @@ static inline inlayi_outcome inlayi_attempt(inlayi_worker *worker, inlayi_node *
 static inline inlayi_node *inlayi_take(inlayi_worker *worker) {
     inlay_context *context = worker->context;
     int count = context->machine.threads, self = (int)(worker - context->workers);
-    inlayi_worker *source = worker;
+    inlayi_queue *source = &worker->ready;
+    const inlayi_node *best = inlayi_queue_first(source);
     for (int step = 1; step < count; step++) {
         inlayi_worker *other = &context->workers[self + step - (self + step < count ? 0 : count)];
-        if (other->ready && (!source->ready || other->ready->priority > source->ready->priority))
-            source = other;
+        const inlayi_node *first = inlayi_queue_first(&other->ready);
+        if (first && (!best || first->priority > best->priority)) {
+            source = &other->ready;
+            best = first;
+        }
     }
     __atomic_store_n(&context->graph.ready, context->graph.ready - 1, __ATOMIC_RELAXED);
-    return inlayi_heap_pop(&source->ready);
+    return inlayi_queue_pop(source);
 }
 
-// Needs the lock, and a ready task. Lets go of the lock while the task runs.
-static inline void inlayi_run_one(inlayi_worker *worker, inlay_poller poller) {
+// Needs the lock, and a ready task. Lets go of the lock while the task runs. Returns the seconds
+// that it took, or -1 if nobody needs them: the clock costs as much as the rest of an empty task.
+static inline double inlayi_run_one(inlayi_worker *worker, inlay_poller poller) {
     inlayi_graph *graph = &worker->context->graph;
     inlayi_node *node = inlayi_take(worker);
     graph->running++;
     inlayi_wake(graph);
     inlayi_unlock(&graph->lock);
 
-    // Only placement needs times, and the clock costs as much as the rest of an empty task.
-    bool timed = node->task.placed;
+    bool placed = node->task.placed, timed = placed || worker->crowded;
     double start = timed ? inlayi_now() : 0;
     inlayi_outcome outcome = inlayi_attempt(worker, node, poller);
     double seconds = timed ? inlayi_now() - start : -1;
 
     inlayi_lock(&graph->lock);
     graph->running--;
-    inlayi_conclude(worker, node, outcome, seconds);
+    inlayi_conclude(worker, node, outcome, placed ? seconds : -1);
+    return seconds;
 }
 
-// Needs the lock. Watches for work for about as long as waking a thread takes, then sleeps.
-static inline void inlayi_worker_idle(inlayi_graph *graph) {
+// Needs the lock, and a ready task. Runs it on a worker other than the calling thread.
+//
+// While that thread is busy with the graph too, each task moves the graph between their caches, and
+// a very short one is done sooner if it is left to that thread. So a worker keeps account of what
+// its tasks took beyond that cost, and stands aside for a moment whenever the account is empty.
+static inline void inlayi_help(inlayi_worker *worker) {
+    const double cost_of_sharing = 0.5e-6;
+    inlayi_graph *graph = &worker->context->graph;
+    inlay_poller none = INLAYI_ZERO;
+    uint64_t before = graph->admitted + graph->run_by_caller;
+    double seconds = inlayi_run_one(worker, none);
+    worker->crowded = graph->admitted + graph->run_by_caller != before && !graph->caller_feeds &&
+                      graph->in_flight <= worker->context->machine.options.window;
+    if (seconds < 0)
+        return;
+    double credit = worker->credit + seconds - cost_of_sharing;
+    worker->credit = credit < 0 ? 0 : credit < INLAYI_WAKE_SECONDS ? credit : INLAYI_WAKE_SECONDS;
+    if (credit >= 0 || !worker->crowded)
+        return;
     inlayi_wake(graph);
     inlayi_unlock(&graph->lock);
-    double end = inlayi_now() + 50e-6;
-    while (__atomic_load_n(&graph->ready, __ATOMIC_RELAXED) == 0 && inlayi_now() < end)
-        sched_yield();
+    for (inlayi_spin spin = INLAYI_ZERO; inlayi_spin_on(&spin);)
+        continue;
     inlayi_lock(&graph->lock);
-    graph->sleeping_workers++;
-    while (graph->ready == 0 && !graph->stopping)
+}
+
+// Needs the lock. Watches for work for a moment, then sleeps.
+static inline void inlayi_worker_idle(inlayi_graph *graph) {
+    inlayi_spin spin = INLAYI_ZERO;
+    inlayi_wake(graph);
+    for (bool watching = true; watching && graph->ready == 0;) {
+        inlayi_unlock(&graph->lock);
+        do
+            watching = inlayi_spin_on(&spin);
+        while (watching && __atomic_load_n(&graph->ready, __ATOMIC_RELAXED) == 0);
+        inlayi_lock(&graph->lock);
+    }
+    while (graph->ready == 0 && !graph->stopping) {
+        graph->sleeping_workers++;
         pthread_cond_wait(&graph->wake_worker, &graph->lock);
-    graph->sleeping_workers--;
+        graph->sleeping_workers--;
+    }
+}
+
+// Needs the lock. The same for the calling thread, until a worker has done something.
+static inline void inlayi_caller_idle(inlayi_graph *graph) {
+    inlayi_spin spin = INLAYI_ZERO;
+    __atomic_store_n(&graph->caller_sleeps, true, __ATOMIC_RELAXED);
+    inlayi_unlock(&graph->lock);
+    while (__atomic_load_n(&graph->caller_sleeps, __ATOMIC_RELAXED) && inlayi_spin_on(&spin))
+        continue;
+    inlayi_lock(&graph->lock);
+    while (graph->caller_sleeps)
+        pthread_cond_wait(&graph->wake_caller, &graph->lock);
 }
 
 static inline void *inlayi_worker_main(void *argument) {
     inlayi_worker *worker = (inlayi_worker *)argument;
     inlayi_graph *graph = &worker->context->graph;
-    inlay_poller none = INLAYI_ZERO;
     inlayi_machine_bind_worker(&worker->context->machine);
     pthread_setspecific(worker->context->inside, worker);
     inlayi_lock(&graph->lock);
     while (!graph->stopping) {
         if (graph->ready > 0)
-            inlayi_run_one(worker, none);
+            inlayi_help(worker);
         else
             inlayi_worker_idle(graph);
     }

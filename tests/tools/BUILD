@@ -17,6 +17,24 @@ script_test(
 )
 
 script_test(
+    name = "bench_gemm_test",
+    data = [
+        "//tools/bench:gemm",
+        "//tools/bench:scripts",
+        "//tools/pblas:libinlay_pblas.so",
+        "@inlay_scalapack//:environment",
+    ],
+)
+
+script_test(
+    name = "bench_tasks_test",
+    data = [
+        "//tests/headers:all_headers",
+        "//tools/bench:tasks_sources",
+    ],
+)
+
+script_test(
     name = "scripts_test",
     data = ["//tools:scripts"],
 )

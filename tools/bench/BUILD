@@ -45,3 +45,16 @@ c_binary(
     srcs = ["halo.c"],
     deps = ["//include/inlay:inlay_mpi"],
 )
+
+# The head of tasks.c has the line that builds it.
+filegroup(
+    name = "tasks_sources",
+    srcs = glob(["tasks*"]),
+    visibility = ["//tests/tools:__pkg__"],
+)
+
+filegroup(
+    name = "scripts",
+    srcs = glob(["*.py"]),
+    visibility = ["//tests/tools:__pkg__"],
+)

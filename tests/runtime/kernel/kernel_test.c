@@ -13,6 +13,7 @@
 static const struct CMUnitTest cases[] = {
     RUN(touches_its_range_and_no_more),
     RUN(works_in_place),
+    RUN(a_built_kernel_is_known_by_its_content),
     RUN(visits_each_item_once_and_returns_from_one_only),
     RUN(no_range_passes_the_limits_of_a_grid),
     RUN(a_stencil_uses_helpers_macros_and_a_struct),

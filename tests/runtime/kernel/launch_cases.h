@@ -42,6 +42,26 @@ CASE(touches_its_range_and_no_more) {
     assert_ok(INLAY_LAUNCH(stream, axpy_twice, 0, 2, NULL, NULL));
 }
 
+// As if a library had been unloaded, and another had brought a kernel to the same address.
+CASE(a_built_kernel_is_known_by_its_content) {
+    inlayi_listed list[INLAYI_MAX_LISTED];
+    inlay_kernel kernel = axpy_twice;
+    kernel.internal.list =
+        memcpy(list, axpy_twice.internal.list, (size_t)axpy_twice.internal.count * sizeof list[0]);
+    assert_ok(inlay_prepare(device, &kernel));
+    assert_true((inlayi_known_function(device, &axpy_twice) == NULL) == device_is_host());
+    const char **texts[] = {&kernel.internal.entry, &kernel.internal.body, &list[0].text,
+                            &list[1].name, &list[2].type};
+    for (int i = 0; i < COUNT(texts); i++) {
+        const char *was = *texts[i];
+        *texts[i] = "other";
+        assert_null(inlayi_known_function(device, &kernel));
+        *texts[i] = was;
+    }
+    list[2].role = INLAYI_OUT;
+    assert_null(inlayi_known_function(device, &kernel));
+}
+
 CASE(works_in_place) {
     enum { N = 1000 };
     float *x = ramp(N);

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# The comparison of GEMMs reports what it should, and notices a wrong result. It judges no time.
+set -euo pipefail
+# shellcheck source=/dev/null
+source tests/cases.sh
+
+built=$TEST_TMPDIR
+cp tools/bench/gemm tools/pblas/libinlay_pblas.so "$built"
+
+compare() {
+    [[ ${SCALAPACK_MPI:-} == openmpi ]] || skip "it needs ScaLAPACK on Open MPI"
+    python3 -B tools/bench/compare.py --built "$built" --rounds 1 "$@"
+}
+
+reports_every_side() {
+    compare --case z,TN,130,90,200,7 --json "$built/found.json"
+    python3 - "$built/found.json" <<'END'
+import json, sys
+grids = json.load(open(sys.argv[1]))["groups"]["given"][0]["grids"]
+assert [grid["grid"] for grid in grids] == ["1x2", "2x1"]
+for grid in grids:
+    assert list(grid["sides"]) == ["inlay", "stock", "tuned", "ceiling"]
+    assert all(side["ratio"] > 0 and len(side["seconds"]) == 15 for side in grid["sides"].values())
+    assert ("tuned" in grid["missed"]) == (grid["sides"]["tuned"]["ratio"] < 1)
+END
+}
+
+notices_a_library_that_does_nothing() {
+    local output status=0
+    cc -shared -fPIC -x c - -o "$built/idle.so" <<<'void pdgemm_(void) {}'
+    output=$(compare --case d,NN,200,200,200,16 --library "$built/idle.so" 2>&1) || status=$?
+    ((status != 77)) || skip "$output"
+    [[ $status == 1 && $output == *"idle.so: "*" elements are wrong"* ]] || fail "$status: $output"
+}
+
+check reports_every_side reports_every_side
+check notices_a_library_that_does_nothing notices_a_library_that_does_nothing
+finish

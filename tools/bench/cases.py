@@ -1,0 +1,85 @@
+"""The products that compare.py times, and the targets that Inlay is held to."""
+
+import re
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Case:
+    """One product. A target of 0 is none."""
+
+    m: int
+    n: int
+    k: int
+    block: int = 64
+    type: str = "d"
+    transposes: str = "NN"
+    shift: int = 0  # misaligns the operands; see gemm.c
+    tcp: bool = False
+    ranks: int = 2
+    threads: int = 1
+    peers: tuple[str, ...] = ("tuned",)
+    over_peers: float = 1  # the least ratio to each peer...
+    slack: float = 0  # ...unless Inlay is within so many seconds of it
+    of_ceiling: float = 0
+
+    @property
+    def flops(self) -> int:
+        return (8 if self.type in "cz" else 2) * self.m * self.n * self.k
+
+    @property
+    def name(self) -> str:
+        square = self.m == self.n == self.k
+        words = [f"N={self.n}" if square else f"{self.m}x{self.n}x{self.k}"]
+        words += [self.transposes] * (self.transposes != "NN")
+        words += [f"block {self.block}"] * (self.ranks > 1)
+        words += [f"shifted {self.shift}"] * (self.shift > 0)
+        return f"{self.type} " + ", ".join(words)
+
+
+def square(n: int, block: int = 64) -> Case:
+    return Case(n, n, n, block)
+
+
+def parse(text: str) -> Case:
+    """Reads a case such as d,TN,512,512,8192,64."""
+    found = re.fullmatch(r"([sdcz]),([NT][NT])((?:,[1-9][0-9]{0,5}){4})", text)
+    if not found:
+        raise ValueError(text)
+    m, n, k, block = map(int, found[3].split(",")[1:])
+    return Case(m, n, k, block, found[1], found[2], peers=("stock", "tuned"))
+
+
+TABLE = [
+    *(square(4096, block) for block in (256, 64, 32, 7, 1)),
+    square(1940, 320),
+    square(512),
+    Case(512, 512, 131072, transposes="TN"),
+    Case(8192, 8192, 128),
+]
+
+SMALL = [(8, 64), (32, 64), (64, 64), (128, 64), (8, 2), (16, 4), (32, 8), (64, 16), (128, 32)]
+
+GROUPS = {
+    "shapes": [
+        replace(
+            case,
+            peers=("stock", "tuned"),
+            over_peers=1.15 if case.k > case.n else 1,
+            of_ceiling=0.9 if case.n == case.k == 512 else 0.97,
+        )
+        for case in TABLE
+    ],
+    "tcp": [replace(case, tcp=True) for case in TABLE],
+    "types": [replace(square(2048), type=letter) for letter in "scz"],
+    "misaligned": [replace(square(2048), shift=5, transposes=turn) for turn in ("NN", "NT")],
+    "small": [
+        replace(square(*size), peers=("stock",), over_peers=1 / 1.05, slack=1e-6) for size in SMALL
+    ],
+    "threads": [replace(square(4096), ranks=1, threads=2, peers=(), of_ceiling=1)],
+    "kernel": [
+        replace(case, type=letter, ranks=1, peers=(), of_ceiling=1)
+        for letter in "sdcz"
+        for case in (Case(2048, 1024, 512), Case(1000, 1000, 1000, transposes="TT"))
+    ],
+}

@@ -1,0 +1,209 @@
+"""Times Inlay, at its defaults and through p?gemm, in turn with its peers. Every result is checked.
+
+A ratio above 1 means that Inlay is faster; it is the median of the rounds' own ratios. A spread is
+the range of Inlay's times over their median. The status is 1 if a program fails or a result is
+wrong, and 2 on bad usage. A missed target is only reported.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from cases import GROUPS, Case, parse
+
+Json = dict[str, Any]
+OTHER_GROUPS = ["lu", "tasks"]
+LU_SIZE, LU_BLOCK = 3000, 64
+
+
+def run(command: list[str], folder: str | None = None, **variables: str) -> str:
+    settings = {name: value for name, value in os.environ.items() if not name.startswith("INLAY_")}
+    settings |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    settings |= {"OPENBLAS_NUM_THREADS": "1", "INLAY_BACKENDS": "cpu"} | variables
+    done = subprocess.run(command, cwd=folder, env=settings, stdout=subprocess.PIPE, text=True)
+    if done.returncode != 0:
+        sys.exit(f"compare: status {done.returncode} from: {' '.join(command)}")
+    return done.stdout
+
+
+def launcher(ranks: int, threads: int = 1, tcp: bool = False) -> list[str]:
+    binding = "core:overload-allowed" if threads == 1 else "none"
+    command = f"mpirun -n {ranks} --oversubscribe --bind-to {binding} --mca pml ob1"
+    command += f" --mca btl {'tcp' if tcp else 'vader'},self"
+    return f"{command} --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo".split()
+
+
+def ratio(theirs: list[float], ours: list[float]) -> float:
+    return round(median(a / b for a, b in zip(theirs, ours, strict=True)), 4)
+
+
+def figure(seconds: list[float], ours: list[float]) -> Json:
+    spread = round((max(seconds) - min(seconds)) / median(seconds), 3)
+    return {
+        "seconds": seconds,
+        "median": median(seconds),
+        "spread": spread,
+        "ratio": ratio(seconds, ours),
+    }
+
+
+def judge(case: Case, grid: Json, ceiling: list[float], better: bool) -> None:
+    """Adds the share of the ceiling, with the allowances that the target makes, and the misses."""
+    ours = grid["sides"]["inlay"]
+    allowed = [
+        alone * grid["imbalance"] + (0 if better else moving)
+        for alone, moving in zip(ceiling, grid["transfer"], strict=True)
+    ]
+    grid["of_allowed_ceiling"] = ratio(allowed, ours["seconds"])
+    grid["missed"] = ["ceiling"] * (grid["of_allowed_ceiling"] < case.of_ceiling) + [
+        peer
+        for peer in case.peers
+        if grid["sides"][peer]["ratio"] < case.over_peers
+        and not 0 < ours["median"] - grid["sides"][peer]["median"] <= case.slack
+    ]
+
+
+def time_gemm(case: Case, options: argparse.Namespace) -> Json:
+    # Short products are the noisiest, and have time for more rounds.
+    rounds = options.rounds * min(max(round(5e10 / case.flops), 1), 15)
+    others = [*case.peers, *options.library]
+    numbers = (case.m, case.n, case.k, case.block, case.shift, rounds)
+    command = [f"{options.built}/gemm", options.scalapack, case.type, case.transposes]
+    command += [*map(str, numbers), f"{options.built}/libinlay_pblas.so", *others]
+    threads = str(case.threads)
+    variables = {"OPENBLAS_NUM_THREADS": threads, "INLAY_THREADS": threads}
+    if case.ranks == case.threads == 1:
+        variables["INLAY_BLAS"] = "builtin"
+    found: Json = json.loads(
+        run(launcher(case.ranks, case.threads, case.tcp) + command, **variables)
+    )
+    fastest = min(median(grid["sides"][0]) for grid in found["grids"])
+    for grid in found["grids"]:
+        times = dict(zip(["inlay", *others], grid["sides"], strict=True))
+        times["ceiling"] = found["ceiling"]
+        grid["sides"] = {name: figure(each, times["inlay"]) for name, each in times.items()}
+        judge(case, grid, found["ceiling"], median(times["inlay"]) == fastest)
+    return {"name": case.name, "flops": case.flops, "grids": found["grids"]}
+
+
+def factorise(tester: Path, preload: str) -> list[float]:
+    """The seconds of Netlib's LU on each grid. The tester checks its own residuals."""
+    lines = f"'' '' '' 6 1 {LU_SIZE} {LU_SIZE} 1 {LU_BLOCK} 1 1 1 1 2 1,2 2,1 1.0 F"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "LU.dat").write_text("\n".join(lines.split()) + "\n")
+        output = run([*launcher(2), "env", f"LD_PRELOAD={preload}", str(tester)], folder)
+    rates = re.findall(r"^WALL .* ([0-9.]+) PASSED", output, re.MULTILINE)
+    if len(rates) != 2:
+        sys.exit(f"compare: Netlib's LU did not pass:\n{output}")
+    return [2 / 3 * LU_SIZE**3 / float(rate) / 1e6 for rate in rates]
+
+
+def time_lu(options: argparse.Namespace) -> Json:
+    testers = sorted(Path("/usr/lib").glob("*/scalapack/openmpi-tests/xdlu"))
+    if not testers:
+        sys.exit("compare: there is no xdlu; install scalapack-mpi-test")
+    preloads = {"inlay": f"{options.built}/libinlay_pblas.so", "stock": ""}
+    rounds = [
+        {name: factorise(testers[0], preload) for name, preload in preloads.items()}
+        for _ in range(options.rounds)
+    ]
+    grids = []
+    for index, grid in enumerate(["1x2", "2x1"]):
+        times = {name: [each[name][index] for each in rounds] for name in preloads}
+        sides = {name: figure(each, times["inlay"]) for name, each in times.items()}
+        missed = ["stock"] * (sides["stock"]["ratio"] < 1 / 1.05)
+        grids.append({"grid": grid, "sides": sides, "missed": missed})
+    return {
+        "name": f"LU N={LU_SIZE}, block {LU_BLOCK}",
+        "flops": 2 * LU_SIZE**3 // 3,
+        "grids": grids,
+    }
+
+
+def print_case(found: Json) -> None:
+    for grid in found["grids"]:
+        ours = grid["sides"]["inlay"]
+        line = f"{found['name']:36} {grid['grid']} {1e3 * ours['median']:10.4g} ms"
+        line += (
+            f" {found['flops'] / ours['median'] / 1e9:6.1f} GFLOP/s  spread {ours['spread']:4.0%}"
+        )
+        for name, side in list(grid["sides"].items())[1:]:
+            line += f"  {Path(name).name} {side['ratio']:.2f}"
+        if "of_allowed_ceiling" in grid:
+            line += f" (allowed {grid['of_allowed_ceiling']:.2f})"
+        print(line + "".join(f"  MISSED {name}" for name in grid["missed"]), flush=True)
+
+
+def print_tasks(found: Json) -> None:
+    for peer, why in found["left_out"].items():
+        print(f"{peer} was left out: {why}")
+    for case in found["cases"]:
+        ours, stencil = case["inlay"], case["pattern"] == "stencil"
+        name = case["pattern"] + f" of {case['kernel_microseconds']} us" * stencil
+        line = f"{name:20} {case['workers']} workers {ours['microseconds']:8.3f} us a task"
+        line += f"  spread {ours['spread']:4.0%}"
+        for peer in sorted({"starpu", "openmp"} & case.keys(), reverse=True):
+            line += f"  {peer} {case[peer]['times_inlay']:.2f}"
+        if stencil:
+            line += f"  of peak {ours['share_of_peak']:.2f}"
+            line += "  MISSED peak" * (case["kernel_microseconds"] >= 2 > 4 * ours["share_of_peak"])
+        elif "starpu" in case:
+            line += "  MISSED starpu" * (case["starpu"]["times_inlay"] < 20)
+        print(line)
+    milliseconds = found["open_and_close"]["microseconds"] / 1e3
+    print(
+        f"opening and closing a context: {milliseconds:.2f} ms" + "  MISSED" * (milliseconds >= 5)
+    )
+
+
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/bench/compare", description=__doc__)
+    add = parser.add_argument
+    names = [*GROUPS, *OTHER_GROUPS]
+    add("--only", nargs="+", choices=names, metavar="GROUP", help="of " + ", ".join(names))
+    add("--case", action="append", type=parse, default=[], help="such as d,TN,M,N,K,BLOCK")
+    add("--library", action="append", default=[], help="the path of another p?gemm to time")
+    add("--scalapack", default="libscalapack-openmpi.so", help="default: %(default)s")
+    add("--rounds", type=int, choices=range(1, 51), default=5, metavar="N", help="default: 5")
+    add("--json", type=argparse.FileType("w"), metavar="FILE", help="write every figure there")
+    add("--built", required=True, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    options.only = options.only or ([] if options.case else names)
+    options.library = [os.path.abspath(path) for path in options.library]
+    for path in options.library:
+        if not os.path.isfile(path):
+            parser.error(f"there is no library {path}")
+    return options
+
+
+def main() -> None:
+    options = read_options()
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    report: Json = {"processor": processor[1] if processor else "unknown", "groups": {}}
+    print("Ratios above 1 mean that Inlay is faster.")
+    groups = GROUPS | {"given": options.case}
+    for group in options.only + ["given"] * bool(options.case):
+        print(f"\n{group}", flush=True)
+        if group == "tasks":
+            command = [f"{options.built}/tasks", "--json", "--runs", str(options.rounds)]
+            report["tasks"] = json.loads(run(command))
+            print_tasks(report["tasks"])
+            continue
+        timed = (time_gemm(case, options) for case in groups.get(group, []))
+        for found in [time_lu(options)] if group == "lu" else timed:
+            print_case(found)
+            report["groups"].setdefault(group, []).append(found)
+    if options.json:
+        json.dump(report, options.json)
+        options.json.write("\n")
+
+
+if __name__ == "__main__":
+    main()
