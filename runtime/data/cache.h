@@ -18,11 +18,11 @@ typedef struct inlayi_cache {
 
 // On failure, close the cache.
 static inline inlay_status inlayi_cache_open(inlayi_cache *cache, inlay_device *device,
-                                             int64_t limit) {
+                                             int64_t limit, inlayi_crew *crew) {
     cache->pool.device = device;
     cache->pool.limit = limit;
-    INLAY_TRY(inlayi_lane_open(&cache->up, device, INLAYI_FROM_HOME));
-    return inlayi_lane_open(&cache->down, device, INLAYI_TO_HOME);
+    INLAY_TRY(inlayi_lane_open(&cache->up, device, INLAYI_FROM_HOME, crew));
+    return inlayi_lane_open(&cache->down, device, INLAYI_TO_HOME, crew);
 }
 
 static inline bool inlayi_cache_is_busy(const inlayi_cache *cache) {

@@ -7,11 +7,12 @@
 #ifndef INLAYI_DATA_JOURNAL_H
 #define INLAYI_DATA_JOURNAL_H
 
-#include "array.h"
+#include "crew.h"
 
 // What the logs of all of a rank's GPUs share.
 typedef struct inlayi_journal {
     inlayi_pool *memory;
+    inlayi_crew *crew;
     int64_t budget, bytes, peak;
     bool cramped; // something waits for room
     int64_t checkpoints;
@@ -175,7 +176,8 @@ static inline void inlayi_array_vacate(inlayi_array *array) {
     int64_t bytes = inlayi_array_bytes(array);
     value->place.home = NULL;
     if (inlayi_pool_take(value->journal->memory, bytes, &block).code == INLAY_OK)
-        inlayi_array_shuttle(array, INLAYI_FROM_HOME, 0, bytes, block->address);
+        inlayi_crew_shuttle(value->journal->crew, array, INLAYI_FROM_HOME, 0, bytes,
+                            block->address);
     inlayi_array_redeem(array, block);
 }
 

@@ -72,15 +72,33 @@ static inline int64_t inlayi_device_bytes(const inlayi_plan *plan) {
                (inlayi_panel_bytes(plan, INLAYI_A) + inlayi_panel_bytes(plan, INLAYI_B));
 }
 
+// What keeps a GPU busy, which is less. Tiles are taken a column at a time, so a panel of B is soon
+// done with: one is in use while two arrive.
+static inline int64_t inlayi_device_need(const inlayi_plan *plan) {
+    int64_t columns = plan->cuts[INLAYI_N].sweep;
+    int64_t spared = inlayi_min(2, plan->cuts[INLAYI_K].rounds) * columns - 3;
+    return inlayi_device_bytes(plan) -
+           inlayi_max(0, spared) * (inlayi_panel_bytes(plan, INLAYI_B) / columns);
+}
+
+// A block of C goes up to a GPU during its first step, and home during its last, so those must take
+// as long as that. Panels from other ranks are thinner, and leave their room to the recovery log.
+static inline int64_t inlayi_gpu_depth(const inlayi_plan *plan) {
+    return plan->operands[INLAYI_A].stays && plan->operands[INLAYI_B].stays ? 8192 : 2048;
+}
+
 static inline void inlayi_cut_steps(inlayi_plan *plan, int64_t depth) {
     inlayi_cut *k = &plan->cuts[INLAYI_K];
     inlayi_cut_into(k, inlayi_max(1, inlayi_divide_up(inlayi_largest_share(k->lanes), depth)), 1,
                     INLAYI_STEP_UNIT);
 }
 
-static inline void inlayi_cut_side(inlayi_cut *cut, int64_t sweeps, int64_t tiles) {
+// A GPU's BLAS works on squares of 128, and takes as long over a part of one.
+static inline void inlayi_cut_side(inlayi_plan *plan, int side, int64_t sweeps, int64_t tiles) {
+    inlayi_cut *cut = &plan->cuts[side];
     int64_t size = inlayi_largest_share(cut->lanes) / inlayi_max(1, sweeps * tiles);
-    inlayi_cut_into(cut, sweeps, tiles, size > 1024 ? INLAYI_WHOLE_SLIVERS : INLAYI_LEAST_SIDE);
+    int64_t unit = plan->gpus ? 128 : INLAYI_WHOLE_SLIVERS;
+    inlayi_cut_into(cut, sweeps, tiles, size > 1024 ? unit : INLAYI_LEAST_SIDE);
 }
 
 // Large tiles spend the least on packing and on tasks; there must be enough for every worker. Room
@@ -94,7 +112,7 @@ static inline void inlayi_cut_tiles(inlayi_plan *plan, const inlayi_resources *r
     int64_t tiles[2];
     for (int i = INLAYI_M; i <= INLAYI_N; i++) {
         tiles[i] = inlayi_divide_up(inlayi_largest_share(cuts[i].lanes), sweeps[i] * largest);
-        inlayi_cut_side(&cuts[i], sweeps[i], tiles[i]);
+        inlayi_cut_side(plan, i, sweeps[i], tiles[i]);
     }
     for (;;) {
         int longer = cuts[INLAYI_M].size > cuts[INLAYI_N].size ? INLAYI_M : INLAYI_N;
@@ -104,14 +122,15 @@ static inline void inlayi_cut_tiles(inlayi_plan *plan, const inlayi_resources *r
         if (!few && !large)
             return;
         tiles[longer] *= 2;
-        inlayi_cut_side(&cuts[longer], sweeps[longer], tiles[longer]);
+        inlayi_cut_side(plan, longer, sweeps[longer], tiles[longer]);
     }
 }
 
 // Takes a little off the longer side of a sweep; false if both are as short as `least`.
 static inline bool inlayi_shrink_sweep(const inlayi_plan *plan, int64_t sweeps[2], int64_t least) {
-    int longer =
-        inlayi_sweep_side(plan, INLAYI_M) > inlayi_sweep_side(plan, INLAYI_N) ? INLAYI_M : INLAYI_N;
+    int64_t excess = inlayi_sweep_side(plan, INLAYI_M) - inlayi_sweep_side(plan, INLAYI_N);
+    // Of equal sides, the rows cost a GPU more room.
+    int longer = excess > 0 || (excess == 0 && plan->gpus) ? INLAYI_M : INLAYI_N;
     if (inlayi_sweep_side(plan, longer) <= least)
         return false;
     sweeps[longer] += 1 + sweeps[longer] / 16;
@@ -152,7 +171,7 @@ static inline bool inlayi_fit_for(inlayi_plan *plan, const inlayi_resources *res
     int64_t room = inlayi_pool_limit(plan) - plan->limit / 16, memory = resources->gpu_memory;
     int64_t sweeps[2];
     plan->gpus = gpus;
-    inlayi_cut_steps(plan, gpus ? 2048 : 2 * resources->kernel_depth);
+    inlayi_cut_steps(plan, gpus ? inlayi_gpu_depth(plan) : 2 * resources->kernel_depth);
     for (int i = INLAYI_M; i <= INLAYI_N; i++) {
         // C travels in several sweeps, so that its sums overlap the next products.
         bool streams = plan->operands[plan->anchor].depth == i && plan->algorithm != INLAY_SPLIT_K;
@@ -162,7 +181,7 @@ static inline bool inlayi_fit_for(inlayi_plan *plan, const inlayi_resources *res
     for (;;) {
         inlayi_cut_tiles(plan, resources, sweeps);
         plan->workspace = inlayi_host_bytes(plan);
-        bool on_gpu = !gpus || inlayi_device_bytes(plan) <= memory - memory / 16;
+        bool on_gpu = !gpus || inlayi_device_need(plan) <= memory - memory / 16;
         if (!on_gpu && inlayi_save_device_memory(plan, sweeps, memory))
             continue;
         if (plan->workspace <= room || !inlayi_save_host_memory(plan, resources, sweeps, room))

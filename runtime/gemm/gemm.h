@@ -6,6 +6,7 @@
 #include "planner.h"
 #include "sweep.h"
 #include "tasks.h"
+#include "whole.h"
 
 static inline const char *inlayi_operand_name(int operand) {
     static const char *const names[] = {"A", "B", "C"};
@@ -132,8 +133,14 @@ static inline inlay_status inlayi_agree_on_packing(inlay_context *context,
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_run_gemm(inlay_context *context, inlayi_sweeper *sweeper) {
-    INLAY_TRY(inlayi_agree_on_packing(context, sweeper));
+static inline inlay_status inlayi_carry_out(inlayi_tasker *tasker, inlayi_sweeper *sweeper) {
+    if (inlayi_is_all_on_one_gpu(sweeper->plan, tasker->devices)) {
+        inlay_status status =
+            inlayi_multiply_whole(tasker->context, sweeper->desc, tasker->devices[INLAYI_C]);
+        if (status.code != INLAY_DECLINED)
+            return status;
+    }
+    INLAY_TRY(inlayi_agree_on_packing(tasker->context, sweeper));
     return inlayi_run_sweeps(sweeper);
 }
 
@@ -144,7 +151,7 @@ INLAY_API inlay_status inlay_gemm(inlay_context *context, const inlay_gemm_desc 
     inlay_status status =
         inlayi_wait_after(context, "GEMM", inlayi_prepare_gemm(context, desc, &tasker, &sweeper));
     if (status.code == INLAY_OK && sweeper.plan)
-        status = inlayi_wait_after(context, "GEMM", inlayi_run_gemm(context, &sweeper));
+        status = inlayi_wait_after(context, "GEMM", inlayi_carry_out(&tasker, &sweeper));
     inlayi_sweeper_close(&sweeper);
     inlayi_tasker_close(&tasker);
     inlayi_leave(context);

@@ -36,6 +36,7 @@ static inline void inlayi_context_free(inlay_context *context) {
         inlayi_workers_stop(context);
     for (int device = 1; context->gpus && device < context->machine.device_count; device++)
         inlayi_gpu_close(&context->gpus[device]);
+    inlayi_crew_close(&context->crew);
     if (context->exchange.offers)
         inlayi_exchange_abort(context);
     if (!context->exchange.dangling)
@@ -83,6 +84,7 @@ static inline inlay_status inlayi_context_make(const inlayi_transport *transport
     context->machine = *machine;
     context->scratch.device = machine->devices[INLAYI_CPU];
     context->scratch.limit = INT64_MAX;
+    inlayi_crew_open(&context->crew, machine->threads, &context->machine.cores);
     inlayi_journal_open(context);
     context->workers = INLAYI_NEW(inlayi_worker, machine->threads);
     context->gpus = INLAYI_NEW(inlayi_gpu, machine->device_count);

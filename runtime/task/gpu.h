@@ -25,7 +25,7 @@ static inline inlay_status inlayi_gpu_set_up(inlay_context *context, int device)
     }
     INLAY_TRY(inlay_available(gpu->device, &available));
     return inlayi_cache_open(&gpu->cache, gpu->device,
-                             inlayi_gpu_memory_limit(context, device, available));
+                             inlayi_gpu_memory_limit(context, device, available), &context->crew);
 }
 
 // May be called twice.

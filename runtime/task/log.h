@@ -11,6 +11,7 @@ enum { INLAYI_LOG_LENGTH = 8192 };
 static inline void inlayi_journal_open(inlay_context *context) {
     const inlayi_machine *machine = &context->machine;
     context->journal.memory = &context->scratch;
+    context->journal.crew = &context->crew;
     context->journal.budget =
         machine->options.recovery_memory
             ? machine->options.recovery_memory

@@ -24,7 +24,7 @@ enum {
     INLAYI_MAX_DEVICES = 1 + INLAY_MAX_GPUS,
     INLAYI_MAX_BODIES = 64,
     INLAYI_TASK_SIZES = 16, // each eight times the last
-    INLAYI_GPU_DEPTH = 8 // tasks that a GPU is given ahead, so that their copies overlap its work
+    INLAYI_GPU_DEPTH = 16 // tasks that a GPU is given ahead, so that their copies overlap its work
 };
 
 // What recent tasks of one size took, with older ones fading.
@@ -255,6 +255,7 @@ struct inlay_context {
     uint64_t planned_at;   // the graph's `finished` when placement last looked
     inlayi_gpu *gpus;      // by device index; the CPU's entry is unused
 
+    inlayi_crew crew;
     inlayi_journal journal;
     int recoveries;       // that are under way
     inlayi_list marooned; // ready tasks that are kept from placement by stranded data

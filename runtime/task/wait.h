@@ -10,8 +10,8 @@ static inline void inlayi_trim(inlay_context *context, int64_t keep) {
         inlayi_pool_trim(&context->scratch, keep);
     for (int device = 1; device < context->machine.device_count; device++) {
         inlayi_cache *cache = &context->gpus[device].cache;
-        inlayi_pool_trim(&cache->down.docks, keep);
-        if (cache->loans == 0) // a lost GPU's memory counts as free
+        inlayi_pool_trim(&cache->down.docks, 2 * keep); // pinning is far slower than copying
+        if (cache->loans == 0)                          // a lost GPU's memory counts as free
             inlayi_pool_trim(&cache->pool, keep);
     }
 }

@@ -11,6 +11,10 @@ package(
 c_library(
     name = "probe",
     hdrs = ["probe.h"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools/bench:__pkg__",
+    ],
 )
 
 c_library(
@@ -37,6 +41,7 @@ c_library(
     name = "face_headers",
     hdrs = glob([
         "common/*.h",
+        "cuda/*.h",
         "hip/*.h",
         "twin/*.h",
     ]),

@@ -15,6 +15,7 @@
 //   INLAY_SIM_MANAGED         0: the devices have no managed memory
 //   INLAY_SIM_FIRST_SM        what the first CUDA device says it is, such as 70; it stays an sm_90
 //   INLAY_SIM_HIDE            "blas", "compiler" or both: that library lacks a symbol
+//   INLAY_SIM_MODEL           1: CUDA and HIP run no work, and keep the time of core/model.c
 //   INLAY_SIM_COMPILERS       "real": the real NVRTC or hiprtc must accept each source too
 //
 // ze/face.h lists those of Level Zero alone.
@@ -50,6 +51,14 @@ typedef struct sim_counters {
     int64_t stream_waits, event_waits; // Level Zero waits only for events
 } sim_counters;
 
+typedef enum sim_engine { SIM_COMPUTE, SIM_UPLOAD, SIM_DOWNLOAD } sim_engine;
+enum { SIM_ENGINES = SIM_DOWNLOAD + 1 };
+
+// Modelled seconds since the process started, and those that a device's engines have been given.
+typedef struct sim_times {
+    double now, busy[SIM_ENGINES];
+} sim_times;
+
 // `device` counts the visible devices from 0.
 typedef struct sim_probe {
     sim_counters (*counters)(int device);
@@ -64,6 +73,12 @@ typedef struct sim_probe {
     void *(*reach)(const void *address, size_t bytes, bool written);
     // Puts one that works in its place. Nothing may be open on it.
     void (*replace)(int device);
+
+    // With INLAY_SIM_MODEL. The host says that it has worked for so long, or that it has nothing to
+    // do until some work that it has polled for is complete.
+    sim_times (*times)(int device);
+    void (*spend)(double seconds);
+    void (*idle)(void);
 } sim_probe;
 
 // NULL unless `library` is loaded and is a simulated driver. Pass a backend's `found.library`, or

@@ -86,6 +86,11 @@ SERIAL = "//tools/cli:inlay_without_mpi" if MPI else "//tools/cli:inlay"
 ]]
 
 script_test(
+    name = "gpu_model_test",
+    data = ["//tools/bench:gpu_model"] + SIMULATED,
+)
+
+script_test(
     name = "gpu_check_test",
     data = [
         "own_gemm.c",
@@ -94,8 +99,7 @@ script_test(
         "//tests/runtime/kernel:sources",
         "//tests/support:test.h",
         "//tools:gpu-check",
-        "//tools/bench:gpu.c",
-        "//tools/bench:recovery.c",
+        "//tools/bench:gpu_check_sources",
         "//tools/cli:sources",
     ] + SIMULATED,
 )

@@ -35,8 +35,9 @@ stand_in() {
 }
 
 check passes_and_says_simulated gives cuda 0 \
-    "GPU*simulated*conformance*passed*kernels*passed*own GEMM*passed*pool*passed*GB/s*BLAS*\
-own kernel*of the ceiling*ordinary memory*of the ceiling*out of core*of the ceiling*\
+    "GPU*simulated*conformance*passed*kernels*passed*own GEMM*passed*pool*passed*\
+inlay_copy*of the driver's*INLAY_LAUNCH*GB/s*BLAS*own kernel*of the ceiling*on the device*\
+cuBLASXt*pinned*times as fast*cuBLASXt*ordinary*times as fast*ordinary, 1/4 pool*of the ceiling*\
 beta = 1*of the time without it*traps*passed*6 tasks were replayed"
 stand_in true conformance kernels own_gemm
 check checks_each_vendor_and_skips_what_is_lacking gives 'hip,ze --hide compiler' 0 \

@@ -2,7 +2,27 @@ load("//tools/bazel:cc.bzl", "c_binary")
 
 c_binary(
     name = "gpu",
-    srcs = ["gpu.c"],
+    srcs = [
+        "gpu.c",
+        "gpu_xt.h",
+    ],
+    deps = ["//include/inlay"],
+)
+
+c_binary(
+    name = "gpu_model",
+    testonly = True,
+    srcs = ["gpu_model.c"],
+    visibility = ["//tests/tools:__pkg__"],
+    deps = [
+        "//include/inlay",
+        "//tests/drivers:probe",
+    ],
+)
+
+c_binary(
+    name = "gpu_calls",
+    srcs = ["gpu_calls.c"],
     deps = ["//include/inlay"],
 )
 
@@ -12,10 +32,16 @@ c_binary(
     deps = ["//include/inlay"],
 )
 
-exports_files([
-    "gpu.c",
-    "recovery.c",
-])
+filegroup(
+    name = "gpu_check_sources",
+    srcs = [
+        "gpu.c",
+        "gpu_calls.c",
+        "gpu_xt.h",
+        "recovery.c",
+    ],
+    visibility = ["//tests/tools:__pkg__"],
+)
 
 c_binary(
     name = "gemm",

@@ -1,9 +1,9 @@
 // Times one GPU: its copies, its GEMM on operands that are already there, Inlay's own kernel beside
-// that, and inlay_gemm on operands in host memory: as it is, out of core, and without recovery.
-// Each figure is the median of three runs after one that is not timed, and each product is checked.
-// It is in double, or in float without fp64.
+// that, and inlay_gemm: on the device, and from host memory beside cuBLASXt, out of core, and
+// without recovery. Each figure is the median of three runs after one that is not timed, and each
+// product is checked. It is in double, or in float without fp64.
 //
-//     gpu [N]      default: 16384, halved until the matrices fit easily
+//     gpu [N]      default: 32768, halved until the matrices fit easily
 //
 // Exits with 1 if there is no GPU or anything fails, 2 on bad usage.
 #include <math.h>
@@ -11,6 +11,7 @@
 #include <inlay/inlay.h>
 
 #include "runtime/os/memory.h"
+#include "tools/bench/gpu_xt.h"
 
 enum { A, B, C, MATRICES };
 
@@ -22,8 +23,9 @@ typedef struct bench {
     int64_t n;
     // An allocation for each matrix, since some drivers give at most 4 GiB at once.
     void *host[MATRICES], *pinned[MATRICES], *device[MATRICES];
-    void *const *operands; // `host` or `pinned`
+    void *const *operands; // one of those
     double beta;
+    xt peer;
 } bench;
 
 typedef inlay_status action(const bench *b);
@@ -80,7 +82,11 @@ static inlay_matrix describe(const bench *b, int matrix) {
     return (inlay_matrix){b->type, b->n, b->n, .local = b->operands[matrix]};
 }
 
-static inlay_status multiply_from_host(const bench *b) {
+static inlay_status multiply_by_xt(const bench *b) {
+    return xt_multiply(&b->peer, (size_t)b->n, b->operands);
+}
+
+static inlay_status multiply_by_inlay(const bench *b) {
     inlay_gemm_desc gemm = {.alpha = {1, 0},
                             .beta = {b->beta, 0},
                             .a = describe(b, A),
@@ -200,17 +206,65 @@ static inlay_status time_kernels(const bench *b, double *ceiling) {
     return inlay_ok();
 }
 
-static inlay_status time_gemm(bench *b, void *const *operands, const char *memory, double ceiling) {
-    double seconds = 0;
+static inlay_status time_gemm(bench *b, void *const *operands, const char *memory, double ceiling,
+                              double *seconds) {
     inlay_device_statistics cpu = {0};
     b->operands = operands;
-    INLAY_TRY(measure(b, multiply_from_host, &seconds));
-    INLAY_TRY(check_and_spoil(b, operands));
+    if (operands == b->device) {
+        INLAY_TRY(time_on_device(b, multiply_by_inlay, seconds));
+    } else {
+        INLAY_TRY(measure(b, multiply_by_inlay, seconds));
+        INLAY_TRY(check_and_spoil(b, operands));
+    }
     INLAY_TRY(inlay_get_device_statistics(b->context, 0, &cpu));
     if (cpu.tasks > 0)
         return inlay_error(INLAY_FAILED, "%" PRId64 " tasks fell back to the CPU", cpu.tasks);
     print_label("inlay_gemm", memory);
-    print_share(b, seconds, ceiling);
+    print_share(b, *seconds, ceiling);
+    return inlay_ok();
+}
+
+// One run at each setting picks the best, which is then measured as Inlay was.
+static inlay_status time_xt(bench *b, const char *memory, double inlay_seconds) {
+    double best = INFINITY;
+    int best_block = 0, best_pins = 0;
+    for (int block = 2048; block <= 16384; block *= 2) {
+        for (int pins = 0; pins <= (b->operands == b->host); pins++) {
+            INLAY_TRY(xt_tune(&b->peer, block, pins));
+            double start = inlayi_now();
+            inlay_status status = multiply_by_xt(b); // a block may be too large for the card
+            double seconds = inlayi_now() - start;
+            if (status.code == INLAY_OK && seconds < best) {
+                best = seconds;
+                best_block = block;
+                best_pins = pins;
+            }
+        }
+    }
+    INLAY_TRY(xt_tune(&b->peer, best_block ? best_block : 1024, best_pins));
+    INLAY_TRY(measure(b, multiply_by_xt, &best));
+    INLAY_TRY(check_and_spoil(b, b->operands));
+    print_label("cuBLASXt", memory);
+    printf("%.0f GFLOP/s with blocks of %d%s: Inlay is %.2f times as fast\n", gflops(b, best),
+           best_block, best_pins ? ", pinning" : "", best / inlay_seconds);
+    return inlay_ok();
+}
+
+static inlay_status time_from_host(bench *b, void *const *operands, const char *memory,
+                                   double ceiling) {
+    double seconds = 0;
+    INLAY_TRY(time_gemm(b, operands, memory, ceiling, &seconds));
+    if (strcmp(b->gpu->info.backend, "cuda") != 0 || b->type != INLAY_DOUBLE)
+        return inlay_ok();
+    b->peer = (xt){0};
+    inlay_status status = xt_open(b->gpu, &b->peer);
+    if (status.code == INLAY_OK)
+        status = time_xt(b, memory, seconds);
+    xt_close(&b->peer);
+    if (status.code != INLAY_NO_LIBRARY)
+        return status;
+    print_label("cuBLASXt", memory);
+    printf("skipped: %s\n", status.message);
     return inlay_ok();
 }
 
@@ -226,11 +280,14 @@ static inlay_status reopen(const bench *b, inlay_options options, bench *other) 
 
 static inlay_status time_out_of_core(const bench *b, double ceiling) {
     bench tight;
+    double seconds = 0;
     inlay_device_statistics gpu = {0};
     int64_t pool = MATRICES * matrix_bytes(b) / 4;
     inlay_status status = reopen(b, (inlay_options){.device_memory = pool}, &tight);
     if (status.code == INLAY_OK)
-        status = time_gemm(&tight, b->host, "out of core, 1/4 pool", ceiling);
+        status = time_gemm(&tight, b->pinned, "pinned, 1/4 pool", ceiling, &seconds);
+    if (status.code == INLAY_OK)
+        status = time_gemm(&tight, b->host, "ordinary, 1/4 pool", ceiling, &seconds);
     if (status.code == INLAY_OK)
         status = inlay_get_device_statistics(tight.context, 1, &gpu);
     if (status.code == INLAY_OK && gpu.peak_memory > pool)
@@ -249,7 +306,7 @@ static inlay_status compare_recovery(bench *pair, double beta) {
         b->beta = beta;
         memset(b->host[C], 0, (size_t)matrix_bytes(b));
         double start = inlayi_now();
-        INLAY_TRY(multiply_from_host(b));
+        INLAY_TRY(multiply_by_inlay(b));
         if (run >= 2)
             least[run % 2] = fmin(least[run % 2], inlayi_now() - start);
         INLAY_TRY(check_and_spoil(b, b->host));
@@ -275,13 +332,13 @@ static inlay_status choose_size(bench *b) {
     int64_t available = 0;
     INLAY_TRY(inlay_available(b->gpu, &available));
     available = inlayi_min(available, inlayi_host_available() / 2);
-    for (b->n = 16384; b->n > 1 && MATRICES * matrix_bytes(b) > available / 2;)
+    for (b->n = 32768; b->n > 1 && MATRICES * matrix_bytes(b) > available / 2;)
         b->n /= 2;
     return inlay_ok();
 }
 
 static inlay_status run(bench *b) {
-    double ceiling = 0;
+    double ceiling = 0, seconds = 0;
     INLAY_TRY(
         inlay_open(&(inlay_options){.max_gpus = 1, .placement = INLAY_PLACE_GPU}, &b->context));
     b->gpu = inlay_device_at(b->context, 1);
@@ -298,9 +355,10 @@ static inlay_status run(bench *b) {
     INLAY_TRY(time_copies(b, b->pinned, "pinned memory"));
     INLAY_TRY(time_copies(b, b->host, "ordinary memory"));
     INLAY_TRY(time_kernels(b, &ceiling));
+    INLAY_TRY(time_gemm(b, b->device, "on the device", ceiling, &seconds));
     free_device_memory(b); // the tasks may use it all
-    INLAY_TRY(time_gemm(b, b->pinned, "pinned memory", ceiling));
-    INLAY_TRY(time_gemm(b, b->host, "ordinary memory", ceiling));
+    INLAY_TRY(time_from_host(b, b->pinned, "pinned memory", ceiling));
+    INLAY_TRY(time_from_host(b, b->host, "ordinary memory", ceiling));
     INLAY_TRY(time_out_of_core(b, ceiling));
     return time_recovery(b);
 }

@@ -68,6 +68,8 @@ typedef struct sim_device {
     struct sim_queue *default_queue;
     double busy_seconds; // the clock that events read
     sim_counters counters;
+    sim_times modelled;
+    double engines_free_at[SIM_ENGINES];
 } sim_device;
 
 // Sets up the devices that `visible`, a list such as "2,0", leaves; NULL leaves all. Only the first
@@ -88,6 +90,29 @@ bool sim_use(sim_device *device);
 
 // For work that is running: loses the device, and leaves its queues to the next call to clear.
 void sim_trap(sim_device *device);
+
+// model.c: with INLAY_SIM_MODEL, memory has no contents and work only takes modelled time.
+
+typedef struct sim_cost {
+    sim_engine engine;
+    double seconds;
+    bool blocks; // the host waits for its end
+} sim_cost;
+
+bool sim_modelled(void);
+sim_cost sim_copy_cost(inlay_memory to, inlay_memory from, int64_t bytes);
+sim_cost sim_product_cost(const inlay_product *product);
+
+// These move the host's clock.
+double sim_model_now(void);
+void sim_model_spend(double seconds);
+void sim_model_await(double time);
+bool sim_model_poll(double time); // whether that has come
+void sim_model_idle(void);        // until the earliest that has not
+void sim_model_allocation(const sim_device *device, inlay_memory kind, size_t bytes, bool frees);
+
+// Submits work that can start at `ready`, and returns when it ends. An engine keeps to that order.
+double sim_model_book(sim_device *device, sim_cost cost, double ready);
 
 // memory.c
 
@@ -135,6 +160,7 @@ typedef struct sim_work {
     inlay_product product;           // the arguments of a BLAS routine
     void *state;                     // or any others
     void (*release)(void *state);    // if set, called once the work has run or been abandoned
+    sim_cost cost;
 } sim_work;
 
 sim_queue *sim_queue_create(sim_device *device);

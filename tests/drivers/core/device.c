@@ -266,5 +266,25 @@ static void *probe_reach(const void *address, size_t bytes, bool written) {
     return contents;
 }
 
+static sim_times probe_times(int index) {
+    sim_times times = probe_begin(index)->modelled;
+    times.now = sim_model_now();
+    sim_call_end(NULL);
+    return times;
+}
+
+static void probe_spend(double seconds) {
+    sim_call_begin("sim_probe");
+    sim_model_spend(seconds);
+    sim_call_end(NULL);
+}
+
+static void probe_idle(void) {
+    sim_call_begin("sim_probe");
+    sim_model_idle();
+    sim_call_end(NULL);
+}
+
 const sim_probe inlay_sim_probe = {probe_counters,  probe_lose,  probe_lose_after,
-                                   probe_fail_call, probe_reach, probe_replace};
+                                   probe_fail_call, probe_reach, probe_replace,
+                                   probe_times,     probe_spend, probe_idle};

@@ -41,20 +41,30 @@ static block **find(uintptr_t address) {
     return link;
 }
 
+static void give_contents(block *b) {
+    bool filled = b->kind != INLAY_MEMORY_PINNED || sim_setting("INLAY_SIM_FILL_PINNED", 1);
+    b->contents = map(extent(b), PROT_READ | PROT_WRITE);
+    b->address = b->kind == INLAY_MEMORY_DEVICE ? map(extent(b), PROT_NONE) : b->contents;
+    memset(b->contents - MARGIN, FILL, MARGIN);
+    memset(b->contents, FILL, filled ? b->bytes : 0);
+    memset(b->contents + b->bytes, FILL, MARGIN);
+}
+
 void *sim_allocate(sim_device *device, inlay_memory kind, size_t bytes) {
     sim_counters *counters = &device->counters;
     bool on_device = kind != INLAY_MEMORY_PINNED;
     if (on_device && bytes > (size_t)(device->capacity - counters->memory))
         return NULL;
-    if (bytes > 256 * INLAYI_MIB && bytes > (size_t)inlayi_host_available())
+    if (!sim_modelled() && bytes > 256 * INLAYI_MIB && bytes > (size_t)inlayi_host_available())
         return NULL;
     block *b = sim_zeroed(sizeof *b);
     *b = (block){.next = blocks, .device = device, .kind = kind, .bytes = bytes};
-    b->contents = map(extent(b), PROT_READ | PROT_WRITE);
-    b->address = kind == INLAY_MEMORY_DEVICE ? map(extent(b), PROT_NONE) : b->contents;
-    memset(b->contents - MARGIN, FILL, MARGIN);
-    memset(b->contents, FILL, on_device || sim_setting("INLAY_SIM_FILL_PINNED", 1) ? bytes : 0);
-    memset(b->contents + bytes, FILL, MARGIN);
+    if (sim_modelled()) {
+        b->address = b->contents = map(extent(b), PROT_NONE);
+        sim_model_allocation(device, kind, bytes, false);
+    } else {
+        give_contents(b);
+    }
     blocks = b;
     device->live[SIM_BLOCKS]++;
     counters->allocations++;
@@ -101,6 +111,8 @@ void sim_free(sim_device *device, void *address, bool pinned) {
     sim_region whole = {(uintptr_t)address, b->bytes, 1, b->bytes, true};
     SIM_REQUIRE(!sim_in_use(&whole), "%p is still in use by unfinished work", address);
     device->counters.frees++;
+    if (sim_modelled())
+        sim_model_allocation(device, b->kind, b->bytes, true);
     empty(b);
     *link = b->next;
     b->next = blocks;

@@ -2,6 +2,7 @@
 // depends on, so work finishes as late and as far out of order as the queues allow. Work that
 // touches the same bytes as unfinished work, with no order between them, is reported as a race.
 #include <fenv.h>
+#include <math.h>
 
 #include "runtime/os/libc.h"
 #include "tests/drivers/core/core.h"
@@ -29,6 +30,7 @@ typedef struct command {
     uint64_t number;
     sim_work work;
     mark *reaches, *awaits;
+    double ends_at; // modelled
 } command;
 
 struct sim_queue {
@@ -36,6 +38,7 @@ struct sim_queue {
     command *first, *last;
     history history;
     int polls_left;
+    double ends_at; // modelled
 };
 
 struct sim_event {
@@ -58,8 +61,10 @@ static void drop(mark *m) {
         free(m);
 }
 
-static command *append(sim_queue *queue) {
+static command *append(sim_queue *queue, sim_cost cost) {
     command *c = sim_zeroed(sizeof *c);
+    if (sim_modelled())
+        c->ends_at = queue->ends_at = sim_model_book(queue->device, cost, queue->ends_at);
     c->number = queue->history.last[queue - queues] = ++commands_so_far;
     if (queue->first) {
         queue->last->next = c;
@@ -74,7 +79,7 @@ static void retire_first(sim_queue *queue) {
     command *c = queue->first;
     if (c->reaches) {
         c->reaches->reached = true;
-        c->reaches->seconds = queue->device->busy_seconds;
+        c->reaches->seconds = sim_modelled() ? c->ends_at : queue->device->busy_seconds;
     }
     queue->first = c->next;
     if (c->work.release)
@@ -89,7 +94,9 @@ static void step(sim_queue *queue) {
     while (queue->first->awaits && !queue->first->awaits->reached)
         queue = queue->first->awaits->queue;
     const sim_work *work = &queue->first->work;
-    if (work->run && !queue->device->lost) {
+    if (sim_modelled()) {
+        sim_model_await(queue->first->ends_at);
+    } else if (work->run && !queue->device->lost) {
         fenv_t environment; // a device's arithmetic never traps on the host
         feholdexcept(&environment);
         double start = inlayi_now();
@@ -166,7 +173,7 @@ void sim_submit(sim_queue *queue, const sim_work *work) {
                         "and no event orders the two",
                         region->written ? "writes" : "reads", region->start);
     }
-    append(queue)->work = resolved;
+    append(queue, work->cost)->work = resolved;
 }
 
 void sim_queue_after(sim_queue *queue, const sim_event *event) {
@@ -175,7 +182,8 @@ void sim_queue_after(sim_queue *queue, const sim_event *event) {
     for (int q = 0; q < MAX_QUEUES; q++)
         if (queue->history.last[q] < event->mark->history.last[q])
             queue->history.last[q] = event->mark->history.last[q];
-    append(queue)->awaits = hold(event->mark);
+    queue->ends_at = fmax(queue->ends_at, event->mark->seconds);
+    append(queue, (sim_cost){0})->awaits = hold(event->mark);
 }
 
 bool sim_queue_has_work(const sim_queue *queue) {
@@ -186,7 +194,8 @@ bool sim_queue_has_work(const sim_queue *queue) {
 }
 
 bool sim_queue_poll(sim_queue *queue) {
-    if (queue->first && queue->polls_left-- == 0)
+    if (queue->first &&
+        (sim_modelled() ? sim_model_poll(queue->ends_at) : queue->polls_left-- == 0))
         sim_queue_finish(queue);
     return !queue->first;
 }
@@ -250,14 +259,15 @@ void sim_event_record(sim_event *event, sim_queue *queue) {
     mark *m = sim_zeroed(sizeof *m);
     *m =
         (mark){.queue = queue, .history = queue->history, .polls_left = 1 + sim_random(MOST_POLLS)};
-    append(queue)->reaches = hold(m);
+    append(queue, (sim_cost){0})->reaches = hold(m);
+    m->seconds = queue->ends_at;
     drop(event->mark);
     event->mark = hold(m);
 }
 
 bool sim_event_poll(sim_event *event) {
     mark *m = event->mark;
-    if (m && !m->reached && m->polls_left-- > 0)
+    if (m && !m->reached && (sim_modelled() ? !sim_model_poll(m->seconds) : m->polls_left-- > 0))
         return false;
     sim_event_finish(event);
     return true;

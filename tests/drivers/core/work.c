@@ -22,11 +22,14 @@ void sim_copy(sim_queue *queue, sim_region to, sim_region from) {
     SIM_REQUIRE(to.start && from.start, "an address is NULL");
     SIM_REQUIRE(!sim_overlap(&to, &from), "the two sides of the copy overlap");
     to.written = true;
-    sim_submit(queue, &(sim_work){.run = run_copy, .region_count = 2, .regions = {to, from}});
-
-    sim_counters *counters = &sim_queue_device(queue)->counters;
     inlay_memory target = kind_of(&to), source = kind_of(&from);
     int64_t bytes = (int64_t)(to.bytes * to.count);
+    sim_submit(queue, &(sim_work){.run = run_copy,
+                                  .region_count = 2,
+                                  .regions = {to, from},
+                                  .cost = sim_copy_cost(target, source, bytes)});
+
+    sim_counters *counters = &sim_queue_device(queue)->counters;
     counters->copies++;
     counters->pageable_copies += target == INLAY_MEMORY_HOST || source == INLAY_MEMORY_HOST;
     if (target == INLAY_MEMORY_DEVICE && source != INLAY_MEMORY_DEVICE)
@@ -71,7 +74,7 @@ void sim_gemm(sim_queue *queue, const inlay_product *p) {
     if (p->m == 0 || p->n == 0)
         return;
     sim_careless_arithmetic();
-    sim_work work = {.run = run_gemm, .product = *p};
+    sim_work work = {.run = run_gemm, .product = *p, .cost = sim_product_cost(p)};
     add_operand(&work, p->c, INLAY_NO_TRANSPOSE, p->m, p->n, p->ldc);
     if (p->k > 0) {
         add_operand(&work, p->a, p->transpose_a, p->m, p->k, p->lda);

@@ -5,6 +5,8 @@
 #include "tests/drivers/hip/rocblas.h"
 #else
 #include <cublas_v2.h>
+
+#include "tests/drivers/cuda/xt.h"
 #endif
 
 typedef EITHER(cublasStatus_t, rocblas_status) blas_status;

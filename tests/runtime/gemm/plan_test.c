@@ -194,7 +194,7 @@ static void every_shape_keeps_within_workspace_and_gpu_memory(void **state) {
         }
         assert_true(plan.workspace <= plan.limit);
         assert_int_equal(plan.gpus, resources.gpus);
-        assert_true(!plan.gpus || (inlayi_device_bytes(&plan) <= resources.gpu_memory &&
+        assert_true(!plan.gpus || (inlayi_device_need(&plan) <= resources.gpu_memory &&
                                    inlayi_task_bytes(&plan) <= resources.gpu_memory));
     }
 }
