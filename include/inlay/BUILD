@@ -31,6 +31,7 @@ layer(
     deps = [
         "//runtime/copy",
         "//runtime/gemm",
+        "//runtime/matrix",
         "//runtime/task",
     ],
 )

@@ -50,7 +50,9 @@ module inlay
     end type
 
     type, bind(C) :: inlay_device_statistics
-        integer(c_int64_t) :: tasks, bytes_to_device, bytes_from_device, evictions, peak_memory
+        integer(c_int64_t) :: tasks
+        real(c_double) :: busy_seconds
+        integer(c_int64_t) :: bytes_to_device, bytes_from_device, evictions, peak_memory
         logical(c_bool) :: lost
         type(c_ptr) :: loss_reason
         integer(c_int64_t) :: pool_shrinks

@@ -8,6 +8,7 @@
 #include "data.h"
 #include "datatype.h"
 #include "device.h"
+#include "file.h"
 #include "gemm.h"
 #include "kernel.h"
 #include "matrix.h"
@@ -23,6 +24,7 @@
 #include "../../runtime/copy/typed.h"
 #include "../../runtime/gemm/gemm.h"
 #include "../../runtime/gemm/redistribute.h"
+#include "../../runtime/matrix/api.h"
 #include "../../runtime/task/api.h"
 
 #endif

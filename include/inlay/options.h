@@ -82,6 +82,11 @@ typedef struct inlay_options {
     // INLAY_RECOVERY_MEMORY (bytes, or with K, M or G). The host memory at which that log is
     // emptied, by bringing results home. Default: an eighth of this rank's share of the node's.
     int64_t recovery_memory;
+
+    // INLAY_TRACE and INLAY_GRAPH. Files for a trace that Perfetto shows, and for the task graph in
+    // DOT. Each is replaced at open, and all ranks add to it at each wait. Rank 0's settings count
+    // for all. See docs/tracing.md.
+    const char *trace, *graph;
 } inlay_options;
 
 #endif

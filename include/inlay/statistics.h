@@ -6,7 +6,8 @@
 #include "context.h"
 
 typedef struct inlay_device_statistics {
-    int64_t tasks; // bodies that ran to completion; GEMM counts its tile products
+    int64_t tasks;       // bodies that ran to completion; GEMM counts its tile products
+    double busy_seconds; // in tasks, copies apart; for the CPU, summed over its workers
     int64_t bytes_to_device, bytes_from_device;
     int64_t evictions;
     int64_t peak_memory;     // the largest size of the device's pool

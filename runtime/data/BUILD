@@ -7,5 +7,8 @@ layer(
         "//runtime/gemm:__pkg__",
         "//runtime/task:__pkg__",
     ],
-    deps = ["//runtime/type"],
+    deps = [
+        "//runtime/trace",
+        "//runtime/type",
+    ],
 )

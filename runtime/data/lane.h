@@ -7,6 +7,7 @@
 #ifndef INLAYI_DATA_LANE_H
 #define INLAYI_DATA_LANE_H
 
+#include "../trace/timeline.h"
 #include "journal.h"
 
 enum { INLAYI_LANE_PIECES = 8, INLAYI_RING_BYTES = 16 << 20, INLAYI_DOCK_BYTES = 512 << 20 };
@@ -18,12 +19,15 @@ typedef struct inlayi_piece {
     inlayi_block *dock; // that `staged` lies in, if not in the ring
     int64_t ring_end;   // the lane's `ring_taken`, once it had its room
     inlay_event done;
+    double asked_at; // for the timeline
 } inlayi_piece;
 
 typedef struct inlayi_lane {
     inlayi_direction direction;
     inlay_stream stream;
     inlayi_crew *crew;
+    inlayi_timeline *timeline; // or NULL
+    int track;
     char *ring;
     int64_t ring_taken, ring_freed; // bytes, since the lane was last idle
     inlayi_pool docks;
@@ -172,6 +176,7 @@ static inline inlay_status inlayi_lane_start(inlayi_lane *lane) {
                             piece->staged);
     if (!up && direct)
         inlayi_array_vacate(array);
+    piece->asked_at = lane->timeline ? inlayi_now() : 0;
 
     char *host = direct ? array->home : piece->staged;
     char *device = copy->address + piece->offset / column * device_pitch + piece->offset % column;
@@ -205,8 +210,19 @@ static inline void inlayi_piece_unload(const inlayi_lane *lane, const inlayi_pie
         inlayi_array_arrived(array);
 }
 
+static inline void inlayi_piece_trace(const inlayi_lane *lane, const inlayi_piece *piece) {
+    inlayi_stint *stint =
+        inlayi_add_stint(lane->timeline, false, INLAYI_STINT_COPY, piece->copy->array->name);
+    if (!stint)
+        return;
+    stint->bytes = piece->bytes;
+    inlayi_put_on_stream(lane->timeline, stint, lane->track, piece->asked_at);
+}
+
 static inline void inlayi_lane_land(inlayi_lane *lane, inlayi_piece *piece) {
     bool last = piece->offset + piece->bytes == inlayi_array_bytes(piece->copy->array);
+    if (lane->timeline)
+        inlayi_piece_trace(lane, piece);
     lane->landed++;
     lane->bytes += piece->bytes;
     piece->copy->moving = !last;

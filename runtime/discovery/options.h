@@ -68,6 +68,8 @@ static inline inlay_status inlayi_options_read_environment(inlay_options *option
     options->backends = inlayi_text_or_variable(options->backends, "INLAY_BACKENDS");
     options->gpus = inlayi_text_or_variable(options->gpus, "INLAY_GPUS");
     options->blas = inlayi_text_or_variable(options->blas, "INLAY_BLAS");
+    options->trace = inlayi_text_or_variable(options->trace, "INLAY_TRACE");
+    options->graph = inlayi_text_or_variable(options->graph, "INLAY_GRAPH");
     options->kernel_cache = inlayi_text_or_variable(options->kernel_cache, "INLAY_KERNEL_CACHE");
 
     int64_t number = 0;
@@ -138,6 +140,8 @@ static inline void inlayi_options_free(inlay_options *options) {
     free((void *)options->gpus);
     free((void *)options->blas);
     free((void *)options->kernel_cache);
+    free((void *)options->trace);
+    free((void *)options->graph);
     free((void *)options->extra_backends);
 }
 
@@ -147,12 +151,16 @@ static inline inlay_status inlayi_options_copy(const inlay_options *from, inlay_
     for (int i = 0; extra && i < from->extra_backend_count; i++)
         extra[i] = from->extra_backends[i];
     copy.extra_backends = extra;
-    copy.backends = from->backends ? inlayi_duplicate(from->backends) : NULL;
-    copy.gpus = from->gpus ? inlayi_duplicate(from->gpus) : NULL;
-    copy.blas = inlayi_duplicate(from->blas);
-    copy.kernel_cache = inlayi_duplicate(from->kernel_cache);
-    if (!extra || (from->backends && !copy.backends) || (from->gpus && !copy.gpus) || !copy.blas ||
-        !copy.kernel_cache) {
+    const char **texts[] = {&copy.backends,     &copy.gpus,  &copy.blas,
+                            &copy.kernel_cache, &copy.trace, &copy.graph};
+    bool copied = extra != NULL;
+    for (int i = 0; i < INLAYI_LENGTH(texts); i++) {
+        if (*texts[i]) {
+            *texts[i] = inlayi_duplicate(*texts[i]);
+            copied &= *texts[i] != NULL;
+        }
+    }
+    if (!copied) {
         inlayi_options_free(&copy);
         return inlayi_no_memory("the options");
     }

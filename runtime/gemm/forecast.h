@@ -124,7 +124,9 @@ static inline void inlayi_forecast_operand(const inlayi_plan *plan, int index, i
     double worker = hops.all * worked / inlayi_turns_with(depth, inlayi_part_at(depth, 0, 0)).count;
     double owner = hops.at_owner * owned;
     double share = (worker > owner ? worker : owner) / samples / elements;
-    int copies = index == INLAYI_C ? 3 : 1; // a panel is gathered; a tile is also added, and stored
+    // A panel is gathered, which may be the packing that the kernel needs anyway, or its pieces are
+    // joined too. A tile is gathered, added and stored.
+    double copies = index == INLAYI_C ? 3 : inlayi_comes_whole(plan, operand) ? 0.5 : 1.5;
     forecast->seconds +=
         passes * (share * (bytes / bytes_per_second + pieces * seconds_per_message) +
                   copies * worked * (double)plan->element / 10e9);

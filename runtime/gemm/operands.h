@@ -2,6 +2,7 @@
 #ifndef INLAYI_GEMM_OPERANDS_H
 #define INLAYI_GEMM_OPERANDS_H
 
+#include "../matrix/note.h"
 #include "../task/wait.h"
 #include "planner.h"
 
@@ -58,21 +59,6 @@ static inline inlay_status inlayi_check_workspace(int64_t workspace) {
                            " bytes; give at least 65536, or 0 for the default",
                            workspace);
     return inlay_ok();
-}
-
-// Notes what must be the same on every rank.
-static inline void inlayi_note_layout(inlay_context *context, const char *name,
-                                      const inlay_matrix *matrix) {
-    inlayi_axis down = inlayi_row_axis(matrix), across = inlayi_column_axis(matrix);
-    inlayi_note_as(context,
-                   inlayi_hash(inlayi_hash(0, (uint64_t)down.extent), (uint64_t)across.extent),
-                   ", %s %d x %d", name, down.extent, across.extent);
-    inlayi_note_as(context,
-                   inlayi_hash(inlayi_hash(0, (uint64_t)down.block), (uint64_t)across.block),
-                   " in blocks of %d x %d", "", down.block, across.block);
-    inlayi_note_as(context, inlayi_layout_signature(0, matrix),
-                   " on a grid of %d x %d (with its first block, source and ranks)", "",
-                   inlayi_max(1, matrix->grid_rows), inlayi_max(1, matrix->grid_columns));
 }
 
 static inline inlay_status inlayi_await_stream(inlay_stream stream) {

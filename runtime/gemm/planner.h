@@ -75,20 +75,6 @@ static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
 }
 
 // A hash of what is the same on every rank.
-static inline uint64_t inlayi_layout_signature(uint64_t hash, const inlay_matrix *matrix) {
-    const inlayi_axis axes[] = {inlayi_row_axis(matrix), inlayi_column_axis(matrix)};
-    for (int side = 0; side < 2; side++) {
-        const inlayi_axis *axis = &axes[side];
-        hash = inlayi_hash(inlayi_hash(hash, (uint64_t)axis->extent), (uint64_t)axis->block);
-        hash = inlayi_hash(hash, (uint64_t)axis->first);
-        hash = inlayi_hash(hash, (uint64_t)axis->positions << 32 | (uint64_t)axis->source);
-        hash = inlayi_hash(hash, (uint64_t)axis->copies << 32 | (uint64_t)axis->slot_step);
-    }
-    for (int slot = 0; matrix->ranks && slot < inlayi_grid_size(matrix); slot++)
-        hash = inlayi_hash(hash, (uint64_t)matrix->ranks[slot]);
-    return hash;
-}
-
 // A hash of all that a plan depends on, the resources apart.
 static inline uint64_t inlayi_plan_signature(const inlay_gemm_desc *desc) {
     uint64_t kinds = (uint64_t)desc->c.type << 32 | (uint64_t)desc->algorithm << 24 |

@@ -33,6 +33,16 @@ static inline inlay_product inlayi_whole_product(const inlay_gemm_desc *desc, in
     return product;
 }
 
+static inline void inlayi_trace_whole(inlayi_timeline *timeline, const inlay_product *product,
+                                      int device, double start) {
+    const char name[] = {inlayi_type_letter(product->type), 'g', 'e', 'm', 'm', '\0'};
+    inlayi_stint *stint =
+        timeline ? inlayi_add_stint(timeline, false, INLAYI_STINT_TASK, name) : NULL;
+    if (stint)
+        inlayi_put_on_stream(timeline, stint, inlayi_stream_track(device, INLAYI_TASK_STREAM),
+                             start);
+}
+
 // Nothing is in flight. INLAY_DECLINED if the GPU will not, and C is as it was: tasks then find
 // another way, and record the reason.
 static inline inlay_status inlayi_multiply_whole(inlay_context *context,
@@ -44,6 +54,7 @@ static inline inlay_status inlayi_multiply_whole(inlay_context *context,
         (inlayi_type_is_fp64(product.type) && !gpu->device->info.fp64) ||
         inlay_device_gemm_kernel(gpu->device, product.type, &kernel).code != INLAY_OK)
         return inlay_error(INLAY_DECLINED, "the GPU has no GEMM");
+    double start = inlayi_now();
     inlay_status status = inlay_device_gemm(gpu->stream, &product);
     inlay_status waited = inlay_stream_wait(gpu->stream);
     if (waited.code != INLAY_OK || status.code == INLAY_DEVICE_LOST) {
@@ -51,10 +62,12 @@ static inline inlay_status inlayi_multiply_whole(inlay_context *context,
         inlayi_gpu_lose(context, device, status);
         return inlay_error(status.code, "%s (C was on that GPU, and is undefined)", status.message);
     }
+    inlayi_trace_whole(context->graph.timeline, &product, device, start);
     if (status.code == INLAY_UNSUPPORTED || status.code == INLAY_OUT_OF_MEMORY)
         status.code = INLAY_DECLINED;
     inlayi_lock(&context->graph.lock);
     context->graph.tasks_run[device] += status.code == INLAY_OK;
+    context->graph.busy_seconds[device] += inlayi_now() - start;
     inlayi_unlock(&context->graph.lock);
     return status;
 }

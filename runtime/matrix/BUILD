@@ -3,9 +3,13 @@ load("//tools/bazel:cc.bzl", "layer")
 layer(
     name = "matrix",
     hdrs = glob(["*.h"]),
-    visibility = ["//runtime/gemm:__pkg__"],
+    visibility = [
+        "//include/inlay:__pkg__",
+        "//runtime/gemm:__pkg__",
+    ],
     deps = [
         "//runtime/comm:transport",
+        "//runtime/task",
         "//runtime/type",
     ],
 )

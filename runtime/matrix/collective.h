@@ -1,4 +1,4 @@
-// The two patterns of communication that matrix files need. They block, so they are for when no
+// The patterns of communication that matrix files need. They block, so they are for when no
 // task or message is in flight on any rank.
 #ifndef INLAYI_MATRIX_COLLECTIVE_H
 #define INLAYI_MATRIX_COLLECTIVE_H
@@ -12,6 +12,19 @@ static inline inlay_status inlayi_ask_root(const inlayi_transport *transport, in
     INLAY_TRY(inlayi_broadcast(transport, &root, (int)sizeof root, 0));
     return root.code == INLAY_OK && bytes > 0 ? inlayi_broadcast(transport, answer, bytes, 0)
                                               : root;
+}
+
+// Gives every rank, word for word, the failure with the lowest `place`.
+static inline inlay_status inlayi_agree_on_earliest(const inlayi_transport *transport,
+                                                    inlay_status status, int64_t place) {
+    int64_t mine = status.code == INLAY_OK ? INT64_MAX : place, earliest = mine;
+    INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, &earliest, 1));
+    if (earliest == INT64_MAX)
+        return inlay_ok();
+    int64_t root = mine == earliest ? transport->rank : transport->size;
+    INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, &root, 1));
+    INLAY_TRY(inlayi_broadcast(transport, &status, (int)sizeof status, (int)root));
+    return status;
 }
 
 // A message of no bytes is never sent.

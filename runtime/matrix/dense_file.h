@@ -21,6 +21,7 @@ typedef struct inlayi_dense_layout {
     inlayi_encoding encoding;
     bool fortran_order;
     int64_t offset; // of the first element
+    int dimensions; // 1 for a vector, which is read as one column, and 0 for a single number
 } inlayi_dense_layout;
 
 // `lines` lines from `line` on, and of each, `length` elements from `start` on.
@@ -89,7 +90,7 @@ static inline void inlayi_slab_deal(const inlayi_slab_mover *mover, inlayi_slab 
     for (int64_t i = 0; i < share.lines; i++) {
         int64_t line = inlayi_rank_global(mover->matrix, across, owner, share.line + i);
         int64_t at = (line - slab.line) * slab.length + first - slab.start;
-        int64_t run = along.block - first % along.block;
+        int64_t run = inlayi_axis_run(along, first);
         for (int64_t left = share.length; left > 0; left -= run, run = along.block) {
             run = inlayi_min(run, left);
             inlayi_slab_copy(mover, mover->slab + at * mover->size, packed, run * mover->size);
@@ -150,8 +151,11 @@ static inline inlay_status inlayi_slab_access(const inlayi_slab_mover *mover, in
     if (count == 0)
         return inlay_ok();
     int64_t offset = mover->layout->offset + (slab.line * mover->along.extent + slab.start) * size;
+    if (mover->writing && encoding.decimal)
+        inlayi_encode_decimal(encoding, mover->slab, count, mover->slab_share);
     if (mover->writing)
-        return inlayi_file_write(mover->file, mover->slab, count * size, offset);
+        return inlayi_file_write(mover->file, encoding.decimal ? mover->slab_share : mover->slab,
+                                 count * size, offset);
     if (inlayi_encoding_is_native(encoding, mover->matrix->type))
         return inlayi_file_read(mover->file, mover->slab, count * size, offset);
     INLAY_TRY(inlayi_file_read(mover->file, mover->slab_share, count * size, offset));
@@ -176,7 +180,8 @@ static inline inlay_status inlayi_slab_rounds(const inlayi_slab_mover *mover) {
 typedef enum inlayi_file_direction { INLAYI_FROM_FILE, INLAYI_TO_FILE } inlayi_file_direction;
 
 // Moves a valid matrix of the layout's shape, in slabs of at most `slab_bytes`. What is read is
-// converted to the matrix's type; what is written must have its native encoding. Collective.
+// converted to the matrix's type; what is written must have its native encoding, or that in
+// decimal. Collective.
 static inline inlay_status
 inlayi_dense_transfer(const inlayi_transport *transport, const inlayi_file *file,
                       const inlayi_dense_layout *layout, const inlay_matrix *matrix,

@@ -87,6 +87,21 @@ INLAY_API int64_t inlay_global_column(const inlay_matrix *matrix, int rank, int6
     return inlayi_rank_global(matrix, inlayi_column_axis(matrix), rank, local_column);
 }
 
+// Folds all that decides where an element lies into a running hash.
+static inline uint64_t inlayi_layout_signature(uint64_t hash, const inlay_matrix *matrix) {
+    const inlayi_axis axes[] = {inlayi_row_axis(matrix), inlayi_column_axis(matrix)};
+    for (int side = 0; side < 2; side++) {
+        const inlayi_axis *axis = &axes[side];
+        hash = inlayi_hash(inlayi_hash(hash, (uint64_t)axis->extent), (uint64_t)axis->block);
+        hash = inlayi_hash(hash, (uint64_t)axis->first);
+        hash = inlayi_hash(hash, (uint64_t)axis->positions << 32 | (uint64_t)axis->source);
+        hash = inlayi_hash(hash, (uint64_t)axis->copies << 32 | (uint64_t)axis->slot_step);
+    }
+    for (int slot = 0; matrix->ranks && slot < inlayi_grid_size(matrix); slot++)
+        hash = inlayi_hash(hash, (uint64_t)matrix->ranks[slot]);
+    return hash;
+}
+
 static inline int64_t inlayi_matrix_ld(const inlay_matrix *matrix, int rank) {
     return matrix->ld ? matrix->ld : inlayi_max(1, inlay_local_rows(matrix, rank));
 }

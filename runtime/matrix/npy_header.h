@@ -68,14 +68,14 @@ static inline bool inlayi_npy_integer(inlayi_npy_parser *parser, int64_t *value)
 
 // NumPy's letters for the values of inlayi_number_kind.
 static inline const char *inlayi_npy_kinds(void) {
-    return "iufc";
+    return "iufcb";
 }
 
 static inline const char *inlayi_npy_unsupported_name(const char *code) {
-    static const char *const names[][2] = {
-        {"b", "booleans"}, {"f2", "float16"}, {"f1", "long doubles"}, {"c", "complex long doubles"},
-        {"O", "objects"},  {"S", "strings"},  {"U", "strings"},       {"M", "dates"},
-        {"m", "durations"}};
+    static const char *const names[][2] = {{"f1", "long doubles"}, {"c", "complex long doubles"},
+                                           {"O", "objects"},       {"S", "strings"},
+                                           {"U", "strings"},       {"M", "dates"},
+                                           {"m", "durations"}};
     for (int i = 0; i < INLAYI_LENGTH(names); i++)
         if (strncmp(code, names[i][0], strlen(names[i][0])) == 0)
             return names[i][1];
@@ -83,8 +83,8 @@ static inline const char *inlayi_npy_unsupported_name(const char *code) {
 }
 
 static inline inlay_status inlayi_npy_descr(inlayi_npy_parser *parser, inlayi_encoding *encoding) {
-    static const char *const codes[] = {"i1", "i2", "i4", "i8", "u1", "u2",
-                                        "u4", "u8", "f4", "f8", "c8", "c16"};
+    static const char *const codes[] = {"i1", "i2", "i4", "i8", "u1", "u2",  "u4",
+                                        "u8", "f2", "f4", "f8", "c8", "c16", "b1"};
     char descr[32] = INLAYI_ZERO;
     if (inlayi_npy_take(parser, "["))
         return inlay_error(INLAY_INVALID, "%s holds a structured array; save one field of it",
@@ -110,6 +110,7 @@ static inline inlay_status inlayi_npy_descr(inlayi_npy_parser *parser, inlayi_en
 static inline inlay_status inlayi_npy_shape(inlayi_npy_parser *parser,
                                             inlayi_dense_layout *layout) {
     int dimensions = 0;
+    layout->rows = layout->columns = 1;
     if (!inlayi_npy_take(parser, "("))
         return inlayi_npy_expected(parser, "a shape such as (3, 4)");
     for (bool more = true; !inlayi_npy_take(parser, ")"); more = inlayi_npy_take(parser, ",")) {
@@ -118,11 +119,12 @@ static inline inlay_status inlayi_npy_shape(inlayi_npy_parser *parser,
         if (!inlayi_npy_integer(parser, dimensions++ == 0 ? &layout->rows : &layout->columns))
             return inlayi_npy_expected(parser, "a size from 0 to 2^63 - 1");
     }
-    if (dimensions != 2)
+    if (dimensions > 2)
         return inlay_error(INLAY_INVALID,
                            "%s holds a %d-dimensional array, not a matrix; reshape it to 2 "
                            "dimensions",
                            parser->name, dimensions);
+    layout->dimensions = dimensions;
     return inlay_ok();
 }
 
@@ -169,11 +171,6 @@ static inline inlay_status inlayi_npy_dictionary(inlayi_npy_parser *parser,
 static inline inlay_status inlayi_npy_preamble(inlayi_npy_parser *parser, int64_t file_bytes) {
     const unsigned char *bytes = (const unsigned char *)parser->start;
     const char *name = parser->name;
-    if (file_bytes == 0)
-        return inlay_error(INLAY_INVALID, "%s is empty", name);
-    if (file_bytes >= 4 && memcmp(bytes, "PK\3\4", 4) == 0)
-        return inlay_error(INLAY_INVALID, "%s is a zip archive, such as .npz; unzip it first",
-                           name);
     if (memcmp(bytes, INLAYI_NPY_MAGIC, (size_t)inlayi_min(file_bytes, INLAYI_NPY_MAGIC_BYTES)) !=
         0)
         return inlay_error(INLAY_INVALID, "%s is not a NumPy .npy file; write it with numpy.save",
@@ -226,23 +223,40 @@ static inline inlay_status inlayi_npy_parse(const char *name, const char *start,
     return inlay_ok();
 }
 
-// Fills INLAYI_NPY_WRITTEN_HEADER bytes with a header of version 1.0.
-static inline void inlayi_npy_format(const inlayi_dense_layout *layout, char *header) {
+static inline inlay_status inlayi_npy_read_header(const inlayi_file *file, int64_t file_bytes,
+                                                  inlayi_dense_layout *layout) {
+    int64_t bytes = inlayi_min(file_bytes, INLAYI_NPY_MAX_HEADER);
+    char *start = INLAYI_NEW(char, bytes);
+    if (!start)
+        return inlayi_no_memory("the header of a file");
+    inlay_status status = inlayi_file_read(file, start, bytes, 0);
+    if (status.code == INLAY_OK)
+        status = inlayi_npy_parse(file->name, start, file_bytes, layout);
+    free(start);
+    return status;
+}
+
+// Fills INLAYI_NPY_WRITTEN_HEADER bytes with a header of version 1.0, and gives that length.
+static inline int inlayi_npy_format(const inlayi_dense_layout *layout, char *header) {
     enum { PREAMBLE = 10, LENGTH = INLAYI_NPY_WRITTEN_HEADER - PREAMBLE };
     const char version_and_length[] = {1, 0, LENGTH, 0};
     memcpy(header, INLAYI_NPY_MAGIC, INLAYI_NPY_MAGIC_BYTES);
     memcpy(header + INLAYI_NPY_MAGIC_BYTES, version_and_length, sizeof version_and_length);
     char *text = header + PREAMBLE;
     *text = '\0';
-    inlayi_append(text, LENGTH,
-                  "{'descr': '%c%c%" PRId64 "', 'fortran_order': %s, 'shape': (%" PRId64
-                  ", %" PRId64 "), }",
+    inlayi_append(text, LENGTH, "{'descr': '%c%c%" PRId64 "', 'fortran_order': %s, 'shape': (",
                   layout->encoding.big_endian ? '>' : '<',
                   inlayi_npy_kinds()[layout->encoding.kind], inlayi_encoding_size(layout->encoding),
-                  layout->fortran_order ? "True" : "False", layout->rows, layout->columns);
+                  layout->fortran_order && layout->dimensions == 2 ? "True" : "False");
+    if (layout->dimensions == 2)
+        inlayi_append(text, LENGTH, "%" PRId64 ", %" PRId64, layout->rows, layout->columns);
+    if (layout->dimensions == 1)
+        inlayi_append(text, LENGTH, "%" PRId64 ",", layout->rows * layout->columns);
+    inlayi_append(text, LENGTH, "), }");
     size_t used = strlen(text);
     memset(text + used, ' ', LENGTH - used);
     text[LENGTH - 1] = '\n';
+    return INLAYI_NPY_WRITTEN_HEADER;
 }
 
 #endif

@@ -1,5 +1,8 @@
-// An output file that all ranks write, and that appears whole or not at all: they write a temporary
-// file beside it, which rank 0 then renames.
+// An output file that all ranks write, and that appears whole or not at all: they write a draft
+// beside it, which rank 0 then renames.
+//
+// On one node, where the file system allows, the draft has no name until it is complete, so not
+// even a killed job leaves it behind. The ranks reach it through rank 0's descriptor in /proc.
 #ifndef INLAYI_MATRIX_OUTPUT_H
 #define INLAYI_MATRIX_OUTPUT_H
 
@@ -7,12 +10,38 @@
 #include "../os/libc.h"
 #include "collective.h"
 
+extern int inlayi_linkat(int from_folder, const char *from, int to_folder, const char *to,
+                         int flags) __asm__("linkat");
+
+enum { INLAYI_AT_FDCWD = -100, INLAYI_AT_SYMLINK_FOLLOW = 0x400 };
+
+// It differs between architectures. Without it, opening a folder for writing just fails.
+#ifdef __O_TMPFILE
+enum { INLAYI_O_TMPFILE = __O_TMPFILE };
+#else
+enum { INLAYI_O_TMPFILE = 0 };
+#endif
+
+// What rank 0 decides.
+typedef struct inlayi_output_plan {
+    char draft[INLAYI_MAX_PATH];
+    bool in_place; // the draft is the output itself, which is a device
+    int mode;      // the permissions of the file that it replaces, or -1
+} inlayi_output_plan;
+
 typedef struct inlayi_output {
     inlayi_file file;
-    char draft[INLAYI_MAX_PATH];  // what the ranks write
-    char target[INLAYI_MAX_PATH]; // on rank 0, the draft's final name; empty if written in place
-    int mode;                     // the permissions of the file that it replaces, or -1
+    inlayi_output_plan plan;
+    char target[INLAYI_MAX_PATH]; // on rank 0, the draft's final name
+    int anchor;                   // on rank 0, keeps a nameless draft alive; else -1
+    bool drafting;                // a file named `plan.draft` may exist, and is ours to remove
 } inlayi_output;
+
+// Safe in a signal handler. Any rank may remove the draft, since a launcher may kill the rest.
+static inline void inlayi_output_abandon(const inlayi_output *output) {
+    if (__atomic_load_n(&output->drafting, __ATOMIC_ACQUIRE))
+        (void)unlink(output->plan.draft);
+}
 
 // Replaces what follows the first `keep` bytes of `path`. False, with errno set, if it is too long.
 static inline bool inlayi_path_set(char *path, size_t keep, const char *tail) {
@@ -46,53 +75,89 @@ static inline bool inlayi_path_follow(const char *path, char *followed) {
     return fits;
 }
 
-// Makes the draft, with room for `bytes` where the file system can reserve it.
-static inline inlay_status inlayi_output_create(inlayi_output *output, const char *path,
-                                                int64_t bytes) {
-    char target[INLAYI_MAX_PATH], leaf[32];
+static inline inlay_status inlayi_output_name_draft(inlayi_output *output, const char *path) {
+    char leaf[32], *draft = output->plan.draft;
     uint64_t unique = inlayi_hash((uint64_t)getpid(), (uint64_t)(inlayi_now() * 1e9));
     (void)snprintf(leaf, sizeof leaf, ".inlay-%016" PRIx64, unique);
-    if (!inlayi_path_follow(path, target) || !inlayi_path_set(output->draft, 0, target) ||
-        !inlayi_path_set(output->draft, inlayi_path_folder_length(target), leaf))
+    if (!inlayi_path_follow(path, output->target) || !inlayi_path_set(draft, 0, output->target) ||
+        !inlayi_path_set(draft, inlayi_path_folder_length(draft), leaf))
         return inlayi_file_error("write", path);
-    int descriptor = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | INLAYI_O_CLOEXEC,
-                          output->mode < 0 ? 0666 : 0600);
-    if (descriptor < 0)
-        return inlayi_file_error("write", path);
-    (void)inlayi_path_set(output->target, 0, target);
-    inlay_status status = inlay_ok();
-    if (inlayi_fallocate(descriptor, 0, 0, bytes) != 0 &&
-        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
-        status = inlay_error(INLAY_FAILED, "cannot write %s to %s: %s", inlayi_bytes(bytes).text,
-                             path, strerror(errno));
-    (void)close(descriptor);
-    return status;
+    return inlay_ok();
 }
 
 // Rank 0 decides what the ranks will write.
-static inline inlay_status inlayi_output_choose(inlayi_output *output, const char *path,
-                                                int64_t bytes) {
+static inline inlay_status inlayi_output_choose(inlayi_output *output, const char *path) {
     struct stat facts;
+    output->plan.mode = -1;
     if (!*path)
         return inlay_error(INLAY_INVALID, "the name of the output file is empty");
     if (stat(path, &facts) != 0)
-        return errno == ENOENT ? inlayi_output_create(output, path, bytes)
+        return errno == ENOENT ? inlayi_output_name_draft(output, path)
                                : inlayi_file_error("write", path);
     // A rename would put a regular file where the null device was.
-    if (S_ISCHR(facts.st_mode))
-        return inlayi_path_set(output->draft, 0, path) ? inlay_ok()
-                                                       : inlayi_file_error("write", path);
+    output->plan.in_place = S_ISCHR(facts.st_mode);
+    if (output->plan.in_place)
+        return inlayi_path_set(output->plan.draft, 0, path) ? inlay_ok()
+                                                            : inlayi_file_error("write", path);
     if (!S_ISREG(facts.st_mode))
         return inlay_error(INLAY_INVALID, "cannot write %s: it is %s, not a regular file", path,
                            S_ISDIR(facts.st_mode) ? "a directory" : "a pipe or a device");
     if (access(path, W_OK) != 0)
         return inlayi_file_error("write", path);
-    output->mode = (int)(facts.st_mode & 0777);
-    return inlayi_output_create(output, path, bytes);
+    output->plan.mode = (int)(facts.st_mode & 0777);
+    return inlayi_output_name_draft(output, path);
 }
 
+static inline int inlayi_output_create(const inlayi_output *output, const char *path, int flags) {
+    return open(path, flags | O_WRONLY | INLAYI_O_CLOEXEC, output->plan.mode < 0 ? 0666 : 0600);
+}
+
+// Where other processes find an open file. One in another container might find another file there.
+typedef struct inlayi_whereabouts {
+    char path[64];
+    struct stat facts;
+} inlayi_whereabouts;
+
+static inline inlayi_whereabouts inlayi_whereabouts_of(int descriptor) {
+    inlayi_whereabouts found = INLAYI_ZERO;
+    if (descriptor >= 0 && fstat(descriptor, &found.facts) == 0)
+        inlayi_append(found.path, sizeof found.path, "/proc/%ld/fd/%d", (long)getpid(), descriptor);
+    return found;
+}
+
+static inline void inlayi_output_close(inlayi_output *output) {
+    (void)inlayi_file_close(&output->file);
+    if (output->anchor >= 0)
+        (void)close(output->anchor);
+    output->anchor = -1;
+}
+
+// Opens a nameless draft on every rank, or on none.
+static inline inlay_status inlayi_output_try_nameless(const inlayi_transport *transport,
+                                                      const char *path, inlayi_output *output) {
+    char folder[INLAYI_MAX_PATH];
+    struct stat facts;
+    if (transport->rank == 0 && inlayi_path_set(folder, 0, output->plan.draft) &&
+        inlayi_path_set(folder, inlayi_path_folder_length(folder), "."))
+        output->anchor = inlayi_output_create(output, folder, INLAYI_O_TMPFILE);
+    inlayi_whereabouts draft = inlayi_whereabouts_of(output->anchor);
+    INLAY_TRY(inlayi_broadcast(transport, &draft, (int)sizeof draft, 0));
+    if (transport->node_size == transport->size && stat(draft.path, &facts) == 0 &&
+        facts.st_dev == draft.facts.st_dev && facts.st_ino == draft.facts.st_ino) {
+        output->file.descriptor = open(draft.path, O_WRONLY | INLAYI_O_CLOEXEC);
+        output->file.name = output->file.descriptor < 0 ? NULL : path;
+    }
+    int64_t opened = output->file.name != NULL;
+    INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, &opened, 1));
+    if (!opened)
+        inlayi_output_close(output);
+    return inlay_ok();
+}
+
+// Opens a draft that has a name, or the device.
 static inline inlay_status inlayi_output_join(inlayi_output *output, const char *path, int rank) {
-    int descriptor = open(output->draft, O_WRONLY | O_NOCTTY | INLAYI_O_CLOEXEC);
+    int flags = rank == 0 && !output->plan.in_place ? O_CREAT | O_EXCL : O_NOCTTY;
+    int descriptor = inlayi_output_create(output, output->plan.draft, flags);
     if (descriptor < 0 && errno == ENOENT && rank != 0)
         return inlay_error(INLAY_INVALID, "cannot write %s: all ranks must share its folder", path);
     if (descriptor < 0)
@@ -104,11 +169,39 @@ static inline inlay_status inlayi_output_join(inlayi_output *output, const char 
     return inlay_ok();
 }
 
-// Leaves things as they were before the output was opened.
+// Finds a full disk at once, where the file system can reserve room.
+static inline inlay_status inlayi_output_reserve(const inlayi_output *output, int64_t bytes) {
+    if (inlayi_fallocate(output->file.descriptor, 0, 0, bytes) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+        return inlay_error(INLAY_FAILED, "cannot write %s to %s: %s", inlayi_bytes(bytes).text,
+                           output->file.name, strerror(errno));
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_output_begin(const inlayi_transport *transport, const char *path,
+                                               int64_t bytes, inlayi_output *output) {
+    bool root = transport->rank == 0;
+    INLAY_TRY(inlayi_ask_root(transport, root ? inlayi_output_choose(output, path) : inlay_ok(),
+                              &output->plan, (int)sizeof output->plan));
+    if (!output->plan.in_place) {
+        __atomic_store_n(&output->drafting, true, __ATOMIC_RELEASE);
+        INLAY_TRY(inlayi_output_try_nameless(transport, path, output));
+    }
+    if (!output->file.name) {
+        INLAY_TRY(inlayi_ask_root(
+            transport, root ? inlayi_output_join(output, path, 0) : inlay_ok(), NULL, 0));
+        INLAY_TRY(inlayi_agree(
+            transport, root ? inlay_ok() : inlayi_output_join(output, path, transport->rank)));
+    }
+    return inlayi_ask_root(transport, root ? inlayi_output_reserve(output, bytes) : inlay_ok(),
+                           NULL, 0);
+}
+
+// Leaves things as they were before the output was opened, unless it has been committed.
 static inline void inlayi_output_discard(inlayi_output *output) {
-    (void)inlayi_file_close(&output->file);
-    if (*output->target)
-        (void)unlink(output->draft);
+    inlayi_output_close(output);
+    inlayi_output_abandon(output);
+    __atomic_store_n(&output->drafting, false, __ATOMIC_RELEASE);
 }
 
 // Opens `output->file` on every rank for a file of `bytes`. Collective. After success, every rank
@@ -116,12 +209,8 @@ static inline void inlayi_output_discard(inlayi_output *output) {
 static inline inlay_status inlayi_output_open(const inlayi_transport *transport, const char *path,
                                               int64_t bytes, inlayi_output *output) {
     memset(output, 0, sizeof *output);
-    output->mode = -1;
-    inlay_status status = inlayi_ask_root(
-        transport, transport->rank == 0 ? inlayi_output_choose(output, path, bytes) : inlay_ok(),
-        output->draft, (int)sizeof output->draft);
-    if (status.code == INLAY_OK)
-        status = inlayi_agree(transport, inlayi_output_join(output, path, transport->rank));
+    output->anchor = -1;
+    inlay_status status = inlayi_output_begin(transport, path, bytes, output);
     if (status.code != INLAY_OK)
         inlayi_output_discard(output);
     return status;
@@ -130,12 +219,22 @@ static inline inlay_status inlayi_output_open(const inlayi_transport *transport,
 // A network file system may report a full disk only now. Devices have nothing to flush.
 static inline inlay_status inlayi_output_flush(inlayi_output *output) {
     const char *path = output->file.name;
-    if (output->mode >= 0)
-        (void)inlayi_fchmod(output->file.descriptor, (mode_t)output->mode);
+    if (output->plan.mode >= 0)
+        (void)inlayi_fchmod(output->file.descriptor, (mode_t)output->plan.mode);
     if ((inlayi_fsync(output->file.descriptor) != 0 && errno != EINVAL) ||
         !inlayi_file_close(&output->file))
         return inlayi_file_error("write", path);
     return inlay_ok();
+}
+
+// A link cannot replace a file, so a nameless draft too is renamed.
+static inline inlay_status inlayi_output_publish(const inlayi_output *output, const char *path) {
+    const char *draft = output->plan.draft;
+    if (output->anchor >= 0 &&
+        inlayi_linkat(INLAYI_AT_FDCWD, inlayi_whereabouts_of(output->anchor).path, INLAYI_AT_FDCWD,
+                      draft, INLAYI_AT_SYMLINK_FOLLOW) != 0)
+        return inlayi_file_error("write", path);
+    return rename(draft, output->target) == 0 ? inlay_ok() : inlayi_file_error("write", path);
 }
 
 // Gives the file its name, or discards it if any rank's writes were lost. Collective.
@@ -143,11 +242,11 @@ static inline inlay_status inlayi_output_commit(const inlayi_transport *transpor
                                                 inlayi_output *output) {
     const char *path = output->file.name;
     inlay_status status = inlayi_agree(transport, inlayi_output_flush(output));
-    if (status.code == INLAY_OK && *output->target && rename(output->draft, output->target) != 0)
-        status = inlayi_file_error("write", path);
-    if (status.code != INLAY_OK)
-        inlayi_output_discard(output);
-    return inlayi_ask_root(transport, status, NULL, 0);
+    if (status.code == INLAY_OK && transport->rank == 0 && !output->plan.in_place)
+        status = inlayi_output_publish(output, path);
+    status = inlayi_ask_root(transport, status, NULL, 0);
+    inlayi_output_discard(output);
+    return status;
 }
 
 #endif

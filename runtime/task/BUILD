@@ -16,5 +16,6 @@ layer(
         "//runtime/data",
         "//runtime/discovery",
         "//runtime/kernel",
+        "//runtime/trace",
     ],
 )

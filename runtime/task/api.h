@@ -49,6 +49,7 @@ static inline void inlayi_context_free(inlay_context *context) {
     free(context->watch.answers);
     while (context->watch.inbox.first)
         free(INLAYI_OWNER(inlayi_notice, link, inlayi_list_pop(&context->watch.inbox)));
+    inlayi_trace_files_close(context);
     free(context->plans);
     free(context->gpus);
     free(context->workers);
@@ -111,16 +112,19 @@ static inline inlay_status inlayi_survey_fleet(inlay_context *context) {
                                                             machine->devices[device]->info.memory));
     double timeout = machine->options.stall_timeout;
     int64_t most[] = {
-        machine->threads, machine->device_count - 1, -memory,
+        machine->threads,
+        machine->device_count - 1,
+        -memory,
         machine->devices[INLAYI_CPU]->internal.gemm_depth,
-        (int64_t)inlayi_bits_of(timeout > 0 ? timeout : 0)}; // these order as their bits do
+        (int64_t)inlayi_bits_of(timeout > 0 ? timeout : 0), // these order as their bits do
+        context->transport.rank == 0 && (machine->options.trace || machine->options.graph)};
     INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MAX_INT64, most, INLAYI_LENGTH(most)));
     context->fleet.most_threads = most[0];
     context->fleet.most_gpus = most[1];
     context->fleet.least_gpu_memory = -most[2];
     context->fleet.most_depth = most[3];
     memcpy(&context->machine.options.stall_timeout, &most[4], sizeof timeout);
-    return inlay_ok();
+    return most[5] ? inlayi_trace_files_open(context) : inlay_ok();
 }
 
 static inline inlay_status inlayi_open_on(const inlayi_transport *transport,

@@ -52,6 +52,8 @@ static inline void inlayi_end_hold(inlay_context *context, inlayi_node *node, bo
 }
 
 static inline void inlayi_start_at_home(inlay_context *context, inlayi_node *node) {
+    if (context->graph.timeline && node->kind != INLAYI_TASK)
+        inlayi_trace_start(&context->graph, node);
     if (node->kind == INLAYI_TASK) {
         inlayi_lock(&context->graph.lock);
         inlayi_enqueue(&context->workers[0], node);
@@ -133,11 +135,13 @@ typedef bool (*inlayi_goal)(const inlay_context *context, const void *argument);
 static inline void inlayi_run_some(inlay_context *context, inlayi_goal reached,
                                    const void *argument) {
     inlay_poller poller = {inlayi_poll, context};
+    double start = inlayi_now();
     do {
         context->graph.run_by_caller++;
         inlayi_run_one(&context->workers[0], poller);
     } while (context->graph.ready > 0 && !inlayi_may_have_chores(context) &&
              !reached(context, argument));
+    context->graph.busy_seconds[INLAYI_CPU] += inlayi_now() - start;
 }
 
 // Returns false if the goal can never be reached, because an acquisition stands in its way.

@@ -18,6 +18,9 @@ static inline inlay_status inlayi_gpu_set_up(inlay_context *context, int device)
     inlayi_gpu *gpu = &context->gpus[device];
     int64_t available = 0;
     gpu->log.journal = &context->journal;
+    gpu->cache.up.timeline = gpu->cache.down.timeline = context->graph.timeline;
+    gpu->cache.up.track = inlayi_stream_track(device, INLAYI_UPLOAD_STREAM);
+    gpu->cache.down.track = inlayi_stream_track(device, INLAYI_DOWNLOAD_STREAM);
     INLAY_TRY(inlay_stream_create(gpu->device, &gpu->stream));
     for (int i = 0; i < INLAYI_GPU_DEPTH; i++) {
         INLAY_TRY(inlay_event_create(gpu->device, &gpu->ring[i].start));
@@ -72,7 +75,11 @@ static inline inlayi_launch *inlayi_gpu_slot(inlayi_gpu *gpu, unsigned position)
 static inline void inlayi_gpu_conclude(inlay_context *context, inlayi_launch *slot,
                                        inlayi_outcome outcome, double seconds) {
     inlayi_let_go_of_copies(slot->node);
+    int device = inlayi_chosen_device(&slot->node->task);
     inlayi_lock(&context->graph.lock);
+    context->graph.busy_seconds[device] += seconds > 0 ? seconds : 0;
+    if (context->graph.timeline && seconds >= 0)
+        inlayi_trace_on_gpu(&context->graph, slot->node, device, slot->launched_at);
     inlayi_conclude(&context->workers[0], slot->node, outcome, seconds);
     inlayi_wake(&context->graph);
     inlayi_unlock(&context->graph.lock);
@@ -146,6 +153,7 @@ static inline inlay_status inlayi_gpu_launch(inlay_context *context, inlayi_gpu 
     INLAY_TRY(inlay_event_record(slot->start, gpu->stream));
     gpu->launched++;
     slot->outcome = INLAYI_DONE;
+    slot->launched_at = context->graph.timeline ? inlayi_now() : 0;
 
     inlay_poller none = INLAYI_ZERO;
     inlayi_body_call call = {node, inlayi_job_for(node, gpu->stream, none)};

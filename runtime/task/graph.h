@@ -3,7 +3,7 @@
 #ifndef INLAYI_TASK_GRAPH_H
 #define INLAYI_TASK_GRAPH_H
 
-#include "state.h"
+#include "tracing.h"
 
 // Takes the lock. Keeps the first failure of the lowest blame for the next wait to report.
 static inline void inlayi_report(inlay_context *context, inlayi_blame blame, inlay_status failure) {
@@ -115,6 +115,8 @@ static inline void inlayi_link_node(inlayi_worker *worker, inlayi_node *node) {
     inlayi_graph *graph = &worker->context->graph;
     node->serial = ++graph->admitted;
     node->blockers = 1;
+    if (graph->timeline)
+        inlayi_trace_admission(worker->context, node);
     graph->peak_in_flight = inlayi_max(graph->peak_in_flight, ++graph->in_flight);
     if (node->kind == INLAYI_TASK)
         inlayi_forecast_task(node);
@@ -166,6 +168,8 @@ static inline void inlayi_end_use(inlayi_worker *worker, const inlayi_use *use, 
 // Ends a node. If it failed or was cancelled, so will be all that depends on it.
 static inline void inlayi_finish_locked(inlayi_worker *worker, inlayi_node *node, bool failed) {
     inlayi_graph *graph = &worker->context->graph;
+    if (graph->timeline)
+        inlayi_trace_end(graph, node, failed);
     if (failed)
         inlayi_failures_add(&graph->failed, node->serial);
     for (int i = 0; i < node->use_count; i++)

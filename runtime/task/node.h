@@ -53,6 +53,7 @@ struct inlayi_datum {
     inlayi_extent extent;         // of an array that the program registered
     struct inlayi_spread *spread; // if that array's datatype leaves gaps
     inlayi_sharing sharing;
+    uint64_t last_touch; // see inlayi_add_touch
 
     inlayi_list waiting;     // locked: uses not yet granted
     inlayi_list forecast;    // locked: the unfinished uses by tasks that a GPU could run

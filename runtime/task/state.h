@@ -117,6 +117,7 @@ typedef struct inlayi_graph {
     uint64_t run_by_caller;      // tasks, ever
     int64_t in_flight, peak_in_flight;
     inlayi_list spare_nodes;
+    inlayi_timeline *timeline; // NULL unless it is traced; set at open
     pthread_cond_t wake_worker, wake_caller;
 
     inlayi_list inbox;   // ready nodes that need the calling thread
@@ -125,6 +126,7 @@ typedef struct inlayi_graph {
 
     inlayi_load load[INLAYI_MAX_DEVICES];
     int64_t tasks_run[INLAYI_MAX_DEVICES], tasks_replayed;
+    double busy_seconds[INLAYI_MAX_DEVICES], work_done;
     inlayi_drop_entry *drops;
     int drop_count;
 
@@ -140,6 +142,7 @@ typedef enum inlayi_outcome { INLAYI_DONE, INLAYI_NOT_DONE, INLAYI_TRY_AGAIN } i
 typedef struct inlayi_launch {
     inlayi_node *node;
     inlay_event start, end;
+    double launched_at; // for the timeline
     inlayi_outcome outcome;
 } inlayi_launch;
 
@@ -266,7 +269,8 @@ struct inlay_context {
     inlayi_guest guest;
     inlayi_transcript transcript;
     inlayi_watch watch;
-    uint64_t activity; // grows whenever this rank does anything
+    struct inlayi_trace_files *trace_files; // or NULL
+    uint64_t activity;                      // grows whenever this rank does anything
 
     // Since the last wait. The hashes agree between ranks that ran the same program.
     uint64_t epoch, program, refusals;

@@ -9,6 +9,7 @@ static inline inlay_device_statistics inlayi_device_statistics(inlay_context *co
     inlay_device_statistics statistics;
     inlayi_lock(&context->graph.lock);
     statistics.tasks = context->graph.tasks_run[device];
+    statistics.busy_seconds = context->graph.busy_seconds[device];
     inlayi_unlock(&context->graph.lock);
     statistics.bytes_to_device = gpu->cache.up.bytes;
     statistics.bytes_from_device = gpu->cache.down.bytes;

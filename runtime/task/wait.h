@@ -4,6 +4,7 @@
 
 #include "data_api.h"
 #include "difference.h"
+#include "trace_files.h"
 
 static inline void inlayi_trim(inlay_context *context, int64_t keep) {
     if (!context->exchange.dangling)
@@ -144,6 +145,10 @@ static inline inlay_status inlayi_wait(inlay_context *context, bool closing) {
     inlayi_await_ranks(context, closing);
     inlay_status status = inlayi_verdict(context, closing);
     inlayi_begin_epoch(context, status.code != INLAY_OK);
+    if (context->trace_files && context->exchange.breakdown.code == INLAY_OK) {
+        inlay_status traced = inlayi_trace_files_update(context);
+        status = status.code == INLAY_OK ? traced : status;
+    }
     inlayi_trim(context, 256 * INLAYI_MIB);
     return status;
 }

@@ -47,6 +47,7 @@ static inline void inlayi_conclude(inlayi_worker *worker, inlayi_node *node, inl
     inlayi_unplace(graph, task);
     if (outcome == INLAYI_DONE && !task->task_class->uncounted)
         graph->tasks_run[inlayi_chosen_device(task)]++;
+    graph->work_done += outcome == INLAYI_DONE ? task->work : 0;
     if (outcome == INLAYI_DONE && seconds >= 0)
         inlayi_learn(task, seconds);
     if (outcome != INLAYI_TRY_AGAIN)
@@ -100,13 +101,15 @@ static inline double inlayi_run_one(inlayi_worker *worker, inlay_poller poller) 
     inlayi_wake(graph);
     inlayi_unlock(&graph->lock);
 
-    bool placed = node->task.placed, timed = placed || worker->crowded;
+    bool placed = node->task.placed, timed = placed || worker->crowded || graph->timeline;
     double start = timed ? inlayi_now() : 0;
     inlayi_outcome outcome = inlayi_attempt(worker, node, poller);
     double seconds = timed ? inlayi_now() - start : -1;
 
     inlayi_lock(&graph->lock);
     graph->running--;
+    if (graph->timeline)
+        inlayi_trace_on_worker(worker, node, start, seconds);
     inlayi_conclude(worker, node, outcome, placed ? seconds : -1);
     return seconds;
 }
@@ -116,7 +119,8 @@ static inline double inlayi_run_one(inlayi_worker *worker, inlay_poller poller) 
 // While that thread is busy with the graph too, each task moves the graph between their caches, and
 // a very short one is done sooner if it is left to that thread. So a worker keeps account of what
 // its tasks took beyond that cost, and stands aside for a moment whenever the account is empty.
-static inline void inlayi_help(inlayi_worker *worker) {
+// Returns false then.
+static inline bool inlayi_help(inlayi_worker *worker) {
     const double cost_of_sharing = 0.5e-6;
     inlayi_graph *graph = &worker->context->graph;
     inlay_poller none = INLAYI_ZERO;
@@ -125,10 +129,21 @@ static inline void inlayi_help(inlayi_worker *worker) {
     worker->crowded = graph->admitted + graph->run_by_caller != before && !graph->caller_feeds &&
                       graph->in_flight <= worker->context->machine.options.window;
     if (seconds < 0)
-        return;
+        return true;
     double credit = worker->credit + seconds - cost_of_sharing;
     worker->credit = credit < 0 ? 0 : credit < INLAYI_WAKE_SECONDS ? credit : INLAYI_WAKE_SECONDS;
-    if (credit >= 0 || !worker->crowded)
+    return credit >= 0 || !worker->crowded;
+}
+
+// The same, for as long as there are tasks. The clock is read for the spell, not for each of them.
+static inline void inlayi_work(inlayi_worker *worker) {
+    inlayi_graph *graph = &worker->context->graph;
+    double start = inlayi_now();
+    bool helps = true;
+    while (helps && graph->ready > 0)
+        helps = inlayi_help(worker);
+    graph->busy_seconds[INLAYI_CPU] += inlayi_now() - start;
+    if (helps)
         return;
     inlayi_wake(graph);
     inlayi_unlock(&graph->lock);
@@ -175,7 +190,7 @@ static inline void *inlayi_worker_main(void *argument) {
     inlayi_lock(&graph->lock);
     while (!graph->stopping) {
         if (graph->ready > 0)
-            inlayi_help(worker);
+            inlayi_work(worker);
         else
             inlayi_worker_idle(graph);
     }

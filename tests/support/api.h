@@ -22,6 +22,7 @@
 #include <inlay/data.h>
 #include <inlay/datatype.h>
 #include <inlay/exchange.h>
+#include <inlay/file.h>
 #include <inlay/gemm.h>
 #include <inlay/global.h>
 #include <inlay/halo.h>

@@ -278,8 +278,8 @@ class Files(Case):
     def test_bad_files_are_named_and_leave_no_output(self):
         self.save("A.npy", (40, 50))
         self.save("B.npy", (50, 30))
-        self.save("vector.npy", (50,))
-        self.save("half.npy", (50, 30), np.float16)
+        self.save("cube.npy", (50, 2, 2))
+        self.save("long.npy", (50, 30), np.longdouble)
         np.savez(self.folder / "zip.npz", np.eye(2))
         np.savetxt(self.folder / "text.csv", np.eye(2))
         (self.folder / "cut.npy").write_bytes((self.folder / "B.npy").read_bytes()[:-1])
@@ -289,8 +289,8 @@ class Files(Case):
             "A.npy B.npy --trans TN": ["A.npy transposed is 50 x 40", "B.npy is 50 x 30"],
             "A.npy B.npy B.npy": ["B.npy is 50 x 30", "40 x 30"],
             "A.npy absent.npy": ["absent.npy", "No such file"],
-            "A.npy vector.npy": ["vector.npy", "1-dimensional"],
-            "A.npy half.npy": ["half.npy", "float16"],
+            "A.npy cube.npy": ["cube.npy", "3-dimensional"],
+            "A.npy long.npy": ["long.npy", "long doubles"],
             "A.npy zip.npz": ["zip.npz", "archive"],
             "A.npy text.csv": ["text.csv", "not a NumPy"],
         }

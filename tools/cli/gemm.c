@@ -2,7 +2,8 @@
 #include "tools/cli/gemm.h"
 
 #include "tools/cli/check.h"
-#include "tools/cli/problem.h"
+#include "tools/cli/output.h"
+#include "tools/cli/progress.h"
 #include "tools/cli/report.h"
 
 // Loads each device's GEMM library, which should not count as multiplying. A device that has none
@@ -53,14 +54,16 @@ static inlay_status prepare(session *session, const arguments *arguments, proble
     const gemm_request *request = arguments->request;
     const inlayi_transport *ranks = &session->ranks;
     INLAY_TRY(problem_define(problem, ranks, ranks->size, arguments));
+    INLAY_TRY(problem_check_files(problem, ranks));
     if (request->output)
-        INLAY_TRY(inlayi_npy_can_write(ranks, request->output, &problem->gemm.c));
+        INLAY_TRY(output_check(ranks, request->output, problem));
     INLAY_TRY(session_open(session, &request->options));
     INLAY_TRY(inlayi_agree(ranks, load_kernels(session->context, problem->gemm.c.type)));
 
     int64_t spare = request->check ? check_workspace(&problem->gemm) : 0;
-    if (problem->file_count || request->output)
+    if (request->output)
         spare = inlayi_max(spare, (int64_t)INLAYI_SLAB_BUFFERS * INLAYI_SLAB_BYTES);
+    progress_phase(problem->file_count ? "reading" : "making the matrices", NULL, 0);
     return problem_load(problem, session, spare);
 }
 
@@ -69,26 +72,33 @@ static inlay_status solve(session *session, const gemm_request *request, const p
     outcome outcome = {.algorithm = session_algorithm(session, &problem->gemm),
                        .runs = request->runs ? request->runs : 1};
     check_result check = {.verdict = inlay_ok()};
+    progress_phase("multiplying", session->context,
+                   problem_flops(problem) * outcome.runs / ranks->size);
     INLAY_TRY(multiply(session, problem, outcome.runs, &outcome.seconds));
     if (request->check) {
+        progress_phase("checking", NULL, 0);
         INLAY_TRY(check_gemm(ranks, &problem->gemm, &problem->first_c,
                              problem->file_count ? ANY_INPUTS : RANDOM_INPUTS, &check));
         outcome.check = &check;
     }
     if (request->output && check.verdict.code == INLAY_OK) {
-        INLAY_TRY(inlayi_npy_write(ranks, request->output, &problem->gemm.c,
-                                   problem->files[0].layout.fortran_order));
+        progress_phase("writing", NULL, 0);
+        INLAY_TRY(output_write(ranks, request->output, problem));
         outcome.output = request->output;
     }
-    INLAY_TRY(report(session, problem, &outcome, request->json));
+    progress_stop();
+    INLAY_TRY(report(session, problem, &outcome, request));
     return check.verdict;
 }
 
 inlay_status gemm_run(session *session, const arguments *arguments) {
+    const gemm_request *request = arguments->request;
     problem problem = {0};
+    progress_start(session, request->progress);
     inlay_status status = prepare(session, arguments, &problem);
     if (status.code == INLAY_OK)
-        status = solve(session, arguments->request, &problem);
+        status = solve(session, request, &problem);
+    progress_stop();
     problem_free(&problem);
     return status;
 }

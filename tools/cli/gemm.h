@@ -26,7 +26,7 @@ typedef struct gemm_request {
     int ranks, kernel_depth; // for a plan
     inlay_options options;
     const char *output;
-    bool check, json;
+    bool check, json, stats, progress;
 } gemm_request;
 
 // As --algorithm spells it.

@@ -143,7 +143,8 @@ static const flag flags[] = {
      "of the job (default: P times Q if both are given, else those started)"},
     {NULL, "--kernel-depth", "DEPTH", &depth, FIELD(kernel_depth),
      "of the CPU's GEMM: 384 with AVX-512, else 256 (default: this CPU's)"},
-    {"-o", "--output", "OUT", &path, FIELD(output), "write the result to this .npy file"},
+    {"-o", "--output", "OUT", &path, FIELD(output),
+     "write the result: Matrix Market if OUT ends in .mtx or .mm, else .npy"},
     {"-N", NULL, "N", &count, FIELD(n), "columns of C, for random matrices"},
     {"-M", NULL, "M", &count, FIELD(m), "rows of C (default: N)"},
     {"-K", NULL, "K", &count, FIELD(k), "columns of op(A) and rows of op(B) (default: N)"},
@@ -176,20 +177,24 @@ static const flag flags[] = {
      "multiply so many times, and report the median time (default: 1)"},
     {"-x", "--check", NULL, NULL, FIELD(check),
      "verify the result; if it is wrong, write nothing and exit with status 1"},
+    {NULL, "--stats", NULL, NULL, FIELD(stats),
+     "report each device of each rank, and every dropped incarnation"},
+    {NULL, "--progress", NULL, NULL, FIELD(progress),
+     "show progress on stderr (default: if that is a terminal)"},
     {NULL, "--json", NULL, NULL, FIELD(json), "print one JSON object"},
 };
 
 const command gemm_command = {
     .name = "gemm",
-    .synopsis = "[A.npy B.npy [C.npy]] [OPTIONS]",
+    .synopsis = "[A B [C]] [OPTIONS]",
     .summary = "Compute alpha op(A) op(B) + beta C, from files or from random matrices.",
     .notes =
-        "Files are NumPy's .npy, in C or Fortran order. Mixed types are promoted as NumPy does,\n"
-        "and integers alone are multiplied as doubles. The output has the order of A.\n"
+        "Files are NumPy's .npy or Matrix Market. Mixed types are promoted as NumPy does, and\n"
+        "integers alone are multiplied as doubles. A vector is a row as A, and a column as B.\n"
         "\n"
         "Examples:\n"
         "  inlay gemm -N 4096 --check\n"
-        "  mpirun -n 4 inlay gemm A.npy B.npy -o C.npy\n",
+        "  mpirun -n 4 inlay gemm A.mtx B.npy -o C.npy\n",
     .flags = flags + PLAN_FLAGS,
     .flag_count = INLAYI_LENGTH(flags) - PLAN_FLAGS,
     .max_operands = 3,
@@ -199,7 +204,7 @@ const command gemm_command = {
 
 const command plan_command = {
     .name = "plan",
-    .synopsis = "[A.npy B.npy [C.npy]] [--ranks RANKS] [OPTIONS]",
+    .synopsis = "[A B [C]] [--ranks RANKS] [OPTIONS]",
     .summary = "Show what a GEMM would send and hold on any number of ranks, without running it.",
     .notes =
         "It reads only the files' headers, opens no GPU and needs no launcher. -c, -g and\n"

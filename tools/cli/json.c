@@ -4,28 +4,12 @@
 #include <math.h>
 #include <stdio.h>
 
-// The length of the UTF-8 character at `text`, or 0 if there is none.
-static int character_length(const unsigned char *text) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (*text < 0x80)
-        return 1;
-    if (*text < 0xc0 || *text >= 0xf8)
-        return 0;
-    int length = 2 + (*text >= 0xe0) + (*text >= 0xf0);
-    uint32_t code = *text & (0x7fU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
+#include "runtime/os/utf8.h"
 
 static void print_quoted(const char *text) {
     putchar('"');
     for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        int length = character_length(at);
+        int length = inlayi_utf8_length(at);
         if (length == 0 || *at < ' ')
             printf("\\u%04x", length ? *at : 0xfffd);
         else if (*at == '"' || *at == '\\')

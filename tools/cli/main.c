@@ -28,6 +28,8 @@ static void print_help(void) {
            "  INLAY_BLAS           the CPU's GEMM: auto, builtin, system, or the path of a BLAS\n"
            "  INLAY_KERNEL_CACHE   the folder that keeps compiled GPU kernels, or off\n"
            "  INLAY_LOG            1 prints a summary of what ran where on stderr\n"
+           "  INLAY_TRACE          a file for a trace of all ranks, which Perfetto shows\n"
+           "  INLAY_GRAPH          a file for the task graph, in DOT\n"
            "\n"
            "Exit status: 0 done; 1 the run, a check, --probe or --require failed; 2 bad usage or "
            "input.\n");

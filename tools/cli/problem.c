@@ -41,6 +41,7 @@ static inlay_status size_from_flags(problem *problem, const gemm_request *reques
     problem->m = request->m.given ? request->m.value : problem->n;
     problem->k = request->k.given ? request->k.value : problem->n;
     problem->seed = (uint64_t)request->seed.value;
+    problem->result_form.dimensions = 2;
     return inlay_ok();
 }
 
@@ -63,27 +64,49 @@ static shape apply_op(inlay_transpose op, int64_t rows, int64_t columns) {
     return op == INLAY_NO_TRANSPOSE ? (shape){rows, columns} : (shape){columns, rows};
 }
 
+static bool is_vector(const inlayi_input *file) {
+    return file->header.layout.dimensions == 1;
+}
+
+// That of op(A), op(B) or C. As in NumPy, a vector lies as the product needs it, whatever op is.
+static shape shape_of(const inlayi_input *file, inlay_transpose op, bool vector_is_row) {
+    const inlayi_dense_layout *layout = &file->header.layout;
+    if (is_vector(file))
+        op = vector_is_row ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE;
+    return apply_op(op, layout->rows, layout->columns);
+}
+
+static const char *role_of(const inlayi_input *file, inlay_transpose op) {
+    if (is_vector(file))
+        return ", a vector,";
+    return op == INLAY_NO_TRANSPOSE ? "" : " transposed";
+}
+
 static inlay_status size_from_files(problem *problem, const gemm_request *request) {
-    const inlayi_npy *files = problem->files;
+    const inlayi_input *files = problem->files;
     const inlay_transpose *ops = request->transposes;
-    shape a = apply_op(ops[A], files[A].layout.rows, files[A].layout.columns);
-    shape b = apply_op(ops[B], files[B].layout.rows, files[B].layout.columns);
+    shape a = shape_of(&files[A], ops[A], true), b = shape_of(&files[B], ops[B], false);
     if (a.columns != b.rows)
         return inlay_error(INLAY_INVALID,
                            "the shapes do not match: %s%s is %" PRId64 " x %" PRId64
                            " and %s%s is %" PRId64 " x %" PRId64
                            ", but the first needs as many columns as the second has rows",
-                           files[A].file.name, ops[A] ? " transposed" : "", a.rows, a.columns,
-                           files[B].file.name, ops[B] ? " transposed" : "", b.rows, b.columns);
-    const inlayi_dense_layout *c = &files[C].layout;
-    if (problem->file_count > C && (c->rows != a.rows || c->columns != b.columns))
+                           files[A].file.name, role_of(&files[A], ops[A]), a.rows, a.columns,
+                           files[B].file.name, role_of(&files[B], ops[B]), b.rows, b.columns);
+    shape c = shape_of(&files[C], INLAY_NO_TRANSPOSE, a.rows == 1);
+    if (problem->file_count > C && (c.rows != a.rows || c.columns != b.columns))
         return inlay_error(INLAY_INVALID,
-                           "the shapes do not match: %s is %" PRId64 " x %" PRId64
+                           "the shapes do not match: %s%s is %" PRId64 " x %" PRId64
                            ", but the product is %" PRId64 " x %" PRId64,
-                           files[C].file.name, c->rows, c->columns, a.rows, b.columns);
+                           files[C].file.name, role_of(&files[C], INLAY_NO_TRANSPOSE), c.rows,
+                           c.columns, a.rows, b.columns);
     problem->m = a.rows;
     problem->n = b.columns;
     problem->k = a.columns;
+    problem->result_form.fortran_order = files[A].header.layout.fortran_order;
+    problem->result_form.dimensions = problem->file_count > C
+                                          ? files[C].header.layout.dimensions
+                                          : 2 - is_vector(&files[A]) - is_vector(&files[B]);
     return inlay_ok();
 }
 
@@ -94,15 +117,15 @@ static inlay_status open_files(problem *problem, const inlayi_transport *ranks,
                            arguments->operands[A]);
     INLAY_TRY(refuse_random_flags(arguments->request));
     for (; problem->file_count < arguments->operand_count; problem->file_count++)
-        INLAY_TRY(inlayi_npy_open(ranks, arguments->operands[problem->file_count],
-                                  &problem->files[problem->file_count]));
+        INLAY_TRY(inlayi_input_open(ranks, arguments->operands[problem->file_count],
+                                    &problem->files[problem->file_count]));
     return size_from_files(problem, arguments->request);
 }
 
 static inlay_status choose_type(const problem *problem, inlay_type asked, inlay_type *type) {
     inlayi_encoding encodings[MAX_OPERANDS] = {0};
     for (int i = 0; i < problem->file_count; i++)
-        encodings[i] = problem->files[i].layout.encoding;
+        encodings[i] = problem->files[i].header.layout.encoding;
     *type = problem->file_count ? inlayi_promote(encodings, problem->file_count) : INLAY_DOUBLE;
     if (asked != INLAY_UNTYPED)
         *type = asked;
@@ -163,6 +186,19 @@ inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int
     return inlayi_layout_check(&gemm->c, "C", rank_count);
 }
 
+double problem_flops(const problem *problem) {
+    if (inlayi_scalar_is_zero(problem->gemm.alpha))
+        return 0;
+    double each = inlayi_type_is_complex(problem->gemm.c.type) ? 8 : 2;
+    return each * (double)problem->m * (double)problem->n * (double)problem->k;
+}
+
+inlay_status problem_check_files(const problem *problem, const inlayi_transport *ranks) {
+    for (int i = 0; i < problem->file_count; i++)
+        INLAY_TRY(inlayi_input_fits_memory(ranks, &problem->files[i], problem->gemm.c.type));
+    return inlay_ok();
+}
+
 // The matrices that have arrays: A, B, C and perhaps the first C. NULL past the last.
 static inlay_matrix *matrix_at(problem *problem, int index) {
     inlay_matrix *all[] = {&problem->gemm.a, &problem->gemm.b, &problem->gemm.c, &problem->first_c};
@@ -217,6 +253,9 @@ static void copy_array(const inlay_matrix *to, const inlay_matrix *from, int ran
 inlay_status problem_load(problem *problem, const session *session, int64_t spare) {
     const inlayi_transport *ranks = &session->ranks;
     int64_t need = spare;
+    for (int i = 0; i < problem->file_count; i++)
+        need = inlayi_max(
+            need, inlayi_input_workspace(&problem->files[i], matrix_at(problem, i), ranks->rank));
     for (int i = 0; matrix_at(problem, i); i++)
         need = add_saturating(need, local_bytes(matrix_at(problem, i), ranks->rank));
     INLAY_TRY(check_room(ranks, need));
@@ -227,7 +266,7 @@ inlay_status problem_load(problem *problem, const session *session, int64_t spar
     // an entry that the product misses is wrong.
     for (int i = A; i <= C; i++)
         if (i < problem->file_count)
-            INLAY_TRY(inlayi_npy_read(ranks, &problem->files[i], matrix_at(problem, i)));
+            INLAY_TRY(inlayi_input_read(ranks, &problem->files[i], matrix_at(problem, i)));
         else
             fill_at_random(problem, matrix_at(problem, i), i, ranks->rank);
     if (problem->keeps_first_c)
@@ -244,7 +283,7 @@ void problem_restore(const problem *problem, int rank) {
 
 void problem_free(problem *problem) {
     for (int i = 0; i < problem->file_count; i++)
-        inlayi_npy_close(&problem->files[i]);
+        inlayi_input_close(&problem->files[i]);
     for (int i = 0; problem->host && matrix_at(problem, i); i++)
         (void)inlay_free(problem->host, INLAY_MEMORY_DEVICE, matrix_at(problem, i)->local);
 }

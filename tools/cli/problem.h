@@ -3,15 +3,16 @@
 #ifndef INLAY_CLI_PROBLEM_H
 #define INLAY_CLI_PROBLEM_H
 
-#include "runtime/matrix/npy.h"
+#include "runtime/matrix/file.h"
 #include "tools/cli/gemm.h"
 
 // Starts zeroed.
 typedef struct problem {
     inlay_gemm_desc gemm;
     int64_t m, n, k;
-    inlayi_npy files[MAX_OPERANDS]; // of A, B and C
+    inlayi_input files[MAX_OPERANDS]; // of A, B and C
     int file_count;
+    inlayi_npy_form result_form;
     uint64_t seed;
     bool keeps_first_c; // the check and further runs need C as it was, unless beta is 0
     inlay_matrix first_c;
@@ -22,7 +23,13 @@ typedef struct problem {
 inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int rank_count,
                             const arguments *arguments);
 
-// Allocates and fills the arrays, if the node has room for them and `spare` more bytes a rank.
+double problem_flops(const problem *problem);
+
+// Refuses a file that alone is too large for the job's memory.
+inlay_status problem_check_files(const problem *problem, const inlayi_transport *ranks);
+
+// Allocates and fills the arrays, if the node has room for them and, later, `spare` more bytes a
+// rank.
 inlay_status problem_load(problem *problem, const session *session, int64_t spare);
 
 // Readies C for another run. Local.

@@ -4,11 +4,7 @@
 #include "tools/cli/text.h"
 
 static double gflops(const problem *problem, const outcome *outcome) {
-    if (outcome->seconds <= 0 || inlayi_scalar_is_zero(problem->gemm.alpha))
-        return 0;
-    double each = inlayi_type_is_complex(problem->gemm.c.type) ? 8 : 2;
-    return 1e-9 * each * (double)problem->m * (double)problem->n * (double)problem->k /
-           outcome->seconds;
+    return outcome->seconds > 0 ? 1e-9 * problem_flops(problem) / outcome->seconds : 0;
 }
 
 static char op_letter(inlay_transpose op) {
@@ -99,6 +95,25 @@ static void print_tally_json(json *json, const inlay_context *context, const tal
     json_close(json, '}');
 }
 
+static void print_devices_json(json *json, const tally *tally) {
+    json_open(json, "stats", '[');
+    for (const device_record *at = tally->records; at < tally->records + tally->record_count;
+         at++) {
+        json_open(json, NULL, '{');
+        json_integer(json, "rank", at->rank);
+        json_string(json, "device", at->name);
+        json_integer(json, "tasks", at->statistics.tasks);
+        json_number(json, "busy_seconds", at->statistics.busy_seconds);
+        json_integer(json, "bytes_to_device", at->statistics.bytes_to_device);
+        json_integer(json, "bytes_from_device", at->statistics.bytes_from_device);
+        json_integer(json, "evictions", at->statistics.evictions);
+        json_integer(json, "peak_memory", at->statistics.peak_memory);
+        json_bool(json, "lost", at->statistics.lost);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 static void print_json(const inlay_context *context, const problem *problem, const outcome *outcome,
                        const tally *tally) {
     json json = {0};
@@ -116,6 +131,8 @@ static void print_json(const inlay_context *context, const problem *problem, con
     if (outcome->output)
         json_string(&json, "output", outcome->output);
     print_tally_json(&json, context, tally);
+    if (tally->records)
+        print_devices_json(&json, tally);
     json_close(&json, '}');
 }
 
@@ -138,13 +155,14 @@ static void print_tasks(const tally *tally) {
     print_hanging("tasks    ", text);
 }
 
-// Most machines lack most backends, so those that no rank has get one line between them.
+// Most machines lack most backends, so those that no rank has get one line between them, unless
+// --stats asks for all.
 static void print_drops(const tally *tally) {
     char absent[256] = "";
     for (const note *drop = tally->drops.items; drop < tally->drops.items + tally->drops.count;
          drop++) {
         char text[sizeof *drop + 16] = "";
-        if (drop->absent && count_devices(tally, drop->backend) == 0) {
+        if (drop->absent && !tally->records && count_devices(tally, drop->backend) == 0) {
             if (!strstr(absent, drop->backend))
                 inlayi_append(absent, sizeof absent, "%s%s", *absent ? ", " : "", drop->backend);
             continue;
@@ -179,6 +197,20 @@ static void print_tally_text(const tally *tally) {
            label_bytes((double)tally->device_memory).text);
 }
 
+static void print_devices_text(const tally *tally) {
+    printf("\n%4s  %-10s %8s %10s %11s %11s %10s %11s\n", "rank", "device", "tasks", "busy",
+           "to it", "from it", "evictions", "peak pool");
+    for (const device_record *at = tally->records; at < tally->records + tally->record_count;
+         at++) {
+        const inlay_device_statistics *device = &at->statistics;
+        printf("%4d  %-10s %8" PRId64 " %8.3f s %11s %11s %10" PRId64 " %11s%s\n", at->rank,
+               at->name, device->tasks, device->busy_seconds,
+               label_bytes((double)device->bytes_to_device).text,
+               label_bytes((double)device->bytes_from_device).text, device->evictions,
+               label_bytes((double)device->peak_memory).text, device->lost ? "  lost" : "");
+    }
+}
+
 static void print_text(const inlay_context *context, const problem *problem, const outcome *outcome,
                        const tally *tally) {
     report_problem_text(problem);
@@ -197,14 +229,18 @@ static void print_text(const inlay_context *context, const problem *problem, con
         printf("check    FAILED\n");
     if (outcome->output)
         printf("wrote    %s\n", outcome->output);
+    if (tally->records)
+        print_devices_text(tally);
 }
 
 inlay_status report(const session *session, const problem *problem, const outcome *outcome,
-                    bool as_json) {
+                    const gemm_request *request) {
     tally tally = {0};
     inlay_status status = tally_gather(session, problem->gemm.c.type, &tally);
+    if (status.code == INLAY_OK && request->stats)
+        status = tally_gather_devices(session, &tally);
     if (status.code == INLAY_OK && session->ranks.rank == 0)
-        (as_json ? print_json : print_text)(session->context, problem, outcome, &tally);
+        (request->json ? print_json : print_text)(session->context, problem, outcome, &tally);
     for (int i = 0; status.code == INLAY_OK && session->ranks.rank == 0 && i < tally.losses.count;
          i++)
         fprintf(stderr, "inlay: a GPU was lost, and the run went on without it: %s\n",

@@ -16,7 +16,7 @@ typedef struct outcome {
 
 // Collective; rank 0 prints.
 inlay_status report(const session *session, const problem *problem, const outcome *outcome,
-                    bool as_json);
+                    const gemm_request *request);
 
 // What a plan prints in the same way. The text's last line is left open.
 void report_problem_text(const problem *problem);

@@ -131,7 +131,38 @@ inlay_status tally_gather(const session *session, inlay_type type, tally *tally)
     return merge_in_place(ranks, &tally->drops);
 }
 
+static inlay_status record_device(const session *session, int index, device_record *record) {
+    record->rank = session->ranks.rank;
+    snprintf(record->name, sizeof record->name, "%s",
+             label_device(&inlay_device_at(session->context, index)->info).text);
+    return inlay_get_device_statistics(session->context, index, &record->statistics);
+}
+
+inlay_status tally_gather_devices(const session *session, tally *tally) {
+    const inlayi_transport *ranks = &session->ranks;
+    struct {
+        int count;
+        device_record records[1 + INLAY_MAX_GPUS];
+    } mine = {.count = inlay_device_count(session->context)}, theirs;
+    int64_t total = mine.count;
+    inlay_status status = inlay_ok();
+    INLAY_TRY(inlayi_reduce(ranks, INLAYI_SUM_INT64, &total, 1));
+    for (int i = 0; i < mine.count && status.code == INLAY_OK; i++)
+        status = record_device(session, i, &mine.records[i]);
+    if (ranks->rank == 0 && !INLAYI_RESIZE(device_record, &tally->records, total))
+        status = inlayi_no_memory("the report");
+    INLAY_TRY(inlayi_agree(ranks, status));
+    for (int rank = 0; rank < ranks->size; rank++) {
+        theirs = mine;
+        INLAY_TRY(inlayi_broadcast(ranks, &theirs, sizeof theirs, rank));
+        for (int i = 0; tally->records && i < theirs.count; i++)
+            tally->records[tally->record_count++] = theirs.records[i];
+    }
+    return inlay_ok();
+}
+
 void tally_free(tally *tally) {
+    free(tally->records);
     free(tally->tasks);
     free(tally->devices.items);
     free(tally->kernels.items);

@@ -18,6 +18,12 @@ typedef struct note_list {
     int count;
 } note_list;
 
+typedef struct device_record {
+    int rank;
+    char name[80];
+    inlay_device_statistics statistics; // without its `loss_reason`
+} device_record;
+
 // Starts zeroed.
 typedef struct tally {
     int64_t *tasks; // for each backend of the context
@@ -25,10 +31,13 @@ typedef struct tally {
     int64_t devices_lost, tasks_replayed, checkpoints;
     int64_t messages, network_bytes, bytes_to_device, bytes_from_device;
     int64_t host_memory, device_memory; // the largest pool of any rank, and of any GPU
+    device_record *records;             // on rank 0, after tally_gather_devices
+    int record_count;
 } tally;
 
 // Collective. The caller frees the tally in any case.
 inlay_status tally_gather(const session *session, inlay_type type, tally *tally);
+inlay_status tally_gather_devices(const session *session, tally *tally);
 void tally_free(tally *tally);
 
 #endif

@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "c_test", "setting")
+load("//tests:defs.bzl", "c_test", "runtime_test", "setting")
 load("//tools/bazel:cc.bzl", "c_library")
 
 c_library(
@@ -18,13 +18,30 @@ c_test(
     deps = ["//runtime/matrix"],
 )
 
+runtime_test(
+    name = "api_test",
+    ranks = [
+        0,
+        3,
+    ],
+)
+
+c_test(
+    name = "fuzz_test",
+    srcs = [
+        "fuzz.c",
+        "fuzz.h",
+    ],
+    deps = ["//runtime/matrix"],
+)
+
 c_test(
     name = "npy_header_test",
     deps = ["//runtime/matrix"],
 )
 
 c_test(
-    name = "npy_test",
+    name = "file_test",
     settings = [
         setting(ranks = 1),
         setting(ranks = 4),

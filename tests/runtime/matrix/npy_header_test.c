@@ -57,16 +57,12 @@ static void a_bad_dictionary_is_refused_with_its_cause(void **state) {
         {"{'order': 'C'}", "'order' is unknown"},
         {"{'descr': '<f8' 'shape': (2, 3)}", "expected ',' or '}'"},
         {"{'descr': '<f8", "expected a type"},
-        {"{'descr': '<f2'}", "float16"},
         {"{'descr': '<f16'}", "long doubles"},
-        {"{'descr': '|b1'}", "booleans"},
         {"{'descr': '|O'}", "objects"},
         {"{'descr': '<U3'}", "strings"},
         {"{'descr': ''}", "unknown type"},
         {"{'descr': [('x', '<f8')]}", "structured"},
         {"{'fortran_order': 0}", "True or False"},
-        {"{'shape': ()}", "0-dimensional"},
-        {"{'shape': (6,)}", "1-dimensional"},
         {"{'shape': (1, 2, 3)}", "3-dimensional"},
         {"{'shape': (2 3)}", "expected ',' or ')'"},
         {"{'shape': (-2, -3)}", "expected a size"},
@@ -87,9 +83,7 @@ static void a_bad_dictionary_is_refused_with_its_cause(void **state) {
 static void other_files_are_refused(void **state) {
     (void)state;
     inlayi_dense_layout layout;
-    assert_fails(parse((image){"", 0}, &layout), INLAY_INVALID, "x.npy is empty");
     assert_fails(parse((image){"1 2\n3 4\n", 8}, &layout), INLAY_INVALID, "not a NumPy");
-    assert_fails(parse((image){"PK\3\4", 100}, &layout), INLAY_INVALID, ".npz");
     assert_fails(parse(make_image(4, usual, 48), &layout), INLAY_INVALID, "version 4.0");
     image long_header = make_image(2, usual, 48);
     long_header.bytes[11] = 0x7f;
@@ -134,7 +128,7 @@ static void a_damaged_header_is_refused_or_fits_the_file(void **state) {
 static void the_written_header_fits_any_shape(void **state) {
     (void)state;
     const inlayi_dense_layout layout = {
-        INT64_MAX, INT64_MAX, {INLAYI_NUMBER_COMPLEX, 8, false}, false, 0};
+        INT64_MAX, INT64_MAX, {INLAYI_NUMBER_COMPLEX, 8, false, false}, false, 0, 2};
     char header[INLAYI_NPY_WRITTEN_HEADER + 1] = "";
     inlayi_npy_format(&layout, header);
     assert_memory_equal(header, "\x93NUMPY\1\0\x76\0", 10);
@@ -150,14 +144,14 @@ static void numbers_are_decoded(void **state) {
         const char *bytes;
         double real, imaginary;
     } cases[] = {
-        {{INLAYI_NUMBER_SIGNED, 1, false}, "\xfe", -2, 0},
-        {{INLAYI_NUMBER_UNSIGNED, 1, false}, "\xfe", 254, 0},
-        {{INLAYI_NUMBER_SIGNED, 2, true}, "\xff\0", -256, 0},
-        {{INLAYI_NUMBER_SIGNED, 8, false}, "\0\0\0\0\0\0\0\x80", -0x1p63, 0},
-        {{INLAYI_NUMBER_UNSIGNED, 8, false}, "\0\0\0\0\0\0\0\x80", 0x1p63, 0},
-        {{INLAYI_NUMBER_REAL, 4, false}, "\0\0\xc0\x3f", 1.5, 0},
-        {{INLAYI_NUMBER_REAL, 8, true}, "\xc0\x04\0\0\0\0\0\0", -2.5, 0},
-        {{INLAYI_NUMBER_COMPLEX, 4, true}, "\x3f\xc0\0\0\xc0\0\0\0", 1.5, -2},
+        {{INLAYI_NUMBER_SIGNED, 1, false, false}, "\xfe", -2, 0},
+        {{INLAYI_NUMBER_UNSIGNED, 1, false, false}, "\xfe", 254, 0},
+        {{INLAYI_NUMBER_SIGNED, 2, true, false}, "\xff\0", -256, 0},
+        {{INLAYI_NUMBER_SIGNED, 8, false, false}, "\0\0\0\0\0\0\0\x80", -0x1p63, 0},
+        {{INLAYI_NUMBER_UNSIGNED, 8, false, false}, "\0\0\0\0\0\0\0\x80", 0x1p63, 0},
+        {{INLAYI_NUMBER_REAL, 4, false, false}, "\0\0\xc0\x3f", 1.5, 0},
+        {{INLAYI_NUMBER_REAL, 8, true, false}, "\xc0\x04\0\0\0\0\0\0", -2.5, 0},
+        {{INLAYI_NUMBER_COMPLEX, 4, true, false}, "\x3f\xc0\0\0\xc0\0\0\0", 1.5, -2},
     };
     for (int i = 0; i < COUNT(cases); i++) {
         double wide[2] = {9, 9};

@@ -1,6 +1,6 @@
 // Reading and writing distributed matrices. Needs MPI: run it on 1 rank and on 4. Writes in TMPDIR.
 #define _DEFAULT_SOURCE
-#include "runtime/matrix/npy.h"
+#include "runtime/matrix/file.h"
 
 #include <dirent.h>
 #include <sys/syscall.h>
@@ -9,6 +9,7 @@
 #include "tests/runtime/matrix/ranks.h"
 
 static char folder[INLAYI_MAX_PATH];
+static inlayi_output scratch;
 
 // These two definitions take the place of libc's pread and pwrite.
 static struct {
@@ -90,18 +91,19 @@ static void assert_numbered(const inlay_matrix *matrix, int64_t padding) {
 }
 
 static void assert_file_is_numbered(const char *path, inlay_matrix layout) {
-    inlayi_npy npy = {0};
+    inlayi_input npy = {0};
     inlay_matrix matrix = with_array(layout, 0);
-    assert_ok(inlayi_npy_open(&world, path, &npy));
-    assert_ok(inlayi_npy_read(&world, &npy, &matrix));
-    inlayi_npy_close(&npy);
+    assert_ok(inlayi_input_open(&world, path, &npy));
+    assert_ok(inlayi_input_read(&world, &npy, &matrix));
+    inlayi_input_close(&npy);
     assert_numbered(&matrix, 0);
     free(matrix.local);
 }
 
 static inlay_status write_numbered(const char *path, inlay_matrix layout) {
     inlay_matrix matrix = numbered(layout, 0);
-    inlay_status status = inlayi_npy_write(&world, path, &matrix, false);
+    inlay_status status =
+        inlayi_write(&world, path, &matrix, (inlayi_npy_form){2, false}, &scratch);
     free(matrix.local);
     return status;
 }
@@ -145,7 +147,7 @@ static void any_layout_is_written_and_read_on_any_other(void **state) {
     for (int trial = 0; trial < 120; trial++) {
         int rows = random_between(&random, 1, 17), columns = random_between(&random, 1, 17);
         inlay_type type = (inlay_type)random_between(&random, INLAY_FLOAT, INLAY_COMPLEX_DOUBLE);
-        inlayi_dense_layout layout = {rows, columns, inlayi_native_encoding(type), trial % 2, 0};
+        inlayi_dense_layout layout = {rows, columns, inlayi_native_encoding(type), trial % 2, 0, 2};
         int64_t slab_bytes = random_between(&random, 16, 600), bytes = 0;
 
         inlay_matrix written = numbered(random_layout(&random, type, rows, columns), trial % 3);
@@ -154,25 +156,25 @@ static void any_layout_is_written_and_read_on_any_other(void **state) {
         disk.largest = 0;
         assert_ok(inlayi_dense_transfer(&world, &output.file, &layout, &written, INLAYI_TO_FILE,
                                         slab_bytes));
-        assert_stored_in_order(output.draft, &layout);
+        assert_ok(inlayi_output_commit(&world, &output));
+        assert_stored_in_order("raw", &layout);
 
         // Half of the reads convert between float and double.
         inlay_type other = inlayi_type_is_complex(type) ? INLAY_COMPLEX_FLOAT : INLAY_FLOAT;
         other += random_between(&random, 0, 1);
         inlay_matrix read = with_array(random_layout(&random, other, rows, columns), 2);
         inlayi_file file = {0};
-        assert_ok(inlayi_file_open(output.draft, &file, &bytes));
+        assert_ok(inlayi_file_open("raw", &file, &bytes));
         assert_ok(
             inlayi_dense_transfer(&world, &file, &layout, &read, INLAYI_FROM_FILE, slab_bytes));
         assert_numbered(&read, 2);
         assert_true(disk.largest <= slab_bytes);
         assert_true(inlayi_file_close(&file));
         barrier();
-        inlayi_output_discard(&output);
         free(written.local);
         free(read.local);
     }
-    assert_files(0);
+    assert_files(1);
 }
 
 static void blocks_of_one_take_few_calls(void **state) {
@@ -184,8 +186,9 @@ static void blocks_of_one_take_few_calls(void **state) {
     int64_t calls[] = {disk.calls, disk.calls};
     assert_ok(inlayi_reduce(&world, INLAYI_SUM_INT64, &calls[0], 1));
     assert_ok(inlayi_reduce(&world, INLAYI_MAX_INT64, &calls[1], 1));
-    assert_int_equal(calls[0], 2 * (1 + 3));
-    assert_int_equal(calls[1], 2 * (1 + inlayi_divide_up(3, world.size)));
+    const int64_t for_the_header = 3;
+    assert_int_equal(calls[0], for_the_header + 6);
+    assert_int_equal(calls[1], for_the_header + 2 * inlayi_divide_up(3, world.size));
 }
 
 static void empty_matrices_and_short_calls_are_fine(void **state) {
@@ -215,17 +218,17 @@ static void a_disk_that_fills_on_one_rank_keeps_the_old_file(void **state) {
 static void a_failed_read_reaches_every_rank(void **state) {
     (void)state;
     inlay_matrix matrix = numbered(on_all_ranks(INLAY_FLOAT, 5, 6, 2), 0), other = matrix;
-    inlayi_npy npy = {0};
-    assert_fails(inlayi_npy_open(&world, "x.npy", &npy), INLAY_INVALID, "x.npy", "No such file");
-    assert_fails(inlayi_npy_open(&world, ".", &npy), INLAY_INVALID, "directory");
-    assert_ok(inlayi_npy_write(&world, "x.npy", &matrix, true));
-    assert_ok(inlayi_npy_open(&world, "x.npy", &npy));
+    inlayi_input npy = {0};
+    assert_fails(inlayi_input_open(&world, "x.npy", &npy), INLAY_INVALID, "x.npy", "No such file");
+    assert_fails(inlayi_input_open(&world, ".", &npy), INLAY_INVALID, "directory");
+    assert_ok(inlayi_write(&world, "x.npy", &matrix, (inlayi_npy_form){2, true}, &scratch));
+    assert_ok(inlayi_input_open(&world, "x.npy", &npy));
     other.rows = 4;
-    assert_fails(inlayi_npy_read(&world, &npy, &other), INLAY_INVALID, "5 x 6", "4 x 6");
+    assert_fails(inlayi_input_read(&world, &npy, &other), INLAY_INVALID, "5 x 6", "4 x 6");
     if (world.rank == 0)
         assert_int_equal(truncate("x.npy", 140), 0);
-    assert_fails(inlayi_npy_read(&world, &npy, &matrix), INLAY_INVALID, "x.npy is truncated");
-    inlayi_npy_close(&npy);
+    assert_fails(inlayi_input_read(&world, &npy, &matrix), INLAY_INVALID, "x.npy is truncated");
+    inlayi_input_close(&npy);
     free(matrix.local);
 }
 
@@ -264,11 +267,29 @@ static void an_unusable_path_is_found_beforehand(void **state) {
                                     {"pipe", "a pipe"},     {"loop", "symbolic links"},
                                     {too_long, "too long"}, {"absent/x.npy", "No such file"}};
     for (int i = 0; i < COUNT(cases); i++)
-        assert_fails(inlayi_npy_can_write(&world, cases[i][0], &layout), INLAY_INVALID, cases[i][0],
-                     cases[i][1]);
-    assert_ok(inlayi_npy_can_write(&world, "x.npy", &layout));
+        assert_fails(inlayi_can_write(&world, cases[i][0], &layout, &scratch), INLAY_INVALID,
+                     cases[i][0], cases[i][1]);
+    assert_ok(inlayi_can_write(&world, "x.npy", &layout, &scratch));
     assert_true(S_ISFIFO(facts_of("pipe").st_mode));
     assert_files(2);
+}
+
+// Ranks on several nodes cannot share a nameless draft.
+static void a_named_draft_is_renamed_or_removed(void **state) {
+    (void)state;
+    inlayi_transport apart = world;
+    inlay_matrix matrix = numbered(on_all_ranks(INLAY_FLOAT, 5, 6, 2), 0);
+    apart.node_size = 0;
+    assert_ok(inlayi_output_open(&apart, "x.npy", 1, &scratch));
+    assert_files(1);
+    if (world.rank == world.size - 1)
+        inlayi_output_abandon(&scratch);
+    assert_files(0);
+    inlayi_output_discard(&scratch);
+    assert_ok(inlayi_write(&apart, "x.npy", &matrix, (inlayi_npy_form){2, true}, &scratch));
+    assert_file_is_numbered("x.npy", matrix);
+    assert_files(1);
+    free(matrix.local);
 }
 
 // It makes a null device of its own, so that a failure cannot harm the system's.
@@ -300,7 +321,8 @@ int main(void) {
         IN_FOLDER(a_failed_read_reaches_every_rank),
         IN_FOLDER(permissions_and_links_are_kept),
         IN_FOLDER(an_unusable_path_is_found_beforehand),
+        IN_FOLDER(a_named_draft_is_renamed_or_removed),
         IN_FOLDER(a_null_device_is_written_in_place),
     };
-    return run_on_ranks("npy", tests, COUNT(tests));
+    return run_on_ranks("file", tests, COUNT(tests));
 }

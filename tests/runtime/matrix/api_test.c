@@ -1,0 +1,104 @@
+// The calls of <inlay/file.h>.
+#define _DEFAULT_SOURCE
+#include <locale.h>
+#include <math.h>
+#include <unistd.h>
+
+#include "tests/support/fixture.h"
+
+enum { ROWS = 23, COLUMNS = 17 };
+
+static double parts[2][2 * ROWS * COLUMNS];
+
+static int enter_folder(void **state __attribute__((unused))) {
+    return chdir(getenv("TEST_TMPDIR") ? getenv("TEST_TMPDIR") : "/tmp");
+}
+
+// Numbers that need every digit, and the extremes.
+static double entry(int64_t row, int64_t column, int part) {
+    static const double special[] = {0x1p-1074, 0x1.fffffffffffffp1023, -0.0, INFINITY};
+    if (column == 0 && row < COUNT(special))
+        return special[row];
+    return (double)(row - 7 * part) / (double)(3 + 2 * column) * 1e-100;
+}
+
+static void visit(const inlay_matrix *matrix, bool compares) {
+    int64_t rows = inlay_local_rows(matrix, world_rank());
+    for (int64_t at = 0; at < 2 * rows * inlay_local_columns(matrix, world_rank()); at++) {
+        double value =
+            entry(inlay_global_row(matrix, world_rank(), at / 2 % rows),
+                  inlay_global_column(matrix, world_rank(), at / 2 / rows), (int)(at % 2));
+        if (compares)
+            assert_memory_equal((double *)matrix->local + at, &value, sizeof value);
+        else
+            ((double *)matrix->local)[at] = value;
+    }
+}
+
+static void write_and_read_back(const char *path) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    inlay_matrix out = {INLAY_COMPLEX_DOUBLE,     ROWS, COLUMNS, parts[0], .block_rows = 2,
+                        .grid_rows = world_size()};
+    inlay_matrix in = {.local = parts[1], .block_columns = 3, .grid_columns = world_size()};
+    visit(&out, false);
+    memset(parts[1], 0xff, sizeof parts[1]);
+    assert_ok(inlay_write_matrix(context, path, &out));
+    assert_ok(inlay_read_shape(context, path, &in));
+    assert_true(in.type == INLAY_COMPLEX_DOUBLE && in.rows == ROWS && in.columns == COLUMNS);
+    assert_ok(inlay_read_matrix(context, path, &in));
+    visit(&in, true);
+    assert_ok(inlay_close(context));
+}
+
+TEST(every_bit_comes_back_on_another_layout) {
+    write_and_read_back("x.npy");
+    write_and_read_back("x.MTX");
+}
+
+TEST(a_locale_with_a_decimal_comma_changes_nothing) {
+    char half[8], line[64] = "";
+    if (!setlocale(LC_ALL, "de_DE.UTF-8")) {
+        fail_msg("there is no locale de_DE.UTF-8; install locales-all");
+    }
+    snprintf(half, sizeof half, "%.1f", 0.5);
+    assert_string_equal(half, "0,5");
+    write_and_read_back("comma.mtx");
+    setlocale(LC_ALL, "C");
+    FILE *file = fopen("comma.mtx", "r");
+    while (fgets(line, sizeof line, file))
+        assert_null(strchr(line, ','));
+    fclose(file);
+}
+
+TEST(bad_arguments_fail_on_every_rank) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    inlay_matrix matrix = {INLAY_COMPLEX_DOUBLE, 3, 2, .local = parts[0]}, other = matrix;
+    assert_ok(inlay_write_matrix(context, "y.mtx", &matrix));
+    assert_fails(
+        agreed(inlay_read_matrix(context, world_rank() == last_rank() ? NULL : "y.mtx", &matrix)),
+        INLAY_INVALID, "path");
+    if (world_size() > 1)
+        assert_fails(agreed(inlay_read_matrix(context, world_rank() ? "y.mtx" : "z.mtx", &matrix)),
+                     INLAY_MISMATCH, "y.mtx", "z.mtx");
+    other.rows = 2;
+    assert_fails(agreed(inlay_read_matrix(context, "y.mtx", &other)), INLAY_INVALID,
+                 "y.mtx is 3 x 2", "2 x 2");
+    other.type = INLAY_DOUBLE;
+    assert_fails(agreed(inlay_read_shape(context, "y.mtx", &other)), INLAY_INVALID, "complex");
+    assert_int_equal(other.rows, 2);
+    other.type = INLAY_INT64;
+    assert_fails(agreed(inlay_write_matrix(context, "y.mtx", &other)), INLAY_UNSUPPORTED, "y.mtx");
+    assert_ok(inlay_read_matrix(context, "y.mtx", &matrix));
+    assert_ok(inlay_close(context));
+}
+
+#define IN_FOLDER(test) cmocka_unit_test_setup(test, enter_folder)
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        IN_FOLDER(every_bit_comes_back_on_another_layout),
+        IN_FOLDER(a_locale_with_a_decimal_comma_changes_nothing),
+        IN_FOLDER(bad_arguments_fail_on_every_rank),
+    };
+    return run_runtime_tests(argc, argv, tests, COUNT(tests));
+}
