@@ -1,8 +1,4 @@
-# The targets for other workspaces. One that uses :inlay_mpi says in its WORKSPACE:
-#
-#   load("@inlay//tools/bazel:system.bzl", "mpi_repository")
-#   mpi_repository(name = "inlay_mpi")
-#
+# The targets for other workspaces; docs/cluster.md has the lines for their WORKSPACE.
 # Code in this repository depends on //include/inlay instead: `includes` would hide its warnings.
 package(default_visibility = ["//visibility:public"])
 
@@ -23,5 +19,11 @@ cc_library(
 # A test holds its tables to what their commands print.
 exports_files(
     ["docs/plans.md"],
+    visibility = ["//tests:__subpackages__"],
+)
+
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
     visibility = ["//tests:__subpackages__"],
 )

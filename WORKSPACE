@@ -1,5 +1,6 @@
 workspace(name = "inlay")
 
+load("//tools/bazel:offline.bzl", "offline_rule_sets")
 load("//tools/bazel:system.bzl", "cuda_repository", "hip_repository", "mpi_repository", "package_repository", "scalapack_repository", "vendor_headers_repository")
 
 mpi_repository(name = "inlay_mpi")
@@ -60,15 +61,4 @@ package_repository(
     ],
 )
 
-# Even an empty workspace makes Bazel download these rule sets. The stand-ins hold just enough for
-# Bazel 4 and 7 to load their own packages.
-[local_repository(
-    name = name,
-    path = "tools/bazel/offline/" + name,
-) for name in [
-    "bazel_skylib",
-    "remote_coverage_tools",
-    "rules_cc",
-    "rules_java",
-    "rules_python",
-]]
+offline_rule_sets()

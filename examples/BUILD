@@ -1,6 +1,8 @@
+load("@inlay_mpi//:found.bzl", MPI = "FOUND")
+load("@inlay_scalapack//:found.bzl", SCALAPACK = "FOUND")
 load("//tests:defs.bzl", "run_tests", "script_test", "setting")
 load("//tests/tools:simulated.bzl", "SIMULATED")
-load("//tools/bazel:cc.bzl", "c_binary")
+load("//tools/bazel:cc.bzl", "WARNINGS", "c_binary")
 
 exports_files(["gemm.c"])
 
@@ -66,9 +68,19 @@ EXCHANGES = [
 ONE_RANK = [
     "backend",
     "custom_gemm",
+    "datatypes",
+    "first_task",
     "interop",
+    "jacobi",
+    "module",
     "saxpy",
     "vendor_library",
+]
+
+MANY_RANKS = [
+    "cholesky",
+    "files",
+    "global",
 ]
 
 # Their speed does not matter, and optimising each would triple its time to build.
@@ -76,10 +88,39 @@ ONE_RANK = [
     name = name,
     srcs = [name + ".c"],
     extra_copts = ["-O0"],
-    deps = ["//include/inlay"],
-) for name in ONE_RANK]
+    deps = ["//include/inlay" if name in ONE_RANK else "//include/inlay:inlay_mpi"],
+) for name in ONE_RANK + MANY_RANKS]
+
+cc_binary(
+    name = "gram",
+    srcs = ["gram.cc"],
+    copts = [
+        "-std=c++17",
+        "-Iinclude",
+        "-O0",
+    ] + WARNINGS,
+    deps = ["//include/inlay:inlay_mpi"],
+)
 
 script_test(
     name = "examples_test",
-    data = ONE_RANK + SIMULATED,
+    data = ONE_RANK + SIMULATED + [":sources"] + (MANY_RANKS + [
+        "gram",
+        "@inlay_mpi//:environment",
+    ] if MPI else []) + ([
+        "//tools/pblas:libinlay_pblas.so",
+        "@inlay_scalapack//:environment",
+    ] if SCALAPACK else []),
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob(
+        ["*"],
+        exclude = [
+            "BUILD",
+            "examples_test.sh",
+        ],
+    ),
+    visibility = ["//tests:__subpackages__"],
 )

@@ -20,10 +20,10 @@ def c_binary(name, extra_copts = [], **attributes):
 
 def _header_tree(ctx):
     headers = ctx.attr.library[CcInfo].compilation_context.headers
-    return [DefaultInfo(runfiles = ctx.runfiles(transitive_files = headers))]
+    return [DefaultInfo(files = headers, runfiles = ctx.runfiles(transitive_files = headers))]
 
 header_tree = rule(
-    doc = "Every header that a library may include, as files for a test to compile against.",
+    doc = "Every header that a library may include, as files for a script to compile against.",
     implementation = _header_tree,
     attrs = {"library": attr.label(providers = [CcInfo])},
 )

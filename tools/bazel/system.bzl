@@ -76,7 +76,8 @@ def _mpi_repository(ctx):
         ctx,
         headers = [folder.readdir() for folder in folders if folder.exists],
         environment = {"MPICC": wrapper, "MPIRUN": _mpi_launcher(ctx, wrapper)},
-        defines = [flag[2:] for flag in flags if flag.startswith("-D")],
+        # The C wrapper does not link the C++ bindings, which mpi.h would otherwise call for.
+        defines = [flag[2:] for flag in flags if flag.startswith("-D")] + ["MPICH_SKIP_MPICXX", "OMPI_SKIP_MPICXX"],
         linkopts = [flag for flag in flags if not flag.startswith(("-I", "-D", "-f"))],
     )
 

@@ -8,6 +8,13 @@ if(NOT TARGET inlay::inlay)
   add_library(inlay::inlay INTERFACE IMPORTED)
   target_include_directories(inlay::inlay INTERFACE "${_inlay_include}")
   target_link_libraries(inlay::inlay INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
+  # Only for languages that the project has: an older CMake refuses the others' features.
+  if(CMAKE_C_COMPILER_LOADED)
+    target_compile_features(inlay::inlay INTERFACE c_std_11)
+  endif()
+  if(CMAKE_CXX_COMPILER_LOADED)
+    target_compile_features(inlay::inlay INTERFACE cxx_std_17)
+  endif()
   unset(_inlay_include)
 endif()
 
