@@ -12,6 +12,7 @@ layer(
         "//runtime/gemm:__pkg__",
         "//runtime/matrix:__pkg__",
         "//runtime/task:__pkg__",
+        "//runtime/trace:__pkg__",
     ],
     deps = ["//runtime/os"],
 )
