@@ -98,7 +98,7 @@ static inline void inlayi_cut_side(inlayi_plan *plan, int side, int64_t sweeps, 
     inlayi_cut *cut = &plan->cuts[side];
     int64_t size = inlayi_largest_share(cut->lanes) / inlayi_max(1, sweeps * tiles);
     int64_t unit = plan->gpus ? 128 : INLAYI_WHOLE_SLIVERS;
-    inlayi_cut_into(cut, sweeps, tiles, size > 1024 ? unit : INLAYI_LEAST_SIDE);
+    inlayi_cut_into(cut, sweeps, tiles, size > 1024 ? unit : (int64_t)INLAYI_LEAST_SIDE);
 }
 
 // Large tiles spend the least on packing and on tasks; there must be enough for every worker. Room

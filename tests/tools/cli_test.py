@@ -339,9 +339,24 @@ class Ranks(Case):
     def test_a_folder_that_one_rank_cannot_see(self):
         self.save("A.npy", (3, 3))
         (self.folder / "elsewhere").mkdir()
-        for arguments in ["gemm A.npy A.npy", "gemm -N 3 -o C.npy"]:
-            command = inlay(arguments)
+        command = inlay("gemm A.npy A.npy")
+        self.assert_all_exit([command, ["env", "-C", "elsewhere", *command]], 2, "rank 1")
+
+    def test_an_output_is_whole_where_rank_0_names_it_or_refused(self):
+        (self.folder / "elsewhere").mkdir()
+        self.execute(inlay("gemm -N 3 -t 1 -o alone.npy"))
+        command = inlay("gemm -N 3 -t 1 -o C.npy")
+        # Only a nameless draft reaches the other rank, and not every file system has those.
+        try:
+            os.close(os.open(self.folder, os.O_TMPFILE | os.O_WRONLY))
+        except OSError:
             self.assert_all_exit([command, ["env", "-C", "elsewhere", *command]], 2, "rank 1")
+        else:
+            self.execute(mpirun(command, ["env", "-C", "elsewhere", *command]))
+            np.testing.assert_allclose(
+                np.load(self.folder / "C.npy"), np.load(self.folder / "alone.npy"), equal_nan=False
+            )
+        self.assertEqual(list((self.folder / "elsewhere").iterdir()), [])
 
     def test_a_batch_script_is_not_a_launcher(self):
         slurm = {"SLURM_PROCID": "0", "SLURM_NTASKS": "8"}

@@ -93,7 +93,11 @@ class Statistics(cli_harness.Case):
         self.assertEqual(
             sum(gpu["bytes_to_device"] for gpu in gpus), report["bytes"]["host_to_device"]
         )
-        self.assertTrue(all(gpu["busy_seconds"] > 0 and gpu["evictions"] > 0 for gpu in gpus))
+        for gpu in gpus:
+            self.assertGreater(gpu["busy_seconds"], 0)
+            self.assertTrue(0 < gpu["peak_memory"] <= 2 << 20, gpu)
+            # The plan lets go of what it is done with, so the pool seldom has to.
+            self.assertLess(gpu["evictions"], gpu["tasks"])
 
     def test_text_gives_the_reason_of_every_drop(self):
         text = self.execute(inlay("gemm -N 100 --stats")).stdout

@@ -20,6 +20,7 @@ static jmp_buf case_exit;
 #define skip() longjmp(case_exit, OUTCOME_SKIPPED)
 #define assert_true(condition)                                                                     \
     ((condition) ? (void)0 : (printf("not true: %s\n", #condition), _fail(__FILE__, __LINE__)))
+#define assert_null(pointer) assert_true((pointer) == NULL)
 #define assert_int_equal(a, b) assert_true((a) == (b))
 #define assert_memory_equal(a, b, size) assert_true(memcmp(a, b, size) == 0)
 #define fail_msg(...) (printf(__VA_ARGS__), puts(""), _fail(__FILE__, __LINE__))
