@@ -56,7 +56,7 @@ static inlay_status run(void) {
     INLAY_TRY(inlay_open(&(inlay_options){.placement = INLAY_PLACE_GPU, .max_gpus = 1}, &context));
     // The GPU, or the CPU if there is none.
     inlay_device *device = inlay_device_at(context, inlay_device_count(context) - 1);
-    INLAY_TRY(inlay_prepare(device, &plain));
+    INLAY_TRY(inlay_kernel_prepare(device, &plain));
     INLAY_TRY(inlay_device_set_gemm(device, INLAY_FLOAT,
                                     &(inlay_custom_gemm){"plain", multiply, &products}));
     INLAY_TRY(compute(context));

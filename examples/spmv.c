@@ -124,7 +124,7 @@ static inlay_status run(void) {
     inlay_exchange_desc desc = {.owned = {.count = rows, .first = first},
                                 .needed = {assemble(&mine, first, rows, needed), needed, 0},
                                 .type = INLAY_DOUBLE};
-    INLAY_TRY(inlay_prepare(device, &multiply)); // loading it may wait for the whole device
+    INLAY_TRY(inlay_kernel_prepare(device, &multiply)); // loading it may wait for the whole device
     INLAY_TRY(inlay_stream_create(device, &desc.stream));
     INLAY_TRY(inlay_exchange_create(context, &desc, &plan));
     INLAY_TRY(solve(context, plan, desc.stream, desc.owned, &mine, INLAY_MEMORY_DEVICE));

@@ -121,7 +121,7 @@ static inline const char *inlayi_memory_fault(inlay_memory kind) {
 // A driver that has lost a device may no longer know its memory, so ask before blaming an address.
 static inline inlay_status inlayi_loss_check(inlay_device *device) {
     int64_t bytes = 0;
-    inlay_status status = inlay_available(device, &bytes);
+    inlay_status status = inlay_available_memory(device, &bytes);
     return status.code == INLAY_DEVICE_LOST ? status : inlay_ok();
 }
 

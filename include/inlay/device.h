@@ -245,7 +245,7 @@ INLAY_API inlay_status inlay_free(inlay_device *device, inlay_memory kind, void 
 }
 
 // Bytes that could be allocated now. For the CPU this respects the cgroup's limit.
-INLAY_API inlay_status inlay_available(inlay_device *device, int64_t *bytes) {
+INLAY_API inlay_status inlay_available_memory(inlay_device *device, int64_t *bytes) {
     return device->ops->available(device, bytes);
 }
 

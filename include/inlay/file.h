@@ -6,7 +6,8 @@
 // for each of its elements while it reads a coordinate file.
 //
 // A matrix has any layout, and is of float, double or their complex forms. Its arrays are in host,
-// pinned or managed memory.
+// pinned or managed memory. No argument is kept after a call. Threads take turns, as in any call on
+// a context.
 #ifndef INLAY_FILE_H
 #define INLAY_FILE_H
 
@@ -24,8 +25,9 @@ INLAY_API inlay_status inlay_read_shape(inlay_context *context, const char *path
 INLAY_API inlay_status inlay_read_matrix(inlay_context *context, const char *path,
                                          const inlay_matrix *matrix);
 
-// Writes Matrix Market if the name ends in .mtx or .mm, and otherwise .npy. Every number reads back
-// exactly. The file appears whole or not at all: after a failure, an older one is as it was.
+// Writes Matrix Market if the name ends in .mtx or .mm, and otherwise a two-dimensional .npy; a
+// name that promises another format is refused. Every number reads back exactly. The file appears
+// whole or not at all: after a failure, an older one is as it was.
 INLAY_API inlay_status inlay_write_matrix(inlay_context *context, const char *path,
                                           const inlay_matrix *matrix);
 

@@ -98,6 +98,6 @@ INLAY_API inlay_status inlay_launch(inlay_stream stream, const inlay_kernel *ker
 
 // Builds a kernel for a device now, so that its first launch need not, or says why the device
 // cannot run it: it has no compiler, it lacks fp64, or the compiler failed, with the log.
-INLAY_API inlay_status inlay_prepare(inlay_device *device, const inlay_kernel *kernel);
+INLAY_API inlay_status inlay_kernel_prepare(inlay_device *device, const inlay_kernel *kernel);
 
 #endif

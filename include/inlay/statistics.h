@@ -1,5 +1,6 @@
 // What ran where on this rank since the context opened, and every fallback with its reason.
-// The figures are final after a wait. Outputs are copies that the caller owns.
+// The figures are final after a wait. Outputs are copies that the caller owns. The calls are local,
+// take their turn on the context like any other, and are refused inside a task.
 #ifndef INLAY_STATISTICS_H
 #define INLAY_STATISTICS_H
 

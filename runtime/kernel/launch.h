@@ -88,7 +88,7 @@ static inline inlay_status inlayi_kernel_function(inlay_device *device, const in
     return inlay_ok();
 }
 
-INLAY_API inlay_status inlay_prepare(inlay_device *device, const inlay_kernel *kernel) {
+INLAY_API inlay_status inlay_kernel_prepare(inlay_device *device, const inlay_kernel *kernel) {
     inlay_function function;
     if (!device)
         return inlay_error(INLAY_INVALID, "the device is null");

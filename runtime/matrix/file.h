@@ -144,10 +144,23 @@ typedef struct inlayi_outline {
     char header[INLAYI_NPY_WRITTEN_HEADER + INLAYI_MARKET_WRITTEN_HEADER];
 } inlayi_outline;
 
-static inline bool inlayi_names_market(const char *path) {
+static inline bool inlayi_has_suffix(const char *path, const char *wanted) {
     const char *dot = strrchr(path, '.'), *end = path + strlen(path);
     inlayi_word suffix = {dot ? dot : end, end};
-    return inlayi_word_is(suffix, ".mtx") || inlayi_word_is(suffix, ".mm");
+    return inlayi_word_is(suffix, wanted);
+}
+
+// Under such a name, a .npy file would fail only later, in another program.
+static inline inlay_status inlayi_refuse_other_formats(const char *path) {
+    static const char *const others[] = {".npz", ".gz",  ".bz2", ".xz", ".zip", ".csv",
+                                         ".tsv", ".txt", ".mat", ".h5", ".hdf5"};
+    if (strcmp(path, "-") == 0)
+        return inlay_error(INLAY_INVALID, "cannot write a matrix to standard output; name a file");
+    for (int i = 0; i < INLAYI_LENGTH(others); i++)
+        if (inlayi_has_suffix(path, others[i]))
+            return inlay_error(INLAY_INVALID, "cannot write %s: the formats are .npy and .mtx",
+                               path);
+    return inlay_ok();
 }
 
 static inline inlay_status inlayi_begin_writing(const inlayi_transport *transport, const char *path,
@@ -158,11 +171,12 @@ static inline inlay_status inlayi_begin_writing(const inlayi_transport *transpor
     if (!inlayi_type_letter(matrix->type))
         return inlay_error(INLAY_UNSUPPORTED, "cannot write %s: the matrix is of type %s", path,
                            inlay_type_name(matrix->type));
+    INLAY_TRY(inlayi_refuse_other_formats(path));
     layout->rows = matrix->rows;
     layout->columns = matrix->columns;
     layout->dimensions = form.dimensions;
     layout->encoding = inlayi_native_encoding(matrix->type);
-    layout->encoding.decimal = inlayi_names_market(path);
+    layout->encoding.decimal = inlayi_has_suffix(path, ".mtx") || inlayi_has_suffix(path, ".mm");
     layout->fortran_order = form.fortran_order || layout->encoding.decimal;
     if (!inlayi_multiply(matrix->rows, matrix->columns, &bytes) ||
         !inlayi_multiply(bytes, inlayi_encoding_size(layout->encoding), &bytes) ||

@@ -53,6 +53,7 @@ typedef struct inlayi_market_reader {
 
     int64_t lines, entries; // so far
     int64_t row, column;    // of an array's next entry
+    int64_t first_with[2];  // as in a batch, but of the file
     int64_t fault_line;     // the first that this rank knows of, or 0
     inlay_status fault;
 } inlayi_market_reader;
@@ -129,6 +130,14 @@ static inline void inlayi_market_take(inlayi_market_reader *reader, const double
                                          header->entries, header->lines));
         return;
     }
+    // Beside 12,5 a number such as 1.500 may well mean 1500.
+    const int64_t *first_with = reader->first_with;
+    if (first_with[0] && first_with[1] && line >= inlayi_max(first_with[0], first_with[1]))
+        inlayi_market_refuse(reader, line,
+                             inlay_error(INLAY_INVALID,
+                                         "the decimal mark is ambiguous: line %" PRId64
+                                         " has a point, and line %" PRId64 " a comma",
+                                         first_with[0], first_with[1]));
     if (header->coordinate) {
         row = (int64_t)record[1] - 1;
         column = (int64_t)record[2] - 1;
@@ -154,6 +163,9 @@ static inline inlay_status inlayi_market_share(inlayi_market_reader *reader, int
     INLAY_TRY(inlayi_broadcast(transport, &batch, (int)sizeof batch, parser));
     INLAY_TRY(inlayi_broadcast(transport, records,
                                (int)(batch.entries * stride * (int64_t)sizeof *records), parser));
+    for (int mark = 0; mark < 2; mark++)
+        if (!reader->first_with[mark] && batch.first_with[mark])
+            reader->first_with[mark] = reader->lines + batch.first_with[mark];
     for (int64_t i = 0; i < batch.entries && !reader->fault_line; i++)
         inlayi_market_take(reader, records + i * stride);
     reader->lines += batch.lines;

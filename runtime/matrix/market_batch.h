@@ -8,7 +8,8 @@
 // entry's line within the chunk, and then the numbers on that line, all as doubles.
 typedef struct inlayi_market_batch {
     int64_t lines, entries;
-    inlay_status fault; // of its last line
+    int64_t first_with[2]; // the first entry's line with a decimal point, and with a comma; or 0
+    inlay_status fault;    // of its last line
 } inlayi_market_batch;
 
 // A number takes two characters, so no record is longer than its line.
@@ -79,6 +80,10 @@ static inline void inlayi_market_batch_parse(const inlayi_market_header *header,
             continue;
         if (!inlayi_market_entry(header, type, &line, records + 1, &batch->fault))
             return;
+        const char *start = line.words[0].at, *end = line.words[line.count - 1].end;
+        for (int mark = 0; mark < 2; mark++)
+            if (!batch->first_with[mark] && memchr(start, ".,"[mark], (size_t)(end - start)))
+                batch->first_with[mark] = batch->lines;
         records[0] = (double)batch->lines;
         records += 1 + line.count;
         batch->entries++;

@@ -174,10 +174,11 @@ static inline inlay_status inlayi_market_sizes(const inlayi_line *line,
 }
 
 static inline inlay_status inlayi_unknown_format(const char *name, int64_t line) {
-    return inlay_error(INLAY_INVALID,
-                       "%s is not a NumPy .npy file, nor in Matrix Market format: line %" PRId64
-                       " is no banner such as %%%%MatrixMarket matrix array real general",
-                       name, line);
+    return inlay_error(
+        INLAY_INVALID,
+        "%s is not a NumPy .npy file, nor in Matrix Market format: up to line %" PRId64
+        " it has no banner such as %%%%MatrixMarket matrix array real general",
+        name, line);
 }
 
 // Reads the file in chunks of `length` characters, which fit in `buffer`, until its sizes.

@@ -23,7 +23,7 @@ static inline inlay_status inlayi_check_needs(inlay_context *context,
     if (incarnation->needs_gemm != INLAY_UNTYPED)
         INLAY_TRY(inlay_device_gemm_kernel(candidate, incarnation->needs_gemm, &kernel));
     if (incarnation->kernel)
-        INLAY_TRY(inlay_prepare(candidate, incarnation->kernel));
+        INLAY_TRY(inlay_kernel_prepare(candidate, incarnation->kernel));
     return device == INLAYI_CPU ? inlay_ok() : inlayi_gpu_open(context, device);
 }
 

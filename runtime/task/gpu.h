@@ -26,7 +26,7 @@ static inline inlay_status inlayi_gpu_set_up(inlay_context *context, int device)
         INLAY_TRY(inlay_event_create(gpu->device, &gpu->ring[i].start));
         INLAY_TRY(inlay_event_create(gpu->device, &gpu->ring[i].end));
     }
-    INLAY_TRY(inlay_available(gpu->device, &available));
+    INLAY_TRY(inlay_available_memory(gpu->device, &available));
     return inlayi_cache_open(&gpu->cache, gpu->device,
                              inlayi_gpu_memory_limit(context, device, available), &context->crew);
 }

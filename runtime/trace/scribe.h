@@ -45,6 +45,8 @@ static inline void inlayi_print_name(inlayi_scribe *scribe, const char *name, bo
         int length = inlayi_utf8_length(at);
         if (*at == '\n')
             inlayi_print(scribe, "\\n");
+        else if (*at == '\t')
+            inlayi_print(scribe, entities ? "\t" : "\\t");
         else if (length == 0 || *at < ' ')
             inlayi_print(scribe, "\xef\xbf\xbd");
         else if (*at == '&' && entities)

@@ -13,7 +13,7 @@ static void describes_itself(void **state) {
     assert_true(info->name[0] && info->gflops > 0 && info->numa_node >= -1);
     assert_true(device_is_host() || info->uuid[0] || info->pci_address[0]);
     assert_true(device_is_host() || (info->architecture[0] && !strchr(info->architecture, ':')));
-    assert_ok(inlay_available(device, &available));
+    assert_ok(inlay_available_memory(device, &available));
     assert_true(available > 0 && available <= info->memory);
 }
 

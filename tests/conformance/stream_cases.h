@@ -104,7 +104,7 @@ static void events_measure_time(void **state) {
 }
 
 static inlay_status decline_after_using_the_device(void *available) {
-    INLAY_TRY(inlay_available(device, available));
+    INLAY_TRY(inlay_available_memory(device, available));
     return inlay_error(INLAY_DECLINED, "from the function");
 }
 

@@ -25,14 +25,17 @@ for grid in grids:
 END
 }
 
-notices_a_library_that_does_nothing() {
+# refuses_library SOURCE MESSAGE [LINKER FLAGS...]
+refuses_library() {
     local output status=0
-    cc -shared -fPIC -x c - -o "$built/idle.so" <<<'void pdgemm_(void) {}'
+    [[ ${SCALAPACK_MPI:-} == openmpi ]] || skip "it needs ScaLAPACK on Open MPI"
+    cc -shared -fPIC -x c - -o "$built/idle.so" "${@:3}" <<<"$1"
     output=$(compare --case d,NN,200,200,200,16 --library "$built/idle.so" 2>&1) || status=$?
-    ((status != 77)) || skip "$output"
-    [[ $status == 1 && $output == *"idle.so: "*" elements are wrong"* ]] || fail "$status: $output"
+    [[ $status == 1 && $output == *idle.so*"$2"* ]] || fail "$status: $output"
 }
 
 check reports_every_side reports_every_side
-check notices_a_library_that_does_nothing notices_a_library_that_does_nothing
+check notices_a_library_that_does_nothing refuses_library 'void pdgemm_(void) {}' "elements are wrong"
+check notices_scalapack_by_another_name refuses_library 'int x;' "but ScaLAPACK's" \
+    -Wl,--no-as-needed -lscalapack-openmpi
 finish

@@ -106,6 +106,7 @@ class Market(Case):
         symmetric = BANNER + "coordinate real symmetric\n2 2 2\n"
         faults = {
             CLEAN.replace("1500", "1,500"): ["line 3:", "'1,500' is ambiguous"],
+            CLEAN.replace("1500", "1.500").replace("-0.25", "-0,25"): ["line 4:", "3 has a point"],
             CLEAN.replace("1500", "15OO"): ["line 3:", "not a number"],
             CLEAN.replace("1500", "1e400"): ["line 3:", "too large"],
             CLEAN.replace("1500", "1 500"): ["line 3:", "found 4 words"],
@@ -119,7 +120,7 @@ class Market(Case):
             CLEAN.replace("real", "integer"): ["line 4:", "not a whole number"],
             CLEAN.replace("real", "quaternion"): ["line 1:", "'quaternion'"],
             CLEAN.replace("general", "symmetric"): ["line 2:", "square"],
-            CLEAN.split("\n", 1)[1]: ["line 1 is no banner"],
+            CLEAN.split("\n", 1)[1]: ["up to line 1 it has no banner"],
             symmetric + "2 1 1\n1 2 1\n": ["line 4:", "one triangle"],
             BANNER + "array real general\n100000000 100000000\n1\n": ["line 2:", "truncated"],
             BANNER + "array complex hermitian\n1 1\n1 2\n": ["line 3:", "is not real"],
@@ -130,6 +131,17 @@ class Market(Case):
                 (self.folder / "A.mtx").write_text(contents)
                 command = inlay("gemm A.mtx A.mtx --trans NT -o A.mtx")
                 self.assert_refused(command, 2, "A.mtx", *words)
+
+    def test_decimal_marks_that_mix_far_apart_are_refused(self):
+        lines = ["1,5"] * 999_999 + ["1.500"]
+        text = BANNER + "array real general\n1000 1000\n" + "\n".join(lines)
+        (self.folder / "A.mtx").write_text(text)
+        self.assert_refused(on_ranks(3, "gemm A.mtx A.mtx"), 2, "line 1000002:", "line 3 a comma")
+
+    def test_an_output_is_not_given_the_name_of_another_format(self):
+        for name in ["C.csv", "C.mtx.gz", "C.NPZ", "-"]:
+            self.assert_refused(inlay(f"gemm -N 2 -o {name}"), 2, "cannot write")
+            self.assertFalse((self.folder / name).exists())
 
     def test_a_header_that_claims_more_than_memory_is_refused(self):
         (self.folder / "A.mtx").write_text(

@@ -4,7 +4,7 @@ c_binary(
     name = "gpu",
     srcs = [
         "gpu.c",
-        "gpu_xt.h",
+        "gpu_cublas.h",
     ],
     deps = ["//include/inlay"],
 )
@@ -37,7 +37,7 @@ filegroup(
     srcs = [
         "gpu.c",
         "gpu_calls.c",
-        "gpu_xt.h",
+        "gpu_cublas.h",
         "recovery.c",
     ],
     visibility = ["//tests/tools:__pkg__"],

@@ -22,6 +22,7 @@ class Case:
     over_peers: float = 1  # the least ratio to each peer...
     slack: float = 0  # ...unless Inlay is within so many seconds of it
     of_ceiling: float = 0
+    aim: float = 0  # a share of the ceiling, with no allowance, for the better grid
 
     @property
     def flops(self) -> int:
@@ -41,13 +42,24 @@ def square(n: int, block: int = 64) -> Case:
     return Case(n, n, n, block)
 
 
+def with_targets(case: Case) -> Case:
+    tall = case.k >= 16 * max(case.m, case.n)
+    return replace(
+        case,
+        peers=("stock", "tuned"),
+        over_peers=1.15 if tall else 1,
+        of_ceiling=0.9 if case.m * case.n * case.k <= 512**3 else 0.97,
+        aim=1.05 if min(case.m, case.n, case.k) >= 4096 else 0,
+    )
+
+
 def parse(text: str) -> Case:
     """Reads a case such as d,TN,512,512,8192,64."""
     found = re.fullmatch(r"([sdcz]),([NT][NT])((?:,[1-9][0-9]{0,5}){4})", text)
     if not found:
         raise ValueError(text)
     m, n, k, block = map(int, found[3].split(",")[1:])
-    return Case(m, n, k, block, found[1], found[2], peers=("stock", "tuned"))
+    return with_targets(Case(m, n, k, block, found[1], found[2]))
 
 
 TABLE = [
@@ -60,16 +72,16 @@ TABLE = [
 
 SMALL = [(8, 64), (32, 64), (64, 64), (128, 64), (8, 2), (16, 4), (32, 8), (64, 16), (128, 32)]
 
+KERNEL = [
+    Case(2048, 1024, 512),
+    Case(1000, 1000, 1000, transposes="TT"),
+    Case(2048, 2048, 16),
+    Case(2048, 4, 2048),
+    square(32),
+]
+
 GROUPS = {
-    "shapes": [
-        replace(
-            case,
-            peers=("stock", "tuned"),
-            over_peers=1.15 if case.k > case.n else 1,
-            of_ceiling=0.9 if case.n == case.k == 512 else 0.97,
-        )
-        for case in TABLE
-    ],
+    "shapes": [with_targets(case) for case in TABLE],
     "tcp": [replace(case, tcp=True) for case in TABLE],
     "types": [replace(square(2048), type=letter) for letter in "scz"],
     "misaligned": [replace(square(2048), shift=5, transposes=turn) for turn in ("NN", "NT")],
@@ -80,6 +92,6 @@ GROUPS = {
     "kernel": [
         replace(case, type=letter, ranks=1, peers=(), of_ceiling=1)
         for letter in "sdcz"
-        for case in (Case(2048, 1024, 512), Case(1000, 1000, 1000, transposes="TT"))
+        for case in KERNEL
     ],
 }

@@ -1,8 +1,9 @@
-"""Times Inlay, at its defaults and through p?gemm, in turn with its peers. Every result is checked.
+"""Times Inlay, through p?gemm, in turn with its peers. Every result is checked.
 
-A ratio above 1 means that Inlay is faster; it is the median of the rounds' own ratios. A spread is
-the range of Inlay's times over their median. The status is 1 if a program fails or a result is
-wrong, and 2 on bad usage. A missed target is only reported.
+Inlay has its defaults, but for being kept to the peers' cores and off any GPU; the group `kernel`
+also asks for the built-in kernel. A ratio above 1 means that Inlay is faster; it is the median of
+the rounds' own ratios. A spread is the range of Inlay's times over their median. The status is 1 if
+a program fails or a result is wrong, and 2 on bad usage. A missed target is only reported.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -68,6 +70,15 @@ def judge(case: Case, grid: Json, ceiling: list[float], better: bool) -> None:
         if grid["sides"][peer]["ratio"] < case.over_peers
         and not 0 < ours["median"] - grid["sides"][peer]["median"] <= case.slack
     ]
+    grid["missed"] += ["aim"] * (better and grid["sides"]["ceiling"]["ratio"] < case.aim)
+
+
+@cache
+def name_blas(blas: str | None) -> None:
+    """A poor BLAS would slow only the peers and the ceiling."""
+    print(f"The peers' BLAS is {blas or 'not OpenBLAS'}.")
+    if not re.search("Haswell|Zen|SkylakeX|Cooperlake|Sapphire", blas or "", re.IGNORECASE):
+        print("WARNING: that may not be the best for this processor, which would flatter Inlay.")
 
 
 def time_gemm(case: Case, options: argparse.Namespace) -> Json:
@@ -84,21 +95,28 @@ def time_gemm(case: Case, options: argparse.Namespace) -> Json:
     found: Json = json.loads(
         run(launcher(case.ranks, case.threads, case.tcp) + command, **variables)
     )
+    name_blas(found["blas"])
+    if found.get("blas_threads", case.threads) != case.threads:
+        sys.exit(f"compare: OpenBLAS has {found['blas_threads']} threads, not {case.threads}")
     fastest = min(median(grid["sides"][0]) for grid in found["grids"])
     for grid in found["grids"]:
         times = dict(zip(["inlay", *others], grid["sides"], strict=True))
         times["ceiling"] = found["ceiling"]
         grid["sides"] = {name: figure(each, times["inlay"]) for name, each in times.items()}
         judge(case, grid, found["ceiling"], median(times["inlay"]) == fastest)
-    return {"name": case.name, "flops": case.flops, "grids": found["grids"]}
+    return {"name": case.name, "flops": case.flops, "blas": found["blas"], "grids": found["grids"]}
 
 
-def factorise(tester: Path, preload: str) -> list[float]:
+def factorise(tester: Path, preload: str, logs: bool = False) -> list[float]:
     """The seconds of Netlib's LU on each grid. The tester checks its own residuals."""
     lines = f"'' '' '' 6 1 {LU_SIZE} {LU_SIZE} 1 {LU_BLOCK} 1 1 1 1 2 1,2 2,1 1.0 F"
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "LU.dat").write_text("\n".join(lines.split()) + "\n")
-        output = run([*launcher(2), "env", f"LD_PRELOAD={preload}", str(tester)], folder)
+        script = 'LD_PRELOAD=$0 exec "$1"' + " 2>&1" * logs
+        command = [*launcher(2), "sh", "-c", script, preload, str(tester)]
+        output = run(command, folder, INLAY_LOG=str(int(logs)))
+    if logs and "pdgemm" not in output:
+        sys.exit(f"compare: Netlib's LU did not call Inlay:\n{output}")
     rates = re.findall(r"^WALL .* ([0-9.]+) PASSED", output, re.MULTILINE)
     if len(rates) != 2:
         sys.exit(f"compare: Netlib's LU did not pass:\n{output}")
@@ -110,6 +128,7 @@ def time_lu(options: argparse.Namespace) -> Json:
     if not testers:
         sys.exit("compare: there is no xdlu; install scalapack-mpi-test")
     preloads = {"inlay": f"{options.built}/libinlay_pblas.so", "stock": ""}
+    factorise(testers[0], preloads["inlay"], logs=True)
     rounds = [
         {name: factorise(testers[0], preload) for name, preload in preloads.items()}
         for _ in range(options.rounds)
@@ -141,6 +160,20 @@ def print_case(found: Json) -> None:
         print(line + "".join(f"  MISSED {name}" for name in grid["missed"]), flush=True)
 
 
+def time_tasks(options: argparse.Namespace) -> Json:
+    found: Json = json.loads(
+        run([f"{options.built}/tasks", "--json", "--runs", str(options.rounds)])
+    )
+    for case in found["cases"]:
+        if case["pattern"] == "stencil":
+            slow = case["kernel_microseconds"] >= 2 and case["inlay"]["share_of_peak"] < 0.5
+            case["missed"] = ["peak"] * slow
+        else:
+            case["missed"] = ["starpu"] * ("starpu" in case and case["starpu"]["times_inlay"] < 20)
+    found["open_and_close"]["missed"] = found["open_and_close"]["microseconds"] >= 5000
+    return found
+
+
 def print_tasks(found: Json) -> None:
     for peer, why in found["left_out"].items():
         print(f"{peer} was left out: {why}")
@@ -153,14 +186,10 @@ def print_tasks(found: Json) -> None:
             line += f"  {peer} {case[peer]['times_inlay']:.2f}"
         if stencil:
             line += f"  of peak {ours['share_of_peak']:.2f}"
-            line += "  MISSED peak" * (case["kernel_microseconds"] >= 2 > 4 * ours["share_of_peak"])
-        elif "starpu" in case:
-            line += "  MISSED starpu" * (case["starpu"]["times_inlay"] < 20)
-        print(line)
-    milliseconds = found["open_and_close"]["microseconds"] / 1e3
-    print(
-        f"opening and closing a context: {milliseconds:.2f} ms" + "  MISSED" * (milliseconds >= 5)
-    )
+        print(line + "".join(f"  MISSED {name}" for name in case["missed"]))
+    opening = found["open_and_close"]
+    line = f"opening and closing a context: {opening['microseconds'] / 1e3:.2f} ms"
+    print(line + "  MISSED" * opening["missed"])
 
 
 def read_options() -> argparse.Namespace:
@@ -192,8 +221,7 @@ def main() -> None:
     for group in options.only + ["given"] * bool(options.case):
         print(f"\n{group}", flush=True)
         if group == "tasks":
-            command = [f"{options.built}/tasks", "--json", "--runs", str(options.rounds)]
-            report["tasks"] = json.loads(run(command))
+            report["tasks"] = time_tasks(options)
             print_tasks(report["tasks"])
             continue
         timed = (time_gemm(case, options) for case in groups.get(group, []))

@@ -28,6 +28,9 @@ typedef struct scalapack {
     void (*grid_init)(int *, const char *, int, int);
     int (*stock_panel)(const int *, const char *);
     inlayi_fortran_gemm *local_gemm;
+    pblas_gemm *gemm;
+    const char *(*blas_config)(void); // NULL unless its BLAS is OpenBLAS
+    int (*blas_threads)(void);
 } scalapack;
 
 static struct {
@@ -64,9 +67,15 @@ static inlay_status load_libraries(const char *peer) {
     INLAY_TRY(look_up(peer, "Cblacs_gridinit", (void *)&bench.peer.grid_init));
     INLAY_TRY(look_up(peer, "pilaenv_", (void *)&bench.peer.stock_panel));
     INLAY_TRY(look_up(peer, name + 1, (void *)&bench.peer.local_gemm));
+    INLAY_TRY(look_up(peer, name, (void *)&bench.peer.gemm));
+    if (look_up(peer, "openblas_get_num_threads", (void *)&bench.peer.blas_threads).code ==
+        INLAY_OK)
+        INLAY_TRY(look_up(peer, "openblas_get_config", (void *)&bench.peer.blas_config));
     for (side *s = bench.sides; s < bench.sides + bench.side_count; s++) {
         bool is_peer = strcmp(s->name, "stock") == 0 || strcmp(s->name, "tuned") == 0;
         INLAY_TRY(look_up(is_peer ? peer : s->name, name, (void *)&s->gemm));
+        if (!is_peer && s->gemm == bench.peer.gemm)
+            return inlay_error(INLAY_INVALID, "%s has no %s but ScaLAPACK's", s->name, name);
     }
     return inlay_ok();
 }
@@ -198,7 +207,12 @@ static void print_rounds(const char *before, const double *seconds) {
 }
 
 static void print(void) {
-    print_rounds("{\"ceiling\": ", bench.ceiling.seconds[0]);
+    if (bench.peer.blas_config)
+        printf("{\"blas\": \"%s\", \"blas_threads\": %d", bench.peer.blas_config(),
+               bench.peer.blas_threads());
+    else
+        printf("{\"blas\": null");
+    print_rounds(", \"ceiling\": ", bench.ceiling.seconds[0]);
     for (int grid = 0; grid < bench.grids; grid++) {
         const problem *p = &bench.problems[grid];
         printf("%s{\"grid\": \"%dx%d\", \"imbalance\": %.4f, \"bytes\": %" PRId64,

@@ -11,9 +11,10 @@
 #include <inlay/inlay.h>
 
 #include "runtime/os/memory.h"
-#include "tools/bench/gpu_xt.h"
+#include "tools/bench/gpu_cublas.h"
 
 enum { A, B, C, MATRICES };
+enum { RUNS = 4, TARGET_SIZE = 32768 };
 
 typedef struct bench {
     inlay_context *context;
@@ -26,6 +27,7 @@ typedef struct bench {
     void *const *operands; // one of those
     double beta;
     xt peer;
+    cublas *vendor;
 } bench;
 
 typedef inlay_status action(const bench *b);
@@ -72,6 +74,11 @@ static inlay_status multiply_on_device(const bench *b) {
     return inlay_stream_wait(b->stream);
 }
 
+static inlay_status multiply_by_cublas(const bench *b) {
+    INLAY_TRY(inlay_device_call(b->gpu, cublas_multiply, b->vendor));
+    return inlay_stream_wait(b->stream);
+}
+
 static inlay_status multiply_with_own_kernel(const bench *b) {
     inlay_product product = product_on_device(b);
     INLAY_TRY(inlayi_own_gemm(b->stream, &product, NULL));
@@ -83,7 +90,7 @@ static inlay_matrix describe(const bench *b, int matrix) {
 }
 
 static inlay_status multiply_by_xt(const bench *b) {
-    return xt_multiply(&b->peer, (size_t)b->n, b->operands);
+    return xt_multiply(&b->peer, (size_t)b->n, b->operands, b->beta);
 }
 
 static inlay_status multiply_by_inlay(const bench *b) {
@@ -96,9 +103,9 @@ static inlay_status multiply_by_inlay(const bench *b) {
 }
 
 static inlay_status measure(const bench *b, action *act, double *median) {
-    double seconds[3];
+    double seconds[RUNS - 1];
     INLAY_TRY(act(b));
-    for (int run = 0; run < 3; run++) {
+    for (int run = 0; run < RUNS - 1; run++) {
         double start = inlayi_now();
         INLAY_TRY(act(b));
         seconds[run] = inlayi_now() - start;
@@ -107,16 +114,18 @@ static inlay_status measure(const bench *b, action *act, double *median) {
     return inlay_ok();
 }
 
-// Checks scattered entries of C, and then spoils it all, so that the next product must make its
-// own. The bound is that of errors with random signs, with room to spare.
-static inlay_status check_and_spoil(const bench *b, void *const *operands) {
+// Checks that scattered entries of C hold the product so many `times`, and then spoils it all, so
+// that the next product must make its own. The bound is that of errors with random signs, with room
+// to spare.
+static inlay_status check_and_spoil(const bench *b, void *const *operands, int times) {
     int64_t n = b->n;
     double bound = 4 * sqrt((double)n) * (b->type == INLAY_DOUBLE ? 0x1p-53 : 0x1p-24);
     for (uint64_t sample = 0; sample < 256; sample++) {
         int64_t at = (int64_t)(inlayi_hash(1, sample) % (uint64_t)(n * n)), i = at % n, j = at / n;
         double sum = 0, size = 0, found = entry(b, operands[C], at);
         for (int64_t l = 0; l < n; l++) {
-            double term = entry(b, operands[A], i + l * n) * entry(b, operands[B], l + j * n);
+            double term =
+                times * entry(b, operands[A], i + l * n) * entry(b, operands[B], l + j * n);
             sum += term;
             size += fabs(term);
         }
@@ -126,6 +135,13 @@ static inlay_status check_and_spoil(const bench *b, void *const *operands) {
     }
     memset(operands[C], 0xff, (size_t)matrix_bytes(b));
     return inlay_ok();
+}
+
+static inlay_status time_on_host(const bench *b, action *multiply, double *seconds) {
+    if (b->beta != 0)
+        memset(b->operands[C], 0, (size_t)matrix_bytes(b));
+    INLAY_TRY(measure(b, multiply, seconds));
+    return check_and_spoil(b, b->operands, b->beta != 0 ? RUNS : 1);
 }
 
 static inlay_status allocate(bench *b, int matrix) {
@@ -172,8 +188,19 @@ static double gflops(const bench *b, double seconds) {
     return 2e-9 * pow((double)b->n, 3) / seconds;
 }
 
-static void print_share(const bench *b, double seconds, double ceiling) {
-    printf("%.0f GFLOP/s: %.2f of the ceiling\n", gflops(b, seconds), ceiling / seconds);
+// Ends a row. A target of 0 is none.
+static void print_verdict(const bench *b, double ratio, double target) {
+    if (target > 0)
+        printf(", beta = %g (target %.2f: %s)", b->beta, target,
+               b->n != TARGET_SIZE || b->type != INLAY_DOUBLE ? "for doubles at N = 32768"
+               : ratio >= target                              ? "met"
+                                                              : "MISSED");
+    printf("\n");
+}
+
+static void print_share(const bench *b, double seconds, double ceiling, double target) {
+    printf("%.0f GFLOP/s: %.2f of the ceiling", gflops(b, seconds), ceiling / seconds);
+    print_verdict(b, ceiling / seconds, target);
 }
 
 static inlay_status time_on_device(const bench *b, action *multiply, double *seconds) {
@@ -181,16 +208,33 @@ static inlay_status time_on_device(const bench *b, action *multiply, double *sec
         INLAY_TRY(copy_matrix(b, b->device[matrix], b->pinned[matrix]));
     INLAY_TRY(measure(b, multiply, seconds));
     INLAY_TRY(copy_matrix(b, b->pinned[C], b->device[C]));
-    return check_and_spoil(b, b->pinned);
+    return check_and_spoil(b, b->pinned, 1);
 }
 
-// The ceiling is the GEMM that the device uses: the vendor's BLAS, if it has one.
+static bool has_nvidia_peers(const bench *b) {
+    return strcmp(b->gpu->info.backend, "cuda") == 0 && b->type == INLAY_DOUBLE;
+}
+
+static inlay_status time_cublas(bench b, double *seconds) {
+    cublas vendor = {.stream = inlay_stream_native(b.stream), .arrays = b.device, .n = (int)b.n};
+    b.vendor = &vendor;
+    inlay_status status = cublas_load(b.gpu, &vendor);
+    if (status.code == INLAY_OK)
+        status = time_on_device(&b, multiply_by_cublas, seconds);
+    (void)inlay_device_call(b.gpu, cublas_close, &vendor);
+    return status;
+}
+
+// The ceiling is cuBLAS, called directly. Elsewhere it is the GEMM that the device layer uses: the
+// vendor's BLAS, if there is one.
 static inlay_status time_kernels(const bench *b, double *ceiling) {
     const char *routine = b->type == INLAY_DOUBLE ? "dgemm" : "sgemm";
     inlay_gemm_kernel kernel = {0};
     double seconds = 0;
     INLAY_TRY(inlay_device_gemm_kernel(b->gpu, b->type, &kernel));
-    INLAY_TRY(time_on_device(b, multiply_on_device, ceiling));
+    INLAY_TRY(has_nvidia_peers(b) && !kernel.reason
+                  ? time_cublas(*b, ceiling)
+                  : time_on_device(b, multiply_on_device, ceiling));
     print_label(routine, kernel.reason ? "Inlay's own kernel" : "the vendor's BLAS");
     printf("%.0f GFLOP/s at N = %" PRId64 ": the ceiling\n", gflops(b, *ceiling), b->n);
     if (kernel.reason)
@@ -202,25 +246,21 @@ static inlay_status time_kernels(const bench *b, double *ceiling) {
     if (own.code == INLAY_NO_LIBRARY)
         printf("skipped: %s\n", own.message);
     else
-        print_share(b, seconds, *ceiling);
+        print_share(b, seconds, *ceiling, 0);
     return inlay_ok();
 }
 
 static inlay_status time_gemm(bench *b, void *const *operands, const char *memory, double ceiling,
-                              double *seconds) {
+                              double target, double *seconds) {
     inlay_device_statistics cpu = {0};
     b->operands = operands;
-    if (operands == b->device) {
-        INLAY_TRY(time_on_device(b, multiply_by_inlay, seconds));
-    } else {
-        INLAY_TRY(measure(b, multiply_by_inlay, seconds));
-        INLAY_TRY(check_and_spoil(b, operands));
-    }
+    INLAY_TRY(
+        (operands == b->device ? time_on_device : time_on_host)(b, multiply_by_inlay, seconds));
     INLAY_TRY(inlay_get_device_statistics(b->context, 0, &cpu));
     if (cpu.tasks > 0)
         return inlay_error(INLAY_FAILED, "%" PRId64 " tasks fell back to the CPU", cpu.tasks);
     print_label("inlay_gemm", memory);
-    print_share(b, *seconds, ceiling);
+    print_share(b, *seconds, ceiling, target);
     return inlay_ok();
 }
 
@@ -228,6 +268,7 @@ static inlay_status time_gemm(bench *b, void *const *operands, const char *memor
 static inlay_status time_xt(bench *b, const char *memory, double inlay_seconds) {
     double best = INFINITY;
     int best_block = 0, best_pins = 0;
+    INLAY_TRY(multiply_by_xt(b)); // its first call also allocates
     for (int block = 2048; block <= 16384; block *= 2) {
         for (int pins = 0; pins <= (b->operands == b->host); pins++) {
             INLAY_TRY(xt_tune(&b->peer, block, pins));
@@ -242,19 +283,19 @@ static inlay_status time_xt(bench *b, const char *memory, double inlay_seconds) 
         }
     }
     INLAY_TRY(xt_tune(&b->peer, best_block ? best_block : 1024, best_pins));
-    INLAY_TRY(measure(b, multiply_by_xt, &best));
-    INLAY_TRY(check_and_spoil(b, b->operands));
+    INLAY_TRY(time_on_host(b, multiply_by_xt, &best));
     print_label("cuBLASXt", memory);
-    printf("%.0f GFLOP/s with blocks of %d%s: Inlay is %.2f times as fast\n", gflops(b, best),
+    printf("%.0f GFLOP/s with blocks of %d%s: Inlay is %.2f times as fast", gflops(b, best),
            best_block, best_pins ? ", pinning" : "", best / inlay_seconds);
+    print_verdict(b, best / inlay_seconds, 1);
     return inlay_ok();
 }
 
 static inlay_status time_from_host(bench *b, void *const *operands, const char *memory,
                                    double ceiling) {
     double seconds = 0;
-    INLAY_TRY(time_gemm(b, operands, memory, ceiling, &seconds));
-    if (strcmp(b->gpu->info.backend, "cuda") != 0 || b->type != INLAY_DOUBLE)
+    INLAY_TRY(time_gemm(b, operands, memory, ceiling, 0.90, &seconds));
+    if (!has_nvidia_peers(b))
         return inlay_ok();
     b->peer = (xt){0};
     inlay_status status = xt_open(b->gpu, &b->peer);
@@ -285,9 +326,9 @@ static inlay_status time_out_of_core(const bench *b, double ceiling) {
     int64_t pool = MATRICES * matrix_bytes(b) / 4;
     inlay_status status = reopen(b, (inlay_options){.device_memory = pool}, &tight);
     if (status.code == INLAY_OK)
-        status = time_gemm(&tight, b->pinned, "pinned, 1/4 pool", ceiling, &seconds);
+        status = time_gemm(&tight, b->pinned, "pinned, 1/4 pool", ceiling, 0.85, &seconds);
     if (status.code == INLAY_OK)
-        status = time_gemm(&tight, b->host, "ordinary, 1/4 pool", ceiling, &seconds);
+        status = time_gemm(&tight, b->host, "ordinary, 1/4 pool", ceiling, 0.85, &seconds);
     if (status.code == INLAY_OK)
         status = inlay_get_device_statistics(tight.context, 1, &gpu);
     if (status.code == INLAY_OK && gpu.peak_memory > pool)
@@ -309,7 +350,7 @@ static inlay_status compare_recovery(bench *pair, double beta) {
         INLAY_TRY(multiply_by_inlay(b));
         if (run >= 2)
             least[run % 2] = fmin(least[run % 2], inlayi_now() - start);
-        INLAY_TRY(check_and_spoil(b, b->host));
+        INLAY_TRY(check_and_spoil(b, b->host, 1));
     }
     print_label("recovery", beta == 0 ? "gemm, beta = 0" : "gemm, beta = 1");
     printf("%.3f of the time without it\n", least[0] / least[1]);
@@ -330,9 +371,9 @@ static inlay_status time_recovery(const bench *b) {
 
 static inlay_status choose_size(bench *b) {
     int64_t available = 0;
-    INLAY_TRY(inlay_available(b->gpu, &available));
+    INLAY_TRY(inlay_available_memory(b->gpu, &available));
     available = inlayi_min(available, inlayi_host_available() / 2);
-    for (b->n = 32768; b->n > 1 && MATRICES * matrix_bytes(b) > available / 2;)
+    for (b->n = TARGET_SIZE; b->n > 1 && MATRICES * matrix_bytes(b) > available / 5 * 4;)
         b->n /= 2;
     return inlay_ok();
 }
@@ -355,11 +396,14 @@ static inlay_status run(bench *b) {
     INLAY_TRY(time_copies(b, b->pinned, "pinned memory"));
     INLAY_TRY(time_copies(b, b->host, "ordinary memory"));
     INLAY_TRY(time_kernels(b, &ceiling));
-    INLAY_TRY(time_gemm(b, b->device, "on the device", ceiling, &seconds));
+    INLAY_TRY(time_gemm(b, b->device, "on the device", ceiling, 0.98, &seconds));
     free_device_memory(b); // the tasks may use it all
-    INLAY_TRY(time_from_host(b, b->pinned, "pinned memory", ceiling));
-    INLAY_TRY(time_from_host(b, b->host, "ordinary memory", ceiling));
-    INLAY_TRY(time_out_of_core(b, ceiling));
+    for (int beta = 0; beta < 2; beta++) {
+        b->beta = beta;
+        INLAY_TRY(time_from_host(b, b->pinned, "pinned memory", ceiling));
+        INLAY_TRY(time_from_host(b, b->host, "ordinary memory", ceiling));
+        INLAY_TRY(time_out_of_core(b, ceiling));
+    }
     return time_recovery(b);
 }
 

@@ -25,17 +25,19 @@ static inlay_status driver_status(int code) {
     return code ? inlay_error(INLAY_FAILED, "the driver gave code %d", code) : inlay_ok();
 }
 
+// Each side copies its own half, so that the check sees both.
 static inlay_status copy_by_driver(void *argument) {
     const bench *b = argument;
     void *stream = inlay_stream_native(b->stream);
     int code = 0;
     for (int i = 0; i < BATCH && !code; i++)
-        code = b->cuda.copy((uintptr_t)b->x, (uintptr_t)b->pinned, ITEMS * sizeof(int), stream);
+        code = b->cuda.copy((uintptr_t)b->x, (uintptr_t)b->pinned, ITEMS / 2 * sizeof(int), stream);
     return driver_status(code);
 }
 
 static inlay_status copy_by_inlay(const bench *b) {
-    const inlay_copy_desc copy = {b->x, b->pinned, ITEMS * sizeof(int), .count = 1};
+    const int64_t half = ITEMS / 2 * sizeof(int);
+    const inlay_copy_desc copy = {(char *)b->x + half, (char *)b->pinned + half, half, .count = 1};
     for (int i = 0; i < BATCH; i++)
         INLAY_TRY(inlay_copy(b->stream, &copy));
     return inlay_ok();

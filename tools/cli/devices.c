@@ -1,4 +1,5 @@
 // `inlay devices`: what each backend found, or why it found nothing.
+#define _POSIX_C_SOURCE 200809L
 #include "tools/cli/devices.h"
 
 #include "tools/cli/collisions.h"
@@ -93,6 +94,9 @@ static inlay_status run(session *session, const arguments *arguments) {
     const devices_request *request = arguments->request;
     const inlay_backend_info *required[MAX_REQUIRED + 1] = {0};
     survey survey = {0};
+    // There is nothing to trace, and the last run's files would be replaced.
+    (void)unsetenv("INLAY_TRACE");
+    (void)unsetenv("INLAY_GRAPH");
     INLAY_TRY(session_open(session, NULL));
     for (int i = 0; i < request->required.count; i++)
         INLAY_TRY(find_backend(session->context, request->required.names[i], &required[i]));

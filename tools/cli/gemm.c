@@ -1,6 +1,8 @@
 // `inlay gemm`: load, multiply, check, write, report.
 #include "tools/cli/gemm.h"
 
+#include <sys/stat.h>
+
 #include "tools/cli/check.h"
 #include "tools/cli/output.h"
 #include "tools/cli/progress.h"
@@ -50,6 +52,23 @@ static inlay_status multiply(session *session, const problem *problem, int runs,
     return status;
 }
 
+static bool same_file(const char *one, const char *other) {
+    struct stat a, b;
+    return one && other &&
+           (strcmp(one, other) == 0 || (stat(one, &a) == 0 && stat(other, &b) == 0 &&
+                                        a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+}
+
+// Opening a context replaces the files of these settings.
+static inlay_status keep_traces_off(const char *matrix) {
+    static const char *const settings[] = {"INLAY_TRACE", "INLAY_GRAPH"};
+    for (int i = 0; i < INLAYI_LENGTH(settings); i++)
+        if (same_file(inlayi_variable(settings[i]), matrix))
+            return inlay_error(INLAY_INVALID, "%s names the matrix %s; give it a file of its own",
+                               settings[i], matrix);
+    return inlay_ok();
+}
+
 static inlay_status prepare(session *session, const arguments *arguments, problem *problem) {
     const gemm_request *request = arguments->request;
     const inlayi_transport *ranks = &session->ranks;
@@ -57,6 +76,10 @@ static inlay_status prepare(session *session, const arguments *arguments, proble
     INLAY_TRY(problem_check_files(problem, ranks));
     if (request->output)
         INLAY_TRY(output_check(ranks, request->output, problem));
+    inlay_status apart = keep_traces_off(request->output);
+    for (int i = 0; i < problem->file_count && apart.code == INLAY_OK; i++)
+        apart = keep_traces_off(problem->files[i].file.name);
+    INLAY_TRY(inlayi_agree(ranks, apart));
     INLAY_TRY(session_open(session, &request->options));
     INLAY_TRY(inlayi_agree(ranks, load_kernels(session->context, problem->gemm.c.type)));
 

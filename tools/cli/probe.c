@@ -167,7 +167,7 @@ static inlay_status check_needs(inlay_device *device, const trial *t, int64_t ro
         return inlay_error(INLAY_OUT_OF_MEMORY, "it needs %s, and may use only %s",
                            inlayi_bytes(3 * matrix_bytes(t)).text, inlayi_bytes(room).text);
     if (t->kind == PROBE_KERNEL)
-        status = inlay_prepare(device, &triad);
+        status = inlay_kernel_prepare(device, &triad);
     else if (t->kind >= PROBE_SGEMM)
         status = inlay_device_gemm_kernel(device, type_of(t), &gemm);
     bool lacking = status.code == INLAY_NO_LIBRARY || status.code == INLAY_UNSUPPORTED;

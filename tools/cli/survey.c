@@ -19,7 +19,7 @@ static inlay_status set_up(inlay_device *device, int64_t *available) {
     inlay_stream stream = {0};
     INLAY_TRY(inlay_stream_create(device, &stream));
     INLAY_TRY(inlay_stream_destroy(stream));
-    return inlay_available(device, available);
+    return inlay_available_memory(device, available);
 }
 
 static void examine(const inlayi_machine *machine, int index, bool probe, examined *found) {

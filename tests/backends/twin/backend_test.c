@@ -51,8 +51,8 @@ static void nothing_is_set_up_before_it_is_needed(void **state) {
     int64_t available = 0;
     assert_int_equal(inlay_locate(&found.devices[1], state), INLAY_MEMORY_HOST);
     assert_int_equal(probe->counters(1).contexts, 0);
-    assert_ok(inlay_available(&found.devices[1], &available));
-    assert_ok(inlay_available(&found.devices[1], &available));
+    assert_ok(inlay_available_memory(&found.devices[1], &available));
+    assert_ok(inlay_available_memory(&found.devices[1], &available));
     assert_int_equal(probe->counters(1).contexts, 1);
     assert_int_equal(probe->counters(0).contexts, 0);
 
@@ -331,7 +331,7 @@ static void a_lost_device_does_not_harm_another(void **state) {
     assert_fails(inlay_stream_wait(stream), INLAY_DEVICE_LOST, "device 1", "StreamSynchronize");
     assert_fails(inlay_stream_destroy(stream), INLAY_DEVICE_LOST, "700");
     assert_no_device_is_chosen();
-    assert_ok(inlay_available(&found.devices[0], &available));
+    assert_ok(inlay_available_memory(&found.devices[0], &available));
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

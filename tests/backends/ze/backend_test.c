@@ -28,7 +28,7 @@ static inlay_discovery discover(void *native_context) {
 static void discovery_makes_no_context(void **state) {
     (void)state;
     int64_t available = 0;
-    assert_ok(inlay_available(device, &available));
+    assert_ok(inlay_available_memory(device, &available));
     assert_true(counters().contexts == 0 && counters().calls == 0);
     assert_int_equal(found.device_count, 1);
     assert_string_equal(device->info.pci_address, "8086:3a:00.0");
@@ -42,10 +42,10 @@ static void free_memory_follows_allocations(void **state) {
     borrow(INLAY_MEMORY_DEVICE, 3 * MIB);
     borrow(device->info.managed_memory ? INLAY_MEMORY_MANAGED : INLAY_MEMORY_DEVICE, 2 * MIB);
     borrow(INLAY_MEMORY_PINNED, MIB);
-    assert_ok(inlay_available(device, &available));
+    assert_ok(inlay_available_memory(device, &available));
     assert_int_equal(available, device->info.memory - 5 * MIB);
     give_back();
-    assert_ok(inlay_available(device, &available));
+    assert_ok(inlay_available_memory(device, &available));
     assert_int_equal(available, device->info.memory);
 }
 
@@ -55,7 +55,7 @@ static void an_integrated_gpu_has_what_the_host_has(void **state) {
     int64_t available = 0;
     other.devices->info.memory = INT64_MAX;
     inlayi_ze_gpu_of(other.devices)->properties.flags = ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
-    assert_ok(inlay_available(other.devices, &available));
+    assert_ok(inlay_available_memory(other.devices, &available));
     assert_in_range(available, 1, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     inlayi_ze_close(&other);
 }

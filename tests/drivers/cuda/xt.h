@@ -42,11 +42,12 @@ cublasStatus_t cublasXtDgemm(cublasXtHandle_t handle, cublasOperation_t op_a,
                              const double *alpha, const double *a, size_t lda, const double *b,
                              size_t ldb, const double *beta, double *c, size_t ldc) {
     SIM_CALL();
-    SIM_REQUIRE(op_a == CUBLAS_OP_N && op_b == CUBLAS_OP_N && *beta == 0, "that is not simulated");
+    SIM_REQUIRE(op_a == CUBLAS_OP_N && op_b == CUBLAS_OP_N, "that is not simulated");
     if (!handle->device)
         return CUBLAS_STATUS_NOT_INITIALIZED;
     for (size_t j = 0; j < n; j++) {
-        memset(c + j * ldc, 0, m * sizeof *c);
+        for (size_t i = 0; i < m; i++)
+            c[i + j * ldc] = *beta == 0 ? 0 : *beta * c[i + j * ldc];
         for (size_t l = 0; l < k; l++)
             for (size_t i = 0; i < m; i++)
                 c[i + j * ldc] += *alpha * a[i + l * lda] * b[l + j * ldb];

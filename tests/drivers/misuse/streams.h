@@ -56,7 +56,7 @@ static void the_default_stream_is_as_late_as_any(void) {
 static void memory_is_limited_and_counted(void) {
     void *more = NULL;
     int64_t available = 0;
-    ok(inlay_available(gpu, &available));
+    ok(inlay_available_memory(gpu, &available));
     must(available == gpu->info.memory - SIZE);
     must(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, available + 1, &more).code ==
          INLAY_OUT_OF_MEMORY);

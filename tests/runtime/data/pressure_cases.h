@@ -60,7 +60,7 @@ TEST(tasks_that_each_need_the_whole_pool_take_turns) {
 static void *take_all_but(inlay_device *gpu, int64_t bytes) {
     int64_t available = 0;
     void *taken = NULL;
-    assert_ok(inlay_available(gpu, &available));
+    assert_ok(inlay_available_memory(gpu, &available));
     assert_ok(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, available - bytes, &taken));
     return taken;
 }

@@ -17,7 +17,7 @@ static inline void *to_device(const void *contents, int64_t bytes) {
 // False, having checked the refusal, on a device without fp64.
 static inline bool can_run_in_double(const inlay_kernel *kernel) {
     if (!device->info.fp64)
-        assert_fails(inlay_prepare(device, kernel), INLAY_UNSUPPORTED, "no fp64");
+        assert_fails(inlay_kernel_prepare(device, kernel), INLAY_UNSUPPORTED, "no fp64");
     return device->info.fp64;
 }
 
@@ -48,7 +48,7 @@ CASE(a_built_kernel_is_known_by_its_content) {
     inlay_kernel kernel = axpy_twice;
     kernel.internal.list =
         memcpy(list, axpy_twice.internal.list, (size_t)axpy_twice.internal.count * sizeof list[0]);
-    assert_ok(inlay_prepare(device, &kernel));
+    assert_ok(inlay_kernel_prepare(device, &kernel));
     assert_true((inlayi_known_function(device, &axpy_twice) == NULL) == device_is_host());
     const char **texts[] = {&kernel.internal.entry, &kernel.internal.body, &list[0].text,
                             &list[1].name, &list[2].type};

@@ -88,7 +88,7 @@ CASE(a_drivers_refusal_gets_no_advice_on_helpers) {
     inlay_device gpu = {.info = {.backend = "gpu"}};
     assert_ok(inlayi_programs_open(
         &gpu, (inlayi_compiler){.name = "idle", .load = succeed, .compile = give_no_code}));
-    inlay_status status = inlay_prepare(&gpu, &axpy_twice);
+    inlay_status status = inlay_kernel_prepare(&gpu, &axpy_twice);
     inlayi_programs_close(&gpu);
     assert_fails(status, INLAY_INVALID, "does not build: the module's image is empty");
 }
@@ -102,10 +102,10 @@ INLAY_KERNEL(redoubled, (INLAY_FOR(i, n), INLAY_OUT(float, doubles)), { doubles[
 // clang-format on
 
 CASE(a_bad_list_is_refused_on_every_device) {
-    assert_fails(inlay_prepare(device, &oversized), INLAY_UNSUPPORTED, "520 bytes", "512");
+    assert_fails(inlay_kernel_prepare(device, &oversized), INLAY_UNSUPPORTED, "520 bytes", "512");
     assert_fails(INLAY_LAUNCH(stream, stray_ld, 1, 1, NULL), INLAY_INVALID, "INLAY_LD(lda)");
-    assert_fails(inlay_prepare(device, &(inlay_kernel){0}), INLAY_INVALID, "INLAY_KERNEL");
-    assert_fails(inlay_prepare(NULL, &axpy_twice), INLAY_INVALID, "device");
+    assert_fails(inlay_kernel_prepare(device, &(inlay_kernel){0}), INLAY_INVALID, "INLAY_KERNEL");
+    assert_fails(inlay_kernel_prepare(NULL, &axpy_twice), INLAY_INVALID, "device");
 }
 
 CASE(a_compile_error_gives_the_log) {
@@ -115,18 +115,19 @@ CASE(a_compile_error_gives_the_log) {
         assert_true(x[1] == 3);
         return;
     }
-    assert_fails(inlay_prepare(device, &triple), INLAY_INVALID, "'triple'", "error",
+    assert_fails(inlay_kernel_prepare(device, &triple), INLAY_INVALID, "'triple'", "error",
                  "UNLISTED_FACTOR", "INLAY_USING_MACRO");
     assert_fails(INLAY_LAUNCH(stream, triple, 2, x), INLAY_INVALID, "UNLISTED_FACTOR");
-    assert_ok(inlay_prepare(device, &axpy_twice));
+    assert_ok(inlay_kernel_prepare(device, &axpy_twice));
 }
 
 CASE(double_needs_fp64_and_any_kernel_a_compiler) {
     inlay_device lacking = {.info = {.backend = "custom", .name = "Frugal 3000"}};
-    assert_fails(inlay_prepare(&lacking, &double_statistics), INLAY_UNSUPPORTED, "uses double",
-                 "Frugal 3000 has no fp64");
-    assert_fails(inlay_prepare(&lacking, &hidden_double), INLAY_UNSUPPORTED, "no fp64");
-    assert_fails(inlay_prepare(&lacking, &redoubled), INLAY_UNSUPPORTED, "custom", "no compiler");
+    assert_fails(inlay_kernel_prepare(&lacking, &double_statistics), INLAY_UNSUPPORTED,
+                 "uses double", "Frugal 3000 has no fp64");
+    assert_fails(inlay_kernel_prepare(&lacking, &hidden_double), INLAY_UNSUPPORTED, "no fp64");
+    assert_fails(inlay_kernel_prepare(&lacking, &redoubled), INLAY_UNSUPPORTED, "custom",
+                 "no compiler");
 }
 
 #endif

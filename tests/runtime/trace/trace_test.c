@@ -69,8 +69,8 @@ TEST(names_stay_text_and_failures_show) {
     submit(context, define(context, name, NULL, fail_loudly), USES({x, INLAY_WRITE}));
     submit(context, define(context, "next", NULL, do_nothing), USES({x, INLAY_READ}));
     assert_fails(inlay_close(context), INLAY_FAILED, "the pivot is zero");
-    assert_count("b.json", "\"\\\"]}\\\\N&lt;\\n\xef\xbf\xbd\xef\xbf\xbd\xc3\xa9\"", 1);
-    assert_count("b.dot", "\"\\\"]}\\\\N&amp;lt;\\n\xef\xbf\xbd\xef\xbf\xbd\xc3\xa9", 2);
+    assert_count("b.json", "\"\\\"]}\\\\N&lt;\\n\xef\xbf\xbd\\t\xc3\xa9\"", 1);
+    assert_count("b.dot", "\"\\\"]}\\\\N&amp;lt;\\n\xef\xbf\xbd\t\xc3\xa9", 2);
     assert_count("b.json", "\"failed\": true", 2);
     assert_count("b.dot", "color=red", 2);
 }
