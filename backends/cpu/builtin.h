@@ -134,16 +134,16 @@ static inline inlayi_slivers inlayi_paced_block(inlayi_pacer *pacer,
 // holds inlayi_blocking_for().bytes.
 static inline void inlayi_builtin_gemm(const inlayi_cpu_kernel *kernel,
                                        const inlay_product *product, const bool packed[2],
-                                       char *workspace) {
+                                       void *workspace) {
     const inlay_scalar one = {1, 0};
     const inlayi_blocking blocks = inlayi_blocking_for(kernel, product, packed);
     const int64_t size = inlay_type_size(product->type), pitch = product->ldc * size;
     const inlayi_cpu_operand a = {
         inlayi_lines_of(product->a, size, product->lda, product->transpose_a == INLAY_NO_TRANSPOSE),
-        packed[0], kernel->mr, product->k, workspace};
+        packed[0], kernel->mr, product->k, (char *)workspace};
     const inlayi_cpu_operand b = {
         inlayi_lines_of(product->b, size, product->ldb, product->transpose_b != INLAY_NO_TRANSPOSE),
-        packed[1], kernel->nr, product->k, workspace + blocks.a_bytes};
+        packed[1], kernel->nr, product->k, (char *)workspace + blocks.a_bytes};
     inlayi_pacer pacer = {product->poller, inlayi_isa_gflops(kernel->isa) * INT64_C(1000000), 0};
     for (int64_t j = 0; j < product->n; j += blocks.nc) {
         for (int64_t p = 0; p < product->k; p += blocks.kc) {

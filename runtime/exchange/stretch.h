@@ -48,7 +48,7 @@ static inline int inlayi_compare_numbers(int64_t a, int64_t b) {
 
 static inline void inlayi_stretches_sort(inlayi_stretches *list,
                                          int (*compare)(const void *, const void *)) {
-    if (list->count > 1)
+    if (list->items)
         qsort(list->items, (size_t)list->count, sizeof *list->items, compare);
 }
 

@@ -38,8 +38,10 @@ static inline int64_t inlayi_ways_for(inlayi_axis axis, const inlayi_axis homes[
     if (homes[0].positions == 1 || !inlayi_same_blocks(axis, homes[0]))
         return 1;
     int64_t blocks = inlayi_round_up(inlayi_block_count(axis), axis.positions);
-    int64_t one = inlayi_min(blocks, inlayi_common_multiple(axis.positions, homes[0].positions));
-    int64_t both = inlayi_min(blocks, inlayi_common_multiple(one, homes[1].positions));
+    int64_t one = inlayi_max(
+        1, inlayi_min(blocks, inlayi_common_multiple(axis.positions, homes[0].positions)));
+    int64_t both =
+        inlayi_max(1, inlayi_min(blocks, inlayi_common_multiple(one, homes[1].positions)));
     if (inlayi_same_blocks(axis, homes[1]) && both <= INT_MAX && axis.extent / both >= thin)
         return both / axis.positions;
     return one <= INT_MAX && axis.extent / one >= thin ? one / axis.positions : 1;

@@ -88,7 +88,7 @@ static inline inlay_status inlayi_stage_through_host(const inlayi_staging *stagi
     int64_t height = inlayi_run_start(last, frame, 0) + last->length - top;
     int64_t width =
         inlayi_max(1, inlayi_min(across.length, INLAYI_MIB / inlayi_max(1, height * size)));
-    char *room = (char *)malloc((size_t)(height * width * size));
+    char *room = (char *)malloc((size_t)inlayi_max(1, height * width * size));
     inlayi_run *shifted = INLAYI_NEW(inlayi_run, down.count);
     inlay_status status =
         room && shifted ? inlay_ok() : inlayi_no_memory("staging an array on a GPU");

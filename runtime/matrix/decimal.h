@@ -57,7 +57,8 @@ static inline bool inlayi_read_exponent(inlayi_word word, bool after_point, int 
     if (letter ? word.at == word.end : !after_point || word.at == sign || word.end - word.at != 3)
         return false;
     for (; word.at < word.end && inlayi_is_digit(*word.at); word.at++)
-        *exponent = (int)inlayi_min(*exponent * 10 + (*word.at - '0'), 9 * INLAYI_MAX_LINE);
+        *exponent =
+            (int)inlayi_min(*exponent * 10 + (*word.at - '0'), INT64_C(9) * INLAYI_MAX_LINE);
     *exponent *= negative ? -1 : 1;
     return word.at == word.end;
 }

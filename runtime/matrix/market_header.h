@@ -139,7 +139,7 @@ static inline inlay_status inlayi_market_claims(inlayi_market_header *header, in
                               ? places
                               : (places + (has_diagonal ? rows : -rows)) / 2;
     // A number takes a digit and a separator, but the last may lack its newline.
-    if (header->entries > (room + 1) / 2 / inlayi_market_words(header))
+    if (header->entries > (room + 1) / 2 / inlayi_max(1, inlayi_market_words(header)))
         return inlay_error(INLAY_INVALID,
                            "the file is truncated: %" PRId64 " entries cannot fit in the %" PRId64
                            " characters that follow",

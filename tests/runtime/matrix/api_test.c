@@ -11,7 +11,8 @@ enum { ROWS = 23, COLUMNS = 17 };
 static double parts[2][2 * ROWS * COLUMNS];
 
 static int enter_folder(void **state __attribute__((unused))) {
-    return chdir(getenv("TEST_TMPDIR") ? getenv("TEST_TMPDIR") : "/tmp");
+    const char *folder = getenv("TEST_TMPDIR");
+    return chdir(folder ? folder : "/tmp");
 }
 
 // Numbers that need every digit, and the extremes.
@@ -19,7 +20,7 @@ static double entry(int64_t row, int64_t column, int part) {
     static const double special[] = {0x1p-1074, 0x1.fffffffffffffp1023, -0.0, INFINITY};
     if (column == 0 && row < COUNT(special))
         return special[row];
-    return (double)(row - 7 * part) / (double)(3 + 2 * column) * 1e-100;
+    return (double)(row - INT64_C(7) * part) / (double)(3 + 2 * column) * 1e-100;
 }
 
 static void visit(const inlay_matrix *matrix, bool compares) {

@@ -27,7 +27,8 @@ static void assert_count(const char *path, const char *part, int expected) {
 }
 
 static int enter_folder(void **state __attribute__((unused))) {
-    return chdir(getenv("TEST_TMPDIR") ? getenv("TEST_TMPDIR") : "/tmp");
+    const char *folder = getenv("TEST_TMPDIR");
+    return chdir(folder ? folder : "/tmp");
 }
 
 TEST(edges_are_the_dependencies_and_no_more) {
@@ -130,7 +131,7 @@ TEST(a_full_disk_fails_one_wait_and_leaves_the_file_whole) {
 
 static inlay_status nap(const inlay_job *job) {
     (void)job;
-    pause_for(20 * MILLISECOND);
+    pause_for(INT64_C(20) * MILLISECOND);
     return inlay_ok();
 }
 
