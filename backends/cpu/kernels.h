@@ -63,8 +63,8 @@ static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, in
 #ifdef __x86_64__
         {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_avx2_float,      16, 6, 192, 2052, 256, true},
         {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_avx2_double,      8, 6,  96, 2052, 256, true},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3,  96, 2052, 256, true},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  48, 1026, 256, true},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3,  96, 2052, 256, false},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  48, 1026, 256, false},
         {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_avx512_float,    48, 8, 384, 2048, 384, true},
         {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_avx512_double,   24, 8, 240, 2048, 384, false},
         {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_avx512_float,    24, 4, 192, 2048, 384, true},

@@ -25,6 +25,11 @@ for grid in grids:
 END
 }
 
+times_netlibs_lu() {
+    compare --only lu --json "$built/lu.json"
+    grep -q '"grid": "2x1", "sides": {"inlay": {"seconds": \[0\.' "$built/lu.json" || fail "it has no time"
+}
+
 # refuses_library SOURCE MESSAGE [LINKER FLAGS...]
 refuses_library() {
     local output status=0
@@ -35,6 +40,7 @@ refuses_library() {
 }
 
 check reports_every_side reports_every_side
+check times_netlibs_lu times_netlibs_lu
 check notices_a_library_that_does_nothing refuses_library 'void pdgemm_(void) {}' "elements are wrong"
 check notices_scalapack_by_another_name refuses_library 'int x;' "but ScaLAPACK's" \
     -Wl,--no-as-needed -lscalapack-openmpi

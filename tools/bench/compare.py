@@ -22,7 +22,7 @@ from cases import GROUPS, Case, parse
 
 Json = dict[str, Any]
 OTHER_GROUPS = ["lu", "tasks"]
-LU_SIZE, LU_BLOCK = 3000, 64
+LU_SIZE, LU_BLOCK, LU_REPEATS = 800, 64, 9  # the tester's fixed memory holds little more
 
 
 def run(command: list[str], folder: str | None = None, **variables: str) -> str:
@@ -109,7 +109,8 @@ def time_gemm(case: Case, options: argparse.Namespace) -> Json:
 
 def factorise(tester: Path, preload: str, logs: bool = False) -> list[float]:
     """The seconds of Netlib's LU on each grid. The tester checks its own residuals."""
-    lines = f"'' '' '' 6 1 {LU_SIZE} {LU_SIZE} 1 {LU_BLOCK} 1 1 1 1 2 1,2 2,1 1.0 F"
+    sizes = ",".join([str(LU_SIZE)] * LU_REPEATS)
+    lines = f"'' '' '' 6 {LU_REPEATS} {sizes} {sizes} 1 {LU_BLOCK} 1 1 1 1 2 1,2 2,1 1.0 F"
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "LU.dat").write_text("\n".join(lines.split()) + "\n")
         script = 'LD_PRELOAD=$0 exec "$1"' + " 2>&1" * logs
@@ -118,9 +119,10 @@ def factorise(tester: Path, preload: str, logs: bool = False) -> list[float]:
     if logs and "pdgemm" not in output:
         sys.exit(f"compare: Netlib's LU did not call Inlay:\n{output}")
     rates = re.findall(r"^WALL .* ([0-9.]+) PASSED", output, re.MULTILINE)
-    if len(rates) != 2:
+    if len(rates) != 2 * LU_REPEATS:
         sys.exit(f"compare: Netlib's LU did not pass:\n{output}")
-    return [2 / 3 * LU_SIZE**3 / float(rate) / 1e6 for rate in rates]
+    seconds = [2 / 3 * LU_SIZE**3 / float(rate) / 1e6 for rate in rates]
+    return [median(seconds[:LU_REPEATS]), median(seconds[LU_REPEATS:])]
 
 
 def time_lu(options: argparse.Namespace) -> Json:
@@ -212,10 +214,7 @@ def read_options() -> argparse.Namespace:
     return options
 
 
-def main() -> None:
-    options = read_options()
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    report: Json = {"processor": processor[1] if processor else "unknown", "groups": {}}
+def measure(options: argparse.Namespace, report: Json) -> None:
     print("Ratios above 1 mean that Inlay is faster.")
     groups = GROUPS | {"given": options.case}
     for group in options.only + ["given"] * bool(options.case):
@@ -228,9 +227,18 @@ def main() -> None:
         for found in [time_lu(options)] if group == "lu" else timed:
             print_case(found)
             report["groups"].setdefault(group, []).append(found)
-    if options.json:
-        json.dump(report, options.json)
-        options.json.write("\n")
+
+
+def main() -> None:
+    options = read_options()
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    report: Json = {"processor": processor[1] if processor else "unknown", "groups": {}}
+    try:
+        measure(options, report)
+    finally:  # a late failure keeps the figures so far
+        if options.json:
+            json.dump(report, options.json)
+            options.json.write("\n")
 
 
 if __name__ == "__main__":

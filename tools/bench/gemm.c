@@ -138,7 +138,9 @@ static void call(const side *s, problem *p, int context, int k) {
 }
 
 static double start_clock(void) {
-    if (bench.ranks == 1) // a threaded BLAS spins for a while after its call
+    if (bench.ranks == 1 &&
+        (!bench.peer.blas_threads ||
+         bench.peer.blas_threads() > 1)) // a threaded BLAS spins for a while after its call
         inlayi_nanosleep(&(struct timespec){0, 200000000}, NULL);
     MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Wtime();

@@ -8,6 +8,8 @@
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+
 // C's functions in both precisions, and C++'s overload for float.
 #define SIM_MATH(Result, name, parameters, arguments)                                              \
     extern "C" Result(double) name parameters(double);                                             \
@@ -85,3 +87,5 @@ SIM_ATOMIC_ADD(float) SIM_ATOMIC_ADD(double) SIM_ATOMIC_ORDER(long long)
 
 inline void __threadfence() {}
 // clang-format on
+
+// NOLINTEND(bugprone-macro-parentheses)

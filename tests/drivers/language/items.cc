@@ -55,9 +55,10 @@ static void sim_item_main() {
 }
 
 // Visits 0 to count - 1, from a random start by a random stride.
-struct sim_order {
+class sim_order {
     unsigned long count, at, stride;
 
+  public:
     explicit sim_order(unsigned long n) : count(n), at(draw() % n), stride(draw() % n) {
         while (common_divisor(stride, count) != 1)
             stride++;
@@ -73,7 +74,7 @@ struct sim_order {
     }
 
     static unsigned long common_divisor(unsigned long a, unsigned long b) {
-        return b ? common_divisor(b, a % b) : a;
+        return b != 0 ? common_divisor(b, a % b) : a;
     }
 };
 
@@ -110,8 +111,9 @@ static const char *sim_run_grid(const sim_run *run, void (*body)(void **)) {
         frame[6] = (void *)sim_item_main;
         sim_items[i] = {frame, sim_index(i, blockDim)};
     }
-    sim_order order(1UL * gridDim.x * gridDim.y * gridDim.z);
-    for (unsigned long i = 0; i < order.count; i++) {
+    unsigned long groups = 1UL * gridDim.x * gridDim.y * gridDim.z;
+    sim_order order(groups);
+    for (unsigned long i = 0; i < groups; i++) {
         blockIdx = sim_index(order.next(), gridDim);
         if (!sim_run_group(items))
             return "the items of a group do not all reach the same barrier";
