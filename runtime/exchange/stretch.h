@@ -48,7 +48,7 @@ static inline int inlayi_compare_numbers(int64_t a, int64_t b) {
 
 static inline void inlayi_stretches_sort(inlayi_stretches *list,
                                          int (*compare)(const void *, const void *)) {
-    if (list->items)
+    if (list->count > 1)
         qsort(list->items, (size_t)list->count, sizeof *list->items, compare);
 }
 
@@ -96,7 +96,7 @@ static inline inlay_status inlayi_send_sorted(const inlayi_transport *transport,
     inlay_status room = inlayi_sorted_make_room(in, transport->size, &total);
     list->items = (inlayi_stretch *)in->records;
     INLAY_TRY(inlayi_agree(transport, room));
-    list->count = list->capacity = total;
+    list->count = list->capacity = list->items ? total : 0;
     return inlayi_mpi_deliver(transport, (int)sizeof(inlayi_stretch), out, in);
 }
 
