@@ -42,7 +42,7 @@ def draw(report: dict[str, Any]) -> Figure:
         axes.set_title(PANELS[group])
         axes.set_xlabel("share of the ceiling; a white mark is the worse grid")
     panels[0].invert_yaxis()
-    panels[0].legend(loc="lower left", framealpha=1)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.suptitle(f"Two ranks of one core, {report['processor']}")
     return figure
 
