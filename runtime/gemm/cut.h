@@ -41,8 +41,8 @@ static inline void inlayi_cut_into(inlayi_cut *cut, int64_t rounds, int64_t swee
 
 // Successive rounds take different lanes, so that their owners take turns to send.
 static inline inlayi_cut_part inlayi_part_at(const inlayi_cut *cut, int64_t round, int64_t index) {
-    inlayi_cut_part part = {round % cut->ways,
-                            (round / cut->ways * cut->sweep + index) * cut->size};
+    int64_t lap = inlayi_quotient(round, cut->ways);
+    inlayi_cut_part part = {round - lap * cut->ways, (lap * cut->sweep + index) * cut->size};
     return part;
 }
 

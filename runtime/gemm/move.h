@@ -61,25 +61,35 @@ static inline int64_t inlayi_run_start(const inlayi_run *run, inlayi_frame frame
 INLAYI_ADD_FUNCTION(inlayi_add_floats, float)
 INLAYI_ADD_FUNCTION(inlayi_add_doubles, double)
 
-// Also fetches the start of each run that lies `ahead` bytes on, which the processor cannot guess.
-static inline void inlayi_move_column(const inlayi_move *move, char *to, const char *from,
-                                      int64_t ahead) {
+// Also fetches the start of each next column, which the processor cannot guess.
+static inline void inlayi_copy_block(char *to, int64_t to_pitch, const char *from,
+                                     int64_t from_pitch, int64_t bytes, int64_t columns) {
+    const int64_t fetched = from_pitch > 1024 ? inlayi_min(bytes, 512) : 0;
+    for (; columns > 0; columns--, to += to_pitch, from += from_pitch) {
+        for (int64_t line = 0; line < fetched; line += 64)
+            __builtin_prefetch(inlayi_bytes_on(from, from_pitch + line), 0, 2);
+        inlayi_copy_element(to, from, bytes);
+    }
+}
+
+// A few columns at once, so that short runs share the work of finding them.
+static inline void inlayi_move_columns(const inlayi_move *move, char *to, const char *from,
+                                       int64_t columns) {
     const int64_t size = inlay_type_size(move->type),
                   reals = 1 + inlayi_type_is_complex(move->type);
-    const bool adds = !inlayi_scalar_is_zero(move->beta);
+    const int64_t to_pitch = move->to.ld * size, from_pitch = move->from.ld * size;
     int64_t packed = 0;
     for (int64_t i = 0; i < move->rows.count; packed += move->rows.runs[i++].length) {
         const inlayi_run *run = &move->rows.runs[i];
         char *target = to + inlayi_run_start(run, move->to.frame, packed) * size;
         const char *source = from + inlayi_run_start(run, move->from.frame, packed) * size;
-        for (int64_t line = 0; line < inlayi_min(run->length * size, 512); line += 64)
-            __builtin_prefetch(source + ahead + line, 0, 2);
-        if (!adds)
-            inlayi_copy_element(target, source, run->length * size);
-        else if (inlayi_type_is_fp64(move->type))
-            inlayi_add_doubles(target, source, run->length * reals, move->beta);
+        if (inlayi_scalar_is_zero(move->beta))
+            inlayi_copy_block(target, to_pitch, source, from_pitch, run->length * size, columns);
         else
-            inlayi_add_floats(target, source, run->length * reals, move->beta);
+            for (int64_t j = 0; j < columns; j++)
+                (inlayi_type_is_fp64(move->type) ? inlayi_add_doubles : inlayi_add_floats)(
+                    target + j * to_pitch, source + j * from_pitch, run->length * reals,
+                    move->beta);
     }
 }
 
@@ -108,7 +118,7 @@ static inline void inlayi_turn_columns(const inlayi_move *move, char *to, const 
 
 static inline void inlayi_move_unpacked(const inlayi_move *move) {
     const bool plain = move->transpose == INLAY_NO_TRANSPOSE;
-    const int64_t size = inlay_type_size(move->type), step = plain ? 1 : 8;
+    const int64_t size = inlay_type_size(move->type), step = 8;
     const int64_t from_pitch = move->from.ld * size, to_pitch = plain ? move->to.ld * size : size;
     int64_t packed = 0;
     for (int64_t j = 0; j < move->columns.count; packed += move->columns.runs[j++].length) {
@@ -116,14 +126,10 @@ static inline void inlayi_move_unpacked(const inlayi_move *move) {
         char *to = move->to.address + inlayi_run_start(run, move->to.frame, packed) * to_pitch;
         const char *from =
             move->from.address + inlayi_run_start(run, move->from.frame, packed) * from_pitch;
-        for (int64_t column = 0; column < run->length; column += step) {
-            if (plain)
-                inlayi_move_column(move, to + column * to_pitch, from + column * from_pitch,
-                                   column + 1 < run->length ? from_pitch : 0);
-            else
-                inlayi_turn_columns(move, to + column * to_pitch, from + column * from_pitch,
-                                    inlayi_min(step, run->length - column));
-        }
+        for (int64_t column = 0; column < run->length; column += step)
+            (plain ? inlayi_move_columns
+                   : inlayi_turn_columns)(move, to + column * to_pitch, from + column * from_pitch,
+                                          inlayi_min(step, run->length - column));
     }
 }
 

@@ -70,14 +70,19 @@ static inline inlay_status inlayi_keep_piece(inlayi_courier *courier,
     return inlay_ok();
 }
 
+static inline inlay_status inlayi_spread_and_keep(inlayi_courier *courier,
+                                                  const inlayi_gemm_piece *piece,
+                                                  inlayi_sheet **sheet) {
+    INLAY_TRY(inlayi_spread_piece(courier, piece, sheet));
+    return piece->mine ? inlayi_keep_piece(courier, piece, sheet) : inlay_ok();
+}
+
 static inline inlay_status inlayi_fetch_piece(inlayi_courier *courier,
                                               const inlayi_gemm_piece *piece) {
     inlayi_sheet *sheet = NULL;
-    inlay_status status = inlayi_spread_piece(courier, piece, &sheet);
-    if (status.code == INLAY_OK && piece->mine)
-        status = inlayi_keep_piece(courier, piece, &sheet);
+    inlay_status status = inlayi_spread_and_keep(courier, piece, &sheet);
     inlayi_release_sheet(courier->engine, &sheet);
-    return status;
+    return inlayi_pass_on(&status);
 }
 
 // Does this rank's part. Its own panel, if it needs one, is left in `*panel`, even on failure.
@@ -86,7 +91,7 @@ inlayi_fetch_panel(inlayi_courier *courier, const inlayi_cut_part parts[3], inla
     courier->panel = NULL;
     inlay_status status = inlayi_visit_pieces(courier, parts, inlayi_fetch_piece);
     *panel = courier->panel;
-    return status;
+    return inlayi_pass_on(&status);
 }
 
 #endif

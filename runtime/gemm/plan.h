@@ -114,7 +114,8 @@ static inline int inlayi_home_slot(const inlayi_operand *operand, const int posi
     int slot = 0, near = inlayi_member_slot(workers, 0);
     for (int side = 0; side < 2; side++) {
         const inlayi_axis *home = &operand->home[side];
-        slot += (positions[side] + near / home->slot_step % home->copies) * home->slot_step;
+        int replica = home->copies > 1 ? near / home->slot_step % home->copies : 0;
+        slot += (positions[side] + replica) * home->slot_step;
     }
     return slot;
 }

@@ -27,6 +27,8 @@ static inline double inlayi_fullest_share(const inlay_matrix *matrix) {
 // about a millisecond, so that neither more workers nor a GPU would repay their start. Its shares
 // then have under two million elements, however unevenly the blocks fall.
 static inline bool inlayi_gemm_is_small(const inlay_gemm_desc *desc) {
+    if ((desc->c.rows | desc->c.columns | inlayi_inner_size(desc)) < 128) // even on one rank
+        return true;
     bool adds = inlayi_gemm_adds(desc);
     double a = adds ? inlayi_fullest_share(&desc->a) : 0,
            b = adds ? inlayi_fullest_share(&desc->b) : 0;
@@ -74,7 +76,6 @@ static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
     return best;
 }
 
-// A hash of what is the same on every rank.
 // A hash of all that a plan depends on, the resources apart.
 static inline uint64_t inlayi_plan_signature(const inlay_gemm_desc *desc) {
     uint64_t kinds = (uint64_t)desc->c.type << 32 | (uint64_t)desc->algorithm << 24 |
@@ -82,7 +83,7 @@ static inline uint64_t inlayi_plan_signature(const inlay_gemm_desc *desc) {
                      inlayi_gemm_adds(desc);
     uint64_t hash = inlayi_hash(inlayi_hash(0, kinds), (uint64_t)desc->workspace);
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
-        hash = inlayi_layout_signature(hash, inlayi_matrix_in(desc, i));
+        hash = inlayi_hash(hash, inlayi_layout_signature(inlayi_matrix_in(desc, i)));
     return hash | 1;
 }
 

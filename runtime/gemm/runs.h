@@ -103,14 +103,15 @@ static inline void inlayi_part_bounds(const inlayi_cut *cut, inlayi_cut_part par
 // Which turns have, in their parts, the indices of one position of a matrix.
 static inline bool inlayi_split_share(inlayi_split *split, const inlayi_cut *cut,
                                       inlayi_cut_part part, inlayi_axis home, int position) {
-    const int turns = cut->axis.positions;
+    const int turns = cut->axis.positions, first_lane = inlayi_lane_of(cut, 0, part);
     int64_t begin = 0, end = 0;
     split->count = 0;
     if (inlayi_lanes_match(cut, home)) {
         int lane = inlayi_axis_turn(home, position);
-        int64_t length = inlayi_part_length(cut, lane % turns, part);
-        if (lane / turns == part.way && length > 0)
-            inlayi_split_add(split, lane % turns, part.start, 0, length);
+        int turn = lane - first_lane;
+        int64_t length = turn >= 0 && turn < turns ? inlayi_part_length(cut, turn, part) : 0;
+        if (length > 0)
+            inlayi_split_add(split, turn, part.start, 0, length);
         return inlayi_split_finish(split);
     }
     inlayi_part_bounds(cut, part, &begin, &end);
@@ -123,8 +124,8 @@ static inline bool inlayi_split_share(inlayi_split *split, const inlayi_cut *cut
             run = inlayi_min(run, inlayi_axis_run(cut->lanes, global));
         int64_t panel = inlayi_axis_below(cut->lanes, lane, global) - part.start;
         int64_t from = inlayi_max(panel, 0), to = inlayi_min(panel + run, cut->size);
-        if (lane / turns == part.way && from < to)
-            inlayi_split_add(split, lane % turns, local + from - panel, from, to - from);
+        if (lane >= first_lane && lane < first_lane + turns && from < to)
+            inlayi_split_add(split, lane - first_lane, local + from - panel, from, to - from);
     }
     return inlayi_split_finish(split);
 }

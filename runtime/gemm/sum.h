@@ -86,7 +86,7 @@ static inline inlay_status inlayi_sum_piece(inlayi_courier *courier,
     inlayi_sheet *sum = NULL;
     inlay_status status = inlayi_sum_into_c((inlayi_summer *)courier, piece, &sum);
     inlayi_release_sum(courier, &sum);
-    return status;
+    return inlayi_pass_on(&status);
 }
 
 // Does this rank's part. `tile` is its own term, or NULL if it has none, and may be overwritten.

@@ -232,17 +232,20 @@ static inline inlay_status inlayi_sum_tiles(inlayi_sweeper *sweeper) {
     return inlay_ok();
 }
 
+static inline inlay_status inlayi_multiply_and_sum(inlayi_sweeper *sweeper) {
+    INLAY_TRY(inlayi_run_steps(sweeper));
+    return sweeper->plan->operands[INLAYI_C].stays ? inlay_ok() : inlayi_sum_tiles(sweeper);
+}
+
 static inline inlay_status inlayi_run_sweep(inlayi_sweeper *sweeper) {
     sweeper->begun = false;
     sweeper->patch_count = 0;
-    inlay_status status = inlayi_run_steps(sweeper);
-    if (status.code == INLAY_OK && !sweeper->plan->operands[INLAYI_C].stays)
-        status = inlayi_sum_tiles(sweeper);
+    inlay_status status = inlayi_multiply_and_sum(sweeper);
     inlayi_release_panels(sweeper, 0);
     inlayi_release_panels(sweeper, 1);
     for (int64_t i = 0; i < sweeper->patch_count; i++)
         inlayi_release_sheet(sweeper->engine, &sweeper->patches[i].sheet);
-    return status;
+    return inlayi_pass_on(&status);
 }
 
 // Leaves no sheet unreleased.

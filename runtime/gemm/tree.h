@@ -31,8 +31,8 @@ static inline int inlayi_member_of(const inlayi_team *team, int rank) {
     for (int member = 0; team->ranks && member < team->turns.count; member++)
         if (inlayi_member_rank(team, member) == rank)
             return member;
-    int offset = rank - team->base, position = offset / team->line.slot_step;
-    if (team->ranks || offset < 0 || offset % team->line.slot_step != 0 ||
+    int offset = rank - team->base, position = (int)inlayi_quotient(offset, team->line.slot_step);
+    if (team->ranks || offset < 0 || offset != position * team->line.slot_step ||
         position >= team->line.positions)
         return -1;
     int member = inlayi_axis_turn(team->line, position) - team->turns.first;
@@ -53,15 +53,19 @@ static inline inlayi_branch inlayi_branch_of(const inlayi_team *team, int root, 
     if (outside) // the roots of one team are often a column of a grid, and alike modulo its size
         start = (int)(inlayi_hash(0, (uint64_t)root) % (uint64_t)count);
     int64_t vertex =
-        rank == root ? 0 : outside + (inlayi_member_of(team, rank) - start + count) % count;
+        rank == root
+            ? 0
+            : outside + inlayi_remainder(inlayi_member_of(team, rank) - start + count, count);
     int64_t above = (vertex - 1) / INLAYI_BRANCHES, below = vertex * INLAYI_BRANCHES + 1;
     inlayi_branch branch = {-1, {0}, 0};
     if (vertex > 0)
         branch.parent =
-            above == 0 ? root : inlayi_member_rank(team, (int)((start + above - outside) % count));
+            above == 0
+                ? root
+                : inlayi_member_rank(team, (int)inlayi_remainder(start + above - outside, count));
     for (; branch.child_count < INLAYI_BRANCHES && below < count + outside; below++)
         branch.children[branch.child_count++] =
-            inlayi_member_rank(team, (int)((start + below - outside) % count));
+            inlayi_member_rank(team, (int)inlayi_remainder(start + below - outside, count));
     return branch;
 }
 

@@ -33,7 +33,7 @@ static inline inlayi_axis inlayi_make_axis(int64_t extent, int64_t block, int64_
 }
 
 static inline int inlayi_axis_position(inlayi_axis axis, int slot) {
-    return slot / axis.slot_step % axis.positions;
+    return (int)inlayi_remainder(inlayi_quotient(slot, axis.slot_step), axis.positions);
 }
 
 static inline int inlayi_axis_turn(inlayi_axis axis, int position) {
@@ -41,11 +41,11 @@ static inline int inlayi_axis_turn(inlayi_axis axis, int position) {
 }
 
 static inline int inlayi_position_in_turn(inlayi_axis axis, int64_t turn) {
-    return (int)((axis.source + turn) % axis.positions);
+    return (int)inlayi_remainder(axis.source + turn, axis.positions);
 }
 
 static inline int64_t inlayi_block_of(inlayi_axis axis, int64_t global) {
-    return global < axis.first ? 0 : 1 + (global - axis.first) / axis.block;
+    return global < axis.first ? 0 : 1 + inlayi_quotient(global - axis.first, axis.block);
 }
 
 static inline int64_t inlayi_block_count(inlayi_axis axis) {
@@ -65,8 +65,8 @@ static inline int64_t inlayi_axis_below(inlayi_axis axis, int position, int64_t 
     int turn = inlayi_axis_turn(axis, position);
     if (global <= axis.first)
         return turn == 0 ? global : 0;
-    int64_t block = inlayi_block_of(axis, global), next = block % axis.positions;
-    int64_t owned = (block / axis.positions + (turn < next)) * axis.block;
+    int64_t block = inlayi_block_of(axis, global), rounds = inlayi_quotient(block, axis.positions);
+    int64_t next = block - rounds * axis.positions, owned = (rounds + (turn < next)) * axis.block;
     if (turn == 0)
         owned += axis.first - axis.block;
     return turn == next ? owned + global - inlayi_block_start(axis, block) : owned;
@@ -78,6 +78,8 @@ static inline int64_t inlayi_axis_share(inlayi_axis axis, int position) {
 }
 
 static inline int64_t inlayi_largest_share(inlayi_axis axis) {
+    if (axis.extent <= axis.first)
+        return axis.extent;
     return inlayi_max(inlayi_axis_share(axis, axis.source),
                       inlayi_axis_share(axis, inlayi_position_in_turn(axis, 1)));
 }
@@ -92,14 +94,15 @@ static inline int64_t inlayi_axis_global(inlayi_axis axis, int position, int64_t
         return local;
     if (turn == 0)
         local += axis.block - axis.first;
-    return inlayi_block_start(axis, local / axis.block * axis.positions + turn) +
-           local % axis.block;
+    int64_t rounds = inlayi_quotient(local, axis.block);
+    return inlayi_block_start(axis, rounds * axis.positions + turn) + local - rounds * axis.block;
 }
 
 // How many indices from `global` on lie in the same block.
 static inline int64_t inlayi_axis_run(inlayi_axis axis, int64_t global) {
-    int64_t run =
-        global < axis.first ? axis.first - global : axis.block - (global - axis.first) % axis.block;
+    int64_t run = global < axis.first
+                      ? axis.first - global
+                      : axis.block - inlayi_remainder(global - axis.first, axis.block);
     return inlayi_min(run, axis.extent - global);
 }
 

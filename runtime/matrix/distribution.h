@@ -87,16 +87,17 @@ INLAY_API int64_t inlay_global_column(const inlay_matrix *matrix, int rank, int6
     return inlayi_rank_global(matrix, inlayi_column_axis(matrix), rank, local_column);
 }
 
-// Folds all that decides where an element lies into a running hash.
-static inline uint64_t inlayi_layout_signature(uint64_t hash, const inlay_matrix *matrix) {
-    const inlayi_axis axes[] = {inlayi_row_axis(matrix), inlayi_column_axis(matrix)};
-    for (int side = 0; side < 2; side++) {
-        const inlayi_axis *axis = &axes[side];
-        hash = inlayi_hash(inlayi_hash(hash, (uint64_t)axis->extent), (uint64_t)axis->block);
-        hash = inlayi_hash(hash, (uint64_t)axis->first);
-        hash = inlayi_hash(hash, (uint64_t)axis->positions << 32 | (uint64_t)axis->source);
-        hash = inlayi_hash(hash, (uint64_t)axis->copies << 32 | (uint64_t)axis->slot_step);
-    }
+static inline uint64_t inlayi_axis_signature(inlayi_axis axis) {
+    uint64_t hash = inlayi_hash(inlayi_hash(0, (uint64_t)axis.extent), (uint64_t)axis.block);
+    hash = inlayi_hash(hash, (uint64_t)axis.first);
+    hash = inlayi_hash(hash, (uint64_t)axis.positions << 32 | (uint64_t)axis.source);
+    return inlayi_hash(hash, (uint64_t)axis.copies << 32 | (uint64_t)axis.slot_step);
+}
+
+// A hash of all that decides where an element lies.
+static inline uint64_t inlayi_layout_signature(const inlay_matrix *matrix) {
+    uint64_t hash = inlayi_hash(inlayi_hash(0, inlayi_axis_signature(inlayi_row_axis(matrix))),
+                                inlayi_axis_signature(inlayi_column_axis(matrix)));
     for (int slot = 0; matrix->ranks && slot < inlayi_grid_size(matrix); slot++)
         hash = inlayi_hash(hash, (uint64_t)matrix->ranks[slot]);
     return hash;
@@ -215,6 +216,8 @@ static inline inlay_matrix inlayi_submatrix(const inlay_matrix *matrix, int rank
     inlayi_axis_from(down, row, &part.block_rows, &part.first_block_rows, &part.source_row);
     inlayi_axis_from(across, column, &part.block_columns, &part.first_block_columns,
                      &part.source_column);
+    if (row == 0 && column == 0)
+        return part;
     int64_t top = inlayi_owned_below(matrix, down, rank, row);
     int64_t left = inlayi_owned_below(matrix, across, rank, column);
     bool any = inlayi_owned_below(matrix, down, rank, row + rows) > top &&

@@ -15,7 +15,7 @@ static inline void inlayi_note_layout(inlay_context *context, const char *name,
     inlayi_note_as(context,
                    inlayi_hash(inlayi_hash(0, (uint64_t)down.block), (uint64_t)across.block),
                    " in blocks of %d x %d", "", down.block, across.block);
-    inlayi_note_as(context, inlayi_layout_signature(0, matrix),
+    inlayi_note_as(context, inlayi_layout_signature(matrix),
                    " on a grid of %d x %d (with its first block, source and ranks)", "",
                    inlayi_max(1, matrix->grid_rows), inlayi_max(1, matrix->grid_columns));
 }

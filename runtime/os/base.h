@@ -53,8 +53,22 @@ static inline int64_t inlayi_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+// value / unit. A division of 64 bits takes up to 90 cycles, and a small GEMM makes hundreds.
+static inline int64_t inlayi_quotient(int64_t value, int64_t unit) {
+    if ((uint64_t)(value | unit) >> 32)
+        return value / unit;
+    if (unit & (unit - 1))
+        return (uint32_t)value / (uint32_t)unit;
+    return value >> __builtin_ctz((uint32_t)unit);
+}
+
+static inline int64_t inlayi_remainder(int64_t value, int64_t unit) {
+    return value - inlayi_quotient(value, unit) * unit;
+}
+
 static inline int64_t inlayi_divide_up(int64_t value, int64_t unit) {
-    return value / unit + (value % unit != 0);
+    int64_t quotient = inlayi_quotient(value, unit);
+    return quotient + (quotient * unit != value);
 }
 
 static inline int64_t inlayi_round_up(int64_t value, int64_t unit) {
@@ -67,7 +81,7 @@ static inline uint64_t inlayi_bit(uint64_t index) {
 
 // False on overflow. Written out because nvcc's C++ front end lacks the overflow builtins.
 static inline bool inlayi_multiply(int64_t a, int64_t b, int64_t *product) {
-    if (a < 0 || b < 0 || (b != 0 && a > INT64_MAX / b))
+    if (a < 0 || b < 0 || ((a | b) > INT32_MAX && b != 0 && a > INT64_MAX / b))
         return false;
     *product = a * b;
     return true;
@@ -122,6 +136,11 @@ static inline inlayi_bytes_text inlayi_bytes(int64_t bytes) {
         inlayi_append(result.text, sizeof result.text, "%.1f %cB (%" PRId64 " bytes)",
                       (double)bytes / (double)unit, *prefix, bytes);
     return result;
+}
+
+// `return *status`, but a success does not copy its kilobyte.
+static inline inlay_status inlayi_pass_on(const inlay_status *status) {
+    return status->code == INLAY_OK ? inlay_ok() : *status;
 }
 
 // For a failed allocation of bookkeeping, where the size would tell the user nothing.

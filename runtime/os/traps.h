@@ -9,23 +9,43 @@
 
 // What feholdexcept and fesetenv do, but without libm, so that plain `mpicc app.c` links.
 typedef struct inlayi_traps {
-    uint32_t x87[7], sse;
+    uint16_t x87_control, x87_status;
+    uint32_t sse;
 } inlayi_traps;
 
+static inline inlayi_traps inlayi_read_traps(void) {
+    inlayi_traps now;
+    __asm__ volatile("fnstcw %0; fnstsw %1; stmxcsr %2"
+                     : "=m"(now.x87_control), "=m"(now.x87_status), "=m"(now.sse)
+                     :
+                     : "memory");
+    return now;
+}
+
+// Loads only what differs: the x87 environment takes as long as a small product.
+static inline void inlayi_change_traps(const inlayi_traps *now, const inlayi_traps *wanted) {
+    if (now->x87_control != wanted->x87_control || now->x87_status != wanted->x87_status) {
+        uint16_t environment[14];
+        __asm__ volatile("fnstenv %0; fnclex" : "=m"(environment) : : "memory");
+        environment[0] = wanted->x87_control;
+        environment[2] = wanted->x87_status;
+        __asm__ volatile("fldenv %0" : : "m"(environment) : "memory");
+    }
+    if (now->sse != wanted->sse)
+        __asm__ volatile("ldmxcsr %0" : : "m"(wanted->sse) : "memory");
+}
+
 static inline inlayi_traps inlayi_suspend_traps(void) {
-    inlayi_traps saved;
-    // Storing the x87 environment also masks its exceptions.
-    __asm__ volatile("fnstenv %0; stmxcsr %1" : "=m"(saved.x87), "=m"(saved.sse) : : "memory");
-    uint32_t masked = saved.sse | 0x1f80;
-    __asm__ volatile("ldmxcsr %0" : : "m"(masked) : "memory");
+    inlayi_traps saved = inlayi_read_traps(), masked = saved;
+    masked.x87_control |= 0x3f;
+    masked.sse |= 0x1f80;
+    inlayi_change_traps(&saved, &masked);
     return saved;
 }
 
 static inline void inlayi_resume_traps(const inlayi_traps *saved) {
-    __asm__ volatile("fnclex; fldenv %0; ldmxcsr %1"
-                     :
-                     : "m"(saved->x87), "m"(saved->sse)
-                     : "memory");
+    inlayi_traps now = inlayi_read_traps();
+    inlayi_change_traps(&now, saved);
 }
 
 #else

@@ -17,7 +17,7 @@ typedef struct operand {
     char name;
     int position;
     int64_t start[2], size[2]; // rows, then columns; counted from 0
-    int64_t entries[ENTRIES];
+    int64_t *entries;
 } operand;
 
 __attribute__((format(printf, 3, 4), cold)) static bool refuse(const checker *check, int position,
@@ -42,12 +42,17 @@ __attribute__((cold)) static bool refuse_entry(const checker *check, const opera
 
 // False for a type that PBLAS does not know, of which only two entries may be read.
 static bool read_descriptor(const void *descriptor, int64_t entries[ENTRIES]) {
-    static const int in_nine[ENTRIES] = {0, 1, 2, 3, 4, 5, 4, 5, 6, 7, 8};
     int64_t type = blacs_integer(descriptor, DTYPE);
-    bool known = type == NINE_ENTRIES || type == ELEVEN_ENTRIES;
-    for (int i = 0; i < (known ? ENTRIES : M); i++)
-        entries[i] = blacs_integer(descriptor, type == NINE_ENTRIES ? in_nine[i] : i);
-    return known;
+    if (type != NINE_ENTRIES) {
+        memset(entries, 0, ENTRIES * sizeof *entries);
+        blacs_integers(descriptor, type == ELEVEN_ENTRIES ? ENTRIES : M, entries);
+        return type == ELEVEN_ENTRIES;
+    }
+    // It has no IMB and INB: the first block is like the rest.
+    blacs_integers(descriptor, ENTRIES - 2, entries + 2);
+    for (int i = DTYPE; i < MB; i++)
+        entries[i] = entries[i + 2];
+    return true;
 }
 
 static bool is_empty(const operand *matrix) {
@@ -186,9 +191,10 @@ bool read_arguments(const pblas_call *call, blacs_grid *grid, inlay_gemm_desc *d
     int64_t m = sizes[0], n = sizes[1], k = sizes[2];
     bool plain_a = desc->transpose_a == INLAY_NO_TRANSPOSE;
     bool plain_b = desc->transpose_b == INLAY_NO_TRANSPOSE;
-    operand a = {.name = 'A', .position = AT_A, .size = {plain_a ? m : k, plain_a ? k : m}};
-    operand b = {.name = 'B', .position = AT_B, .size = {plain_b ? k : n, plain_b ? n : k}};
-    operand c = {.name = 'C', .position = AT_C, .size = {m, n}};
+    int64_t entries[ENTRIES];
+    operand a = {'A', AT_A, {0, 0}, {plain_a ? m : k, plain_a ? k : m}, entries};
+    operand b = {'B', AT_B, {0, 0}, {plain_b ? k : n, plain_b ? n : k}, entries};
+    operand c = {'C', AT_C, {0, 0}, {m, n}, entries};
     if (!read_operand(&check, &call->a, &a, &desc->a) ||
         !read_operand(&check, &call->b, &b, &desc->b) ||
         !read_operand(&check, &call->c, &c, &desc->c))

@@ -39,6 +39,14 @@ int64_t blacs_integer(const void *array, int index) {
     return blacs.wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
 }
 
+void blacs_integers(const void *array, int count, int64_t *values) {
+    if (blacs.wide)
+        memcpy(values, array, (size_t)count * sizeof *values);
+    else
+        for (int i = 0; i < count; i++)
+            values[i] = ((const int32_t *)array)[i];
+}
+
 // Fills in a function that is still null. A plug-in, or a module of Python's, loads its ScaLAPACK
 // late, and keeps it out of the global scope.
 static bool look_up(const char *symbol, void *function) {

@@ -17,6 +17,9 @@ void blacs_find(void);
 // An element of an array of the program's integers, which have 32 or 64 bits.
 int64_t blacs_integer(const void *array, int index);
 
+// The first `count` of them.
+void blacs_integers(const void *array, int count, int64_t *values);
+
 blacs_grid blacs_grid_of(int64_t context);
 
 // The Fortran handle of a communicator with just the grid's ranks. It is freed with the grid.

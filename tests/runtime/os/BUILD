@@ -15,3 +15,13 @@ c_test(
         "//runtime/os",
     ],
 )
+
+c_test(
+    name = "base_test",
+    deps = ["//runtime/os"],
+)
+
+c_test(
+    name = "traps_test",
+    deps = ["//runtime/os"],
+)
