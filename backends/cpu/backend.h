@@ -51,9 +51,9 @@ static inline inlay_status inlayi_cpu_packed_gemm(inlay_stream stream, const inl
     const inlayi_cpu_kernel *kernel =
         inlayi_cpu_kernel_find(((inlayi_cpu *)stream.device->state)->isa, product->type);
     char *workspace = NULL;
-    INLAY_TRY(inlayi_cpu_workspace(stream, inlayi_blocking_for(kernel, product, packed).bytes,
-                                   &workspace));
-    inlayi_builtin_gemm(kernel, product, packed, workspace);
+    const inlayi_blocking blocks = inlayi_blocking_for(kernel, product, packed);
+    INLAY_TRY(inlayi_cpu_workspace(stream, blocks.bytes, &workspace));
+    inlayi_builtin_gemm(kernel, product, &blocks, workspace);
     return inlay_ok();
 }
 

@@ -5,19 +5,21 @@
 #include "micro.h"
 #include "processor.h"
 
-// Sizes are in elements. A sliver of B, kc x nr, stays in the first cache while slivers of A,
-// mr x kc, stream past it from a block, mc x kc, in the second; a panel of B is kc x nc.
+// Sizes are in elements. A sliver of B, kc x nr, meets each sliver of A, mr x kc, of a block,
+// mc x kc, that stays in the second cache; a panel of B is kc x nc.
 typedef struct inlayi_cpu_kernel {
     inlayi_isa isa;
     inlay_type type;
-    inlayi_micro_kernel *multiply;
+    inlayi_micro_kernels micro;
     int64_t mr, nr;
     int64_t mc, nc, kc; // mc is a multiple of mr, and nc of nr
     bool leads;         // it has been measured to be faster than OpenBLAS
 } inlayi_cpu_kernel;
 
-// No kernel's mr x nr tile is larger.
-enum { INLAYI_TILE_BYTES = 3 * 64 * 8 };
+// In elements.
+static inline int64_t inlayi_vector_length(const inlayi_cpu_kernel *kernel) {
+    return inlayi_quotient(kernel->mr, kernel->micro.height);
+}
 
 // nvcc does not know the unrolling pragma, but hands it on to the host compiler.
 #ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
@@ -25,8 +27,8 @@ enum { INLAYI_TILE_BYTES = 3 * 64 * 8 };
 #pragma nv_diag_suppress 1675
 #endif
 
-INLAYI_MICRO_KERNEL(inlayi_portable_float, float, INLAYI_MULTIPLY_ADD, 4, 2, 4)
-INLAYI_MICRO_KERNEL(inlayi_portable_double, double, INLAYI_MULTIPLY_ADD, 2, 2, 4)
+INLAYI_KERNELS_2(, inlayi_portable_float, float, INLAYI_MULTIPLY_ADD, 4, 4)
+INLAYI_KERNELS_2(, inlayi_portable_double, double, INLAYI_MULTIPLY_ADD, 2, 4)
 
 #ifdef __x86_64__
 
@@ -37,13 +39,17 @@ INLAYI_MICRO_KERNEL(inlayi_portable_double, double, INLAYI_MULTIPLY_ADD, 2, 2, 4
 #define INLAYI_FMA_FLOAT(sum, x, y) INLAYI_FMA("vfmadd231ps", sum, x, y)
 #define INLAYI_FMA_DOUBLE(sum, x, y) INLAYI_FMA("vfmadd231pd", sum, x, y)
 
-#define INLAYI_KERNEL_FOR(features, ...)                                                           \
-    __attribute__((target(features))) INLAYI_MICRO_KERNEL(__VA_ARGS__)
+// Holds on to a register until a step is over. GCC would move the last sums into it, and back.
+#define INLAYI_FMA_FLOAT_HOLD(x, last_sum) __asm__ volatile("" : : "v"(x), "v"(last_sum))
+#define INLAYI_FMA_DOUBLE_HOLD INLAYI_FMA_FLOAT_HOLD
 
-INLAYI_KERNEL_FOR("avx2,fma", inlayi_avx2_float, float, INLAYI_FMA_FLOAT, 8, 2, 6)
-INLAYI_KERNEL_FOR("avx2,fma", inlayi_avx2_double, double, INLAYI_FMA_DOUBLE, 4, 2, 6)
-INLAYI_KERNEL_FOR("avx512f", inlayi_avx512_float, float, INLAYI_FMA_FLOAT, 16, 3, 8)
-INLAYI_KERNEL_FOR("avx512f", inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8, 3, 8)
+#define INLAYI_FOR_AVX2 __attribute__((target("avx2,fma")))
+#define INLAYI_FOR_AVX512 __attribute__((target("avx512f")))
+
+INLAYI_KERNELS_2(INLAYI_FOR_AVX2, inlayi_avx2_float, float, INLAYI_FMA_FLOAT, 8, 6)
+INLAYI_KERNELS_2(INLAYI_FOR_AVX2, inlayi_avx2_double, double, INLAYI_FMA_DOUBLE, 4, 6)
+INLAYI_KERNELS_3(INLAYI_FOR_AVX512, inlayi_avx512_float, float, INLAYI_FMA_FLOAT, 16, 8)
+INLAYI_KERNELS_3(INLAYI_FOR_AVX512, inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8, 8)
 
 #endif
 
@@ -55,20 +61,20 @@ INLAYI_KERNEL_FOR("avx512f", inlayi_avx512_double, double, INLAYI_FMA_DOUBLE, 8,
 static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, inlay_type type) {
     // clang-format off
     static const inlayi_cpu_kernel kernels[] = {
-        //                                                                  mr  nr   mc    nc   kc  leads
-        {INLAYI_ISA_PORTABLE, INLAY_FLOAT,          inlayi_portable_float,   8, 4, 128, 2048, 384, false},
-        {INLAYI_ISA_PORTABLE, INLAY_DOUBLE,         inlayi_portable_double,  4, 4,  96, 2048, 256, false},
-        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_FLOAT,  inlayi_portable_float,   4, 2,  96, 2048, 256, false},
-        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_DOUBLE, inlayi_portable_double,  2, 2,  48, 1024, 256, false},
+        //                                                                                 mr  nr   mc    nc   kc  leads
+        {INLAYI_ISA_PORTABLE, INLAY_FLOAT,          INLAYI_LIST_2(inlayi_portable_float),   8, 4, 128, 2048, 384, false},
+        {INLAYI_ISA_PORTABLE, INLAY_DOUBLE,         INLAYI_LIST_2(inlayi_portable_double),  4, 4,  96, 2048, 256, false},
+        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_FLOAT,  INLAYI_LIST_2(inlayi_portable_float),   4, 2,  96, 2048, 256, false},
+        {INLAYI_ISA_PORTABLE, INLAY_COMPLEX_DOUBLE, INLAYI_LIST_2(inlayi_portable_double),  2, 2,  48, 1024, 256, false},
 #ifdef __x86_64__
-        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          inlayi_avx2_float,      16, 6, 192, 2052, 256, true},
-        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         inlayi_avx2_double,      8, 6,  96, 2052, 256, true},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  inlayi_avx2_float,       8, 3,  96, 2052, 256, false},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, inlayi_avx2_double,      4, 3,  48, 1026, 256, false},
-        {INLAYI_ISA_AVX512,   INLAY_FLOAT,          inlayi_avx512_float,    48, 8, 384, 2048, 384, true},
-        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         inlayi_avx512_double,   24, 8, 240, 2048, 384, false},
-        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  inlayi_avx512_float,    24, 4, 192, 2048, 384, true},
-        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, inlayi_avx512_double,   12, 4,  96, 1024, 384, true},
+        {INLAYI_ISA_AVX2,     INLAY_FLOAT,          INLAYI_LIST_2(inlayi_avx2_float),      16, 6, 192, 2052, 256, true},
+        {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         INLAYI_LIST_2(inlayi_avx2_double),      8, 6,  96, 2052, 256, true},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  INLAYI_LIST_2(inlayi_avx2_float),       8, 3,  96, 2052, 256, false},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, INLAYI_LIST_2(inlayi_avx2_double),      4, 3,  48, 1026, 256, false},
+        {INLAYI_ISA_AVX512,   INLAY_FLOAT,          INLAYI_LIST_3(inlayi_avx512_float),    48, 8, 384, 2048, 384, true},
+        {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         INLAYI_LIST_3(inlayi_avx512_double),   24, 8, 192, 2048, 384, true},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  INLAYI_LIST_3(inlayi_avx512_float),    24, 4, 192, 2048, 384, true},
+        {INLAYI_ISA_AVX512,   INLAY_COMPLEX_DOUBLE, INLAYI_LIST_3(inlayi_avx512_double),   12, 4,  96, 1024, 384, true},
 #endif
     };
     // clang-format on

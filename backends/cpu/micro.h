@@ -4,9 +4,14 @@
 // Complex numbers go through the same loop, as pairs of reals. A complex column of B is then two
 // real columns, whose sums a*re(b) and a*im(b) are combined, and conjugated, only when the tile is
 // stored. So packing does no arithmetic, and a packed panel suits any alpha and conjugation.
+//
+// It comes in two forms, which round alike. The *packed* one makes a whole tile from two slivers.
+// The *strided* one reads its operands wherever they lie, and makes any tile that is at least one
+// vector high: its last vector overlaps the one before, and its spare columns repeat the last.
 #ifndef INLAYI_CPU_MICRO_H
 #define INLAYI_CPU_MICRO_H
 
+#include "../../runtime/type/slivers.h"
 #include "../../runtime/type/type.h"
 
 // How a sum goes into C. The flags are worked out once, from bits, so -ffast-math cannot bend them.
@@ -16,18 +21,25 @@ typedef struct inlayi_update {
     bool reads_c, complex_alpha, complex_beta;
 } inlayi_update;
 
-// A whole tile of C, and memory that later tiles will need.
+enum { INLAYI_WIDEST_VECTOR = 64, INLAYI_WIDEST_TILE = 8 }; // in bytes, and in real columns
+
+// A tile of C, and what is multiplied into it. Distances are in bytes.
 typedef struct inlayi_tile {
+    const char *a, *b;
     char *c;
-    int64_t pitch; // between its columns, in bytes
+    int64_t depth, pitch; // `pitch` is between the columns of C
+
+    // For the packed form: memory that later tiles will need.
     const char *ahead;
     int64_t stride; // by which `ahead` moves on in four steps of depth
+
+    // For the strided form.
+    int64_t column_bytes, columns;
+    int64_t a_step, b_step;                // in depth
+    int64_t b_offsets[INLAYI_WIDEST_TILE]; // of each real column
 } inlayi_tile;
 
-// Multiplies two packed slivers into a tile. Its first steps fetch the tile, and the rest what lies
-// ahead: many requests at once would stall it.
-typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void *packed_b,
-                                 const inlayi_update *update, const inlayi_tile *tile);
+typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *update);
 
 // In strict C, GCC fuses a multiply and an add only if asked; and the sums stay in registers only
 // if the loops over them are unrolled.
@@ -38,8 +50,10 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
 #define INLAYI_FUSING __attribute__((optimize("fp-contract=fast")))
 #define INLAYI_UNROLL _Pragma("GCC unroll 8")
 #endif
+#define INLAYI_UNROLLED(i, count) INLAYI_UNROLL for (int64_t i = 0; i < (count); i++)
 
 #define INLAYI_MULTIPLY_ADD(sum, x, y) ((sum) += (x) * (y))
+#define INLAYI_MULTIPLY_ADD_HOLD(x, last_sum) (void)0
 
 // Initialisers for vectors of real and imaginary parts. Compilers make one shuffle of a swap.
 #define INLAYI_REPEAT_2(x, y) x, y
@@ -57,112 +71,161 @@ typedef void inlayi_micro_kernel(int64_t depth, const void *packed_a, const void
 #define INLAYI_SWAPPED(lanes, v)                                                                   \
     { INLAYI_SWAP_##lanes(v, 0) }
 
-// One step in depth: a column of A times a row of B.
-#define INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                                      \
-    INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                              \
-        const vector factor = INLAYI_SPLAT(lanes, b[j]);                                           \
-        INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                         \
-            multiply_add(sum[j][i], a[i], factor);                                                 \
-        }                                                                                          \
-    }                                                                                              \
-    a += (height);                                                                                 \
-    b += (width);
+// The pieces of both forms use the names that this declares. A tile is `height` vectors of `lanes`
+// reals by `width` real columns.
+#define INLAYI_MICRO_BEGIN(precision, lanes, tile_height, tile_width)                              \
+    typedef precision scalar;                                                                      \
+    typedef scalar vector                                                                          \
+        __attribute__((vector_size((lanes) * sizeof(scalar)), aligned(4), may_alias));             \
+    enum { height = (tile_height), width = (tile_width), vector_bytes = sizeof(vector) };          \
+    const char *a = tile->a, *b = tile->b;                                                         \
+    int64_t depth = tile->depth;                                                                   \
+    const vector zero = {0};                                                                       \
+    vector sum[width][height];                                                                     \
+    INLAYI_UNROLLED(j, width) INLAYI_UNROLLED(i, height) sum[j][i] = zero;
 
-#define INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes, height, width)                                \
-    INLAYI_UNROLL for (int step = 0; step < 4; step++) {                                           \
-        INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                                      \
+// Vector `i` of a column whose last vector is `last` bytes down.
+#define INLAYI_VECTOR_OF(column, i)                                                                \
+    (*(vector *)((column) + ((i) == height - 1 ? last : (i)*vector_bytes)))
+
+// One step in depth: a column of A times a row of B, whose element `j` is `offset` bytes on.
+#define INLAYI_MICRO_STEP(multiply_add, lanes, offset, a_step, b_step)                             \
+    {                                                                                              \
+        vector column[height];                                                                     \
+        INLAYI_UNROLLED(i, height) column[i] = INLAYI_VECTOR_OF(a, i);                             \
+        INLAYI_UNROLLED(j, width) {                                                                \
+            const scalar element = *(const scalar *)(b + (offset));                                \
+            const vector factor = INLAYI_SPLAT(lanes, element);                                    \
+            INLAYI_UNROLLED(i, height) multiply_add(sum[j][i], column[i], factor);                 \
+        }                                                                                          \
+        INLAYI_UNROLLED(i, height) multiply_add##_HOLD(column[i], sum[width - 1][height - 1]);     \
+        a += (a_step);                                                                             \
+        b += (b_step);                                                                             \
     }
 
-#define INLAYI_MICRO_STORE_REAL(multiply_add, height, width)                                       \
-    INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                              \
-        vector *column = (vector *)(c + j * pitch);                                                \
-        INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                         \
-            vector result = total[j][i] * alpha;                                                   \
-            if (reads_c)                                                                           \
-                multiply_add(result, column[i], beta);                                             \
-            column[i] = result;                                                                    \
+// Each column is read before any of it is written, for its vectors may overlap.
+#define INLAYI_MICRO_STORE_REAL(multiply_add)                                                      \
+    INLAYI_UNROLLED(j, width) {                                                                    \
+        if (j == columns)                                                                          \
+            break;                                                                                 \
+        INLAYI_UNROLLED(i, height) sum[j][i] *= alpha;                                             \
+        if (reads_c) {                                                                             \
+            INLAYI_UNROLLED(i, height) multiply_add(sum[j][i], INLAYI_VECTOR_OF(c, i), beta);      \
         }                                                                                          \
+        INLAYI_UNROLLED(i, height) INLAYI_VECTOR_OF(c, i) = sum[j][i];                             \
+        c += pitch;                                                                                \
     }
 
-// An imaginary part of zero is skipped, not multiplied: it would turn an infinity into a NaN.
-#define INLAYI_MICRO_STORE_COMPLEX(multiply_add, lanes, height, width)                             \
+// An imaginary part of zero is skipped, not multiplied: it would turn an infinity into a NaN. The
+// totals are forced through memory, or GCC spills sums in the loops to suit what follows them.
+#define INLAYI_MICRO_STORE_COMPLEX(multiply_add, lanes)                                            \
+    vector total[width][height];                                                                   \
+    INLAYI_UNROLLED(j, width) INLAYI_UNROLLED(i, height) total[j][i] = sum[j][i];                  \
+    __asm__("" : "+m"(total));                                                                     \
     const int sign_a = update->conjugate_a ? -1 : 1, sign_b = update->conjugate_b ? -1 : 1;        \
     const vector straight = INLAYI_PAIRS(lanes, 1, sign_a);                                        \
     const vector crossed = INLAYI_PAIRS(lanes, -sign_a * sign_b, sign_b);                          \
     const vector alpha_i = INLAYI_PAIRS(lanes, -update->alpha.imaginary, update->alpha.imaginary); \
     const vector beta_i = INLAYI_PAIRS(lanes, -update->beta.imaginary, update->beta.imaginary);    \
-    INLAYI_UNROLL for (int j = 0; j < (width); j += 2) {                                           \
-        vector *column = (vector *)(c + j / 2 * pitch);                                            \
-        INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                         \
+    const bool complex_alpha = update->complex_alpha, complex_beta = update->complex_beta;         \
+    for (int64_t j = 0; j < 2 * columns; j += 2, c += pitch) {                                     \
+        vector result[height];                                                                     \
+        INLAYI_UNROLLED(i, height) {                                                               \
             const vector by_imaginary = INLAYI_SWAPPED(lanes, total[j + 1][i]);                    \
             vector product = total[j][i] * straight;                                               \
             multiply_add(product, by_imaginary, crossed);                                          \
-            vector result = product * alpha;                                                       \
-            if (update->complex_alpha) {                                                           \
+            result[i] = product * alpha;                                                           \
+            if (complex_alpha) {                                                                   \
                 const vector swapped = INLAYI_SWAPPED(lanes, product);                             \
-                multiply_add(result, swapped, alpha_i);                                            \
+                multiply_add(result[i], swapped, alpha_i);                                         \
             }                                                                                      \
             if (reads_c)                                                                           \
-                multiply_add(result, column[i], beta);                                             \
-            if (update->complex_beta) {                                                            \
-                const vector old = column[i], swapped = INLAYI_SWAPPED(lanes, old);                \
-                multiply_add(result, swapped, beta_i);                                             \
+                multiply_add(result[i], INLAYI_VECTOR_OF(c, i), beta);                             \
+            if (complex_beta) {                                                                    \
+                const vector old = INLAYI_VECTOR_OF(c, i), swapped = INLAYI_SWAPPED(lanes, old);   \
+                multiply_add(result[i], swapped, beta_i);                                          \
             }                                                                                      \
-            column[i] = result;                                                                    \
         }                                                                                          \
+        INLAYI_UNROLLED(i, height) INLAYI_VECTOR_OF(c, i) = result[i];                             \
     }
 
-// Defines a micro-kernel whose tile is `height` vectors of `lanes` reals by `width` real columns.
-// `multiply_add` is a macro like INLAYI_MULTIPLY_ADD. The pieces above use this function's names.
-// The totals are forced through memory, or GCC spills sums in the loops to suit what follows them.
-#define INLAYI_MICRO_KERNEL(name, precision, multiply_add, lanes, height, width)                   \
-    INLAYI_FUSING static inline void name(int64_t depth, const void *packed_a,                     \
-                                          const void *packed_b, const inlayi_update *update,       \
-                                          const inlayi_tile *tile) {                               \
-        typedef precision scalar;                                                                  \
-        typedef scalar vector                                                                      \
-            __attribute__((vector_size((lanes) * sizeof(scalar)), aligned(4), may_alias));         \
-        const vector *a = (const vector *)packed_a;                                                \
-        const scalar *b = (const scalar *)packed_b;                                                \
-        char *const c = tile->c;                                                                   \
-        const int64_t pitch = tile->pitch, stride = tile->stride;                                  \
-        const vector zero = {0};                                                                   \
-        vector sum[width][height];                                                                 \
-        INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                          \
-            INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                     \
-                sum[j][i] = zero;                                                                  \
-            }                                                                                      \
+#define INLAYI_MICRO_END(multiply_add, lanes, tile_columns)                                        \
+    char *c = tile->c;                                                                             \
+    const int64_t pitch = tile->pitch, columns = (tile_columns);                                   \
+    const vector alpha = INLAYI_SPLAT(lanes, update->alpha.real);                                  \
+    const vector beta = INLAYI_SPLAT(lanes, update->beta.real);                                    \
+    const bool reads_c = update->reads_c;                                                          \
+    if (update->is_complex) {                                                                      \
+        INLAYI_MICRO_STORE_COMPLEX(multiply_add, lanes)                                            \
+    } else {                                                                                       \
+        INLAYI_MICRO_STORE_REAL(multiply_add)                                                      \
+    }
+
+// With vectors of 64 bytes the slivers leave the second cache too fast for the processor's own
+// prefetcher, so each step fetches for the sixth after it.
+#define INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes)                                               \
+    INLAYI_UNROLLED(step, 4) {                                                                     \
+        if (vector_bytes == 64) {                                                                  \
+            INLAYI_UNROLLED(i, height)                                                             \
+            __builtin_prefetch(inlayi_bytes_on(a, (6 * height + i) * 64));                         \
+            __builtin_prefetch(inlayi_bytes_on(b, 6 * 64));                                        \
         }                                                                                          \
-        for (int64_t column = 0; column < (width) >> update->is_complex && depth >= 4;             \
+        INLAYI_MICRO_STEP(multiply_add, lanes, j * sizeof(scalar), height * sizeof(vector),        \
+                          width * sizeof(scalar))                                                  \
+    }
+
+// Its first steps fetch the tile, and the rest what lies ahead: many requests at once would stall
+// it. `multiply_add` is a macro like INLAYI_MULTIPLY_ADD.
+#define INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, tile_height, tile_width)        \
+    INLAYI_FUSING static inline void name(const inlayi_tile *tile, const inlayi_update *update) {  \
+        INLAYI_MICRO_BEGIN(precision, lanes, tile_height, tile_width)                              \
+        const int64_t last = (height - 1) * sizeof(vector), stride = tile->stride;                 \
+        for (int64_t column = 0; column < width >> update->is_complex && depth >= 4;               \
              column++, depth -= 4) {                                                               \
-            INLAYI_UNROLL for (size_t line = 0; line < (height) * sizeof zero; line += 64) {       \
-                __builtin_prefetch(c + column * pitch + line, 1);                                  \
-            }                                                                                      \
-            __builtin_prefetch(c + column * pitch + (height) * sizeof zero - 1, 1);                \
-            INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes, height, width)                            \
+            const char *top = tile->c + column * tile->pitch;                                      \
+            INLAYI_UNROLLED(line, (last + vector_bytes + 63) / 64)                                 \
+            __builtin_prefetch(top + 64 * line, 1);                                                \
+            __builtin_prefetch(top + last + vector_bytes - 1, 1);                                  \
+            INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes)                                           \
         }                                                                                          \
         for (const char *ahead = tile->ahead; depth >= 4; depth -= 4, ahead += stride) {           \
             __builtin_prefetch(ahead, 0, 2);                                                       \
-            INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes, height, width)                            \
+            INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes)                                           \
         }                                                                                          \
-        for (; depth > 0; depth--) {                                                               \
-            INLAYI_MICRO_STEP(multiply_add, lanes, height, width)                                  \
-        }                                                                                          \
-        vector total[width][height];                                                               \
-        INLAYI_UNROLL for (int j = 0; j < (width); j++) {                                          \
-            INLAYI_UNROLL for (int i = 0; i < (height); i++) {                                     \
-                total[j][i] = sum[j][i];                                                           \
-            }                                                                                      \
-        }                                                                                          \
-        __asm__("" : "+m"(total));                                                                 \
-        const vector alpha = INLAYI_SPLAT(lanes, update->alpha.real);                              \
-        const vector beta = INLAYI_SPLAT(lanes, update->beta.real);                                \
-        const bool reads_c = update->reads_c;                                                      \
-        if (update->is_complex) {                                                                  \
-            INLAYI_MICRO_STORE_COMPLEX(multiply_add, lanes, height, width)                         \
-        } else {                                                                                   \
-            INLAYI_MICRO_STORE_REAL(multiply_add, height, width)                                   \
-        }                                                                                          \
+        for (; depth > 0; depth--)                                                                 \
+            INLAYI_MICRO_STEP(multiply_add, lanes, j * sizeof(scalar), height * sizeof(vector),    \
+                              width * sizeof(scalar))                                              \
+        INLAYI_MICRO_END(multiply_add, lanes, width >> update->is_complex)                         \
     }
+
+#define INLAYI_STRIDED_KERNEL(name, precision, multiply_add, lanes, tile_height, tile_width)       \
+    INLAYI_FUSING static inline void name(const inlayi_tile *tile, const inlayi_update *update) {  \
+        INLAYI_MICRO_BEGIN(precision, lanes, tile_height, tile_width)                              \
+        const int64_t last = height > 1 ? tile->column_bytes - vector_bytes : 0;                   \
+        const int64_t a_step = tile->a_step, b_step = tile->b_step;                                \
+        for (; depth > 0; depth--)                                                                 \
+            INLAYI_MICRO_STEP(multiply_add, lanes, j ? tile->b_offsets[j] : 0, a_step, b_step)     \
+        INLAYI_MICRO_END(multiply_add, lanes, tile->columns)                                       \
+    }
+
+// The kernels of one instruction set and precision, and a list of them for inlayi_micro_kernels.
+// clang-format off
+#define INLAYI_KERNELS_2(target, name, precision, multiply_add, lanes, width)                      \
+    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 2, width)                    \
+    target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
+    target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)
+#define INLAYI_KERNELS_3(target, name, precision, multiply_add, lanes, width)                      \
+    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 3, width)                    \
+    target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
+    target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)               \
+    target INLAYI_STRIDED_KERNEL(name##_3, precision, multiply_add, lanes, 3, width)
+#define INLAYI_LIST_2(name) {2, name, {name##_1, name##_2, NULL}}
+#define INLAYI_LIST_3(name) {3, name, {name##_1, name##_2, name##_3}}
+// clang-format on
+
+typedef struct inlayi_micro_kernels {
+    int64_t height;
+    inlayi_micro_kernel *packed, *strided[3]; // by their height, from 1
+} inlayi_micro_kernels;
 
 #endif

@@ -1,58 +1,86 @@
-// Getting a block of A or B into slivers, unless it has come that way.
+// Getting a block of A or B ready for the micro-kernels.
 #ifndef INLAYI_CPU_OPERAND_H
 #define INLAYI_CPU_OPERAND_H
 
 #include "../../runtime/type/slivers.h"
 
+typedef enum inlayi_reading {
+    INLAYI_PACK_BLOCKS,
+    INLAYI_COMES_PACKED,
+    INLAYI_READ_IN_PLACE
+} inlayi_reading;
+
 typedef struct inlayi_cpu_operand {
     inlayi_lines lines; // of a packed panel, only `first` and `size`
-    bool packed;
-    int64_t width, depth;
-    char *room; // for a block; if it is packed, for one sliver
+    inlayi_reading reading;
+    int64_t width, least; // of a whole sliver, and of the narrowest that a kernel can read
+    int64_t depth;
+    char *room; // for a block if it is to be packed, and else for `least` lines
 } inlayi_cpu_operand;
 
-// `count` lines: whole slivers, and then perhaps one at the edge.
+// `count` lines. Those from `whole` on are the edge, which is narrower than a sliver.
 typedef struct inlayi_slivers {
-    const char *whole, *edge;
-    int64_t line_step; // a sliver's first line, times this, is its offset in bytes
-    int64_t count, depth;
+    inlayi_lines body, edge;
+    int64_t offset; // a sliver's first line, times this, is its distance from `body.first`
+    int64_t count, whole, depth;
+    bool in_place; // so that a sliver may start at any line
 } inlayi_slivers;
 
-// Fills the sliver up with copies of the last line: zeros would meet an infinity in the other
-// operand and raise a trap.
-static inline void inlayi_pack_edge(inlayi_lines lines, int64_t width, int64_t count,
-                                    inlayi_selection depth, char *packed) {
-    for (int64_t i = 0; i < width; i++)
-        inlayi_pack_line(inlayi_lines_from(lines, inlayi_min(i, count - 1), 0), width, depth,
-                         packed + i * lines.size);
+static inline inlayi_lines inlayi_sliver_at(const char *first, int64_t size, int64_t width) {
+    return inlayi_lines_of(first, size, width, true);
+}
+
+// Makes a sliver of `count` lines that is at least `least` wide. It is filled up with copies of the
+// last line: zeros would meet an infinity in the other operand and raise a trap.
+static inline inlayi_lines inlayi_pack_edge(inlayi_lines lines, int64_t count, int64_t least,
+                                            inlayi_selection depth, char *packed) {
+    const int64_t width = inlayi_max(count, least);
+    if (count == width && width * lines.size >= 16)
+        inlayi_pack_slivers(lines, width, 1, depth, packed);
+    else
+        for (int64_t i = 0; i < width; i++)
+            inlayi_pack_line(inlayi_lines_from(lines, inlayi_min(i, count - 1), 0), width, depth,
+                             packed + i * lines.size);
+    return inlayi_sliver_at(packed, lines.size, width);
 }
 
 // `count` lines from `line`, which starts a sliver, and `depth` of each from `start` on. The block
 // is valid until the next.
-static inline inlayi_slivers inlayi_take_block(const inlayi_cpu_operand *operand, int64_t line,
-                                               int64_t count, int64_t start, int64_t depth) {
+static inline void inlayi_take_block(const inlayi_cpu_operand *operand, int64_t line, int64_t count,
+                                     int64_t start, int64_t depth, inlayi_slivers *block) {
     const int64_t size = operand->lines.size, width = operand->width;
-    const int64_t left_over = count % width, whole = count - left_over;
-    const inlayi_run run = {start, 0, (int32_t)depth, 0};
+    const inlayi_run run = {0, 0, (int32_t)depth, 0};
     const inlayi_selection steps = {&run, 1, depth};
-    inlayi_slivers block = {operand->room, operand->room, depth * size, count, depth};
-    inlayi_lines rest = operand->lines;
-    char *edge = operand->room;
-    if (operand->packed) {
-        block.line_step = operand->depth * size;
-        const char *first = operand->lines.first + line * block.line_step;
-        block.whole = first + (whole ? start * width * size : 0);
-        rest = inlayi_lines_of(first + whole * block.line_step, size, left_over, true);
+    char *room = operand->room;
+    block->count = count;
+    block->depth = depth;
+    block->in_place = operand->reading == INLAYI_READ_IN_PLACE;
+    block->whole = count - inlayi_remainder(count, width);
+    if (block->in_place) {
+        block->whole = count < operand->least ? 0 : count;
+        block->body = block->edge = inlayi_lines_from(operand->lines, line, start);
+        block->offset = block->body.line_step;
+    } else if (operand->reading == INLAYI_COMES_PACKED) {
+        block->offset = operand->depth * size;
+        const char *first = operand->lines.first + line * block->offset;
+        const int64_t rest = count - block->whole;
+        block->body =
+            inlayi_sliver_at(first + (block->whole ? start * width * size : 0), size, width);
+        block->edge = inlayi_sliver_at(first + block->whole * block->offset + start * rest * size,
+                                       size, rest);
     } else {
-        if (whole > 0)
-            inlayi_pack_slivers(inlayi_lines_from(rest, line, 0), width, whole / width, steps,
-                                operand->room);
-        rest = inlayi_lines_from(rest, left_over ? line + whole : 0, 0);
-        block.edge = edge += whole * block.line_step;
+        block->offset = depth * size;
+        block->body = inlayi_sliver_at(room, size, width);
+        block->edge = inlayi_lines_from(operand->lines, line, start);
+        if (block->whole > 0)
+            inlayi_pack_slivers(block->edge, width, inlayi_quotient(count, width), steps, room);
+        if (block->whole < count)
+            block->edge = inlayi_lines_from(block->edge, block->whole, 0);
+        room += block->whole * block->offset;
     }
-    if (left_over > 0)
-        inlayi_pack_edge(rest, width, left_over, steps, edge);
-    return block;
+    const int64_t rest = count - block->whole;
+    if (rest > 0 && (rest < operand->least || operand->reading == INLAYI_PACK_BLOCKS))
+        block->edge = inlayi_pack_edge(block->edge, rest, operand->least, steps, room);
 }
 
 #endif

@@ -35,12 +35,12 @@ struct engine {
             report_fatal("%s: %s", where, outcome.message);                                        \
     } while (0)
 
-static inlay_status report_kernel(const char *path, inlay_device *cpu) {
+static inlay_status report_kernel(inlay_device *cpu) {
     if (!process.options.log)
         return inlay_ok();
     inlay_gemm_kernel kernel = {0};
     INLAY_TRY(inlay_device_gemm_kernel(cpu, INLAY_DOUBLE, &kernel));
-    report_note("for %s, the CPU's GEMM is %s%s%s", path, kernel.name, kernel.reason ? ": " : "",
+    report_note("the CPU's GEMM is %s%s%s", kernel.name, kernel.reason ? ": " : "",
                 kernel.reason ? kernel.reason : "");
     return inlay_ok();
 }
@@ -55,12 +55,8 @@ static inlay_status start(void) {
     static inlay_backend backends[INLAYI_BUILTIN_BACKENDS];
     inlayi_builtin_backends(backends);
     device_memory_start(backends, &process.options);
-    // A ScaLAPACK program has a BLAS already, and that is quicker on small products.
-    inlay_options direct = process.options;
-    if (!direct.blas || !*direct.blas || strcmp(direct.blas, "auto") == 0)
-        direct.blas = "system";
-    INLAY_TRY(inlayi_backend_open(&backends[INLAYI_CPU], &direct, &process.cpu));
-    return report_kernel("direct calls", process.cpu.devices);
+    INLAY_TRY(inlayi_backend_open(&backends[INLAYI_CPU], &process.options, &process.cpu));
+    return report_kernel(process.cpu.devices);
 }
 
 void engine_start(void) {
@@ -116,8 +112,7 @@ static inlay_status open_context(engine *self) {
         INLAY_TRY(inlayi_mpi_open(self->communicator, &transport));
     // MPI is called by the thread that calls p?gemm and by no other, just as in ScaLAPACK.
     transport.any_thread = true;
-    INLAY_TRY(inlayi_open(&transport, NULL, &self->context));
-    return report_kernel("tasks", inlay_device_at(self->context, INLAYI_CPU));
+    return inlayi_open(&transport, NULL, &self->context);
 }
 
 static void report_context(engine *self) {

@@ -5,19 +5,21 @@
 // for the baseline instruction set; the test prints which.
 #include "tests/backends/cpu/reference.h"
 
-INLAYI_MICRO_KERNEL(baseline_avx2_float, float, INLAYI_MULTIPLY_ADD, 8, 2, 6)
-INLAYI_MICRO_KERNEL(baseline_avx2_double, double, INLAYI_MULTIPLY_ADD, 4, 2, 6)
-INLAYI_MICRO_KERNEL(baseline_avx512_float, float, INLAYI_MULTIPLY_ADD, 16, 3, 8)
-INLAYI_MICRO_KERNEL(baseline_avx512_double, double, INLAYI_MULTIPLY_ADD, 8, 3, 8)
+INLAYI_KERNELS_2(, baseline_avx2_float, float, INLAYI_MULTIPLY_ADD, 8, 6)
+INLAYI_KERNELS_2(, baseline_avx2_double, double, INLAYI_MULTIPLY_ADD, 4, 6)
+INLAYI_KERNELS_3(, baseline_avx512_float, float, INLAYI_MULTIPLY_ADD, 16, 8)
+INLAYI_KERNELS_3(, baseline_avx512_double, double, INLAYI_MULTIPLY_ADD, 8, 8)
 
 static inlayi_cpu_kernel kernels[3 * COUNT(gemm_types)];
 static int kernel_count;
 
 static int list_kernels(void **state) {
     static const char *const names[] = {"portable", "AVX2", "AVX-512"};
-    static inlayi_micro_kernel *const baseline[][2] = {
-        [INLAYI_ISA_AVX2] = {baseline_avx2_float, baseline_avx2_double},
-        [INLAYI_ISA_AVX512] = {baseline_avx512_float, baseline_avx512_double}};
+    static const inlayi_micro_kernels baseline[][2] = {
+        [INLAYI_ISA_AVX2] = {INLAYI_LIST_2(baseline_avx2_float),
+                             INLAYI_LIST_2(baseline_avx2_double)},
+        [INLAYI_ISA_AVX512] = {INLAYI_LIST_3(baseline_avx512_float),
+                               INLAYI_LIST_3(baseline_avx512_double)}};
     (void)state;
     for (inlayi_isa isa = 0; inlayi_cpu_kernel_find(isa, INLAY_FLOAT); isa++) {
         bool native = isa <= inlayi_processor_isa();
@@ -26,7 +28,7 @@ static int list_kernels(void **state) {
             inlayi_cpu_kernel *kernel = &kernels[kernel_count++];
             *kernel = *inlayi_cpu_kernel_find(isa, gemm_types[i]);
             if (!native)
-                kernel->multiply = baseline[isa][inlayi_type_is_fp64(kernel->type)];
+                kernel->micro = baseline[isa][inlayi_type_is_fp64(kernel->type)];
         }
     }
     return kernel_count == 0;
@@ -34,12 +36,12 @@ static int list_kernels(void **state) {
 
 // The workspace is exactly as large as promised, and full of NaNs.
 static void multiply(const void *kernel, const inlay_product *product, const bool packed[2]) {
-    int64_t bytes = inlayi_blocking_for(kernel, product, packed).bytes;
-    char *workspace = memset(malloc(inlayi_max(bytes, 1)), 0xff, bytes);
+    const inlayi_blocking blocks = inlayi_blocking_for(kernel, product, packed);
+    char *workspace = memset(malloc(blocks.bytes), 0xff, blocks.bytes);
     fenv_t environment;
     fegetenv(&environment);
     enable_traps(TRAPS);
-    inlayi_builtin_gemm(kernel, product, packed, workspace);
+    inlayi_builtin_gemm(kernel, product, &blocks, workspace);
     fesetenv(&environment);
     free(workspace);
 }
@@ -93,7 +95,9 @@ static void block_sizes_fit_the_tiles(void **state) {
         assert_int_equal(k->nc % k->nr, 0);
         assert_true(INLAYI_WHOLE_SLIVERS % k->mr == 0 && INLAYI_WHOLE_SLIVERS % k->nr == 0);
         assert_true(k->mr * size >= 16 && k->nr * size >= 16);
-        assert_true(k->mr * k->nr * size <= INLAYI_TILE_BYTES);
+        assert_int_equal(k->mr, k->micro.height * inlayi_vector_length(k));
+        assert_true(inlayi_vector_length(k) * size <= INLAYI_WIDEST_VECTOR);
+        assert_true(k->nr * size / real_size(k->type) <= INLAYI_WIDEST_TILE);
     }
 }
 
@@ -108,6 +112,51 @@ static void edges_of_tiles(void **state) {
             for (int j = 0; j < 2 * COUNT(columns); j++, turn++)
                 check_transposes(j % 2 ? with_packed_panels : with_kernel, k, k->type, rows[i],
                                  columns[j / 2], depths[turn % COUNT(depths)], turn);
+    }
+}
+
+// Each height of tile, with each overlap of its vectors, from operands in place and packed.
+static void every_number_of_rows(void **state) {
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++)
+        for (int m = 1; m <= 2 * k->mr; m++)
+            for (int i = 0; i < 2; i++)
+                check_transposes(i ? with_packed_panels : with_kernel, k, k->type, m,
+                                 1 + m % (2 * k->nr + 1), 1 + m % 5, m);
+}
+
+static inlayi_blocking blocking_of(const inlayi_cpu_kernel *kernel, int64_t m, int64_t n,
+                                   int64_t k) {
+    return inlayi_blocking_for(kernel,
+                               &(inlay_product){.type = kernel->type, .m = m, .n = n, .k = k},
+                               (bool[]){false, false});
+}
+
+static void only_reused_operands_are_packed(void **state) {
+    static const struct {
+        int64_t m, n, k;
+        inlayi_reading a, b;
+    } cases[] = {{32, 32, 32, INLAYI_READ_IN_PLACE, INLAYI_READ_IN_PLACE},
+                 {2048, 2, 2048, INLAYI_READ_IN_PLACE, INLAYI_READ_IN_PLACE},
+                 {24, 2048, 2048, INLAYI_PACK_BLOCKS, INLAYI_READ_IN_PLACE},
+                 {2048, 2048, 16, INLAYI_PACK_BLOCKS, INLAYI_PACK_BLOCKS}};
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
+        for (int i = 0; i < COUNT(cases); i++) {
+            inlayi_blocking blocks = blocking_of(k, cases[i].m, cases[i].n, cases[i].k);
+            assert_int_equal(blocks.reading[0], cases[i].a);
+            assert_int_equal(blocks.reading[1], cases[i].b);
+        }
+    }
+}
+
+static void a_thin_product_in_several_bands(void **state) {
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
+        const int64_t m = 128 * k->mr + 1, depth = 35;
+        inlayi_blocking blocks = blocking_of(k, m, 2, depth);
+        assert_true(blocks.band < m && blocks.kc < depth);
+        check_transposes(with_kernel, k, k->type, m, 2, depth, (int)(k - kernels));
     }
 }
 
@@ -128,7 +177,7 @@ static void several_blocks_in_every_direction(void **state) {
 static void one_past_each_real_block(void **state) {
     (void)state;
     for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
-        check_transposes(with_kernel, k, k->type, k->mc + 1, 2, 5, 0);
+        check_transposes(with_kernel, k, k->type, k->mc + 1, k->nr + 1, k->kc / 2 + 1, 0);
         check_transposes(with_kernel, k, k->type, 2, k->nc + 1, 1, 1);
         check_transposes(with_kernel, k, k->type, k->mr + 1, k->nr, k->kc + 1, 2);
     }
@@ -148,6 +197,10 @@ static void bits_do_not_depend_on_the_tiling(void **state) {
     random_state random = {1};
     (void)state;
     for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
+#ifdef __FAST_MATH__ // lets the compiler reorder the sums that are written in plain C
+        if (k->isa == INLAYI_ISA_PORTABLE || k->isa > inlayi_processor_isa())
+            continue;
+#endif
         int64_t size = inlay_type_size(k->type);
         for (int i = 0; i < LENGTH; i++)
             store_real(k->type, (char *)data + i * real_size(k->type), random_real(&random));
@@ -184,10 +237,9 @@ typedef struct poll_log {
 static poll_log polled;
 
 // Stands in for the 4 x 4 kernel of doubles, and only counts its work.
-static void count_flops(int64_t depth, const void *a, const void *b, const inlayi_update *update,
-                        const inlayi_tile *tile) {
-    (void)a, (void)b, (void)update, (void)tile;
-    polled.flops += depth * 2 * 4 * 4;
+static void count_flops(const inlayi_tile *tile, const inlayi_update *update) {
+    (void)update;
+    polled.flops += tile->depth * 2 * 4 * 4;
     polled.longest = inlayi_max(polled.longest, polled.flops);
 }
 
@@ -204,7 +256,7 @@ static void polls_once_in_a_nominal_millisecond(void **state) {
     int64_t millisecond = inlayi_isa_gflops(kernel.isa) * INT64_C(1000000);
     int64_t milliseconds = INT64_C(2) * N * N * N / millisecond;
     (void)state;
-    kernel.multiply = count_flops;
+    kernel.micro.packed = count_flops;
     with_kernel(&kernel, &(inlay_product){.type = INLAY_DOUBLE,
                                           .m = N,
                                           .n = N,
@@ -245,6 +297,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(block_sizes_fit_the_tiles),
         cmocka_unit_test(edges_of_tiles),
+        cmocka_unit_test(every_number_of_rows),
+        cmocka_unit_test(only_reused_operands_are_packed),
+        cmocka_unit_test(a_thin_product_in_several_bands),
         cmocka_unit_test(several_blocks_in_every_direction),
         cmocka_unit_test(one_past_each_real_block),
         cmocka_unit_test(padding_raises_no_trap),

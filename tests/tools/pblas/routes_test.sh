@@ -34,7 +34,7 @@ preloading_works_and_the_summary_shows_it() {
     grep -E 'rank 0: +3 of pdgemm NN on 1x2, M=4..7 N=4..7 K=4..7, direct' out
     grep -E 'rank 0: +1 of pdgemm NN on 1x2, M=700 N=700 K=700, as tasks: .* GFLOP/s' out
     grep -E 'rank 1: cpu device 0 \(.*\) ran [1-9][0-9]* tasks' out
-    grep "rank 1: for direct calls, the CPU's GEMM is" out
+    grep "rank 1: the CPU's GEMM is" out
     [[ $(grep -c 'p?gemm:' out) == 2 ]] || fail "the launcher has printed a summary"
 }
 

@@ -1,0 +1,73 @@
+// The macro-kernel: going over the tiles of a block of C, each with the micro-kernel that suits it.
+#ifndef INLAYI_CPU_MACRO_H
+#define INLAYI_CPU_MACRO_H
+
+#include "kernels.h"
+#include "operand.h"
+
+// A tile that is shorter than a vector goes through one that is not, and so is rounded like it.
+static inline void inlayi_short_tile(const inlayi_cpu_kernel *kernel, const inlayi_tile *part,
+                                     const inlayi_update *update) {
+    char room[INLAYI_WIDEST_TILE][INLAYI_WIDEST_VECTOR] __attribute__((aligned(64)));
+    inlayi_tile tile = *part;
+    tile.c = room[0];
+    tile.pitch = INLAYI_WIDEST_VECTOR;
+    for (int64_t j = 0; update->reads_c && j < part->columns; j++) {
+        memset(room[j], 0, sizeof room[j]);
+        inlayi_copy_element(room[j], part->c + j * part->pitch, part->column_bytes);
+    }
+    kernel->micro.strided[0](&tile, update);
+    for (int64_t j = 0; j < part->columns; j++)
+        inlayi_copy_element(part->c + j * part->pitch, room[j], part->column_bytes);
+}
+
+static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, bool is_complex,
+                                       inlayi_tile *tile) {
+    tile->columns = columns;
+    tile->b_step = b->depth_step;
+    INLAYI_UNROLLED(j, INLAYI_WIDEST_TILE)
+    tile->b_offsets[j] =
+        is_complex ? inlayi_min(j / 2, columns - 1) * b->line_step + j % 2 * (b->size >> 1)
+                   : inlayi_min(j, columns - 1) * b->line_step;
+}
+
+// Updates C from a block of A and some slivers of B, from its line `first` up to `end`.
+static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel, const inlayi_slivers *a,
+                                       const inlayi_slivers *b, int64_t first, int64_t end,
+                                       const inlayi_update *update, char *c, int64_t pitch) {
+    const int64_t size = a->body.size, mr = kernel->mr, nr = kernel->nr;
+    const int64_t m = a->count, vector = inlayi_vector_length(kernel);
+    const bool packed = !a->in_place && !b->in_place;
+    inlayi_tile tile;
+    tile.depth = a->depth;
+    tile.pitch = pitch;
+    // Each tile fetches a share of B's next sliver into the second cache.
+    tile.stride =
+        packed ? inlayi_min(inlayi_quotient(4 * nr * size, inlayi_divide_up(m, mr)), 64) : 0;
+    for (int64_t j = first; j < end; j += nr) {
+        const inlayi_lines *right = j < b->whole ? &b->body : &b->edge;
+        tile.b = right->first + (j < b->whole ? j * b->offset : 0);
+        if (j == first || end - j < nr)
+            inlayi_find_columns(right, inlayi_min(nr, end - j), update->is_complex, &tile);
+        tile.ahead = j + 2 * nr <= b->count ? tile.b + nr * b->offset : tile.b;
+        for (int64_t i = 0, rows; i < m; i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
+            const inlayi_lines *left = i < a->whole ? &a->body : &a->edge;
+            rows = inlayi_min(mr, m - i);
+            if (a->in_place && m - i > mr &&
+                m - i <= mr + vector) // leave the last tile two vectors
+                rows -= vector;
+            tile.a = left->first + (i < a->whole ? i * a->offset : 0);
+            tile.a_step = left->depth_step;
+            tile.c = c + i * size + j * pitch;
+            tile.column_bytes = rows * size;
+            if (packed && rows == mr && tile.columns == nr)
+                kernel->micro.packed(&tile, update);
+            else if (rows >= vector)
+                kernel->micro.strided[(rows > vector) + (rows > 2 * vector)](&tile, update);
+            else
+                inlayi_short_tile(kernel, &tile, update);
+        }
+    }
+}
+
+#endif
