@@ -93,6 +93,16 @@ static inline void inlayi_cut_steps(inlayi_plan *plan, int64_t depth) {
                     INLAYI_STEP_UNIT);
 }
 
+// A step is two of the CPU kernel's passes over C, and the steps together take no more passes than
+// one product would.
+static inline void inlayi_cut_cpu_steps(inlayi_plan *plan, int64_t kernel_depth) {
+    inlayi_cut *k = &plan->cuts[INLAYI_K];
+    int64_t depth = inlayi_max(1, inlayi_largest_share(k->lanes));
+    int64_t passes = inlayi_divide_up(depth, kernel_depth);
+    inlayi_cut_into(k, inlayi_divide_up(passes, 2), 1,
+                    inlayi_round_up(inlayi_divide_up(depth, passes), INLAYI_STEP_UNIT));
+}
+
 // A GPU's BLAS works on squares of 128, and takes as long over a part of one.
 static inline void inlayi_cut_side(inlayi_plan *plan, int side, int64_t sweeps, int64_t tiles) {
     inlayi_cut *cut = &plan->cuts[side];
@@ -171,7 +181,10 @@ static inline bool inlayi_fit_for(inlayi_plan *plan, const inlayi_resources *res
     int64_t room = inlayi_pool_limit(plan) - plan->limit / 16, memory = resources->gpu_memory;
     int64_t sweeps[2];
     plan->gpus = gpus;
-    inlayi_cut_steps(plan, gpus ? inlayi_gpu_depth(plan) : 2 * resources->kernel_depth);
+    if (gpus)
+        inlayi_cut_steps(plan, inlayi_gpu_depth(plan));
+    else
+        inlayi_cut_cpu_steps(plan, resources->kernel_depth);
     for (int i = INLAYI_M; i <= INLAYI_N; i++) {
         // C travels in several sweeps, so that its sums overlap the next products.
         bool streams = plan->operands[plan->anchor].depth == i && plan->algorithm != INLAY_SPLIT_K;

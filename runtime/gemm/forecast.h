@@ -99,6 +99,17 @@ static inline double inlayi_compute_seconds(const inlayi_plan *plan,
            cores;
 }
 
+// What an operand that does not stay costs its ranks, in plain copies of it.
+static inline double inlayi_copies_made(const inlayi_plan *plan, int index) {
+    if (index == INLAYI_C) // gathered, added and stored
+        return 3;
+    if (!inlayi_comes_whole(plan, &plan->operands[index])) // gathered and joined, in short runs
+        return 2.5;
+    // Gathering may be the packing that the kernel needs anyway. It then fetches B ahead, but waits
+    // for each block of A.
+    return index == INLAYI_A ? 1 : 0.5;
+}
+
 // Adds what it takes to move an operand. The slower of the busiest worker and the busiest owner
 // sets the pace: a matrix of few blocks has few owners, however many ranks work on it.
 static inline void inlayi_forecast_operand(const inlayi_plan *plan, int index, int samples,
@@ -124,9 +135,7 @@ static inline void inlayi_forecast_operand(const inlayi_plan *plan, int index, i
     double worker = hops.all * worked / inlayi_turns_with(depth, inlayi_part_at(depth, 0, 0)).count;
     double owner = hops.at_owner * owned;
     double share = (worker > owner ? worker : owner) / samples / elements;
-    // A panel is gathered, which may be the packing that the kernel needs anyway, or its pieces are
-    // joined too. A tile is gathered, added and stored.
-    double copies = index == INLAYI_C ? 3 : inlayi_comes_whole(plan, operand) ? 0.5 : 1.5;
+    double copies = inlayi_copies_made(plan, index);
     forecast->seconds +=
         passes * (share * (bytes / bytes_per_second + pieces * seconds_per_message) +
                   copies * worked * (double)plan->element / 10e9);
