@@ -25,10 +25,10 @@ static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, b
                                        inlayi_tile *tile) {
     tile->columns = columns;
     tile->b_step = b->depth_step;
-    INLAYI_UNROLLED(j, INLAYI_WIDEST_TILE)
-    tile->b_offsets[j] =
-        is_complex ? inlayi_min(j / 2, columns - 1) * b->line_step + j % 2 * (b->size >> 1)
-                   : inlayi_min(j, columns - 1) * b->line_step;
+    for (int64_t j = 0; j < INLAYI_WIDEST_TILE; j++)
+        tile->b_offsets[j] =
+            is_complex ? inlayi_min(j / 2, columns - 1) * b->line_step + j % 2 * (b->size >> 1)
+                       : inlayi_min(j, columns - 1) * b->line_step;
 }
 
 // Updates C from a block of A and some slivers of B, from its line `first` up to `end`.

@@ -82,7 +82,9 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
     int64_t depth = tile->depth;                                                                   \
     const vector zero = {0};                                                                       \
     vector sum[width][height];                                                                     \
-    INLAYI_UNROLLED(j, width) INLAYI_UNROLLED(i, height) sum[j][i] = zero;
+    INLAYI_UNROLLED (j, width)                                                                     \
+        INLAYI_UNROLLED (i, height)                                                                \
+            sum[j][i] = zero;
 
 // Vector `i` of a column whose last vector is `last` bytes down.
 #define INLAYI_VECTOR_OF(column, i)                                                                \
@@ -91,28 +93,34 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
 // One step in depth: a column of A times a row of B, whose element `j` is `offset` bytes on.
 #define INLAYI_MICRO_STEP(multiply_add, lanes, offset, a_step, b_step)                             \
     {                                                                                              \
-        vector column[height];                                                                     \
-        INLAYI_UNROLLED(i, height) column[i] = INLAYI_VECTOR_OF(a, i);                             \
-        INLAYI_UNROLLED(j, width) {                                                                \
+        vector left[height];                                                                       \
+        INLAYI_UNROLLED (i, height)                                                                \
+            left[i] = INLAYI_VECTOR_OF(a, i);                                                      \
+        INLAYI_UNROLLED (j, width) {                                                               \
             const scalar element = *(const scalar *)(b + (offset));                                \
             const vector factor = INLAYI_SPLAT(lanes, element);                                    \
-            INLAYI_UNROLLED(i, height) multiply_add(sum[j][i], column[i], factor);                 \
+            INLAYI_UNROLLED (i, height)                                                            \
+                multiply_add(sum[j][i], left[i], factor);                                          \
         }                                                                                          \
-        INLAYI_UNROLLED(i, height) multiply_add##_HOLD(column[i], sum[width - 1][height - 1]);     \
+        INLAYI_UNROLLED (i, height)                                                                \
+            multiply_add##_HOLD(left[i], sum[width - 1][height - 1]);                              \
         a += (a_step);                                                                             \
         b += (b_step);                                                                             \
     }
 
 // Each column is read before any of it is written, for its vectors may overlap.
 #define INLAYI_MICRO_STORE_REAL(multiply_add)                                                      \
-    INLAYI_UNROLLED(j, width) {                                                                    \
-        if (j == columns)                                                                          \
-            break;                                                                                 \
-        INLAYI_UNROLLED(i, height) sum[j][i] *= alpha;                                             \
+    INLAYI_UNROLLED (j, width) {                                                                   \
+        if (j >= columns)                                                                          \
+            continue;                                                                              \
+        INLAYI_UNROLLED (i, height)                                                                \
+            sum[j][i] *= alpha;                                                                    \
         if (reads_c) {                                                                             \
-            INLAYI_UNROLLED(i, height) multiply_add(sum[j][i], INLAYI_VECTOR_OF(c, i), beta);      \
+            INLAYI_UNROLLED (i, height)                                                            \
+                multiply_add(sum[j][i], INLAYI_VECTOR_OF(c, i), beta);                             \
         }                                                                                          \
-        INLAYI_UNROLLED(i, height) INLAYI_VECTOR_OF(c, i) = sum[j][i];                             \
+        INLAYI_UNROLLED (i, height)                                                                \
+            INLAYI_VECTOR_OF(c, i) = sum[j][i];                                                    \
         c += pitch;                                                                                \
     }
 
@@ -120,7 +128,9 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
 // totals are forced through memory, or GCC spills sums in the loops to suit what follows them.
 #define INLAYI_MICRO_STORE_COMPLEX(multiply_add, lanes)                                            \
     vector total[width][height];                                                                   \
-    INLAYI_UNROLLED(j, width) INLAYI_UNROLLED(i, height) total[j][i] = sum[j][i];                  \
+    INLAYI_UNROLLED (j, width)                                                                     \
+        INLAYI_UNROLLED (i, height)                                                                \
+            total[j][i] = sum[j][i];                                                               \
     __asm__("" : "+m"(total));                                                                     \
     const int sign_a = update->conjugate_a ? -1 : 1, sign_b = update->conjugate_b ? -1 : 1;        \
     const vector straight = INLAYI_PAIRS(lanes, 1, sign_a);                                        \
@@ -130,7 +140,7 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
     const bool complex_alpha = update->complex_alpha, complex_beta = update->complex_beta;         \
     for (int64_t j = 0; j < 2 * columns; j += 2, c += pitch) {                                     \
         vector result[height];                                                                     \
-        INLAYI_UNROLLED(i, height) {                                                               \
+        INLAYI_UNROLLED (i, height) {                                                              \
             const vector by_imaginary = INLAYI_SWAPPED(lanes, total[j + 1][i]);                    \
             vector product = total[j][i] * straight;                                               \
             multiply_add(product, by_imaginary, crossed);                                          \
@@ -146,7 +156,8 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
                 multiply_add(result[i], swapped, beta_i);                                          \
             }                                                                                      \
         }                                                                                          \
-        INLAYI_UNROLLED(i, height) INLAYI_VECTOR_OF(c, i) = result[i];                             \
+        INLAYI_UNROLLED (i, height)                                                                \
+            INLAYI_VECTOR_OF(c, i) = result[i];                                                    \
     }
 
 #define INLAYI_MICRO_END(multiply_add, lanes, tile_columns)                                        \
@@ -164,18 +175,18 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
 // With vectors of 64 bytes the slivers leave the second cache too fast for the processor's own
 // prefetcher, so each step fetches for the sixth after it.
 #define INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes)                                               \
-    INLAYI_UNROLLED(step, 4) {                                                                     \
+    INLAYI_UNROLLED (step, 4) {                                                                    \
         if (vector_bytes == 64) {                                                                  \
-            INLAYI_UNROLLED(i, height)                                                             \
-            __builtin_prefetch(inlayi_bytes_on(a, (6 * height + i) * 64));                         \
+            INLAYI_UNROLLED (i, height)                                                            \
+                __builtin_prefetch(inlayi_bytes_on(a, (6 * height + i) * 64));                     \
             __builtin_prefetch(inlayi_bytes_on(b, 6 * 64));                                        \
         }                                                                                          \
-        INLAYI_MICRO_STEP(multiply_add, lanes, j * sizeof(scalar), height * sizeof(vector),        \
-                          width * sizeof(scalar))                                                  \
+        INLAYI_MICRO_STEP(multiply_add, lanes, j *(int64_t)sizeof(scalar),                         \
+                          height * sizeof(vector), width * sizeof(scalar))                         \
     }
 
 // Its first steps fetch the tile, and the rest what lies ahead: many requests at once would stall
-// it. `multiply_add` is a macro like INLAYI_MULTIPLY_ADD.
+// it. `multiply_add` is a macro like INLAYI_MULTIPLY_ADD, with a _HOLD beside it.
 #define INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, tile_height, tile_width)        \
     INLAYI_FUSING static inline void name(const inlayi_tile *tile, const inlayi_update *update) {  \
         INLAYI_MICRO_BEGIN(precision, lanes, tile_height, tile_width)                              \
@@ -183,8 +194,8 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
         for (int64_t column = 0; column < width >> update->is_complex && depth >= 4;               \
              column++, depth -= 4) {                                                               \
             const char *top = tile->c + column * tile->pitch;                                      \
-            INLAYI_UNROLLED(line, (last + vector_bytes + 63) / 64)                                 \
-            __builtin_prefetch(top + 64 * line, 1);                                                \
+            INLAYI_UNROLLED (line, (last + vector_bytes + 63) / 64)                                \
+                __builtin_prefetch(top + 64 * line, 1);                                            \
             __builtin_prefetch(top + last + vector_bytes - 1, 1);                                  \
             INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes)                                           \
         }                                                                                          \
@@ -193,8 +204,8 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
             INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes)                                           \
         }                                                                                          \
         for (; depth > 0; depth--)                                                                 \
-            INLAYI_MICRO_STEP(multiply_add, lanes, j * sizeof(scalar), height * sizeof(vector),    \
-                              width * sizeof(scalar))                                              \
+            INLAYI_MICRO_STEP(multiply_add, lanes, j *(int64_t)sizeof(scalar),                     \
+                              height * sizeof(vector), width * sizeof(scalar))                     \
         INLAYI_MICRO_END(multiply_add, lanes, width >> update->is_complex)                         \
     }
 

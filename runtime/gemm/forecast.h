@@ -105,9 +105,9 @@ static inline double inlayi_copies_made(const inlayi_plan *plan, int index) {
         return 3;
     if (!inlayi_comes_whole(plan, &plan->operands[index])) // gathered and joined, in short runs
         return 2.5;
-    // Gathering may be the packing that the kernel needs anyway. It then fetches B ahead, but waits
-    // for each block of A.
-    return index == INLAYI_A ? 1 : 0.5;
+    // Gathering may be the packing that the kernel needs anyway. The CPU's then fetches B ahead,
+    // but waits for each block of A.
+    return index == INLAYI_A && plan->gpus == 0 ? 1 : 0.5;
 }
 
 // Adds what it takes to move an operand. The slower of the busiest worker and the busiest owner

@@ -47,7 +47,7 @@ class RealRuns(Case):
         self.compare(16, "-N 1280 -t 64 --workspace 1M", "keep-c")
 
     def test_tall(self):
-        self.compare(4, "-N 256 -K 40000 --trans TN -t 64", "keep-b")
+        self.compare(4, "-N 256 -K 40000 --trans TN -t 64", "keep-a")
         self.compare(4, "-N 256 -K 40000 --trans TN -t 64 --algorithm split-k", "split-k")
 
     def test_rank_k(self):

@@ -77,6 +77,7 @@ KERNEL = [
     Case(1000, 1000, 1000, transposes="TT"),
     Case(2048, 2048, 16),
     Case(2048, 4, 2048),
+    Case(24, 2048, 2048),
     square(32),
 ]
 

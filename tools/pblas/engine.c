@@ -167,6 +167,8 @@ void engine_trim(engine *self) {
         return;
     inlayi_direct_close(&self->direct);
     memset(&self->direct, 0, sizeof self->direct);
+    inlay_stream_destroy(self->cpu); // and the kernel's workspace with it
+    REQUIRE("inlay_pblas_trim", inlay_stream_create(process.cpu.devices, &self->cpu));
     if (self->context)
         REQUIRE("inlay_pblas_trim", inlay_trim(self->context));
 }

@@ -191,7 +191,8 @@ static void padding_raises_no_trap(void **state) {
 }
 
 // A part of C, computed by itself, lies elsewhere in the tiles and blocks than it did in the whole.
-static void bits_do_not_depend_on_the_tiling(void **state) {
+// C is too wide for A to be streamed, which would take K in other steps.
+static void all_forms_of_a_tile_round_alike(void **state) {
     enum { M = 101, N = 19, K = 600, LENGTH = 2 * M * K };
     static double data[LENGTH], whole[2 * M * N], parts[2 * M * N];
     random_state random = {1};
@@ -293,6 +294,32 @@ static void without_a_sum_c_is_only_scaled(void **state) {
     host_close(&cpu);
 }
 
+static void an_overflow_does_not_trap(void **state) {
+    const double huge = 1e300;
+    const uint64_t infinity = 0x7ff0000000000000;
+    double c = 0;
+    host cpu = host_open("builtin");
+    fenv_t environment;
+    (void)state;
+    fegetenv(&environment);
+    enable_traps(TRAPS);
+    on_host(&cpu, &(inlay_product){.type = INLAY_DOUBLE,
+                                   .m = 1,
+                                   .n = 1,
+                                   .k = 1,
+                                   .alpha = {1, 0},
+                                   .a = &huge,
+                                   .b = &huge,
+                                   .c = &c,
+                                   .lda = 1,
+                                   .ldb = 1,
+                                   .ldc = 1});
+    assert_int_equal(enable_traps(0), TRAPS);
+    fesetenv(&environment);
+    assert_memory_equal(&c, &infinity, sizeof c);
+    host_close(&cpu);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(block_sizes_fit_the_tiles),
@@ -303,8 +330,9 @@ int main(void) {
         cmocka_unit_test(several_blocks_in_every_direction),
         cmocka_unit_test(one_past_each_real_block),
         cmocka_unit_test(padding_raises_no_trap),
-        cmocka_unit_test(bits_do_not_depend_on_the_tiling),
+        cmocka_unit_test(all_forms_of_a_tile_round_alike),
         cmocka_unit_test(polls_once_in_a_nominal_millisecond),
+        cmocka_unit_test(an_overflow_does_not_trap),
         cmocka_unit_test(without_a_sum_c_is_only_scaled),
     };
     return cmocka_run_group_tests(tests, list_kernels, NULL);

@@ -67,6 +67,26 @@ static void a_tall_product_on_a_column_of_ranks_moves_only_c(void **state) {
     assert_int_equal(rehearse_job(&desc, &plan, 2).bytes_sent, 512 * 512 * 8);
 }
 
+// Splitting K would send as much, but in pieces that have to be joined.
+static void a_tall_product_on_a_row_of_ranks_sends_whole_panels(void **state) {
+    (void)state;
+    inlay_gemm_desc desc = transposing_a(product(512, 512, 131072, 64, 1, 2));
+    inlayi_plan plan = inlayi_plan_gemm(&desc, &one_core);
+    assert_int_equal(plan.algorithm, INLAY_KEEP_A);
+    assert_true(inlayi_can_pack(&plan, &plan.operands[INLAYI_B]));
+}
+
+static void steps_add_no_pass_over_c(void **state) {
+    const int64_t pass = one_core.kernel_depth;
+    (void)state;
+    for (int64_t k = 1; k < 12 * pass; k += 7) {
+        inlay_gemm_desc desc = product(500, 500, k, 64, 1, 1);
+        int64_t step = inlayi_plan_gemm(&desc, &one_core).cuts[INLAYI_K].size;
+        assert_int_equal(k / step * inlayi_divide_up(step, pass) + inlayi_divide_up(k % step, pass),
+                         inlayi_divide_up(k, pass));
+    }
+}
+
 // The most that any rank sends, or receives.
 static int64_t busiest_bytes(const inlay_gemm_desc *desc, const inlayi_plan *plan) {
     int64_t most = 0;
@@ -259,6 +279,8 @@ int main(void) {
         cmocka_unit_test(the_block_size_changes_neither_products_nor_messages),
         cmocka_unit_test(the_largest_matrix_stays_in_place),
         cmocka_unit_test(a_tall_product_on_a_column_of_ranks_moves_only_c),
+        cmocka_unit_test(a_tall_product_on_a_row_of_ranks_sends_whole_panels),
+        cmocka_unit_test(steps_add_no_pass_over_c),
         cmocka_unit_test(few_owners_are_not_made_to_feed_every_rank),
         cmocka_unit_test(trees_from_outside_a_team_load_different_ranks),
         cmocka_unit_test(any_job_is_complete_and_as_forecast),
