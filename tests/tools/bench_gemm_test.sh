@@ -27,7 +27,8 @@ END
 
 times_netlibs_lu() {
     compare --only lu --json "$built/lu.json"
-    grep -q '"grid": "2x1", "sides": {"inlay": {"seconds": \[0\.' "$built/lu.json" || fail "it has no time"
+    grep -q '"grid": "2x1", "sides": {"inlay": {"seconds": \[[0.]*[1-9]' "$built/lu.json" ||
+        fail "it has no time"
 }
 
 # refuses_library SOURCE MESSAGE [LINKER FLAGS...]
