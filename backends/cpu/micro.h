@@ -50,6 +50,7 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
 #define INLAYI_FUSING __attribute__((optimize("fp-contract=fast")))
 #define INLAYI_UNROLL _Pragma("GCC unroll 8")
 #endif
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`
 #define INLAYI_UNROLLED(i, count) INLAYI_UNROLL for (int64_t i = 0; i < (count); i++)
 
 #define INLAYI_MULTIPLY_ADD(sum, x, y) ((sum) += (x) * (y))
@@ -178,8 +179,8 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
     INLAYI_UNROLLED (step, 4) {                                                                    \
         if (vector_bytes == 64) {                                                                  \
             INLAYI_UNROLLED (i, height)                                                            \
-                __builtin_prefetch(inlayi_bytes_on(a, (6 * height + i) * 64));                     \
-            __builtin_prefetch(inlayi_bytes_on(b, 6 * 64));                                        \
+                __builtin_prefetch(inlayi_bytes_on(a, (INT64_C(6) * height + i) * 64));            \
+            __builtin_prefetch(inlayi_bytes_on(b, INT64_C(6) * 64));                               \
         }                                                                                          \
         INLAYI_MICRO_STEP(multiply_add, lanes, j *(int64_t)sizeof(scalar),                         \
                           height * sizeof(vector), width * sizeof(scalar))                         \

@@ -31,8 +31,8 @@ static inline inlayi_lines inlayi_lines_from(inlayi_lines lines, int64_t line, i
 
 // An address to prefetch, which unlike a pointer may lie outside its array.
 static inline const void *inlayi_bytes_on(const void *address, int64_t bytes) {
-    return (const void *)((uintptr_t)address +
-                          (uintptr_t)bytes); // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return (const void *)((uintptr_t)address + (uintptr_t)bytes);
 }
 
 // Indices that adjoin both in an array and in a panel.
