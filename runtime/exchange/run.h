@@ -99,7 +99,7 @@ static inline inlay_status inlayi_begin_call(inlay_context *context, const char 
     INLAY_TRY(inlayi_enter(context, call));
     inlay_status status = inlayi_run_begin(context, handle, run);
     inlayi_leave_with(context, &status);
-    return status.code == INLAY_OK ? inlay_ok() : status;
+    return inlayi_pass_on(&status);
 }
 
 INLAY_API inlay_status inlay_import_begin(inlay_context *context, inlay_exchange plan,
@@ -146,7 +146,7 @@ INLAY_API inlay_status inlay_exchange_arrived(inlay_context *context, inlay_exch
     INLAY_TRY(inlayi_enter(context, __func__));
     inlay_status status = inlayi_run_test(context, &plan, arrived);
     inlayi_leave(context);
-    return status.code == INLAY_OK ? inlay_ok() : status;
+    return inlayi_pass_on(&status);
 }
 
 static inline bool inlayi_run_has_travelled(const inlay_context *context, const void *plan) {
@@ -203,7 +203,7 @@ INLAY_API inlay_status inlay_exchange_end(inlay_context *context, inlay_exchange
     INLAY_TRY(inlayi_enter(context, __func__));
     inlay_status status = inlayi_run_end(context, &plan);
     inlayi_leave(context);
-    return status.code == INLAY_OK ? inlay_ok() : status;
+    return inlayi_pass_on(&status);
 }
 
 #endif

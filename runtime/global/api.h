@@ -114,7 +114,7 @@ static inline inlay_status inlayi_enter_and_pursue(inlay_context *context, const
     INLAY_TRY(inlayi_enter(context, call));
     inlay_status status = inlayi_pursue(context, call, handle, completion, block, complete);
     inlayi_leave(context);
-    return status.code == INLAY_OK ? inlay_ok() : status;
+    return inlayi_pass_on(&status);
 }
 
 // The handle that the short way gives is answered without a lock, too.

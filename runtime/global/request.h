@@ -182,7 +182,7 @@ static inline inlay_status inlayi_request_transfer(inlay_context *context,
     }
     inlay_status status = inlayi_passage_launch(context, passage, request->handle);
     inlayi_leave(context);
-    return status.code == INLAY_OK ? inlay_ok() : status;
+    return inlayi_pass_on(&status);
 }
 
 #endif

@@ -45,13 +45,12 @@ static inline void inlayi_leave_with(inlay_context *context, const inlay_status 
     inlayi_leave(context);
 }
 
-// The body of a public call whose work is `expression`. A success is made anew, since copying a
-// status takes longer than the rest of a short call.
+// The body of a public call whose work is `expression`.
 #define INLAYI_CALL(context, expression)                                                           \
     INLAY_TRY(inlayi_enter(context, __func__));                                                    \
     inlay_status inlayi_result = (expression);                                                     \
     inlayi_leave_with(context, &inlayi_result);                                                    \
-    return inlayi_result.code == INLAY_OK ? inlay_ok() : inlayi_result
+    return inlayi_pass_on(&inlayi_result)
 
 static inline inlayi_handle inlayi_handle_for(const inlay_context *context, void *record,
                                               uint64_t serial) {
