@@ -31,6 +31,20 @@ times_netlibs_lu() {
         fail "it has no time"
 }
 
+doubts_a_blas_with_narrower_vectors() {
+    PYTHONPATH=tools/bench python3 -B - <<'END'
+from compare import blas_suits
+for kernel, with_avx2, with_avx512 in [
+    ("Haswell", True, False), ("Zen", True, False), ("Prescott", False, False),
+    ("SkylakeX", True, True), ("Cooperlake", True, True),
+]:
+    blas = f"OpenBLAS 0.3.21 DYNAMIC_ARCH {kernel} MAX_THREADS=64"
+    assert blas_suits(blas, "fma avx2") == with_avx2, kernel
+    assert blas_suits(blas, "fma avx2 avx512f") == with_avx512, kernel
+assert not blas_suits(None, "fma avx2")
+END
+}
+
 # refuses_library SOURCE MESSAGE [LINKER FLAGS...]
 refuses_library() {
     local output status=0
@@ -42,6 +56,7 @@ refuses_library() {
 
 check reports_every_side reports_every_side
 check times_netlibs_lu times_netlibs_lu
+check doubts_a_blas_with_narrower_vectors doubts_a_blas_with_narrower_vectors
 check notices_a_library_that_does_nothing refuses_library 'void pdgemm_(void) {}' "elements are wrong"
 check notices_scalapack_by_another_name refuses_library 'int x;' "but ScaLAPACK's" \
     -Wl,--no-as-needed -lscalapack-openmpi

@@ -73,12 +73,29 @@ def judge(case: Case, grid: Json, ceiling: list[float], better: bool) -> None:
     grid["missed"] += ["aim"] * (better and grid["sides"]["ceiling"]["ratio"] < case.aim)
 
 
+def processor_fact(name: str) -> str:
+    found = re.search(rf"^{name}\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return found[1] if found else "unknown"
+
+
+def blas_suits(blas: str | None, processor_flags: str) -> bool:
+    """Whether it is known to use the widest vectors that the processor has, as Inlay does."""
+    kernels = "SkylakeX|Cooperlake|Sapphire"
+    if "avx512f" not in processor_flags.split():
+        kernels += "|Haswell|Zen"
+    return bool(re.search(kernels, blas or "", re.IGNORECASE))
+
+
 @cache
-def name_blas(blas: str | None) -> None:
+def vet_blas(blas: str | None) -> bool:
     """A poor BLAS would slow only the peers and the ceiling."""
     print(f"The peers' BLAS is {blas or 'not OpenBLAS'}.")
-    if not re.search("Haswell|Zen|SkylakeX|Cooperlake|Sapphire", blas or "", re.IGNORECASE):
+    suits = blas_suits(blas, processor_fact("flags"))
+    if not suits:
         print("WARNING: that may not be the best for this processor, which would flatter Inlay.")
+        if "OPENBLAS_CORETYPE" in os.environ:
+            print("OPENBLAS_CORETYPE is set; without it OpenBLAS chooses its own kernels.")
+    return suits
 
 
 def time_gemm(case: Case, options: argparse.Namespace) -> Json:
@@ -95,7 +112,7 @@ def time_gemm(case: Case, options: argparse.Namespace) -> Json:
     found: Json = json.loads(
         run(launcher(case.ranks, case.threads, case.tcp) + command, **variables)
     )
-    name_blas(found["blas"])
+    blas = {"blas": found["blas"], "blas_suits": vet_blas(found["blas"])}
     if found.get("blas_threads", case.threads) != case.threads:
         sys.exit(f"compare: OpenBLAS has {found['blas_threads']} threads, not {case.threads}")
     fastest = min(median(grid["sides"][0]) for grid in found["grids"])
@@ -104,7 +121,7 @@ def time_gemm(case: Case, options: argparse.Namespace) -> Json:
         times["ceiling"] = found["ceiling"]
         grid["sides"] = {name: figure(each, times["inlay"]) for name, each in times.items()}
         judge(case, grid, found["ceiling"], median(times["inlay"]) == fastest)
-    return {"name": case.name, "flops": case.flops, "blas": found["blas"], "grids": found["grids"]}
+    return {"name": case.name, "flops": case.flops, **blas, "grids": found["grids"]}
 
 
 def factorise(tester: Path, preload: str, logs: bool = False) -> list[float]:
@@ -231,8 +248,7 @@ def measure(options: argparse.Namespace, report: Json) -> None:
 
 def main() -> None:
     options = read_options()
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    report: Json = {"processor": processor[1] if processor else "unknown", "groups": {}}
+    report: Json = {"processor": processor_fact("model name"), "groups": {}}
     try:
         measure(options, report)
     finally:  # a late failure keeps the figures so far
