@@ -31,6 +31,17 @@ static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, b
                        : inlayi_min(j, columns - 1) * b->line_step;
 }
 
+// A shallow tile is done before its part of C could come from memory, so C is fetched ahead.
+enum { INLAYI_SHALLOW_DEPTH = 64, INLAYI_BYTES_AHEAD_IN_C = 384 };
+
+// Fetches a tile that starts `offset` bytes into C. It may lie past the end.
+static inline void inlayi_fetch_tile(const char *c, int64_t offset, int64_t pitch,
+                                     int64_t column_bytes, int64_t columns) {
+    for (int64_t j = 0; j < columns; j++, offset += pitch)
+        for (int64_t line = 0; line < column_bytes; line += 64)
+            __builtin_prefetch(inlayi_bytes_on(c, offset + line), 1);
+}
+
 // Updates C from a block of A and some slivers of B, from its line `first` up to `end`.
 static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel, const inlayi_slivers *a,
                                        const inlayi_slivers *b, int64_t first, int64_t end,
@@ -38,6 +49,8 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel, const in
     const int64_t size = a->body.size, mr = kernel->mr, nr = kernel->nr;
     const int64_t m = a->count, vector = inlayi_vector_length(kernel);
     const bool packed = !a->in_place && !b->in_place;
+    const bool waits_for_c = a->depth <= INLAYI_SHALLOW_DEPTH && m * b->count * size > INLAYI_MIB;
+    const int64_t height = waits_for_c ? inlayi_round_up(m, mr) * size : 0; // of all the tiles
     inlayi_tile tile;
     tile.depth = a->depth;
     tile.pitch = pitch;
@@ -60,6 +73,11 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel, const in
             tile.a_step = left->depth_step;
             tile.c = c + i * size + j * pitch;
             tile.column_bytes = rows * size;
+            if (waits_for_c) { // past the last row come the next columns
+                const int64_t down = i * size + INLAYI_BYTES_AHEAD_IN_C;
+                inlayi_fetch_tile(c + j * pitch, down < height ? down : down - height + nr * pitch,
+                                  pitch, mr * size, nr);
+            }
             if (packed && rows == mr && tile.columns == nr)
                 kernel->micro.packed(&tile, update);
             else if (rows >= vector)
