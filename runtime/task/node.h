@@ -39,12 +39,22 @@ typedef struct inlayi_sharing {
 // granted together. Fields marked "locked" are under the graph's lock, and the rest belong to the
 // calling thread.
 struct inlayi_datum {
+    // What every task looks at is kept together, so that it fills few lines of the cache.
     inlayi_array array;
-    uint64_t serial; // 0 while the record is spare
+    uint64_t serial;         // 0 while the record is spare
+    inlayi_list waiting;     // locked: uses not yet granted
+    int granted;             // locked
+    inlay_mode granted_mode; // locked
+    bool updating;           // locked: a commutative update is under way
+    bool retired;            // locked: to be freed after its last use
     bool shared;
+    bool on_gpu; // the program's array is the resident copy, and the home is owned here
+    inlayi_sharing sharing;
+
+    inlayi_list forecast;  // locked: the unfinished uses by tasks that a GPU could run
+    inlayi_list parked;    // locked: nodes that wait for a commutative update to end
     inlayi_block *scratch; // the home, if the runtime allocated it
-    bool on_gpu;           // the program's array is the resident copy, and the home is owned here
-    uint64_t lost_in;      // the epoch in which that resident copy was lost, or 0
+    uint64_t lost_in;      // the epoch in which the resident copy was lost, or 0
     bool returned;         // its memory is the program's again as soon as it is freed
     bool acquired;
     inlayi_node *hold; // the acquisition, on the owner
@@ -52,16 +62,7 @@ struct inlayi_datum {
     uint64_t stuck_at;
     inlayi_extent extent;         // of an array that the program registered
     struct inlayi_spread *spread; // if that array's datatype leaves gaps
-    inlayi_sharing sharing;
-    uint64_t last_touch; // see inlayi_add_touch
-
-    inlayi_list waiting;     // locked: uses not yet granted
-    inlayi_list forecast;    // locked: the unfinished uses by tasks that a GPU could run
-    int granted;             // locked
-    inlay_mode granted_mode; // locked
-    bool updating;           // locked: a commutative update is under way
-    inlayi_list parked;      // locked: nodes that wait for it to end
-    bool retired;            // locked: to be freed after its last use
+    uint64_t last_touch;          // see inlayi_add_touch
 
     inlayi_link link; // among the spare, the acquired or the drained
     inlayi_datum *next_record;
