@@ -21,6 +21,14 @@ static inline void inlayi_short_tile(const inlayi_cpu_kernel *kernel, const inla
         inlayi_copy_element(part->c + j * part->pitch, room[j], part->column_bytes);
 }
 
+static inline void inlayi_strided_tile(const inlayi_cpu_kernel *kernel, const inlayi_tile *tile,
+                                       int64_t rows, int64_t vector, const inlayi_update *update) {
+    if (rows >= vector)
+        kernel->micro.strided[(rows > vector) + (rows > 2 * vector)](tile, update);
+    else
+        inlayi_short_tile(kernel, tile, update);
+}
+
 static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, bool is_complex,
                                        inlayi_tile *tile) {
     tile->columns = columns;
@@ -34,12 +42,27 @@ static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, b
 // A shallow tile is done before its part of C could come from memory, so C is fetched ahead.
 enum { INLAYI_SHALLOW_DEPTH = 64, INLAYI_BYTES_AHEAD_IN_C = 384 };
 
-// Fetches a tile that starts `offset` bytes into C. It may lie past the end.
-static inline void inlayi_fetch_tile(const char *c, int64_t offset, int64_t pitch,
-                                     int64_t column_bytes, int64_t columns) {
+// Fetches a tile further on than the one that is `down` bytes into columns of `height` bytes. Past
+// the last row come the next columns, which may lie past the end of C.
+// Always inlined: gcc takes a function that only fetches for one with no effect.
+__attribute__((always_inline)) static inline void inlayi_fetch_ahead(const char *c, int64_t down,
+                                                                     int64_t height, int64_t pitch,
+                                                                     int64_t column_bytes,
+                                                                     int64_t columns) {
+    int64_t offset = down + INLAYI_BYTES_AHEAD_IN_C;
+    if (offset >= height)
+        offset += columns * pitch - height;
     for (int64_t j = 0; j < columns; j++, offset += pitch)
         for (int64_t line = 0; line < column_bytes; line += 64)
             __builtin_prefetch(inlayi_bytes_on(c, offset + line), 1);
+}
+
+// Where A is read in place, the last tile but one gives up a vector to leave the last one two.
+static inline int64_t inlayi_rows_of_tile(int64_t remaining, int64_t mr, int64_t vector,
+                                          bool in_place) {
+    if (remaining <= mr)
+        return remaining;
+    return in_place && remaining <= mr + vector ? mr - vector : mr;
 }
 
 // Updates C from a block of A and some slivers of B, from its line `first` up to `end`.
@@ -65,25 +88,17 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel, const in
         tile.ahead = j + 2 * nr <= b->count ? tile.b + nr * b->offset : tile.b;
         for (int64_t i = 0, rows; i < m; i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
             const inlayi_lines *left = i < a->whole ? &a->body : &a->edge;
-            rows = inlayi_min(mr, m - i);
-            if (a->in_place && m - i > mr &&
-                m - i <= mr + vector) // leave the last tile two vectors
-                rows -= vector;
+            rows = inlayi_rows_of_tile(m - i, mr, vector, a->in_place);
             tile.a = left->first + (i < a->whole ? i * a->offset : 0);
             tile.a_step = left->depth_step;
             tile.c = c + i * size + j * pitch;
             tile.column_bytes = rows * size;
-            if (waits_for_c) { // past the last row come the next columns
-                const int64_t down = i * size + INLAYI_BYTES_AHEAD_IN_C;
-                inlayi_fetch_tile(c + j * pitch, down < height ? down : down - height + nr * pitch,
-                                  pitch, mr * size, nr);
-            }
+            if (waits_for_c)
+                inlayi_fetch_ahead(c + j * pitch, i * size, height, pitch, mr * size, nr);
             if (packed && rows == mr && tile.columns == nr)
                 kernel->micro.packed(&tile, update);
-            else if (rows >= vector)
-                kernel->micro.strided[(rows > vector) + (rows > 2 * vector)](&tile, update);
             else
-                inlayi_short_tile(kernel, &tile, update);
+                inlayi_strided_tile(kernel, &tile, rows, vector, update);
         }
     }
 }
