@@ -160,6 +160,19 @@ static void a_thin_product_in_several_bands(void **state) {
     }
 }
 
+// Such a block has C fetched ahead of its tiles, and so past its end.
+static void a_shallow_product_into_a_large_block(void **state) {
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
+        const inlay_product product = {
+            .type = k->type, .m = 1001, .n = 301, .k = 3, .alpha = {-2, 3}, .beta = {2, -1}};
+        inlayi_blocking blocks = blocking_of(k, product.m, product.n, product.k);
+        assert_true(blocks.kc <= INLAYI_SHALLOW_DEPTH &&
+                    blocks.mc * blocks.nc * inlay_type_size(k->type) > INLAYI_MIB);
+        check_product(with_kernel, k, product);
+    }
+}
+
 static void several_blocks_in_every_direction(void **state) {
     (void)state;
     for (int i = 0; i < kernel_count; i++) {
@@ -327,6 +340,7 @@ int main(void) {
         cmocka_unit_test(every_number_of_rows),
         cmocka_unit_test(only_reused_operands_are_packed),
         cmocka_unit_test(a_thin_product_in_several_bands),
+        cmocka_unit_test(a_shallow_product_into_a_large_block),
         cmocka_unit_test(several_blocks_in_every_direction),
         cmocka_unit_test(one_past_each_real_block),
         cmocka_unit_test(padding_raises_no_trap),
