@@ -4,11 +4,14 @@
 
 #include <inlay/backend.h>
 
+#include "add.h"
 #include "blas_choice.h"
 #include "builtin.h"
+#include "cholesky.h"
 #include "scale.h"
 #include "special_values.h"
 #include "stream.h"
+#include "triangular.h"
 
 typedef struct inlayi_cpu {
     inlay_device device;
@@ -47,17 +50,28 @@ static inline void inlayi_cpu_micro_panel_widths(inlay_device *device, inlay_typ
     }
 }
 
-static inline inlay_status inlayi_cpu_packed_gemm(inlay_stream stream, const inlay_product *product,
-                                                  const bool packed[2]) {
-    const inlayi_cpu_kernel *kernel =
-        inlayi_cpu_kernel_find(((inlayi_cpu *)stream.device->state)->isa, product->type);
+static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_of(inlay_stream stream, inlay_type type) {
+    return inlayi_cpu_kernel_find(((inlayi_cpu *)stream.device->state)->isa, type);
+}
+
+// `mask` may be NULL.
+static inline inlay_status inlayi_cpu_builtin_gemm(inlay_stream stream, const inlay_product *product,
+                                                   const inlayi_mask *mask, const bool packed[2]) {
+    const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_of(stream, product->type);
     char *workspace = NULL;
     const inlayi_blocking blocks = inlayi_blocking_for(kernel, product, packed);
     INLAY_TRY(inlayi_cpu_workspace(stream, blocks.bytes, &workspace));
     inlayi_traps traps = inlayi_suspend_traps(); // as for a BLAS, so both behave alike
-    inlayi_builtin_gemm(kernel, product, &blocks, workspace);
+    inlayi_builtin_gemm(kernel, product, &blocks, mask, workspace);
     inlayi_resume_traps(&traps);
+    if (mask)
+        inlayi_set_diagonal(product->type, mask, product->c, product->m, product->n, product->ldc);
     return inlay_ok();
+}
+
+static inline inlay_status inlayi_cpu_packed_gemm(inlay_stream stream, const inlay_product *product,
+                                                  const bool packed[2]) {
+    return inlayi_cpu_builtin_gemm(stream, product, NULL, packed);
 }
 
 static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_product *product) {
@@ -75,6 +89,42 @@ static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_prod
     inlayi_blas_gemm(&cpu->choice.blas, product);
     inlayi_clear_negative_zeros(&cpu->choice.blas, product);
     return inlay_ok();
+}
+
+static inline inlay_status inlayi_cpu_gemmt_leaf(inlay_stream stream, const inlay_product *product,
+                                                 const inlayi_mask *mask) {
+    static const bool plain[] = {false, false};
+    return inlayi_cpu_builtin_gemm(stream, product, mask, plain);
+}
+
+// The largest block on the diagonal for the built-in kernels. The portable ones are far slower than
+// a library, which should then get nearly all of the work.
+static inline int64_t inlayi_cpu_leaf_order(inlay_stream stream, inlay_type type) {
+    const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_of(stream, type);
+    return kernel->isa == INLAYI_ISA_PORTABLE ? 48 : 288;
+}
+
+static inline inlay_status inlayi_cpu_gemmt(inlay_stream stream, const inlay_product *product,
+                                            const inlayi_mask *mask, const bool packed[2]) {
+    inlayi_gemmt_halves halves = {stream, inlayi_cpu_gemmt_leaf, inlayi_cpu_leaf_order(stream, product->type), false};
+    if (packed[0] || packed[1] || product->n <= halves.leaf_columns ||
+        inlayi_why_builtin((inlayi_cpu *)stream.device->state, product->type))
+        return inlayi_cpu_builtin_gemm(stream, product, mask, packed);
+    return inlayi_gemmt_by_halves(&halves, product, mask);
+}
+
+static inline inlay_status inlayi_cpu_triangular_leaf(inlay_stream stream, const inlayi_triangular *t) {
+    const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_of(stream, t->type);
+    char *workspace = NULL;
+    INLAY_TRY(inlayi_cpu_workspace(stream, inlayi_triangular_workspace(kernel, t), &workspace));
+    inlayi_traps traps = inlayi_suspend_traps();
+    inlayi_builtin_triangular(kernel, t, workspace);
+    inlayi_resume_traps(&traps);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_cpu_triangular(inlay_stream stream, const inlayi_triangular *t) {
+    return inlayi_triangular_by_halves(stream, t, inlayi_cpu_triangular_leaf, inlayi_cpu_leaf_order(stream, t->type));
 }
 
 static inline void inlayi_cpu_fill_ops(inlay_device_ops *ops) {
@@ -101,6 +151,7 @@ static inline void inlayi_cpu_fill_ops(inlay_device_ops *ops) {
 
 static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *options,
                                            inlay_discovery *found) {
+    static const inlayi_tile_ops tile_ops = {inlayi_cpu_add, inlayi_cpu_gemmt, inlayi_cpu_triangular, inlayi_cpu_potrf};
     (void)user;
     inlayi_cpu *cpu = INLAYI_NEW(inlayi_cpu, 1);
     if (!cpu)
@@ -119,6 +170,7 @@ static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *opti
     cpu->device.internal.check_product = inlayi_any_product_check;
     cpu->device.internal.micro_panel_widths = inlayi_cpu_micro_panel_widths;
     cpu->device.internal.packed_gemm = inlayi_cpu_packed_gemm;
+    cpu->device.internal.tile_ops = &tile_ops;
     // The host BLAS libraries block K as Inlay's own kernel does, for they fit the same caches.
     cpu->device.internal.gemm_depth = inlayi_cpu_kernel_find(cpu->isa, INLAY_DOUBLE)->kc;
 

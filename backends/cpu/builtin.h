@@ -28,6 +28,11 @@ typedef struct inlayi_poll_counter {
     int64_t period, done;
 } inlayi_poll_counter;
 
+static inline inlayi_poll_counter inlayi_poll_counter_for(const inlayi_cpu_kernel *kernel, inlay_poller poller) {
+    const inlayi_poll_counter counter = {poller, inlayi_isa_gflops(kernel->isa) * INT64_C(1000000), 0};
+    return counter;
+}
+
 // About what a core computes while it fetches a byte from memory.
 enum { INLAYI_FLOPS_PER_BYTE = 8 };
 
@@ -44,9 +49,9 @@ static inline void inlayi_count_work(inlayi_poll_counter *counter, int64_t flops
 static inline void inlayi_polling_kernel(const inlayi_cpu_kernel *kernel,
                                          inlayi_poll_counter *counter, const inlayi_micro_panels *a,
                                          const inlayi_micro_panels *b, const inlayi_update *update,
-                                         char *c, int64_t pitch) {
+                                         char *c, int64_t pitch, const inlayi_mask *mask) {
     if (!counter->poller.poll) {
-        inlayi_macro_kernel(kernel, a, b, 0, b->count, update, c, pitch);
+        inlayi_macro_kernel(kernel, a, b, 0, b->count, update, c, pitch, mask);
         return;
     }
     int64_t size = inlay_type_size(kernel->type);
@@ -57,7 +62,7 @@ static inline void inlayi_polling_kernel(const inlayi_cpu_kernel *kernel,
         inlayi_round_up(counter->period / 4 / inlayi_max(column_flops, 1) + 1, kernel->nr);
     for (int64_t j = 0; j < b->count; j += slice) {
         int64_t columns = inlayi_min(slice, b->count - j);
-        inlayi_macro_kernel(kernel, a, b, j, j + columns, update, c, pitch);
+        inlayi_macro_kernel(kernel, a, b, j, j + columns, update, c, pitch, mask);
         inlayi_count_work(counter, columns * column_flops);
     }
 }
@@ -71,10 +76,21 @@ static inline void inlayi_polling_block(inlayi_poll_counter *counter,
     inlayi_take_block(operand, line, count, start, depth, block);
 }
 
-// m, n, k and alpha are not zero. `workspace` holds `blocks->bytes`.
+// Whether a block of C has any element in the mask, which may be NULL. Sets the block's own mask.
+static inline bool inlayi_block_is_wanted(const inlayi_mask *mask, int64_t row, int64_t rows,
+                                          int64_t column, int64_t columns, inlayi_mask *of_block) {
+    if (!mask)
+        return true;
+    inlayi_row_range some, all;
+    *of_block = inlayi_mask_from(*mask, row, column);
+    inlayi_rows_of_columns(of_block, rows, 0, columns, &some, &all);
+    return some.start < some.end;
+}
+
+// m, n, k and alpha are not zero. `workspace` holds `blocks->bytes`. `mask` may be NULL.
 static inline void inlayi_builtin_gemm(const inlayi_cpu_kernel *kernel,
                                        const inlay_product *product, const inlayi_blocking *blocks,
-                                       void *workspace) {
+const inlayi_mask *mask, void *workspace) {
     const inlay_scalar one = {1, 0};
     const int64_t size = inlay_type_size(product->type), pitch = product->ldc * size;
     const inlayi_cpu_operand a = {
@@ -91,9 +107,9 @@ static inline void inlayi_builtin_gemm(const inlayi_cpu_kernel *kernel,
         1,
         product->k,
         (char *)workspace + blocks->a_bytes};
-    inlayi_poll_counter counter = {product->poller,
-                                   inlayi_isa_gflops(kernel->isa) * INT64_C(1000000), 0};
+    inlayi_poll_counter counter = inlayi_poll_counter_for(kernel, product->poller);
     inlayi_micro_panels left, right;
+    inlayi_mask of_block;
     for (int64_t j = 0; j < product->n; j += blocks->nc) {
         const int64_t columns = inlayi_min(blocks->nc, product->n - j);
         for (int64_t top = 0; top < product->m; top += blocks->band) {
@@ -103,10 +119,13 @@ static inline void inlayi_builtin_gemm(const inlayi_cpu_kernel *kernel,
                 inlayi_update update = inlayi_update_for(product, p == 0 ? product->beta : one);
                 inlayi_polling_block(&counter, &b, j, columns, p, depth, &right);
                 for (int64_t i = top; i < bottom; i += blocks->mc) {
-                    inlayi_polling_block(&counter, &a, i, inlayi_min(blocks->mc, bottom - i), p,
+                    const int64_t rows = inlayi_min(blocks->mc, bottom - i);
+                    if (!inlayi_block_is_wanted(mask, i, rows, j, columns, &of_block))
+                        continue;
+                    inlayi_polling_block(&counter, &a, i, rows, p,
                                          depth, &left);
                     inlayi_polling_kernel(kernel, &counter, &left, &right, &update,
-                                          (char *)product->c + i * size + j * pitch, pitch);
+                                          (char *)product->c + i * size + j * pitch, pitch, mask ? &of_block : NULL);
                 }
             }
         }

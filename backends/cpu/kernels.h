@@ -2,8 +2,31 @@
 #ifndef INLAYI_CPU_KERNELS_H
 #define INLAYI_CPU_KERNELS_H
 
-#include "micro.h"
+#include "micro_triangle.h"
 #include "processor.h"
+
+// The kernels of one instruction set and precision, and a list of them for inlayi_micro_kernels.
+// clang-format off
+#define INLAYI_KERNELS_2(target, name, precision, multiply_add, lanes, width)                      \
+    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 2, width)                    \
+    target INLAYI_TRIANGLE_KERNEL(name##_triangle, precision, multiply_add, lanes, 2)              \
+    target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
+    target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)
+#define INLAYI_KERNELS_3(target, name, precision, multiply_add, lanes, width)                      \
+    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 3, width)                    \
+    target INLAYI_TRIANGLE_KERNEL(name##_triangle, precision, multiply_add, lanes, 3)              \
+    target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
+    target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)               \
+    target INLAYI_STRIDED_KERNEL(name##_3, precision, multiply_add, lanes, 3, width)
+#define INLAYI_LIST_2(name) {2, name, {name##_1, name##_2, NULL}, name##_triangle}
+#define INLAYI_LIST_3(name) {3, name, {name##_1, name##_2, name##_3}, name##_triangle}
+// clang-format on
+
+typedef struct inlayi_micro_kernels {
+    int64_t height;
+    inlayi_micro_kernel *packed, *strided[3]; // by their height, from 1
+    inlayi_triangle_kernel *triangle;
+} inlayi_micro_kernels;
 
 // Sizes are in elements. A micro-panel of B, kc x nr, meets each micro-panel of A, mr x kc, of a
 // block, mc x kc, that stays in the L2 cache; a panel of B is kc x nc.

@@ -2,6 +2,7 @@
 #ifndef INLAYI_CPU_MACRO_H
 #define INLAYI_CPU_MACRO_H
 
+#include "../common/mask.h"
 #include "kernels.h"
 #include "operand.h"
 
@@ -28,6 +29,46 @@ static inline void inlayi_strided_tile(const inlayi_cpu_kernel *kernel, const in
         kernel->micro.strided[(rows > vector) + (rows > 2 * vector)](tile, update);
     else
         inlayi_short_tile(kernel, tile, update);
+}
+
+// The rows of a few columns that lie in a mask: in some, in all, and in each.
+typedef struct inlayi_masked_columns {
+    inlayi_row_range some, all, of[INLAYI_WIDEST_TILE];
+} inlayi_masked_columns;
+
+static inline void inlayi_find_masked_rows(const inlayi_mask *mask, int64_t rows, int64_t first,
+                                           int64_t columns, inlayi_masked_columns *masked) {
+    inlayi_rows_of_columns(mask, rows, first, first + columns, &masked->some, &masked->all);
+    const bool crossed = masked->some.start < masked->some.end && masked->all.end - masked->all.start < rows;
+    for (int64_t j = 0; crossed && j < columns; j++)
+        masked->of[j] = inlayi_masked_rows(mask, rows, first + j);
+}
+
+// `top` is the tile's first row, and `kept` has the masked rows of each column. They alone are read
+// and written, by way of a temporary.
+static inline void inlayi_masked_tile(const inlayi_cpu_kernel *kernel, const inlayi_tile *part,
+                                      int64_t top, int64_t rows, bool whole,
+                                      const inlayi_row_range *kept, const inlayi_update *update) {
+    char room[INLAYI_WIDEST_TILE][3 * INLAYI_WIDEST_VECTOR] __attribute__((aligned(64)));
+    const int64_t size = inlay_type_size(kernel->type);
+    int64_t starts[INLAYI_WIDEST_TILE], bytes[INLAYI_WIDEST_TILE];
+    inlayi_tile tile = *part;
+    tile.c = (char *)room;
+    tile.pitch = sizeof room[0];
+    for (int64_t j = 0; j < part->columns; j++) {
+        starts[j] = inlayi_max(kept[j].start - top, 0) * size;
+        bytes[j] = inlayi_min(kept[j].end - top, rows) * size - starts[j];
+        memset(room[j], 0, sizeof room[j]);
+        if (update->reads_c && bytes[j] > 0)
+            memcpy(room[j] + starts[j], part->c + j * part->pitch + starts[j], (size_t)bytes[j]);
+    }
+    if (whole)
+        kernel->micro.packed(&tile, update);
+    else
+        inlayi_strided_tile(kernel, &tile, rows, inlayi_vector_length(kernel), update);
+    for (int64_t j = 0; j < part->columns; j++)
+        if (bytes[j] > 0)
+            memcpy(part->c + j * part->pitch + starts[j], room[j] + starts[j], (size_t)bytes[j]);
 }
 
 static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, bool is_complex,
@@ -67,15 +108,19 @@ static inline int64_t inlayi_rows_of_tile(int64_t remaining, int64_t mr, int64_t
 }
 
 // Updates C from a block of A and some micro-panels of B, from its line `first` up to `end`.
+// `mask` is the block's, or NULL.
 static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
                                        const inlayi_micro_panels *a, const inlayi_micro_panels *b,
                                        int64_t first, int64_t end, const inlayi_update *update,
-                                       char *c, int64_t pitch) {
+                                       char *c, int64_t pitch, const inlayi_mask *mask) {
     const int64_t size = a->body.size, mr = kernel->mr, nr = kernel->nr;
     const int64_t m = a->count, vector = inlayi_vector_length(kernel);
     const bool packed = !a->in_place && !b->in_place;
     const bool waits_for_c = a->depth <= INLAYI_SHALLOW_DEPTH && m * b->count * size > INLAYI_MIB;
     const int64_t height = waits_for_c ? inlayi_round_up(m, mr) * size : 0; // of all the tiles
+    inlayi_masked_columns masked;
+    masked.some.start = masked.all.start = 0;
+    masked.some.end = masked.all.end = m;
     inlayi_tile tile;
     tile.depth = a->depth;
     tile.pitch = pitch;
@@ -88,16 +133,23 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
         if (j == first || end - j < nr)
             inlayi_find_columns(right, inlayi_min(nr, end - j), update->is_complex, &tile);
         tile.ahead = j + 2 * nr <= b->count ? tile.b + nr * b->offset : tile.b;
-        for (int64_t i = 0, rows; i < m; i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
+        if (mask)
+            inlayi_find_masked_rows(mask, m, j, tile.columns, &masked);
+        for (int64_t i = 0, rows; i < masked.some.end; i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
             const inlayi_lines *left = i < a->whole ? &a->body : &a->edge;
             rows = inlayi_rows_of_tile(m - i, mr, vector, a->in_place);
+            if (i + rows <= masked.some.start)
+                continue;
             tile.a = left->first + (i < a->whole ? i * a->offset : 0);
             tile.a_step = left->depth_step;
             tile.c = c + i * size + j * pitch;
             tile.column_bytes = rows * size;
             if (waits_for_c)
                 inlayi_fetch_ahead(c + j * pitch, i * size, height, pitch, mr * size, nr);
-            if (packed && rows == mr && tile.columns == nr)
+            const bool whole = packed && rows == mr && tile.columns == nr;
+            if (i < masked.all.start || i + rows > masked.all.end)
+                inlayi_masked_tile(kernel, &tile, i, rows, whole, masked.of, update);
+            else if (whole)
                 kernel->micro.packed(&tile, update);
             else
                 inlayi_strided_tile(kernel, &tile, rows, vector, update);

@@ -227,24 +227,4 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
         INLAYI_MICRO_END(multiply_add, lanes, tile->columns)                                       \
     }
 
-// The kernels of one instruction set and precision, and a list of them for inlayi_micro_kernels.
-// clang-format off
-#define INLAYI_KERNELS_2(target, name, precision, multiply_add, lanes, width)                      \
-    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 2, width)                    \
-    target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
-    target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)
-#define INLAYI_KERNELS_3(target, name, precision, multiply_add, lanes, width)                      \
-    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 3, width)                    \
-    target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
-    target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)               \
-    target INLAYI_STRIDED_KERNEL(name##_3, precision, multiply_add, lanes, 3, width)
-#define INLAYI_LIST_2(name) {2, name, {name##_1, name##_2, NULL}}
-#define INLAYI_LIST_3(name) {3, name, {name##_1, name##_2, name##_3}}
-// clang-format on
-
-typedef struct inlayi_micro_kernels {
-    int64_t height;
-    inlayi_micro_kernel *packed, *strided[3]; // by their height, from 1
-} inlayi_micro_kernels;
-
 #endif

@@ -206,6 +206,7 @@ struct inlay_device {
         // operands that may be packed panels. See runtime/type/micro_panels.h.
         void (*micro_panel_widths)(inlay_device *, inlay_type, int64_t widths[2]);
         inlay_status (*packed_gemm)(inlay_stream, const inlay_product *, const bool packed[2]);
+        const struct inlayi_tile_ops *tile_ops; // NULL if it has only GEMM
         inlay_custom_gemm gemms[INLAY_COMPLEX_DOUBLE - INLAY_FLOAT + 1];
         const struct inlayi_mpi_names *mpi_names; // for asking MPI about its memory, or NULL
         bool mpi_reaches;                         // what MPI said when the context opened

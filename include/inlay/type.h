@@ -36,6 +36,12 @@ typedef enum inlay_transpose {
     INLAY_CONJUGATE_TRANSPOSE
 } inlay_transpose;
 
+// The side from which a symmetric or triangular matrix multiplies.
+typedef enum inlay_side { INLAY_LEFT = 0, INLAY_RIGHT } inlay_side;
+
+// The triangle in which such a matrix is stored. The other is never read or written.
+typedef enum inlay_triangle { INLAY_LOWER = 0, INLAY_UPPER } inlay_triangle;
+
 // An alpha or beta of any type. For real types `imaginary` must be zero.
 typedef struct inlay_scalar {
     double real, imaginary;

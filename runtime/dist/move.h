@@ -44,34 +44,6 @@ static inline int64_t inlayi_run_start(const inlayi_run *run, inlayi_indexing in
     return indexing == INLAYI_IN_ARRAY ? run->local : run->panel;
 }
 
-// y = alpha x + beta y, with the special values of a product's last step.
-#define INLAYI_COMBINE_FUNCTION(name, precision)                                                   \
-    static inline void name(void *to, const void *from, int64_t reals, const inlayi_move *move) {  \
-        typedef precision scalar;                                                                  \
-        const scalar *terms[] = {(const scalar *)from, (const scalar *)to};                        \
-        const inlay_scalar factors[] = {move->alpha, move->beta};                                  \
-        enum { CHUNK = 64 };                                                                       \
-        for (int64_t done = 0; done < reals; done += CHUNK) {                                      \
-            const int64_t count = inlayi_min(CHUNK, reals - done);                                 \
-            scalar sum[CHUNK] = {0};                                                               \
-            for (int t = 0; t < 2; t++) {                                                          \
-                const scalar *x = terms[t] + done, re = (scalar)factors[t].real,                   \
-                             im = (scalar)factors[t].imaginary;                                    \
-                for (int64_t i = 0; !inlayi_scalar_is_zero(factors[t]) && i < count; i++)          \
-                    sum[i] += re * x[i];                                                           \
-                for (int64_t i = 0; !inlayi_is_zero(factors[t].imaginary) && i + 1 < count;        \
-                     i += 2) {                                                                     \
-                    sum[i] -= im * x[i + 1];                                                       \
-                    sum[i + 1] += im * x[i];                                                       \
-                }                                                                                  \
-            }                                                                                      \
-            memcpy((scalar *)to + done, sum, (size_t)count * sizeof *sum);                         \
-        }                                                                                          \
-    }
-
-INLAYI_COMBINE_FUNCTION(inlayi_combine_floats, float)
-INLAYI_COMBINE_FUNCTION(inlayi_combine_doubles, double)
-
 static inline bool inlayi_move_only_copies(const inlayi_move *move) {
     return !move->scales && inlayi_scalar_is_zero(move->beta);
 }
@@ -102,8 +74,7 @@ static inline void inlayi_move_columns(const inlayi_move *move, char *to, const 
             inlayi_copy_block(target, to_pitch, source, from_pitch, run->length * size, columns);
         else if (move->scales)
             for (int64_t j = 0; j < columns; j++)
-                (inlayi_type_is_fp64(move->type) ? inlayi_combine_doubles : inlayi_combine_floats)(
-                    target + j * to_pitch, source + j * from_pitch, run->length * reals, move);
+                inlayi_combine(move->type, target + j * to_pitch, source + j * from_pitch, run->length, move->alpha, move->beta);
         else
             for (int64_t j = 0; j < columns; j++)
                 (inlayi_type_is_fp64(move->type) ? inlayi_add_doubles : inlayi_add_floats)(

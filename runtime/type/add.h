@@ -1,4 +1,4 @@
-// y = x + beta y, on runs of floats or doubles. A complex number is two of those.
+// y = x + beta y and y = alpha x + beta y, on runs of floats or doubles. A complex number is two of those.
 #ifndef INLAYI_TYPE_ADD_H
 #define INLAYI_TYPE_ADD_H
 
@@ -26,5 +26,70 @@
 
 INLAYI_ADD_FUNCTION(inlayi_add_floats, float)
 INLAYI_ADD_FUNCTION(inlayi_add_doubles, double)
+
+// sum += factor * x, for a vector of reals or of complex numbers. A factor of zero does not read x.
+// An imaginary part of zero is skipped: it would turn an infinity into a NaN.
+#define INLAYI_ADD_MULTIPLE(sum, factor, x)                                                        \
+    if (reads[factor]) {                                                                           \
+        vector term, swapped;                                                                      \
+        memcpy(&term, x, sizeof term);                                                             \
+        (sum) += re[factor] * term;                                                                \
+        if (turns[factor]) {                                                                       \
+            for (int lane = 0; lane < width; lane++)                                               \
+                swapped[lane] = term[lane ^ 1];                                                    \
+            (sum) += im[factor] * swapped;                                                         \
+        }                                                                                          \
+    }
+
+// On whole vectors of 16 bytes.
+#define INLAYI_COMBINE_FUNCTION(name, precision)                                                   \
+    static inline void name(char *to, const char *from, int64_t bytes,                             \
+                            const inlay_scalar factors[2]) {                                       \
+        typedef precision scalar;                                                                  \
+        typedef scalar vector __attribute__((vector_size(16)));                                    \
+        enum { width = sizeof(vector) / sizeof(scalar) };                                          \
+        vector re[2] = {{0}, {0}}, im[2] = {{0}, {0}};                                             \
+        bool reads[2], turns[2];                                                                   \
+        for (int f = 0; f < 2; f++) {                                                              \
+            reads[f] = !inlayi_scalar_is_zero(factors[f]);                                         \
+            turns[f] = !inlayi_is_zero(factors[f].imaginary);                                      \
+            for (int lane = 0; lane < width; lane++) {                                             \
+                re[f][lane] = (scalar)factors[f].real;                                             \
+                im[f][lane] = (scalar)(lane % 2 ? factors[f].imaginary : -factors[f].imaginary);   \
+            }                                                                                      \
+        }                                                                                          \
+        for (int64_t i = 0; i < bytes; i += 16) {                                                  \
+            vector sum = {0};                                                                      \
+            INLAYI_ADD_MULTIPLE(sum, 0, from + i)                                                  \
+            INLAYI_ADD_MULTIPLE(sum, 1, to + i)                                                    \
+            memcpy(to + i, &sum, sizeof sum);                                                      \
+        }                                                                                          \
+    }
+
+INLAYI_COMBINE_FUNCTION(inlayi_combine_floats, float)
+INLAYI_COMBINE_FUNCTION(inlayi_combine_doubles, double)
+
+// y = alpha x + beta y on `count` elements, with the special values of a product's last step.
+static inline void inlayi_combine(inlay_type type, char *y, const char *x, int64_t count,
+                                  inlay_scalar alpha, inlay_scalar beta) {
+    void (*const combine)(char *, const char *, int64_t, const inlay_scalar *) =
+        inlayi_type_is_fp64(type) ? inlayi_combine_doubles : inlayi_combine_floats;
+    const inlay_scalar factors[] = {alpha, beta};
+    const int64_t bytes = count * inlay_type_size(type), whole = bytes / 16 * 16;
+    combine(y, x, whole, factors);
+    if (whole == bytes)
+        return;
+    // The last vector is filled up with repeats: zeros could meet an infinity and raise a trap.
+    char last[2][16] = {{0}, {0}};
+    for (int64_t i = 0; i < 16; i += 4) {
+        const int64_t at = whole + inlayi_remainder(i, bytes - whole);
+        if (!inlayi_scalar_is_zero(alpha))
+            memcpy(last[0] + i, x + at, 4);
+        if (!inlayi_scalar_is_zero(beta))
+            memcpy(last[1] + i, y + at, 4);
+    }
+    combine(last[1], last[0], 16, factors);
+    memcpy(y + whole, last[1], (size_t)(bytes - whole));
+}
 
 #endif

@@ -1,6 +1,9 @@
 load("//tests:defs.bzl", "c_test", "run_tests", "script_test", "setting")
 
-exports_files(["fixture.h"])
+exports_files([
+    "fixture.h",
+    "tile_cases.h",
+])
 
 c_test(
     name = "conformance_test",

@@ -13,6 +13,7 @@
 #include "tests/conformance/memory_cases.h"
 #include "tests/conformance/module_cases.h"
 #include "tests/conformance/stream_cases.h"
+#include "tests/conformance/tile_cases.h"
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
@@ -36,6 +37,17 @@ static int check_modules(void) {
         return cmocka_run_group_tests(without_a_compiler, NULL, NULL);
     }
     return cmocka_run_group_tests(cases, NULL, NULL);
+}
+
+static int check_tile_operations(void) {
+    const struct CMUnitTest cases[] = {
+        CASE(adds_tiles_and_triangles),
+        CASE(mirrors_a_triangle_in_place),
+        CASE(multiplies_into_a_triangle),
+        CASE(solves_and_multiplies_with_a_triangle),
+        CASE(only_the_host_factors_a_tile),
+    };
+    return device->internal.tile_ops ? cmocka_run_group_tests(cases, NULL, NULL) : 0;
 }
 
 static int check_device(void) {
@@ -75,7 +87,7 @@ static int check_device(void) {
     print_message("%s device %d: %s\n", device->info.backend, device->info.index,
                   device->info.name);
     int failures = cmocka_run_group_tests(cases, NULL, NULL);
-    return failures + check_modules();
+    return failures + check_tile_operations() + check_modules();
 }
 
 // Adds to `failures`, or says why the backend has no device to check.

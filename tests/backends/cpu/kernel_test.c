@@ -41,7 +41,7 @@ static void multiply(const void *kernel, const inlay_product *product, const boo
     fenv_t environment;
     fegetenv(&environment);
     enable_traps(TRAPS);
-    inlayi_builtin_gemm(kernel, product, &blocks, workspace);
+    inlayi_builtin_gemm(kernel, product, &blocks, NULL, workspace);
     fesetenv(&environment);
     free(workspace);
 }

@@ -1,0 +1,98 @@
+// Masks: the elements of a tile that lie in one triangle of its matrix. In a tile of a block-cyclic
+// matrix they form a staircase.
+#ifndef INLAYI_COMMON_MASK_H
+#define INLAYI_COMMON_MASK_H
+
+#include "../../runtime/type/type.h"
+
+// Where a tile's rows, or its columns, lie in the matrix. Index i is at
+// first + i + max(0, phase + i) / block * gap. With no gap, `block` and `phase` are ignored.
+typedef struct inlayi_index_map {
+    int64_t first;
+    int64_t block, phase; // the first block has `block - phase` indices; `phase` may be negative
+    int64_t gap;          // indices that other ranks have between two blocks
+} inlayi_index_map;
+
+typedef enum inlayi_diagonal_rule {
+    INLAYI_WITH_DIAGONAL = 0,
+    INLAYI_WITHOUT_DIAGONAL,
+    INLAYI_REAL_DIAGONAL, // its imaginary parts become zero
+    INLAYI_ONES_DIAGONAL  // it is set to 1 and never read; only for a sum
+} inlayi_diagonal_rule;
+
+typedef struct inlayi_mask {
+    inlay_triangle triangle;
+    inlayi_diagonal_rule diagonal;
+    inlayi_index_map rows, columns;
+} inlayi_mask;
+
+typedef struct inlayi_row_range {
+    int64_t start, end;
+} inlayi_row_range;
+
+static inline int64_t inlayi_mapped_index(const inlayi_index_map *p, int64_t index) {
+    const int64_t blocks = p->gap ? inlayi_quotient(inlayi_max(0, p->phase + index), p->block) : 0;
+    return p->first + index + blocks * p->gap;
+}
+
+// How many of the first `count` indices lie before a global index.
+static inline int64_t inlayi_indices_before(const inlayi_index_map *p, int64_t count,
+                                            int64_t global) {
+    int64_t before = global - p->first;
+    if (p->gap && before > 0 && before + p->phase > 0) {
+        const int64_t period = p->block + p->gap, from_block = before + p->phase;
+        const int64_t periods = inlayi_quotient(from_block, period);
+        before = periods * p->block + inlayi_min(from_block - periods * period, p->block) - p->phase;
+    }
+    return inlayi_max(0, inlayi_min(before, count));
+}
+
+static inline inlayi_index_map inlayi_index_map_from(inlayi_index_map p, int64_t index) {
+    p.first = inlayi_mapped_index(&p, index);
+    p.phase += index;
+    if (p.gap && p.phase > 0)
+        p.phase = inlayi_remainder(p.phase, p.block);
+    return p;
+}
+
+// The mask of the part of the tile that starts at (row, column).
+static inline inlayi_mask inlayi_mask_from(inlayi_mask mask, int64_t row, int64_t column) {
+    mask.rows = inlayi_index_map_from(mask.rows, row);
+    mask.columns = inlayi_index_map_from(mask.columns, column);
+    return mask;
+}
+
+// The rows, of `rows`, that a column has in the triangle, with or without the diagonal.
+static inline inlayi_row_range inlayi_triangle_rows(const inlayi_mask *mask, int64_t rows,
+                                                   int64_t column, bool with_diagonal) {
+    const bool lower = mask->triangle == INLAY_LOWER;
+    const int64_t edge = inlayi_indices_before(
+        &mask->rows, rows, inlayi_mapped_index(&mask->columns, column) + (lower != with_diagonal));
+    const inlayi_row_range range = {lower ? edge : 0, lower ? rows : edge};
+    return range;
+}
+
+// The rows that are computed in a column.
+static inline inlayi_row_range inlayi_masked_rows(const inlayi_mask *mask, int64_t rows,
+                                                  int64_t column) {
+    return inlayi_triangle_rows(mask, rows, column, mask->diagonal == INLAYI_WITH_DIAGONAL || mask->diagonal == INLAYI_REAL_DIAGONAL);
+}
+
+// The row at which a column meets the diagonal, or -1.
+static inline int64_t inlayi_diagonal_row(const inlayi_mask *mask, int64_t rows, int64_t column) {
+    const int64_t global = inlayi_mapped_index(&mask->columns, column);
+    const int64_t row = inlayi_indices_before(&mask->rows, rows, global);
+    return row < rows && inlayi_mapped_index(&mask->rows, row) == global ? row : -1;
+}
+
+// The rows in which some, and those in which all, of a range of columns lie in the triangle. The
+// diagonal counts only for the first.
+static inline void inlayi_rows_of_columns(const inlayi_mask *mask, int64_t rows, int64_t first,
+                                          int64_t end, inlayi_row_range *some,
+                                          inlayi_row_range *all) {
+    const bool lower = mask->triangle == INLAY_LOWER;
+    *some = inlayi_triangle_rows(mask, rows, lower ? first : end - 1, true);
+    *all = inlayi_triangle_rows(mask, rows, lower ? end - 1 : first, false);
+}
+
+#endif
