@@ -9,7 +9,7 @@
 #include "../../runtime/type/type.h"
 #include "dialect.h"
 
-enum { INLAYI_GPU_GEMM_SIDE = 16, INLAYI_GPU_GEMM_PARTS = 3 };
+enum { INLAYI_GPU_GEMM_SIDE = 16, INLAYI_GPU_GEMM_PARTS = 4 };
 
 typedef struct inlayi_gpu_gemm {
     const char *name;
@@ -22,7 +22,7 @@ typedef struct inlayi_gpu_gemm {
 #define INLAYI_GPU_GEMM(letter, real, rows, columns, arithmetic) \
     {"inlay_" #letter "gemm", rows, columns, \
      {"#define GEMM inlay_" #letter "gemm\ntypedef " #real " real;\n" \
-      "enum { ROWS = " #rows ", COLUMNS = " #columns " };\n", arithmetic, body}}
+      "enum { ROWS = " #rows ", COLUMNS = " #columns " };\n", arithmetic, no_mask, body}}
 
 // `type` is one that GEMM takes. `small` is for GPUs with as few as 64 registers an item.
 static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type, bool small) {
@@ -52,6 +52,13 @@ static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type, bool sm
                 return plus_product(sum, x, y);
             return number_of(sum.re + x.re * y.re, sum.im + x.re * y.im);
         });
+
+    // tile_kernels.h defines these otherwise, to update only some elements of C.
+    static const char no_mask[] =
+        INLAYI_DEFINE(MASK_PARAMETER, )
+        INLAYI_DEFINE_CALL(IS_OUTSIDE, (top, bottom, left, right), false)
+        INLAYI_DEFINE_CALL(IS_KEPT, (i, j), true)
+        INLAYI_DEFINE_CALL(FINISHED, (x, i, j), x);
 
     __extension__ static const char body[] = INLAYI_CODE(
         enum { SIDE = 16, ITEMS = SIDE * SIDE, DEPTH = 8, CONJUGATE = 2 };
@@ -99,7 +106,7 @@ static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type, bool sm
         GEMM(int64_t first_tile, int transpose_a, int transpose_b, int64_t m, int64_t n, int64_t k,
              real alpha_re, real alpha_im, const INLAYI_GLOBAL number *a, int64_t lda,
              const INLAYI_GLOBAL number *b, int64_t ldb, real beta_re, real beta_im,
-             INLAYI_GLOBAL number *c, int64_t ldc) {
+             INLAYI_GLOBAL number *c, int64_t ldc MASK_PARAMETER) {
             // Two of each, so that a step needs only one barrier.
             INLAYI_LOCAL number a_slices[2][DEPTH * A_PITCH] __attribute__((aligned(16)));
             INLAYI_LOCAL number b_slices[2][DEPTH * B_PITCH] __attribute__((aligned(16)));
@@ -108,6 +115,8 @@ static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type, bool sm
             const int64_t top = tile % tiles_down * HEIGHT, left = tile / tiles_down * WIDTH;
             share of_a = share_of(item, HEIGHT, top, m, lda, transpose_a != 0);
             share of_b = share_of(item, WIDTH, left, n, ldb, transpose_b == 0);
+            if (IS_OUTSIDE(top, top + of_a.extent - 1, left, left + of_b.extent - 1))
+                return;
 
             // An item's rows are SIDE apart, so that neighbours read different banks and write
             // neighbouring elements of C. Its columns are adjacent, and are read as one vector.
@@ -157,12 +166,13 @@ static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type, bool sm
             const bool reads = beta_re != 0 || beta_im != 0;
             INLAYI_UNROLL for (int j = 0; j < COLUMNS; j++)
                 INLAYI_UNROLL for (int i = 0; i < ROWS; i++)
-                    if (row + i * SIDE < of_a.extent && column + j < of_b.extent) {
+                    if (row + i * SIDE < of_a.extent && column + j < of_b.extent &&
+                        IS_KEPT(top + row + i * SIDE, left + column + j)) {
                         const int64_t at = top + row + i * SIDE + (left + column + j) * ldc;
                         number result = plus_multiple(number_of(0, 0), alpha, sums[j][i]);
                         if (reads)
                             result = plus_multiple(result, beta, c[at]);
-                        c[at] = result;
+                        c[at] = FINISHED(result, top + row + i * SIDE, left + column + j);
                     }
         });
 

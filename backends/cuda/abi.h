@@ -79,7 +79,13 @@
     X(CUBLAS_STATUS_NOT_SUPPORTED, 15) \
     X(CUBLAS_OP_N, 0) \
     X(CUBLAS_OP_T, 1) \
-    X(CUBLAS_OP_C, 2)
+    X(CUBLAS_OP_C, 2) \
+    X(CUBLAS_FILL_MODE_LOWER, 0) \
+    X(CUBLAS_FILL_MODE_UPPER, 1) \
+    X(CUBLAS_SIDE_LEFT, 0) \
+    X(CUBLAS_SIDE_RIGHT, 1) \
+    X(CUBLAS_DIAG_NON_UNIT, 0) \
+    X(CUBLAS_DIAG_UNIT, 1)
 
 // The oldest driver with all the symbols below: cuDeviceGetUuid_v2, which tells MIG instances
 // apart, came with CUDA 11.4.
@@ -153,7 +159,21 @@ enum { INLAYI_CUDA_OLDEST_DRIVER = 11040 };
     X(geam[0], cublasSgeam, float) \
     X(geam[1], cublasDgeam, double) \
     X(geam[2], cublasCgeam, cuComplex) \
-    X(geam[3], cublasZgeam, cuDoubleComplex)
+    X(geam[3], cublasZgeam, cuDoubleComplex) \
+    X(syrkx[0], cublasSsyrkx, float) \
+    X(syrkx[1], cublasDsyrkx, double) \
+    X(syrkx[2], cublasCsyrkx, cuComplex) \
+    X(syrkx[3], cublasZsyrkx, cuDoubleComplex) \
+    X(herkx[0], cublasCherkx, cuComplex) \
+    X(herkx[1], cublasZherkx, cuDoubleComplex) \
+    X(trsm[0], cublasStrsm_v2, float) \
+    X(trsm[1], cublasDtrsm_v2, double) \
+    X(trsm[2], cublasCtrsm_v2, cuComplex) \
+    X(trsm[3], cublasZtrsm_v2, cuDoubleComplex) \
+    X(trmm[0], cublasStrmm_v2, float) \
+    X(trmm[1], cublasDtrmm_v2, double) \
+    X(trmm[2], cublasCtrmm_v2, cuComplex) \
+    X(trmm[3], cublasZtrmm_v2, cuDoubleComplex)
 
 INLAYI_CUDA_TYPES(INLAYI_ABI_TYPE)
 enum { INLAYI_CUDA_CONSTANTS(INLAYI_ABI_CONSTANT) };

@@ -3,6 +3,7 @@
 #define INLAYI_CUDA_BACKEND_H
 
 #include "../cuda_hip/backend.h"
+#include "cublas.h"
 #include "discovery.h"
 
 static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *options,
@@ -42,9 +43,11 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         "nvidia-smi",
         symbols,
         blas_symbols,
+        sizeof(inlayi_cuda_hip_blas_api),
         errors,
         blas_errors,
         {INLAYI_CUBLAS_OP_N, INLAYI_CUBLAS_OP_T, INLAYI_CUBLAS_OP_C},
+        {INLAYI_CUBLAS_FILL_MODE_LOWER, INLAYI_CUBLAS_FILL_MODE_UPPER},
         INLAYI_CU_DEVICE_ATTRIBUTE_MAX_PITCH,
         INLAYI_CU_DEVICE_ATTRIBUTE_CLOCK_RATE,
         INLAYI_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
@@ -72,6 +75,7 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         inlayi_cuda_load_module,
         inlayi_cuda_find_blas,
         NULL, // check_blas
+        inlayi_cuda_triangular,
         {0, {"MPIX_Query_cuda_support", NULL}, "libuct_cuda.so.0", {"cuda", "cuda_copy"}},
     };
     (void)user;

@@ -25,6 +25,9 @@
     X(inlayi_cuda_hip_function, void *, CUfunction, hipFunction_t) \
     X(inlayi_cuda_hip_blas_result, int, cublasStatus_t, rocblas_status) \
     X(inlayi_cuda_hip_blas_operation, int, cublasOperation_t, rocblas_operation) \
+    X(inlayi_cuda_hip_blas_fill, int, cublasFillMode_t, rocblas_fill) \
+    X(inlayi_cuda_hip_blas_side, int, cublasSideMode_t, rocblas_side) \
+    X(inlayi_cuda_hip_blas_diagonal, int, cublasDiagType_t, rocblas_diagonal) \
     X(inlayi_cuda_hip_blas_handle, void *, cublasHandle_t, rocblas_handle)
 
 // X(our name, value, CUDA's name, HIP's name), declared with INLAYI_ in front.
@@ -98,15 +101,28 @@
     (inlayi_cuda_hip_blas_handle, inlayi_cuda_hip_blas_operation, inlayi_cuda_hip_blas_operation, \
      int, int, const element *, const element *, int, const element *, const element *, int, \
      element *, int)
+#define INLAYI_CUDA_HIP_RANK_UPDATE(element, beta) \
+    (inlayi_cuda_hip_blas_handle, inlayi_cuda_hip_blas_fill, inlayi_cuda_hip_blas_operation, \
+     int, int, const element *, const element *, int, const element *, int, const beta *, \
+     element *, int)
+#define INLAYI_CUDA_HIP_TRIANGULAR(element, ...) \
+    (inlayi_cuda_hip_blas_handle, inlayi_cuda_hip_blas_side, inlayi_cuda_hip_blas_fill, \
+     inlayi_cuda_hip_blas_operation, inlayi_cuda_hip_blas_diagonal, int, int, const element *, \
+     const element *, int, __VA_ARGS__)
 
 // X(member, parameters). The routines are in the order of inlay_type. Their forms differ only in
-// what their pointers point to, so Inlay makes `element` void, and calls the four alike.
-#define INLAYI_CUDA_HIP_BLAS_CALLS(X, element) \
+// what their pointers point to, so Inlay makes `element` and its `real` part void, and calls the
+// four alike. Only cuBLAS fills the last two.
+#define INLAYI_CUDA_HIP_BLAS_CALLS(X, element, real) \
     X(create, (inlayi_cuda_hip_blas_handle *)) \
     X(destroy, (inlayi_cuda_hip_blas_handle)) \
     X(set_stream, (inlayi_cuda_hip_blas_handle, inlayi_cuda_hip_stream)) \
     X(gemm[4], INLAYI_CUDA_HIP_GEMM(element)) \
-    X(geam[4], INLAYI_CUDA_HIP_GEAM(element))
+    X(geam[4], INLAYI_CUDA_HIP_GEAM(element)) \
+    X(syrkx[4], INLAYI_CUDA_HIP_RANK_UPDATE(element, element)) \
+    X(herkx[2], INLAYI_CUDA_HIP_RANK_UPDATE(element, real)) \
+    X(trsm[4], INLAYI_CUDA_HIP_TRIANGULAR(element, element *, int)) \
+    X(trmm[4], INLAYI_CUDA_HIP_TRIANGULAR(element, const element *, int, element *, int))
 
 // What the lists expand to, here and in the vendors' folders. A call keeps the name of its symbol,
 // for messages.
@@ -132,7 +148,7 @@ typedef struct inlayi_cuda_hip_api {
 } inlayi_cuda_hip_api;
 
 typedef struct inlayi_cuda_hip_blas_api {
-    INLAYI_CUDA_HIP_BLAS_CALLS(INLAYI_CUDA_HIP_BLAS_CALL, void)
+    INLAYI_CUDA_HIP_BLAS_CALLS(INLAYI_CUDA_HIP_BLAS_CALL, void, void)
 } inlayi_cuda_hip_blas_api;
 
 // clang-format on

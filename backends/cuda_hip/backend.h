@@ -6,8 +6,8 @@
 
 #include "../common/program.h"
 #include "discovery.h"
-#include "gemm.h"
 #include "module.h"
+#include "tile_ops.h"
 
 static inline void inlayi_cuda_hip_fill_ops(inlayi_cuda_hip_driver *driver) {
     inlay_device_ops *ops = &driver->ops;
@@ -80,6 +80,7 @@ static inline inlay_status inlayi_cuda_hip_discover(inlayi_cuda_hip_driver *driv
         found->devices[i].ops = &driver->ops;
         found->devices[i].state = &driver->gpus[i];
         found->devices[i].internal.check_product = inlayi_gpu_product_check;
+        found->devices[i].internal.tile_ops = inlayi_cuda_hip_tile_ops();
         found->devices[i].internal.gemm_search = driver->gpus[i].blas.search.log;
         found->devices[i].internal.mpi_names = &driver->vendor->mpi_names;
         found->devices[i].internal.copies_from = inlayi_cuda_hip_copies_from;

@@ -39,7 +39,9 @@
     X(rocblas_status_memory_error, 5) \
     X(rocblas_operation_none, 111) \
     X(rocblas_operation_transpose, 112) \
-    X(rocblas_operation_conjugate_transpose, 113)
+    X(rocblas_operation_conjugate_transpose, 113) \
+    X(rocblas_fill_upper, 121) \
+    X(rocblas_fill_lower, 122)
 
 // Versions count as major * 10^7 + minor * 10^5 + patch. hipDeviceGetUuid came with 5.2.
 enum { INLAYI_HIP_MAJOR = 10000000, INLAYI_HIP_MINOR = 100000 };
@@ -120,7 +122,17 @@ enum { INLAYI_HIP_PROPERTIES_ROOM = 4096 };
     X(geam[0], rocblas_sgeam, float) \
     X(geam[1], rocblas_dgeam, double) \
     X(geam[2], rocblas_cgeam, rocblas_float_complex) \
-    X(geam[3], rocblas_zgeam, rocblas_double_complex)
+    X(geam[3], rocblas_zgeam, rocblas_double_complex) \
+    X(syrkx[0], rocblas_ssyrkx, float) \
+    X(syrkx[1], rocblas_dsyrkx, double) \
+    X(syrkx[2], rocblas_csyrkx, rocblas_float_complex) \
+    X(syrkx[3], rocblas_zsyrkx, rocblas_double_complex) \
+    X(herkx[0], rocblas_cherkx, rocblas_float_complex) \
+    X(herkx[1], rocblas_zherkx, rocblas_double_complex)
+
+// rocBLAS's TRSM multiplies by inverses of blocks of the diagonal, which is not backward stable, and
+// its TRMM took other parameters before ROCm 6. So Inlay uses neither.
+#define INLAYI_ROCBLAS_API_BYTES offsetof(inlayi_cuda_hip_blas_api, trsm)
 
 INLAYI_HIP_TYPES(INLAYI_ABI_TYPE)
 enum { INLAYI_HIP_CONSTANTS(INLAYI_ABI_CONSTANT) };

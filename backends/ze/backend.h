@@ -4,27 +4,14 @@
 
 #include <inlay/backend.h>
 
-#include "../common/gemm.h"
+#include "blas.h"
 #include "compiler.h"
 #include "copy.h"
 #include "discovery.h"
 #include "event.h"
-#include "gemm_spirv.h"
 #include "memory.h"
 #include "module.h"
 #include "properties.h"
-
-static inline inlay_status inlayi_ze_gemm_kernel(inlay_device *device, inlay_type type,
-                                                 inlay_gemm_kernel *kernel) {
-    INLAY_TRY(inlayi_own_gemm_ready(device, type, inlayi_gemm_spirv()));
-    kernel->name = "builtin";
-    kernel->reason = "oneMKL has no C entry that takes Level Zero's handles";
-    return inlay_ok();
-}
-
-static inline inlay_status inlayi_ze_gemm(inlay_stream stream, const inlay_product *product) {
-    return inlayi_own_gemm(stream, product, inlayi_gemm_spirv());
-}
 
 static inline void inlayi_ze_fill_ops(inlay_device_ops *ops) {
     ops->allocate = inlayi_ze_allocate;
@@ -104,6 +91,7 @@ static inline inlay_status inlayi_ze_discover(inlayi_ze_loader *loader,
         device->ops = &loader->ops;
         device->state = gpu;
         device->internal.check_product = inlayi_gpu_product_check;
+        device->internal.tile_ops = inlayi_ze_tile_ops();
         device->internal.mpi_names = &mpi_names;
         device->internal.copy_stream_create = inlayi_ze_copy_stream_create;
         device->internal.copies_from = inlayi_ze_copies_from;

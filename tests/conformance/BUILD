@@ -60,7 +60,16 @@ c_test(
             simulate = "ze",
             tags = ["no_sanitizer"],
         ),
-    ],
+    ] + [setting(
+        name = name,
+        args = ["--tiles"] + simulate.split(" ")[0].split(","),
+        simulate = simulate,
+        tags = ["no_sanitizer"],
+    ) for name, simulate in [
+        ("tiles", "cuda,hip"),
+        ("tiles", "ze"),
+        ("own_tiles_real_compiler", "cuda --hide blas --compilers real"),
+    ]],
     deps = [
         "//backends/common",
         "//runtime/discovery",

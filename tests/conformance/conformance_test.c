@@ -3,6 +3,8 @@
 //   conformance_test [BACKEND...]        each must be available; with none, all that are
 //   conformance_test --hardware BACKEND  skips unless its devices are real, but fails instead if
 //                                        INLAY_REQUIRE, a list such as "cuda,hip", names it
+//   conformance_test --tiles BACKEND...  only the tile operations, which a simulated device
+//                                        otherwise leaves out, since they are slow there
 //
 // Uses threads. Without cmocka, add -Itests/conformance/standalone.
 #define _DEFAULT_SOURCE
@@ -39,15 +41,41 @@ static int check_modules(void) {
     return cmocka_run_group_tests(cases, NULL, NULL);
 }
 
+static bool only_tiles;
+
+// rocBLAS's TRSM is not backward stable, so there Inlay's own is used.
+static void the_vendor_has_its_share_of_the_tile_operations(void **state) {
+    (void)state;
+    inlay_gemm_kernel kernel = {0};
+    assert_ok(inlay_device_gemm_kernel(device, INLAY_FLOAT, &kernel));
+    float *x = borrow(INLAY_MEMORY_DEVICE, 64);
+    const inlay_product update = {INLAY_FLOAT, INLAY_TRANSPOSE, .m = 2,   .n = 2,
+                                  .k = 2,      .alpha = {1, 0}, .a = x,   .b = x,
+                                  .c = x + 4,  .lda = 2,        .ldb = 2, .ldc = 2};
+    const inlayi_triangular solve = {INLAY_FLOAT, true,       .m = 2,   .n = 2,  .alpha = {1, 0},
+                                     .a = x,      .b = x + 4, .lda = 2, .ldb = 2};
+    const sim_counters before = simulator->counters(device->info.index);
+    assert_ok(inlayi_tile_gemmt(stream, &update, &(inlayi_mask){0}, NULL));
+    assert_ok(inlayi_tile_triangular(stream, &solve));
+    const sim_counters after = simulator->counters(device->info.index);
+    const int by_vendor = kernel.reason ? 0 : 1 + (strcmp(device->info.backend, "cuda") == 0);
+    assert_int_equal(after.other_blas_calls - before.other_blas_calls, by_vendor);
+    assert_int_equal(after.launches - before.launches, 2 - by_vendor);
+}
+
 static int check_tile_operations(void) {
+    const struct CMUnitTest when_simulated[] = {
+        CASE(the_vendor_has_its_share_of_the_tile_operations)};
     const struct CMUnitTest cases[] = {
-        CASE(adds_tiles_and_triangles),
-        CASE(mirrors_a_triangle_in_place),
-        CASE(multiplies_into_a_triangle),
-        CASE(solves_and_multiplies_with_a_triangle),
+        CASE(adds_tiles_and_triangles),     CASE(mirrors_a_triangle_in_place),
+        CASE(multiplies_into_a_triangle),   CASE(solves_and_multiplies_with_a_triangle),
         CASE(only_the_host_factors_a_tile),
     };
-    return device->internal.tile_ops ? cmocka_run_group_tests(cases, NULL, NULL) : 0;
+    const int failures = simulator ? cmocka_run_group_tests(when_simulated, NULL, NULL) : 0;
+    // A real GPU's machine may lack the compiler.
+    if (!simulator && !device_is_host() && compiler_status().code == INLAY_NO_LIBRARY)
+        return failures;
+    return failures + cmocka_run_group_tests(cases, NULL, NULL);
 }
 
 static int check_device(void) {
@@ -87,7 +115,7 @@ static int check_device(void) {
     print_message("%s device %d: %s\n", device->info.backend, device->info.index,
                   device->info.name);
     int failures = cmocka_run_group_tests(cases, NULL, NULL);
-    return failures + check_tile_operations() + check_modules();
+    return failures + (simulator ? 0 : check_tile_operations()) + check_modules();
 }
 
 // Adds to `failures`, or says why the backend has no device to check.
@@ -104,7 +132,7 @@ static inlay_status check_backend(const inlay_backend *backend, bool hardware, i
         device->info.backend = backend->name;
         device->info.index = i;
         neighbour = found.device_count > 1 ? &found.devices[(i + 1) % found.device_count] : NULL;
-        *failures += check_device();
+        *failures += only_tiles ? check_tile_operations() : check_device();
     }
     backend->close(&found);
     return status;
@@ -150,6 +178,9 @@ int main(int argc, char **argv) {
     inlayi_builtin_backends(backends);
     if (argc == 3 && strcmp(argv[1], "--hardware") == 0)
         return check_hardware(backend_named(argv[2], strlen(argv[2]), "an argument")) > 0;
+    only_tiles = argc > 1 && strcmp(argv[1], "--tiles") == 0;
+    argc -= only_tiles;
+    argv += only_tiles;
     for (int i = 0; i < (argc > 1 ? argc - 1 : COUNT(backends)); i++) {
         const inlay_backend *backend =
             argc > 1 ? backend_named(argv[i + 1], strlen(argv[i + 1]), "an argument")

@@ -47,6 +47,7 @@ typedef struct sim_counters {
     int64_t pageable_copies;     // with ordinary host memory, for which a real driver may block
     int64_t copy_engine_copies;  // Level Zero's, on a list that runs no kernels
     int64_t gemms;               // by the vendor's BLAS
+    int64_t other_blas_calls;    // of SYRKX, HERKX, TRSM and TRMM
     int64_t launches;            // of kernels from modules
     int64_t modules;             // times that one was loaded
     int64_t synchronisations;    // of the whole device

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <math.h>
 
-#include "backends/ze/gemm_spirv.h"
+#include "backends/ze/spirv.h"
 #include "runtime/discovery/backends.h"
 #include "runtime/discovery/probe.h"
 #include "tests/backends/common/sample.h"
@@ -13,7 +13,7 @@
 #include "tests/backends/cpu/reference.h"
 #include "tests/conformance/fixture.h"
 
-static const inlayi_gemm_images *shipped;
+static const inlayi_shipped_images *shipped;
 
 // Runs an entry of the sample on copies of `count` arrays, and copies them back.
 static void run(const char *entry, bool fp64, inlay_grid grid, const inlay_argument *arrays,
@@ -106,7 +106,7 @@ static void on_device(const void *groups, const inlay_product *product) {
     p.c = upload(INLAY_MEMORY_DEVICE, p.c, c_bytes);
     if (groups) {
         assert_ok(inlayi_own_gemm_function(device, p.type, shipped, &function));
-        assert_ok(inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p.type, shipped), &p,
+        assert_ok(inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p.type, shipped), &p, NULL,
                                          *(const int64_t *)groups));
     } else {
         assert_ok(inlayi_own_gemm(stream, &p, shipped));

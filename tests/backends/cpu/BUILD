@@ -17,15 +17,21 @@ c_test(
     deps = [":reference"],
 )
 
+TILE_CASES = [
+    "//tests/conformance:fixture.h",
+    "//tests/conformance:tile_cases.h",
+]
+
 c_test(
     name = "kernel_test",
+    srcs = TILE_CASES,
     deps = [":reference"],
 )
 
 c_binary(
     name = "kernel_with_fast_math",
     testonly = True,
-    srcs = ["kernel_test.c"],
+    srcs = ["kernel_test.c"] + TILE_CASES,
     extra_copts = ["-ffast-math"],
     deps = [":reference"],
 )

@@ -4,6 +4,7 @@
 // A kernel that this processor cannot run is replaced by its own source, with the same tile, built
 // for the baseline instruction set; the test prints which.
 #include "tests/backends/cpu/reference.h"
+#include "tests/conformance/tile_cases.h"
 
 INLAYI_KERNELS_2(, baseline_avx2_float, float, INLAYI_MULTIPLY_ADD, 8, 6)
 INLAYI_KERNELS_2(, baseline_avx2_double, double, INLAYI_MULTIPLY_ADD, 4, 6)
@@ -12,6 +13,7 @@ INLAYI_KERNELS_3(, baseline_avx512_double, double, INLAYI_MULTIPLY_ADD, 8, 8)
 
 static inlayi_cpu_kernel kernels[3 * COUNT(gemm_types)];
 static int kernel_count;
+static const inlayi_mask *mask_in_use;
 
 static int list_kernels(void **state) {
     static const char *const names[] = {"portable", "AVX2", "AVX-512"};
@@ -40,8 +42,8 @@ static void multiply(const void *kernel, const inlay_product *product, const boo
     char *workspace = memset(malloc(blocks.bytes), 0xff, blocks.bytes);
     fenv_t environment;
     fegetenv(&environment);
-    enable_traps(TRAPS);
-    inlayi_builtin_gemm(kernel, product, &blocks, NULL, workspace);
+    enable_traps(mask_in_use ? 0 : TRAPS);
+    inlayi_builtin_gemm(kernel, product, &blocks, mask_in_use, workspace);
     fesetenv(&environment);
     free(workspace);
 }
@@ -334,6 +336,48 @@ static void an_overflow_does_not_trap(void **state) {
     host_close(&cpu);
 }
 
+static const inlayi_cpu_kernel *kernels_in_use; // of one instruction set, in the order of the types
+
+// With A, B or both packed beforehand, by turns.
+static inlay_status masked_gemm(inlay_stream on, const inlay_product *plain,
+                                const inlayi_mask *mask, const bool packed[2]) {
+    (void)on, (void)packed;
+    mask_in_use = mask;
+    (draw(0, 1) ? with_kernel : with_packed_panels)(&kernels_in_use[plain->type - INLAY_FLOAT],
+                                                    plain);
+    mask_in_use = NULL;
+    inlayi_set_diagonal(plain->type, mask, plain->c, plain->m, plain->n, plain->ldc);
+    return inlay_ok();
+}
+
+static inlay_status whole_triangle(inlay_stream on, const inlayi_triangular *t) {
+    const inlayi_cpu_kernel *kernel = &kernels_in_use[t->type - INLAY_FLOAT];
+    const size_t bytes = (size_t)inlayi_triangular_workspace(kernel, t);
+    char *workspace = memset(malloc(bytes), 0xff, bytes);
+    inlayi_builtin_triangular(kernel, t, workspace);
+    free(workspace);
+    (void)on;
+    return inlay_ok();
+}
+
+static void tile_operations_on_every_kernel(void **state) {
+    static const inlayi_tile_ops ops = {inlayi_cpu_add, masked_gemm, whole_triangle,
+                                        inlayi_cpu_potrf};
+    host cpu = host_open("builtin");
+    device = cpu.device;
+    device->info.backend = "cpu";
+    set_up(state);
+    FOR_ROUNDS(48, 0, check_cholesky())
+    device->internal.tile_ops = &ops;
+    for (kernels_in_use = kernels; kernels_in_use < kernels + kernel_count;
+         kernels_in_use += COUNT(gemm_types)) {
+        FOR_ROUNDS(192, 0, check_masked_product(120))
+        FOR_ROUNDS(192, 0, check_triangular(60))
+    }
+    tear_down(state);
+    host_close(&cpu);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(block_sizes_fit_the_tiles),
@@ -349,6 +393,7 @@ int main(void) {
         cmocka_unit_test(polls_once_in_a_nominal_millisecond),
         cmocka_unit_test(an_overflow_does_not_trap),
         cmocka_unit_test(without_a_sum_c_is_only_scaled),
+        cmocka_unit_test(tile_operations_on_every_kernel),
     };
     return cmocka_run_group_tests(tests, list_kernels, NULL);
 }

@@ -6,6 +6,7 @@
 //   OWN(LIST)           its own list, such as INLAYI_CUDA_##LIST
 //   OWN_STRUCTS         typedefs that give our structs' names the vendor's types
 //   BLAS_SYMBOLS        the list for its BLAS
+//   BLAS_BYTES          how much of the table that fills
 #ifndef INLAY_TESTS_BACKENDS_CUDA_HIP_ABI_H
 #define INLAY_TESTS_BACKENDS_CUDA_HIP_ABI_H
 
@@ -54,13 +55,16 @@ static void signatures_match(void **state) {
     OWN(COMMON_SYMBOLS)(CHECK_COMMON_SYMBOL) OWN(SYMBOLS)(CHECK_SYMBOL)
 }
 
+#define DOUBLE_COMPLEX VENDOR(cuDoubleComplex, rocblas_double_complex)
+
 static void blas_signatures_match(void **state) {
     (void)state;
     USE_VENDOR_TYPES
 #define CHECK_BLAS_SYMBOL(member, symbol, element)                                                 \
     {                                                                                              \
+        typedef __typeof__(_Generic((element *)NULL, DOUBLE_COMPLEX *: 0.0, default: 0.0F)) real; \
         typedef struct {                                                                           \
-            INLAYI_CUDA_HIP_BLAS_CALLS(INLAYI_CUDA_HIP_BLAS_CALL, element)                         \
+            INLAYI_CUDA_HIP_BLAS_CALLS(INLAYI_CUDA_HIP_BLAS_CALL, element, real)                         \
         } table;                                                                                   \
         CHECK_MEMBER(table, member, symbol)                                                        \
     }
@@ -80,7 +84,7 @@ static void every_member_has_a_symbol(void **state) {
     const inlayi_symbol shared[] = {OWN(COMMON_SYMBOLS)(INLAYI_CUDA_HIP_SYMBOL)};
     const inlayi_symbol blas[] = {BLAS_SYMBOLS(INLAYI_CUDA_HIP_BLAS_SYMBOL)};
     expect_filled(shared, COUNT(shared), sizeof(inlayi_cuda_hip_api));
-    expect_filled(blas, COUNT(blas), sizeof(inlayi_cuda_hip_blas_api));
+    expect_filled(blas, COUNT(blas), BLAS_BYTES);
 }
 
 // NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression)

@@ -10,6 +10,7 @@
 #define OWN(LIST) INLAYI_HIP_##LIST
 #define OWN_STRUCTS ALIAS(inlayi_hip_pointer, , hipPointerAttribute_t)
 #define BLAS_SYMBOLS INLAYI_ROCBLAS_SYMBOLS
+#define BLAS_BYTES INLAYI_ROCBLAS_API_BYTES
 #include "tests/backends/cuda_hip/abi.h"
 
 static void structs_match(void **state) {

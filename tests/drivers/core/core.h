@@ -8,7 +8,7 @@
 
 #include <inlay/device.h>
 
-#include "runtime/type/type.h"
+#include "backends/common/tile_ops.h"
 #include "tests/drivers/probe.h"
 
 // device.c: calls, settings and devices.
@@ -192,6 +192,8 @@ typedef struct sim_work {
     sim_region regions[SIM_MAX_REGIONS];
     void *contents[SIM_MAX_REGIONS]; // of each region; filled in on submission
     inlay_product product;           // the arguments of a BLAS routine
+    inlayi_mask mask;                // with those, for SYRKX and HERKX
+    inlayi_triangular triangular;    // or those of TRSM or TRMM
     void *state;                     // or any others
     void (*release)(void *state);    // if set, called once the work has run or been abandoned
     sim_cost cost;
@@ -231,6 +233,10 @@ void sim_gemm(sim_queue *queue, const inlay_product *product);
 
 // C = alpha A + beta B, all m by n. An operand whose factor is zero is not read.
 void sim_add(sim_queue *queue, const inlay_product *sum);
+
+// As sim_gemm, on one triangle of a square C. It counts as touching both.
+void sim_rank_update(sim_queue *queue, const inlay_product *product, const inlayi_mask *mask);
+void sim_triangular(sim_queue *queue, const inlayi_triangular *triangular);
 
 // kernel.c: any code, on pointers into the device's memory.
 

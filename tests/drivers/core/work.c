@@ -1,5 +1,5 @@
-// Copies and BLAS routines. GEMM borrows the CPU backend's built-in kernel, which is fast and,
-// unlike a BLAS, brings no threads or libraries into the process under test.
+// Copies and BLAS routines. These borrow the CPU backend's built-in kernels, which are fast and,
+// unlike a BLAS, bring no threads or libraries into the process under test.
 #include <complex.h>
 
 #include "backends/cpu/backend.h"
@@ -64,7 +64,7 @@ static void require_ok(inlay_status status) {
     SIM_REQUIRE(status.code == INLAY_OK, "%s", status.message);
 }
 
-static void run_gemm(const sim_work *work) {
+static inlay_stream cpu_stream(void) {
     static inlay_discovery cpu; // kept, with the stream's workspace, until the process ends
     static inlay_stream stream;
     if (!stream.device) {
@@ -72,27 +72,79 @@ static void run_gemm(const sim_work *work) {
         require_ok(backend.open(backend.user, &(inlay_options){.blas = "builtin"}, &cpu));
         require_ok(inlay_stream_create(cpu.devices, &stream));
     }
+    return stream;
+}
+
+static inlay_product product_on_host(const sim_work *work) {
     inlay_product product = work->product;
     product.c = work->contents[0];
     product.a = work->contents[1];
     product.b = work->contents[2];
-    require_ok(inlay_device_gemm(stream, &product));
+    return product;
+}
+
+static void run_gemm(const sim_work *work) {
+    const inlay_product product = product_on_host(work);
+    require_ok(inlay_device_gemm(cpu_stream(), &product));
+}
+
+static void run_rank_update(const sim_work *work) {
+    const inlay_product product = product_on_host(work);
+    require_ok(inlayi_tile_gemmt(cpu_stream(), &product, &work->mask, NULL));
+}
+
+static void submit_product(sim_queue *queue, sim_work *work) {
+    const inlay_product *p = &work->product;
+    sim_careless_arithmetic();
+    add_operand(work, p->c, INLAY_NO_TRANSPOSE, p->m, p->n, p->ldc);
+    if (p->k > 0) {
+        add_operand(work, p->a, p->transpose_a, p->m, p->k, p->lda);
+        add_operand(work, p->b, p->transpose_b, p->k, p->n, p->ldb);
+    }
+    for (int i = 1; i < work->region_count; i++)
+        SIM_REQUIRE(!sim_overlap(&work->regions[0], &work->regions[i]), "C overlaps A or B");
+    sim_submit(queue, work);
 }
 
 void sim_gemm(sim_queue *queue, const inlay_product *p) {
     if (p->m == 0 || p->n == 0)
         return;
-    sim_careless_arithmetic();
-    sim_work work = {.run = run_gemm, .product = *p, .cost = sim_product_cost(p)};
-    add_operand(&work, p->c, INLAY_NO_TRANSPOSE, p->m, p->n, p->ldc);
-    if (p->k > 0) {
-        add_operand(&work, p->a, p->transpose_a, p->m, p->k, p->lda);
-        add_operand(&work, p->b, p->transpose_b, p->k, p->n, p->ldb);
-    }
-    for (int i = 1; i < work.region_count; i++)
-        SIM_REQUIRE(!sim_overlap(&work.regions[0], &work.regions[i]), "C overlaps A or B");
-    sim_submit(queue, &work);
+    submit_product(queue, &(sim_work){.run = run_gemm, .product = *p, .cost = sim_product_cost(p)});
     sim_queue_device(queue)->counters.gemms++;
+}
+
+// A triangle is modelled as half of a GEMM.
+static sim_cost half_of(const inlay_product *p) {
+    sim_cost cost = sim_product_cost(p);
+    cost.seconds /= 2;
+    return cost;
+}
+
+void sim_rank_update(sim_queue *queue, const inlay_product *p, const inlayi_mask *mask) {
+    if (p->n == 0)
+        return;
+    submit_product(queue, &(sim_work){.run = run_rank_update, .product = *p, .mask = *mask, .cost = half_of(p)});
+    sim_queue_device(queue)->counters.other_blas_calls++;
+}
+
+static void run_triangular(const sim_work *work) {
+    inlayi_triangular t = work->triangular;
+    t.b = work->contents[0];
+    t.a = work->contents[1];
+    require_ok(inlayi_tile_triangular(cpu_stream(), &t));
+}
+
+void sim_triangular(sim_queue *queue, const inlayi_triangular *t) {
+    if (t->m == 0 || t->n == 0)
+        return;
+    sim_careless_arithmetic();
+    const int64_t order = inlayi_triangular_order(t);
+    const inlay_product shape = {.type = t->type, .m = t->m, .n = t->n, .k = order};
+    sim_work work = {.run = run_triangular, .product = shape, .triangular = *t, .cost = half_of(&shape)};
+    add_operand(&work, t->b, INLAY_NO_TRANSPOSE, t->m, t->n, t->ldb);
+    add_operand(&work, t->a, INLAY_NO_TRANSPOSE, order, order, t->lda);
+    sim_submit(queue, &work);
+    sim_queue_device(queue)->counters.other_blas_calls++;
 }
 
 // By the schoolbook formula, as on a GPU. C's own product recovers infinities from NaNs.

@@ -21,6 +21,8 @@ typedef enum rocblas_operation {
     rocblas_operation_conjugate_transpose
 } rocblas_operation;
 
+typedef enum rocblas_fill { rocblas_fill_upper = 121, rocblas_fill_lower } rocblas_fill;
+
 rocblas_status rocblas_create_handle(rocblas_handle *handle);
 #endif
 

@@ -1,0 +1,120 @@
+// The tile operations, through the vendor's BLAS as far as it has them. Inlay's own kernels do the
+// rest, and leave what lies off the diagonal to the vendor's GEMM.
+#ifndef INLAYI_CUDA_HIP_TILE_OPS_H
+#define INLAYI_CUDA_HIP_TILE_OPS_H
+
+#include "../common/own_tile_ops.h"
+#include "gemm.h"
+
+// A staircase is halved down to so many columns, which still give Inlay's own kernel 64 groups.
+enum { INLAYI_CUDA_HIP_GEMMT_LEAF = 1024 };
+
+static inline inlay_status inlayi_cuda_hip_start_blas(inlay_stream stream) {
+    INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_blas_attach(stream));
+}
+
+// Finds whether the BLAS serves the stream. It is started, and its limits are checked on a product
+// of the same arrays, before anything is written.
+static inline inlay_status inlayi_cuda_hip_uses_blas(inlay_stream stream, const inlay_product *p,
+                                                     bool *uses) {
+    *uses = false;
+    if (inlayi_cuda_hip_blas_status(stream.device)->code != INLAY_OK)
+        return inlay_ok();
+    INLAY_TRY(inlayi_cuda_hip_blas_limits_check(inlayi_cuda_hip_vendor_of(stream.device)->blas, p));
+    inlay_status status =
+        inlayi_cuda_hip_queue_of(stream)->blas ? inlay_ok() : inlayi_cuda_hip_start_blas(stream);
+    *uses = status.code == INLAY_OK;
+    return status.code == INLAY_DECLINED ? inlay_ok() : status;
+}
+
+static inline inlay_status inlayi_cuda_hip_add(inlay_stream stream, const inlayi_sum *sum,
+                                               const inlayi_mask *mask) {
+    return inlayi_own_add(stream, sum, mask, NULL);
+}
+
+// The transpose that one of the operands has, if the other has none.
+static inline inlay_transpose inlayi_sole_transpose(const inlay_product *p) {
+    if (p->transpose_a == INLAY_NO_TRANSPOSE)
+        return p->transpose_b;
+    return p->transpose_b == INLAY_NO_TRANSPOSE ? p->transpose_a : INLAY_NO_TRANSPOSE;
+}
+
+// Whether SYRKX or HERKX can make the square on the diagonal. Only HERKX makes that real.
+static inline bool inlayi_is_rank_update(const inlay_product *p, const inlayi_mask *mask) {
+    const inlay_transpose transpose = inlayi_sole_transpose(p);
+    if (mask->rows.gap || mask->columns.gap || mask->diagonal == INLAYI_WITHOUT_DIAGONAL ||
+        transpose == INLAY_NO_TRANSPOSE)
+        return false;
+    return !inlayi_type_is_complex(p->type) ||
+           (transpose == INLAY_CONJUGATE_TRANSPOSE) == (mask->diagonal == INLAYI_REAL_DIAGONAL);
+}
+
+// HERKX takes a real beta, which is the first half of a complex one.
+static inline inlay_status inlayi_cuda_hip_enqueue_rank_update(inlay_stream stream,
+                                                               const inlay_product *p,
+                                                               inlay_triangle triangle) {
+    const inlayi_cuda_hip_vendor *vendor = inlayi_cuda_hip_vendor_of(stream.device);
+    const inlayi_cuda_hip_blas_handle handle = inlayi_cuda_hip_queue_of(stream)->blas;
+    const inlayi_cuda_hip_scalar alpha = inlayi_cuda_hip_scalar_of(p->type, p->alpha);
+    const inlayi_cuda_hip_scalar beta = inlayi_cuda_hip_scalar_of(p->type, p->beta);
+    const inlayi_cuda_hip_blas_fill fill = vendor->triangles[triangle];
+    const int n = (int)p->n, k = (int)p->k, lda = (int)p->lda, ldb = (int)p->ldb, ldc = (int)p->ldc;
+    if (inlayi_type_is_complex(p->type) && inlayi_sole_transpose(p) == INLAY_CONJUGATE_TRANSPOSE)
+        return INLAYI_CUDA_HIP_BLAS(stream, herkx[p->type - INLAY_COMPLEX_FLOAT], handle, fill,
+                                    vendor->transposes[p->transpose_a], n, k, &alpha, p->a, lda,
+                                    p->b, ldb, &beta, p->c, ldc);
+    return INLAYI_CUDA_HIP_BLAS(stream, syrkx[p->type - INLAY_FLOAT], handle, fill,
+                                vendor->transposes[p->transpose_a ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE],
+                                n, k, &alpha, p->a, lda, p->b, ldb, &beta, p->c, ldc);
+}
+
+static inline inlay_status inlayi_cuda_hip_rank_update(inlay_stream stream, const inlay_product *p,
+                                                       const inlayi_mask *mask) {
+    INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_enqueue_rank_update(stream, p, mask->triangle));
+}
+
+static inline inlay_status inlayi_cuda_hip_own_gemmt(inlay_stream stream, const inlay_product *p,
+                                                     const inlayi_mask *mask) {
+    return inlayi_own_gemmt(stream, p, mask, NULL);
+}
+
+static inline inlay_status inlayi_cuda_hip_gemmt(inlay_stream stream, const inlay_product *p,
+                                                 const inlayi_mask *mask, const bool packed[2]) {
+    (void)packed;
+    bool uses_blas = false;
+    INLAY_TRY(inlayi_cuda_hip_uses_blas(stream, p, &uses_blas));
+    if (!uses_blas)
+        return inlayi_own_gemmt(stream, p, mask, NULL);
+    inlayi_gemmt_halves halves = {stream, inlayi_cuda_hip_rank_update, p->n, false};
+    if (!inlayi_is_rank_update(p, mask)) {
+        inlay_function function = INLAYI_ZERO;
+        INLAY_TRY(inlayi_own_gemmt_function(stream.device, p, NULL, &function));
+        halves.leaf = inlayi_cuda_hip_own_gemmt;
+        halves.leaf_columns = INLAYI_CUDA_HIP_GEMMT_LEAF;
+    }
+    return inlayi_gemmt_by_halves(&halves, p, mask);
+}
+
+static inline inlay_status inlayi_cuda_hip_triangular_leaf(inlay_stream stream,
+                                                           const inlayi_triangular *t) {
+    return inlayi_own_triangular_leaf(stream, t, NULL);
+}
+
+static inline inlay_status inlayi_cuda_hip_triangular(inlay_stream stream, const inlayi_triangular *t) {
+    const inlayi_cuda_hip_vendor *vendor = inlayi_cuda_hip_vendor_of(stream.device);
+    const inlay_product alike = {t->type, t->transpose, INLAY_NO_TRANSPOSE, t->m, t->n,
+                                 inlayi_triangular_order(t), t->alpha, t->alpha, t->a, t->b, t->b,
+                                 t->lda, t->ldb, t->ldb, t->poller};
+    bool uses_blas = false;
+    INLAY_TRY(inlayi_cuda_hip_uses_blas(stream, &alike, &uses_blas));
+    if (!uses_blas || !vendor->triangular)
+        return inlayi_own_triangular(stream, t, inlayi_cuda_hip_triangular_leaf);
+    INLAYI_CUDA_HIP_RETURN(stream.device, vendor->triangular(stream, t));
+}
+
+static inline const inlayi_tile_ops *inlayi_cuda_hip_tile_ops(void) {
+    static const inlayi_tile_ops ops = {inlayi_cuda_hip_add, inlayi_cuda_hip_gemmt, inlayi_cuda_hip_triangular, NULL};
+    return &ops;
+}
+
+#endif

@@ -1,0 +1,45 @@
+// GEMM and the other tile operations, by Inlay's own kernels. They are shipped as SPIR-V, and so
+// need no compiler.
+#ifndef INLAYI_ZE_BLAS_H
+#define INLAYI_ZE_BLAS_H
+
+#include "../common/own_tile_ops.h"
+#include "spirv.h"
+
+static inline inlay_status inlayi_ze_gemm_kernel(inlay_device *device, inlay_type type,
+                                                 inlay_gemm_kernel *kernel) {
+    INLAY_TRY(inlayi_own_gemm_ready(device, type, inlayi_gemm_spirv()));
+    kernel->name = "builtin";
+    kernel->reason = "oneMKL has no C entry that takes Level Zero's handles";
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_ze_gemm(inlay_stream stream, const inlay_product *product) {
+    return inlayi_own_gemm(stream, product, inlayi_gemm_spirv());
+}
+
+static inline inlay_status inlayi_ze_add(inlay_stream stream, const inlayi_sum *sum,
+                                         const inlayi_mask *mask) {
+    return inlayi_own_add(stream, sum, mask, inlayi_tile_spirv());
+}
+
+static inline inlay_status inlayi_ze_gemmt(inlay_stream stream, const inlay_product *product,
+                                           const inlayi_mask *mask, const bool packed[2]) {
+    (void)packed;
+    return inlayi_own_gemmt(stream, product, mask, inlayi_tile_spirv());
+}
+
+static inline inlay_status inlayi_ze_triangular_leaf(inlay_stream stream, const inlayi_triangular *t) {
+    return inlayi_own_triangular_leaf(stream, t, inlayi_tile_spirv());
+}
+
+static inline inlay_status inlayi_ze_triangular(inlay_stream stream, const inlayi_triangular *t) {
+    return inlayi_own_triangular(stream, t, inlayi_ze_triangular_leaf);
+}
+
+static inline const inlayi_tile_ops *inlayi_ze_tile_ops(void) {
+    static const inlayi_tile_ops ops = {inlayi_ze_add, inlayi_ze_gemmt, inlayi_ze_triangular, NULL};
+    return &ops;
+}
+
+#endif
