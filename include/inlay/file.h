@@ -26,8 +26,8 @@ INLAY_API inlay_status inlay_read_shape(inlay_context *context, const char *path
 INLAY_API inlay_status inlay_read_matrix(inlay_context *context, const char *path,
                                          const inlay_matrix *matrix);
 
-// Writes Matrix Market if the name ends in .mtx or .mm, and otherwise a two-dimensional .npy; a
-// name that promises another format is refused. Every number reads back exactly. The file appears
+// Writes Matrix Market if the name ends in .mtx or .mm, and otherwise a two-dimensional .npy in the
+// order of the matrix's storage; a name that promises another format is refused. Every number reads back exactly. The file appears
 // whole or not at all: after a failure, an older one is as it was. A stream, such as /dev/stdout or
 // /dev/fd/3, is rank 0's, and gets the matrix after what it already has.
 INLAY_API inlay_status inlay_write_matrix(inlay_context *context, const char *path,

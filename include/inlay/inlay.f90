@@ -15,6 +15,7 @@ module inlay
                                  INLAY_CONJUGATE_TRANSPOSE = 2
     integer(c_int), parameter :: INLAY_CHOOSE_ALGORITHM = 0, INLAY_KEEP_C = 1, INLAY_KEEP_A = 2, &
                                  INLAY_KEEP_B = 3, INLAY_SPLIT_K = 4
+    integer(c_int), parameter :: INLAY_COLUMN_MAJOR = 0, INLAY_ROW_MAJOR = 1
     integer(c_int), parameter :: INLAY_REPLICATED = -1, INLAY_MESSAGE_SIZE = 1020
 
     type, bind(C) :: inlay_status
@@ -32,6 +33,7 @@ module inlay
         integer(c_int) :: source_row = 0, source_column = 0
         logical(c_bool) :: column_major = .false.
         type(c_ptr) :: ranks = c_null_ptr
+        integer(c_int) :: storage = INLAY_COLUMN_MAJOR
     end type
 
     type, bind(C) :: inlay_gemm_desc

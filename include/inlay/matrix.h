@@ -10,14 +10,17 @@
 // As a `source_row`: every row of the grid has all the rows. Likewise for columns.
 enum { INLAY_REPLICATED = -1 };
 
+// The order of the elements in a rank's array: Fortran's, or that of C and NumPy.
+typedef enum inlay_storage { INLAY_COLUMN_MAJOR = 0, INLAY_ROW_MAJOR } inlay_storage;
+
 // Block (i, j) lies at row (source_row + i) % grid_rows and column (source_column + j) %
 // grid_columns of the grid. Ranks outside the grid own nothing. Each rank keeps its blocks together
-// in one column-major array. All but `local` and `ld` are the same on every rank.
+// in one array. All but `local` and `ld` are the same on every rank.
 typedef struct inlay_matrix {
     inlay_type type;
     int64_t rows, columns;
     void *local;                       // this rank's array; may be NULL if it owns nothing
-    int64_t ld;                        // elements between its columns; default: its local rows
+    int64_t ld;                        // elements between its columns, or rows; default: no gaps
     int64_t block_rows, block_columns; // default: one block for each row or column of the grid
     int grid_rows, grid_columns;       // default 1
 
@@ -26,8 +29,11 @@ typedef struct inlay_matrix {
 
     // Position (p, q) of the grid has the number p * grid_columns + q, or p + q * grid_rows if it
     // is `column_major`. That is its rank, unless `ranks` lists a different rank for each number.
+    // This is about the grid alone: the order of the arrays is `storage`.
     bool column_major;
     const int *ranks;
+
+    inlay_storage storage; // the matrices of a call may differ in it
 } inlay_matrix;
 
 // The shape of a rank's array.

@@ -113,12 +113,36 @@ static inline void inlayi_record_gemm(inlay_context *context, const inlay_gemm_d
         inlayi_record_layout(context, inlayi_operand_name(i), inlayi_matrix_in(desc, i));
 }
 
-// Leaves the schedule without a plan if there is nothing to do.
-static inline inlay_status inlayi_prepare_gemm(inlay_context *context, const inlay_gemm_desc *desc,
+static inline inlay_algorithm inlayi_with_inputs_exchanged(inlay_algorithm algorithm) {
+    if (algorithm == INLAY_KEEP_A)
+        return INLAY_KEEP_B;
+    return algorithm == INLAY_KEEP_B ? INLAY_KEEP_A : algorithm;
+}
+
+// The same product, on the matrices as they are stored. A row-major C holds op(B)^T op(A)^T, so A
+// and B then change places.
+static inline inlay_gemm_desc inlayi_gemm_as_stored(const inlay_gemm_desc *given) {
+    inlay_gemm_desc desc = *given;
+    if (inlayi_is_row_major(&given->c)) {
+        desc.a = given->b;
+        desc.b = given->a;
+        desc.transpose_a = given->transpose_b;
+        desc.transpose_b = given->transpose_a;
+        desc.algorithm = inlayi_with_inputs_exchanged(given->algorithm);
+    }
+    inlayi_input_as_stored(&desc.a, &desc.transpose_a, &given->c);
+    inlayi_input_as_stored(&desc.b, &desc.transpose_b, &given->c);
+    desc.c = inlayi_as_stored(&given->c);
+    return desc;
+}
+
+// Leaves `desc` in terms of the matrices as they are stored, and the schedule without a plan if
+// there is nothing to do.
+static inline inlay_status inlayi_prepare_gemm(inlay_context *context, inlay_gemm_desc *desc,
                                                inlayi_task_engine *task_engine,
                                                inlayi_gemm_schedule *schedule,
                                                inlayi_gemm_placement *placement) {
-    static const char *const names[] = {"panel of A", "panel of B", "tile of C"};
+    static const char *const names[][3] = {{"panel of A", "panel of B", "tile of C"}, {"panel of B", "panel of A", "tile of C"}};
     if (!desc)
         return inlayi_null_argument("desc");
     INLAY_TRY(inlayi_check_gemm(desc, context->transport.size));
@@ -127,11 +151,16 @@ static inline inlay_status inlayi_prepare_gemm(inlay_context *context, const inl
     INLAY_TRY(inlayi_await_stream(desc->stream));
     if (!inlayi_gemm_changes_c(desc))
         return inlay_ok();
+    const bool exchanged = inlayi_is_row_major(&desc->c);
+    const int devices[] = {task_engine->devices[INLAYI_A], task_engine->devices[INLAYI_B]};
+    task_engine->devices[INLAYI_A] = devices[exchanged];
+    task_engine->devices[INLAYI_B] = devices[!exchanged];
+    task_engine->names = names[exchanged];
+    *desc = inlayi_gemm_as_stored(desc);
     inlayi_gemm_plans *plans = inlayi_gemm_plans_of(context);
     if (!plans)
         return inlayi_no_memory("the plan of a GEMM");
     const inlayi_plan *plan = inlayi_plan_cached(&plans->cache, desc, &context->resources);
-    task_engine->names = names;
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
         task_engine->engine.matrices[i] = inlayi_matrix_in(desc, i);
     inlayi_task_engine_open(task_engine, context, plan);

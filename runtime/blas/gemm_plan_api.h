@@ -85,11 +85,18 @@ INLAY_API inlay_status inlay_plan_gemm(const inlay_gemm_desc *desc,
         return inlayi_null_argument(desc ? "plan" : "desc");
     INLAY_TRY(inlayi_resolve_resources(resources, &report.resources));
     INLAY_TRY(inlayi_check_gemm(desc, report.resources.ranks));
-    inlayi_plan operands = inlayi_plan_begin(desc, &report.resources);
+    const inlay_gemm_desc stored = inlayi_gemm_as_stored(desc);
+    inlayi_plan operands = inlayi_plan_begin(&stored, &report.resources);
     report.matrix_memory = inlayi_matrix_memory(&operands);
     report.workspace_limit = operands.limit;
     if (inlayi_gemm_changes_c(desc))
-        inlayi_report_plan(desc, &report);
+        inlayi_report_plan(&stored, &report);
+    if (inlayi_is_row_major(&desc->c)) {
+        const int along_n = report.grid[INLAYI_M];
+        report.grid[INLAYI_M] = report.grid[INLAYI_N];
+        report.grid[INLAYI_N] = along_n;
+        report.algorithm = inlayi_with_inputs_exchanged(report.algorithm);
+    }
     *plan = report;
     return inlay_ok();
 }

@@ -223,8 +223,8 @@ static inline inlay_status inlayi_multiply_step(inlayi_gemm_schedule *schedule, 
             INLAY_TRY(inlayi_make_subtiles(schedule, i, j));
     inlayi_tile_product update = INLAYI_ZERO;
     update.product.type = desc->c.type;
-    update.product.transpose_a = desc->transpose_a;
-    update.product.transpose_b = desc->transpose_b;
+    update.product.transpose_a = inlayi_op_after_fetch(desc->transpose_a);
+    update.product.transpose_b = inlayi_op_after_fetch(desc->transpose_b);
     const bool in_place = schedule->plan->operands[INLAYI_C].stays;
     update.product.alpha = in_place ? schedule->output.alpha : one;
     update.product.beta = in_place ? schedule->output.beta : zero;

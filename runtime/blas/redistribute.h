@@ -60,7 +60,8 @@ static inline inlay_status inlayi_store_piece(inlayi_redistribution *work,
     inlayi_location from = inlayi_location_of_piece(transfer, *handle);
     inlayi_move move = inlayi_move_of(transfer, piece);
     to.indexing = INLAYI_IN_PANEL;
-    move.transpose = work->transpose;
+    move.transpose = inlayi_op_after_fetch(work->transpose);
+    move.conjugates = !*handle && inlayi_conjugates_pieces(transfer);
     return engine->ops->move(engine, &move, &to, &from);
 }
 
@@ -109,8 +110,9 @@ static inline inlay_status inlayi_check_redistribution(const inlay_context *cont
     return inlay_ok();
 }
 
+// Leaves `desc` in terms of the matrices as they are stored.
 static inline inlay_status inlayi_prepare_redistribution(inlay_context *context,
-                                                         const inlay_redistribute_desc *desc,
+                                                         inlay_redistribute_desc *desc,
                                                          inlayi_task_engine *task_engine,
                                                          inlayi_redistribution *work) {
     static const char *const names[] = {"piece of the source", NULL, "the destination"};
@@ -126,6 +128,8 @@ static inline inlay_status inlayi_prepare_redistribution(inlay_context *context,
     INLAY_TRY(inlayi_await_stream(desc->stream));
     if (desc->to.rows == 0 || desc->to.columns == 0)
         return inlay_ok();
+    inlayi_input_as_stored(&desc->from, &desc->transpose, &desc->to);
+    desc->to = inlayi_as_stored(&desc->to);
     work->plan = inlayi_plan_redistribution(desc);
     work->transpose = desc->transpose;
     task_engine->names = names;
@@ -158,9 +162,12 @@ INLAY_API inlay_status inlay_redistribute(inlay_context *context,
     INLAY_TRY(inlayi_enter_to_wait(context, __func__));
     inlayi_task_engine task_engine = INLAYI_ZERO;
     inlayi_redistribution work = INLAYI_ZERO;
+    inlay_redistribute_desc own = INLAYI_ZERO;
+    if (desc)
+        own = *desc;
     inlay_status status =
         inlayi_wait_after(context, "redistribution",
-                          inlayi_prepare_redistribution(context, desc, &task_engine, &work));
+                          inlayi_prepare_redistribution(context, desc ? &own : NULL, &task_engine, &work));
     if (status.code == INLAY_OK && work.transfer.plan)
         status = inlayi_redistribute_and_wait(&task_engine, &work);
     inlayi_panel_transfer_close(&work.transfer);

@@ -40,7 +40,7 @@ static inline inlay_status inlayi_extract_piece(inlayi_panel_transfer *transfer,
                                                 inlayi_tile_handle **handle) {
     inlayi_engine *engine = transfer->engine;
     const bool pinned = engine->pinned[transfer->operand];
-    const bool rectangle = !transfer->packing.width && inlayi_piece_is_rectangle(piece);
+    const bool rectangle = !transfer->packing.width && !inlayi_conjugates_pieces(transfer) && inlayi_piece_is_rectangle(piece);
     const bool contiguous = piece->sides[1].length == 1 ||
                             piece->sides[0].length ==
                                 inlayi_matrix_ld(engine->matrices[transfer->operand], engine->rank);
@@ -53,6 +53,7 @@ static inline inlay_status inlayi_extract_piece(inlayi_panel_transfer *transfer,
                     from = inlayi_in_array(transfer->operand, 0, 0);
     inlayi_move move = inlayi_move_of(transfer, piece);
     move.packing = transfer->packing;
+    move.conjugates = inlayi_conjugates_pieces(transfer);
     move.first = true;
     return engine->ops->move(engine, &move, &to, &from);
 }
@@ -94,7 +95,7 @@ static inline inlay_status inlayi_keep_piece(inlayi_panel_transfer *transfer,
                                  inlayi_location_of_piece(transfer, *handle), first);
     }
     if (!*handle || (piece->owner == engine->rank && inlayi_piece_is_rectangle(piece) &&
-                     engine->on_device[transfer->operand]))
+                     engine->on_device[transfer->operand] && !inlayi_conjugates_pieces(transfer)))
         return inlayi_extract_piece(transfer, piece, false, &transfer->panel);
     transfer->panel = *handle;
     *handle = NULL;

@@ -3,6 +3,7 @@
 #define INLAYI_DIST_MOVE_H
 
 #include "../type/add.h"
+#include "../type/transpose.h"
 #include "../type/type.h"
 #include "runs.h"
 
@@ -30,6 +31,7 @@ typedef struct inlayi_move {
     bool scales; // or else alpha is 1
     inlay_scalar alpha, beta;
     inlayi_packing packing;
+    bool conjugates; // complex numbers, in a move that only copies or packs
     bool on_host;                   // its bits must not depend on the devices that a rank has
     bool first;                     // it writes a tile that holds nothing yet
     inlayi_selection rows, columns; // of `from`
@@ -80,6 +82,8 @@ static inline void inlayi_move_columns(const inlayi_move *move, char *to, const 
                 (inlayi_type_is_fp64(move->type) ? inlayi_add_doubles : inlayi_add_floats)(
                     target + j * to_pitch, source + j * from_pitch, run->length * reals,
                     move->beta);
+        for (int64_t j = 0; move->conjugates && j < columns; j++)
+            inlayi_conjugate_run(size, target + j * to_pitch, run->length);
     }
 }
 
@@ -132,6 +136,8 @@ static inline void inlayi_move_elements(const inlayi_move *move) {
                                           move->from.ld, by_rows),
                           move->packing.width, by_rows ? move->rows : move->columns,
                           by_rows ? move->columns : move->rows, move->to.address);
+    if (move->packing.width > 0 && move->conjugates)
+        inlayi_conjugate_run(inlay_type_size(move->type), move->to.address, move->rows.length * move->columns.length);
 }
 
 #endif

@@ -7,7 +7,7 @@
 #include "move.h"
 
 static inline bool inlayi_move_is_rectangles(const inlayi_move *move) {
-    return move->transpose == INLAY_NO_TRANSPOSE && inlayi_move_only_copies(move);
+    return move->transpose == INLAY_NO_TRANSPOSE && !move->conjugates && inlayi_move_only_copies(move);
 }
 
 // Within a GPU, a driver may refuse a 2-D copy whose pitches are not aligned. It then takes a call
@@ -136,7 +136,7 @@ static inline inlay_status inlayi_move_on_gpu(inlay_stream stream, const inlayi_
     const bool plain = move->transpose == INLAY_NO_TRANSPOSE;
     const int64_t parts = 1 + inlayi_type_is_complex(move->type);
     const int64_t down = plain ? 1 : move->to.ld, across = plain ? move->to.ld : 1;
-    const int64_t conjugates = move->transpose == INLAY_CONJUGATE_TRANSPOSE;
+    const int64_t conjugates = move->conjugates || move->transpose == INLAY_CONJUGATE_TRANSPOSE;
     const size_t part = (size_t)(inlay_type_size(move->type) / parts);
     const inlayi_real scalars[] = {
         inlayi_real_of(move->type, move->scales ? move->alpha.real : 1),

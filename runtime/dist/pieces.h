@@ -178,6 +178,10 @@ static inline inlay_status inlayi_allocate_piece(inlayi_panel_transfer *transfer
     return transfer->engine->ops->scratch(transfer->engine, transfer->operand, true, shape, handle);
 }
 
+static inline bool inlayi_conjugates_pieces(const inlayi_panel_transfer *transfer) {
+    return transfer->plan->operands[transfer->operand].conjugated;
+}
+
 // Describes a plain copy of the piece. The caller may add a transpose, a beta or packing.
 static inline inlayi_move inlayi_move_of(const inlayi_panel_transfer *transfer,
                                          const inlayi_panel_piece *piece) {
@@ -193,6 +197,7 @@ static inline inlay_status inlayi_copy_piece(inlayi_panel_transfer *transfer,
                                              inlayi_location from, bool first) {
     inlayi_move move = inlayi_move_of(transfer, piece);
     move.first = first;
+    move.conjugates = !from.handle && inlayi_conjugates_pieces(transfer);
     return transfer->engine->ops->move(transfer->engine, &move, &to, &from);
 }
 

@@ -10,6 +10,7 @@
 
 #include <inlay/gemm.h>
 
+#include "../matrix/storage.h"
 #include "tree.h"
 
 // A and M have the same index, as do B and N. An operand's `depth` is the dimension that it lacks.
@@ -23,6 +24,7 @@ typedef struct inlayi_operand {
     const int *ranks;
     bool same_slots; // its grid has the ranks of the plan's, in the same order
     bool stays;      // it is stationary: each rank works on its own share, and no other needs it
+    bool conjugated; // as its pieces leave the array, so it is never used in place
 } inlayi_operand;
 
 typedef struct inlayi_plan {
@@ -72,7 +74,7 @@ static inline int inlayi_work_slot(const inlayi_plan *plan, const inlay_matrix *
 
 static inline inlayi_operand inlayi_operand_of(const inlay_matrix *matrix, int rows, int columns,
                                                inlay_transpose transpose) {
-    bool plain = transpose == INLAY_NO_TRANSPOSE;
+    bool plain = !inlayi_swaps(transpose);
     inlayi_operand operand = INLAYI_ZERO;
     operand.home[0] = inlayi_row_axis(matrix);
     operand.home[1] = inlayi_column_axis(matrix);
@@ -80,7 +82,13 @@ static inline inlayi_operand inlayi_operand_of(const inlay_matrix *matrix, int r
     operand.dimension[1] = plain ? columns : rows;
     operand.depth = INLAYI_M + INLAYI_N + INLAYI_K - rows - columns;
     operand.ranks = matrix->ranks;
+    operand.conjugated = transpose == INLAYI_CONJUGATE;
     return operand;
+}
+
+// What is left to do with a piece of the operand, which has been conjugated if that was all.
+static inline inlay_transpose inlayi_op_after_fetch(inlay_transpose op) {
+    return inlayi_swaps(op) ? op : INLAY_NO_TRANSPOSE;
 }
 
 // For a dimension that the operand has.
@@ -143,7 +151,7 @@ static inline int inlayi_home_slot(const inlayi_operand *operand, const int posi
 
 static inline bool inlayi_stays(const inlayi_plan *plan, const inlayi_operand *operand) {
     bool stays = operand->same_slots && plan->partitions[operand->depth].axis.positions == 1 &&
-                 inlayi_replica_count(operand) == 1;
+                 inlayi_replica_count(operand) == 1 && !operand->conjugated;
     for (int side = 0; side < 2; side++) {
         const inlayi_partition *partition = &plan->partitions[operand->dimension[side]];
         inlayi_axis home = operand->home[side];

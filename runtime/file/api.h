@@ -93,10 +93,10 @@ INLAY_API inlay_status inlay_read_matrix(inlay_context *context, const char *pat
 
 INLAY_API inlay_status inlay_write_matrix(inlay_context *context, const char *path,
                                           const inlay_matrix *matrix) {
-    const inlayi_npy_form as_in_memory = {2, true};
     inlayi_traps traps = INLAYI_ZERO;
     inlayi_output output = INLAYI_ZERO;
     INLAY_TRY(inlayi_begin_file_call(context, __func__, path, matrix, true, &traps));
+    const inlayi_npy_form as_in_memory = {2, !inlayi_is_row_major(matrix)};
     return inlayi_end_file_call(
         context, &traps, inlayi_write(&context->transport, path, matrix, as_in_memory, &output));
 }

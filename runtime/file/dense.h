@@ -109,11 +109,11 @@ static inline void inlayi_slab_copy_share(const inlayi_slab_io *io, inlayi_slab 
 
 // Copies between `own_share` and the place of `share` in this rank's array.
 static inline void inlayi_slab_copy_local(const inlayi_slab_io *io, inlayi_slab share) {
-    enum { BAND = 8 }; // rows that are transposed together, to use whole cache lines
+    enum { BAND = 8 }; // lines that are transposed together, to use whole cache lines
     int64_t size = io->size, line_bytes = share.length * size;
     int64_t pitch = inlayi_matrix_ld(io->matrix, io->transport->rank) * size;
     char *array = (char *)io->matrix->local;
-    if (io->layout->fortran_order) {
+    if (io->layout->fortran_order != inlayi_is_row_major(io->matrix)) {
         for (int64_t i = 0; i < share.lines && share.length > 0; i++)
             inlayi_slab_copy(io, io->own_share + i * line_bytes,
                              array + (share.line + i) * pitch + share.start * size, line_bytes);

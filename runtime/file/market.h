@@ -82,7 +82,7 @@ static inline bool inlayi_market_store(inlayi_market_reader *reader, inlayi_inde
     inlay_type type = reader->matrix->type;
     int count = inlayi_type_is_complex(type) ? 2 : 1;
     for (int part = 0; part < count; part++) {
-        int64_t at = (i + j * reader->ld) * count + part;
+        int64_t at = inlayi_array_index(reader->matrix, reader->ld, i, j) * count + part;
         if (inlayi_type_is_fp64(type))
             ((double *)reader->matrix->local)[at] = parts[part];
         else
@@ -195,10 +195,10 @@ static inline inlay_status inlayi_market_rounds(inlayi_market_reader *reader) {
     const inlayi_market_header *header = reader->header;
     const inlay_matrix *matrix = reader->matrix;
     int64_t size = inlay_type_size(matrix->type);
-    int64_t columns = inlay_local_columns(matrix, reader->transport->rank);
-    for (int64_t j = 0; reader->local_rows > 0 && j < columns; j++)
-        memset((char *)matrix->local + j * reader->ld * size, 0,
-               (size_t)(reader->local_rows * size));
+    int64_t length = inlayi_line_length(matrix, reader->transport->rank);
+    int64_t lines = inlayi_line_count(matrix, reader->transport->rank);
+    for (int64_t j = 0; length > 0 && j < lines; j++)
+        memset((char *)matrix->local + j * reader->ld * size, 0, (size_t)(length * size));
     for (int64_t position = header->body; position < header->text.length;
          position += reader->transport->size * reader->chunk_length)
         INLAY_TRY(inlayi_market_round(reader, position));

@@ -8,6 +8,7 @@
 
 #include "../type/type.h"
 #include "axis.h"
+#include "storage.h"
 
 static inline inlayi_axis inlayi_row_axis(const inlay_matrix *matrix) {
     inlayi_axis axis = inlayi_make_axis(matrix->rows, matrix->block_rows, matrix->first_block_rows,
@@ -84,17 +85,31 @@ static inline uint64_t inlayi_layout_signature(const inlay_matrix *matrix) {
                                 inlayi_axis_signature(inlayi_column_axis(matrix)));
     for (int slot = 0; matrix->ranks && slot < inlayi_grid_size(matrix); slot++)
         hash = inlayi_hash(hash, (uint64_t)matrix->ranks[slot]);
-    return hash;
+    return hash + (uint64_t)matrix->storage;
+}
+
+// The lines of a rank's array are its columns or, if it is row-major, its rows.
+static inline int64_t inlayi_line_length(const inlay_matrix *matrix, int rank) {
+    return (inlayi_is_row_major(matrix) ? inlay_local_columns : inlay_local_rows)(matrix, rank);
+}
+
+static inline int64_t inlayi_line_count(const inlay_matrix *matrix, int rank) {
+    return (inlayi_is_row_major(matrix) ? inlay_local_rows : inlay_local_columns)(matrix, rank);
 }
 
 static inline int64_t inlayi_matrix_ld(const inlay_matrix *matrix, int rank) {
-    return matrix->ld ? matrix->ld : inlayi_max(1, inlay_local_rows(matrix, rank));
+    return matrix->ld ? matrix->ld : inlayi_max(1, inlayi_line_length(matrix, rank));
+}
+
+static inline int64_t inlayi_array_index(const inlay_matrix *matrix, int64_t ld, int64_t local_row,
+                                         int64_t local_column) {
+    return inlayi_is_row_major(matrix) ? local_column + local_row * ld : local_row + local_column * ld;
 }
 
 // Bytes from the first element of a rank's array to the end of its last; false on overflow.
 static inline bool inlayi_matrix_span(const inlay_matrix *matrix, int rank, int64_t *bytes) {
-    return inlayi_span(matrix->type, inlay_local_rows(matrix, rank),
-                       inlay_local_columns(matrix, rank), inlayi_matrix_ld(matrix, rank), bytes);
+    return inlayi_span(matrix->type, inlayi_line_length(matrix, rank),
+                       inlayi_line_count(matrix, rank), inlayi_matrix_ld(matrix, rank), bytes);
 }
 
 static inline inlay_status inlayi_ranks_check(const inlay_matrix *matrix, const char *name,
@@ -144,6 +159,8 @@ static inline inlay_status inlayi_layout_check(const inlay_matrix *matrix, const
         return inlay_error(INLAY_INVALID, "%s has its source at (%d, %d), outside its %d x %d grid",
                            name, matrix->source_row, matrix->source_column, grid_rows,
                            grid_columns);
+    if ((unsigned)matrix->storage > INLAY_ROW_MAJOR)
+        return inlay_error(INLAY_INVALID, "%s has storage = %d; use inlay_storage", name, (int)matrix->storage);
     if (!inlayi_span(matrix->type, matrix->rows, matrix->columns, matrix->rows, &bytes))
         return inlay_error(INLAY_INVALID,
                            "%s is too large: %" PRId64 " x %" PRId64 " overflows a 64-bit size",
@@ -153,14 +170,14 @@ static inline inlay_status inlayi_layout_check(const inlay_matrix *matrix, const
 
 // Whether this rank's array, if it were there, would fit a layout that makes sense.
 static inline inlay_status inlayi_ld_check(const inlay_matrix *matrix, const char *name, int rank) {
-    int64_t rows = inlay_local_rows(matrix, rank), columns = inlay_local_columns(matrix, rank);
+    const int64_t length = inlayi_line_length(matrix, rank);
     int64_t bytes;
-    if (rows == 0 || columns == 0)
+    if (length == 0 || inlayi_line_count(matrix, rank) == 0)
         return inlay_ok();
-    if (inlayi_matrix_ld(matrix, rank) < rows)
+    if (inlayi_matrix_ld(matrix, rank) < length)
         return inlay_error(INLAY_INVALID,
-                           "%s has ld = %" PRId64 ", less than its %" PRId64 " local rows", name,
-                           matrix->ld, rows);
+                           "%s has ld = %" PRId64 ", less than its %" PRId64 " local %s", name,
+                           matrix->ld, length, inlayi_is_row_major(matrix) ? "columns" : "rows");
     if (!inlayi_matrix_span(matrix, rank, &bytes))
         return inlay_error(INLAY_INVALID, "%s has ld = %" PRId64 ", which overflows a 64-bit size",
                            name, matrix->ld);
@@ -207,7 +224,7 @@ static inline inlay_matrix inlayi_submatrix(const inlay_matrix *matrix, int rank
     bool any = inlayi_owned_below(matrix, down, rank, row + rows) > top &&
                inlayi_owned_below(matrix, across, rank, column + columns) > left;
     if (any && matrix->local)
-        part.local = (char *)matrix->local + (top + left * part.ld) * inlay_type_size(part.type);
+        part.local = (char *)matrix->local + inlayi_array_index(matrix, part.ld, top, left) * inlay_type_size(part.type);
     return part;
 }
 

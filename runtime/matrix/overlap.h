@@ -12,9 +12,11 @@ static inline bool inlayi_has_share(const inlay_matrix *matrix, int rank) {
 // A bound that needs no division, and settles separate arrays: true only if no rank's share of `x`
 // could reach `address`, which is not before it.
 static inline bool inlayi_ends_before(const inlay_matrix *x, const void *address) {
-    const uint64_t ld = (uint64_t)(x->ld ? x->ld : x->rows), columns = (uint64_t)x->columns;
-    return (ld | columns) < UINT64_C(1) << 29 && // so that the product cannot wrap
-           ld * columns * (uint64_t)inlay_type_size(x->type) <=
+    const bool by_rows = inlayi_is_row_major(x);
+    const uint64_t lines = (uint64_t)(by_rows ? x->rows : x->columns);
+    const uint64_t ld = (uint64_t)(x->ld ? x->ld : by_rows ? x->columns : x->rows);
+    return (ld | lines) < UINT64_C(1) << 29 && // so that the product cannot wrap
+           ld * lines * (uint64_t)inlay_type_size(x->type) <=
                (uintptr_t)address - (uintptr_t)x->local;
 }
 
@@ -22,12 +24,12 @@ static inline bool inlayi_shares_overlap(const inlay_matrix *a, const inlay_matr
     const inlay_matrix *both[] = {a, b};
     inlayi_rectangle shares[2];
     for (int i = 0; i < 2; i++) {
-        const int64_t rows = inlay_local_rows(both[i], rank);
-        const int64_t columns = rows ? inlay_local_columns(both[i], rank) : 0;
-        if (columns == 0)
+        const int64_t length = inlayi_line_length(both[i], rank);
+        const int64_t lines = length ? inlayi_line_count(both[i], rank) : 0;
+        if (lines == 0)
             return false;
-        shares[i] = inlayi_rectangle_of(both[i]->local, both[i]->type, rows, columns,
-                                        inlayi_max(both[i]->ld, rows));
+        shares[i] = inlayi_rectangle_of(both[i]->local, both[i]->type, length, lines,
+                                        inlayi_max(both[i]->ld, length));
     }
     return inlayi_rectangles_overlap(&shares[0], &shares[1]);
 }

@@ -13,7 +13,7 @@ typedef struct inlayi_scalars {
 } inlayi_scalars;
 
 static inline int64_t inlayi_inner_size(const inlay_gemm_desc *desc) {
-    return desc->transpose_a == INLAY_NO_TRANSPOSE ? desc->a.columns : desc->a.rows;
+    return inlayi_swaps(desc->transpose_a) ? desc->a.rows : desc->a.columns;
 }
 
 static inline bool inlayi_gemm_adds(const inlay_gemm_desc *desc) {

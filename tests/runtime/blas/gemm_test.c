@@ -7,7 +7,7 @@ static void solve_small_problems(inlay_context *context, int count) {
         uint64_t seed = next_seed();
         random_state random = {~seed};
         int64_t m = small_size(&random), n = small_size(&random), k = small_size(&random);
-        solve_exactly(context, random_problem(seed, m, n, k));
+        solve_exactly(context, with_random_storage(random_problem(seed, m, n, k), seed));
     }
 }
 
@@ -21,7 +21,7 @@ static void solve_long_problems(inlay_context *context) {
                                    shapes[i][2] + more % 11);
         p.alpha.real = 2;
         p.a.contents = p.b.contents = INTEGERS;
-        solve_exactly(context, p);
+        solve_exactly(context, with_random_storage(p, seed));
     }
 }
 
@@ -67,7 +67,7 @@ TEST(on_arrays_in_device_memory) {
         uint64_t seed = next_seed();
         random_state all = {~seed}, mine = {seed + 1000U * (uint64_t)world_rank()};
         int64_t m = small_size(&all), n = small_size(&all), k = round % 8 ? small_size(&all) : 900;
-        problem p = random_problem(seed, m, n, k);
+        problem p = with_random_storage(random_problem(seed, m, n, k), seed);
         operand *operands[] = {&p.a, &p.b, &p.c};
         inlay_device *devices[COUNT(operands)];
         create_problem(&p);
@@ -166,12 +166,51 @@ TEST(small_blocks_are_merged) {
     assert_ok(inlay_close(context));
 }
 
+// With only one order, nothing is conjugated apart from a product, so nothing need be copied.
+TEST(row_major_matrices_cost_what_their_transposes_do) {
+    const inlay_matrix whole = {INLAY_COMPLEX_DOUBLE, .block_rows = 64, .block_columns = 32, .grid_rows = 2, .grid_columns = 3, .storage = INLAY_ROW_MAJOR};
+    const inlay_matrix turned = {INLAY_COMPLEX_DOUBLE, .block_rows = 32, .block_columns = 64, .grid_rows = 3, .grid_columns = 2, .column_major = true};
+    inlay_gemm_desc by_rows = {INLAY_CONJUGATE_TRANSPOSE, .alpha = {1, 0}, .a = whole, .b = whole, .c = whole, .algorithm = INLAY_KEEP_A};
+    inlay_gemm_desc by_columns = {.transpose_b = INLAY_CONJUGATE_TRANSPOSE, .alpha = {1, 0}, .a = turned, .b = turned, .c = turned, .algorithm = INLAY_KEEP_B};
+    by_rows.a.columns = by_rows.c.rows = by_columns.b.rows = by_columns.c.columns = 900;
+    by_rows.b.columns = by_rows.c.columns = by_columns.a.rows = by_columns.c.rows = 300;
+    by_rows.a.rows = by_rows.b.rows = by_columns.a.columns = by_columns.b.columns = 700;
+    inlay_gemm_plan plan, expected;
+    assert_ok(inlay_plan_gemm(&by_rows, &(inlay_resources){.ranks = 6}, &plan));
+    assert_ok(inlay_plan_gemm(&by_columns, &(inlay_resources){.ranks = 6}, &expected));
+    assert_int_equal(plan.algorithm, INLAY_KEEP_A);
+    assert_memory_equal(plan.grid, ((int[]){3, 1, 2}), sizeof plan.grid);
+    assert_int_equal(plan.host_memory, expected.host_memory);
+    assert_equal(plan.bytes, expected.bytes);
+}
+
+TEST(row_major_arrays_are_checked_in_their_own_order) {
+    inlay_context *context = open_cpu((inlay_options){0});
+    double x[2][8] = {{1, 2, 3}, {4, 5, 6}};
+    const inlay_matrix left = {INLAY_DOUBLE, 2, 3, x, .ld = 8, .storage = INLAY_ROW_MAJOR};
+    inlay_redistribute_desc desc = {.from = left, .to = left};
+    desc.to.local = &x[0][2];
+    assert_fails(inlay_redistribute(context, &desc), INLAY_INVALID, "overlaps");
+    desc.to.local = &x[0][3];
+    assert_ok(inlay_redistribute(context, &desc));
+    assert_equal(x[1][5], world_rank() == 0 ? 6 : 0);
+    desc.to.ld = 2;
+    assert_fails(inlay_redistribute(context, &desc), INLAY_INVALID, "3 local columns");
+    desc.to.storage = (inlay_storage)2;
+    assert_fails(inlay_redistribute(context, &desc), INLAY_INVALID, "inlay_storage");
+    desc.to.ld = 8;
+    desc.to.storage = world_rank() == 0 ? INLAY_ROW_MAJOR : INLAY_COLUMN_MAJOR;
+    if (world_size() > 1)
+        assert_fails(inlay_redistribute(context, &desc), INLAY_MISMATCH, "storage");
+    assert_ok(inlay_close(context));
+}
+
 static void check_redistributed(const operand *from, const operand *to, inlay_transpose transpose) {
     share rows = my_share(to, 0), columns = my_share(to, 1);
     for (int64_t j = columns.begin; j < columns.end; j++)
         for (int64_t i = rows.begin; i < rows.end; i++) {
             double complex got =
-                load(to->matrix.type, to->matrix.local, i + j * (rows.count + to->padding));
+                load(to->matrix.type, to->matrix.local, index_in(to, rows, columns, i, j));
             double complex expected = transpose ? entry(from, columns.global[j], rows.global[i])
                                                 : entry(from, rows.global[i], columns.global[j]);
             assert_true(got ==
@@ -198,6 +237,7 @@ TEST(redistribution_copies_between_any_layouts_and_memories) {
             share_grid(&p.a, &p.c, round % 3 == 0);
         p.a.contents = INTEGERS;
         p.c.contents = NANS;
+        p = with_random_storage(p, seed);
         create_problem(&p);
         inlay_device *devices[] = {random_memory(&mine, context), random_memory(&mine, context)};
         move_operand(&p.a, devices[0], true);
@@ -227,6 +267,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(what_blas_does_not_read_may_be_nan),
         cmocka_unit_test(a_run_on_cpus_repeats_bit_for_bit),
         cmocka_unit_test(small_blocks_are_merged),
+        cmocka_unit_test(row_major_matrices_cost_what_their_transposes_do),
+        cmocka_unit_test(row_major_arrays_are_checked_in_their_own_order),
         cmocka_unit_test(redistribution_copies_between_any_layouts_and_memories),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));

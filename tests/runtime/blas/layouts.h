@@ -122,6 +122,15 @@ static inline problem random_problem(uint64_t seed, int64_t m, int64_t n, int64_
     return p;
 }
 
+// Each matrix in either order.
+static inline problem with_random_storage(problem p, uint64_t seed) {
+    const uint64_t bits = random_bits(&(random_state){seed});
+    p.a.matrix.storage = (inlay_storage)(bits & 1);
+    p.b.matrix.storage = (inlay_storage)(bits >> 1 & 1);
+    p.c.matrix.storage = (inlay_storage)(bits >> 2 & 1);
+    return p;
+}
+
 // One of the rank's GPUs, or NULL for the host.
 static inline inlay_device *random_memory(random_state *random, inlay_context *context) {
     if (random_between(random, 0, 2) == 0)

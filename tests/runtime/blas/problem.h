@@ -14,7 +14,7 @@ typedef struct operand {
     inlay_matrix matrix;
     uint64_t seed;
     contents contents;
-    int padding;       // unused rows below each local column
+    int padding;       // unused elements after each local column, or row
     int margins[2][2]; // rows, then columns, before and after `matrix` in the one that is laid out
     int ranks[16];     // for `matrix`, if `listed`
     bool listed;
@@ -119,19 +119,24 @@ static inline share my_share(const operand *x, int side) {
     return mine;
 }
 
+// Of an element in the rank's array, whose shares are `rows` and `columns`.
+static inline int64_t index_in(const operand *x, share rows, share columns, int64_t i, int64_t j) {
+    return x->matrix.storage == INLAY_ROW_MAJOR ? j + i * (columns.count + x->padding)
+                                                : i + j * (rows.count + x->padding);
+}
+
 // The padding and the margins are NaN, so that reading them shows. The array ends with its last
 // element, so that a sanitizer sees any access beyond.
 static inline void create_operand(operand *x) {
     inlay_matrix *m = &x->matrix;
     share rows = my_share(x, 0), columns = my_share(x, 1);
-    int64_t ld = rows.count + x->padding;
-    m->ld = x->padding ? ld : 0;
+    m->ld = x->padding ? (m->storage == INLAY_ROW_MAJOR ? columns : rows).count + x->padding : 0;
     if (rows.count && columns.count) {
-        x->bytes = (size_t)((ld * columns.count - x->padding) * inlay_type_size(m->type));
+        x->bytes = (size_t)((index_in(x, rows, columns, rows.count - 1, columns.count - 1) + 1) * inlay_type_size(m->type));
         m->local = memset(malloc(x->bytes), 0xff, x->bytes);
         for (int64_t j = columns.begin; j < columns.end; j++)
             for (int64_t i = rows.begin; i < rows.end; i++)
-                store(m->type, m->local, i + j * ld, entry(x, rows.global[i], columns.global[j]));
+                store(m->type, m->local, index_in(x, rows, columns, i, j), entry(x, rows.global[i], columns.global[j]));
         x->original = memcpy(malloc(x->bytes), m->local, x->bytes);
     }
     free(rows.global);
@@ -140,7 +145,8 @@ static inline void create_operand(operand *x) {
 
 // Checks that all but the operand's own elements are as they were made.
 static inline void assert_rest_unchanged(const operand *x) {
-    share rows = my_share(x, 0), columns = my_share(x, 1);
+    const bool by_rows = x->matrix.storage == INLAY_ROW_MAJOR;
+    share rows = my_share(x, by_rows), columns = my_share(x, !by_rows); // as they are stored
     size_t size = (size_t)inlay_type_size(x->matrix.type), done = 0;
     for (int64_t j = columns.begin; x->bytes && j <= columns.end; j++) {
         size_t next = j < columns.end ? (size_t)(rows.begin + j * (rows.count + x->padding)) * size
@@ -258,10 +264,9 @@ static inline void assert_solved(const problem *p, double tolerance) {
     share rows = my_share(&p->c, 0), columns = my_share(&p->c, 1);
     double complex *a = gather(&p->a, p->transpose_a, true, rows, k);
     double complex *b = gather(&p->b, p->transpose_b, false, columns, k);
-    int64_t ld = rows.count + p->c.padding;
     for (int64_t j = columns.begin; j < columns.end; j++) {
         for (int64_t i = rows.begin; i < rows.end; i++) {
-            double complex got = load(c->type, c->local, i + j * ld);
+            double complex got = load(c->type, c->local, index_in(&p->c, rows, columns, i, j));
             double complex expected = alpha * dot(&a[i * k], &b[j * k], k);
             if (beta != 0)
                 expected += beta * entry(&p->c, rows.global[i], columns.global[j]);

@@ -26,11 +26,14 @@ static double entry(int64_t row, int64_t column, int part) {
 }
 
 static void visit(const inlay_matrix *matrix, bool compares) {
-    int64_t rows = inlay_local_rows(matrix, world_rank());
-    for (int64_t at = 0; at < 2 * rows * inlay_local_columns(matrix, world_rank()); at++) {
-        double value =
-            entry(inlay_global_row(matrix, world_rank(), at / 2 % rows),
-                  inlay_global_column(matrix, world_rank(), at / 2 / rows), (int)(at % 2));
+    const int64_t rows = inlay_local_rows(matrix, world_rank());
+    const int64_t columns = inlay_local_columns(matrix, world_rank());
+    const bool by_rows = matrix->storage == INLAY_ROW_MAJOR;
+    for (int64_t at = 0; at < 2 * rows * columns; at++) {
+        const int64_t i = by_rows ? at / 2 / columns : at / 2 % rows;
+        const int64_t j = by_rows ? at / 2 % columns : at / 2 / rows;
+        double value = entry(inlay_global_row(matrix, world_rank(), i),
+                             inlay_global_column(matrix, world_rank(), j), (int)(at % 2));
         if (compares)
             assert_memory_equal((double *)matrix->local + at, &value, sizeof value);
         else
@@ -38,11 +41,13 @@ static void visit(const inlay_matrix *matrix, bool compares) {
     }
 }
 
-static void write_and_read_back(const char *path, int rounding) {
+static void write_and_read_in(const char *path, int rounding, inlay_storage written, inlay_storage read) {
     inlay_context *context = open_cpu((inlay_options){0});
     inlay_matrix out = {INLAY_COMPLEX_DOUBLE,     ROWS, COLUMNS, parts[0], .block_rows = 2,
                         .grid_rows = world_size()};
     inlay_matrix in = {.local = parts[1], .block_columns = 3, .grid_columns = world_size()};
+    out.storage = written;
+    in.storage = read;
     visit(&out, false);
     memset(parts[1], 0xff, sizeof parts[1]);
     fesetround(rounding);
@@ -54,6 +59,20 @@ static void write_and_read_back(const char *path, int rounding) {
     fesetround(FE_TONEAREST);
     visit(&in, true);
     assert_ok(inlay_close(context));
+}
+
+static void write_and_read_back(const char *path, int rounding) {
+    write_and_read_in(path, rounding, INLAY_COLUMN_MAJOR, INLAY_COLUMN_MAJOR);
+}
+
+TEST(either_storage_order_is_written_and_read) {
+    for (int i = 2; i < 8; i++)
+        write_and_read_in(i % 2 ? "rows.npy" : "rows.mtx", FE_TONEAREST, (inlay_storage)(i / 4), (inlay_storage)(i / 2 % 2));
+    char header[64] = "";
+    FILE *file = fopen("rows.npy", "r");
+    assert_true(file && fseek(file, 10, SEEK_SET) == 0 && fgets(header, sizeof header, file));
+    assert_says(header, "'fortran_order': False");
+    fclose(file);
 }
 
 TEST(every_bit_comes_back_on_another_layout) {
@@ -161,6 +180,7 @@ TEST(a_pipe_without_a_reader_is_an_error_and_no_signal) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(every_bit_comes_back_on_another_layout),
+        IN_FOLDER(either_storage_order_is_written_and_read),
         IN_FOLDER(the_rounding_mode_changes_nothing),
         IN_FOLDER(a_locale_with_a_decimal_comma_changes_nothing),
         IN_FOLDER(bad_arguments_fail_on_every_rank),
