@@ -6,6 +6,7 @@
 
 #include <inlay/device.h>
 
+#include "../../runtime/os/timer.h"
 #include "../../runtime/os/traps.h"
 #include "../common/arguments.h"
 
@@ -60,6 +61,7 @@ struct inlayi_ze_gpu {
     int64_t allocated;    // device and managed bytes
     struct inlayi_ze_batch *batches;
     struct inlayi_ze_mark *spare_marks, *retired_marks;
+    inlayi_timer clock_watch; // see clock.h
 };
 
 static inline inlayi_ze_gpu *inlayi_ze_gpu_of(const inlay_device *device) {

@@ -2,6 +2,7 @@
 #ifndef INLAYI_ZE_EVENT_H
 #define INLAYI_ZE_EVENT_H
 
+#include "clock.h"
 #include "stream.h"
 
 typedef struct inlayi_ze_event {
@@ -29,6 +30,7 @@ static inline inlay_status inlayi_ze_event_destroy(inlay_event event) {
 
 // The barrier that signals the mark also ends the operation.
 static inline inlay_status inlayi_ze_append_mark(inlay_stream stream, inlayi_ze_mark *mark) {
+    INLAY_TRY(inlayi_ze_watch_mark(stream.device, mark));
     INLAY_TRY(inlayi_ze_begin(stream));
     INLAY_TRY(INLAYI_ZE(stream.device, zeCommandListAppendWriteGlobalTimestamp,
                         inlayi_ze_stream_of(stream)->list, mark->ticks, NULL, 0, NULL));
@@ -75,28 +77,19 @@ static inline inlay_status inlayi_ze_event_wait(inlay_event event) {
                 : inlay_ok();
 }
 
-static inline inlay_status inlayi_ze_event_ticks(inlay_event event, uint64_t *ticks) {
+static inline inlay_status inlayi_ze_check_time(inlay_event event) {
     const inlayi_ze_mark *mark = inlayi_ze_mark_of(event);
     if (!mark)
         return inlay_error(INLAY_INVALID, "an event that was never recorded has no time");
-    INLAY_TRY(INLAYI_ZE(event.device, zeEventQueryStatus, mark->event));
-    *ticks = *mark->ticks;
-    return inlay_ok();
+    return INLAYI_ZE(event.device, zeEventQueryStatus, mark->event);
 }
 
-// The clock may have as few as 32 bits, and so wrap within minutes. The events are taken to be less
-// than half its period apart, in either order.
 static inline inlay_status inlayi_ze_event_seconds(inlay_event start, inlay_event end,
                                                    double *seconds) {
-    const inlayi_ze_device_properties *clock = &inlayi_ze_gpu_of(start.device)->properties;
-    uint64_t first = 0, last = 0;
-    INLAY_TRY(inlayi_ze_event_ticks(start, &first));
-    INLAY_TRY(inlayi_ze_event_ticks(end, &last));
-    uint32_t bits = clock->timestampValidBits;
-    uint64_t mask = bits > 0 && bits < 64 ? inlayi_bit(bits) - 1 : UINT64_MAX;
-    uint64_t forward = (last - first) & mask, back = (first - last) & mask;
-    double ticks = forward <= back ? (double)forward : -(double)back;
-    *seconds = clock->timerResolution ? ticks / (double)clock->timerResolution : 0;
+    INLAY_TRY(inlayi_ze_check_time(start));
+    INLAY_TRY(inlayi_ze_check_time(end));
+    *seconds = inlayi_ze_seconds_between(inlayi_ze_gpu_of(start.device), inlayi_ze_mark_of(start),
+                                         inlayi_ze_mark_of(end));
     return inlay_ok();
 }
 

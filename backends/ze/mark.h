@@ -10,7 +10,9 @@
 
 typedef struct inlayi_ze_mark {
     inlayi_ze_event_handle event;
-    uint64_t *ticks; // in pinned memory
+    uint64_t *ticks;       // in pinned memory
+    bool awaits_host_time; // see clock.h for these two
+    double host_time;
     int references;
     bool appended;                  // some command will signal it
     struct inlayi_ze_mark *awaited; // what that command waits for, held until then
@@ -40,6 +42,7 @@ static inline void inlayi_ze_batch_destroy(const inlayi_ze_gpu *gpu, inlayi_ze_b
 }
 
 static inline void inlayi_ze_marks_close(inlayi_ze_gpu *gpu) {
+    inlayi_timer_close(&gpu->clock_watch);
     while (gpu->batches) {
         inlayi_ze_batch *batch = gpu->batches;
         gpu->batches = batch->next;
@@ -131,6 +134,7 @@ static inline inlay_status inlayi_ze_mark_take(inlay_device *device, inlayi_ze_m
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): growing gives spares
         gpu->spare_marks = (*mark)->next;
         (*mark)->references = 1;
+        (*mark)->awaits_host_time = false;
     }
     pthread_mutex_unlock(&gpu->lock);
     return status;

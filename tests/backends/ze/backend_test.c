@@ -183,6 +183,34 @@ static void time_runs_either_way_across_a_wrap(void **state) {
     assert_true(forward > 0 && back == -forward);
 }
 
+// A clock of 24 bits wraps every 0.87 s. The program makes no call meanwhile.
+static void time_counts_the_wraps(void **state) {
+    (void)state;
+    double forward = 0, back = 0;
+    inlay_stream on = {0};
+    inlay_event start = {0}, end = {0};
+    setenv("INLAY_SIM_ZE_CLOCK_BITS", "24", 1);
+    inlay_discovery other = discover(NULL);
+    assert_ok(inlay_stream_create(other.devices, &on));
+    assert_ok(inlay_event_create(other.devices, &start));
+    assert_ok(inlay_event_create(other.devices, &end));
+    const double began = inlayi_now();
+    assert_ok(inlay_event_record(start, on));
+    assert_ok(inlay_stream_wait(on));
+    nanosleep(&(struct timespec){1, 500000000}, NULL);
+    assert_ok(inlay_event_record(end, on));
+    assert_ok(inlay_event_wait(end));
+    const double took = inlayi_now() - began;
+    assert_ok(inlay_event_seconds(start, end, &forward));
+    assert_ok(inlay_event_seconds(end, start, &back));
+    assert_ok(inlay_event_destroy(start));
+    assert_ok(inlay_event_destroy(end));
+    assert_ok(inlay_stream_destroy(on));
+    inlayi_ze_close(&other);
+    unsetenv("INLAY_SIM_ZE_CLOCK_BITS");
+    assert_true(forward >= 1.5 && forward <= took && back == -forward);
+}
+
 // Inlay and the application take turns at passing a word along one list.
 static void check_turns(inlay_stream on, void *list, char *memory) {
     char result[4] = "";
@@ -285,6 +313,7 @@ int main(int argc, char **argv) {
         CASE(double_needs_fp64),
         CASE(bad_launches_are_refused),
         CASE(threads_share_a_function),
+        cmocka_unit_test(time_counts_the_wraps),
     };
     if (argc != 4)
         return 2;

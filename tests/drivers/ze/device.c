@@ -154,7 +154,7 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice, ze_device_properti
         .numSubslicesPerSlice = 8,
         .numSlices = hDevice->is_card ? (uint32_t)driver.tiles_on_card : 1,
         .timerResolution = in_hertz ? SIM_ZE_CLOCK_HERTZ : 1000000000 / SIM_ZE_CLOCK_HERTZ,
-        .timestampValidBits = SIM_ZE_CLOCK_BITS,
+        .timestampValidBits = (uint32_t)sim_ze_clock_bits(),
         .kernelTimestampValidBits = SIM_ZE_CLOCK_BITS,
         .uuid = {{0x86, 0x80, [14] = hDevice->is_card, (uint8_t)sim_ze_device(hDevice)->physical}},
         .name = "Simulated Level Zero GPU",

@@ -4,6 +4,7 @@
 // settings beside those of probe.h:
 //
 //   INLAY_SIM_FP64            0: the devices lack it, and refuse a module that uses it
+//   INLAY_SIM_ZE_CLOCK_BITS   fewer than 32 give a clock that also runs while the device is idle
 //   INLAY_SIM_ZE_API          the minor version (default 4). From 7, lists may be in order, which
 //                             an older loader lets through only with ZE_ENABLE_VALIDATION_LAYER=0.
 //   INLAY_SIM_TILES           so many of the devices make one card (default 1)
@@ -28,6 +29,10 @@ enum {
     SIM_ZE_CLOCK_HERTZ = 19200000,
     SIM_ZE_CLOCK_BITS = 32
 };
+
+static inline int sim_ze_clock_bits(void) {
+    return (int)sim_setting("INLAY_SIM_ZE_CLOCK_BITS", SIM_ZE_CLOCK_BITS);
+}
 
 // The loader's validation never looks at these.
 #define SIM_ZE_STYPE(pointer, type)                                                                \

@@ -1,4 +1,5 @@
 // Immediate command lists, barriers, copies and timestamps.
+#include "runtime/os/libc.h"
 #include "tests/drivers/ze/driver.h"
 
 enum { IN_ORDER = 2 }; // newer than the oldest headers that this is built with
@@ -77,9 +78,11 @@ ze_result_t zeCommandListAppendBarrier(ze_command_list_handle_t hCommandList,
 // The clock wraps almost at once, and the bits past the valid ones are noise.
 static void write_timestamp(const sim_work *work) {
     const sim_device *device = work->state;
-    uint32_t ticks =
-        UINT32_MAX - 100 + (uint32_t)(uint64_t)(device->busy_seconds * SIM_ZE_CLOCK_HERTZ);
-    *(uint64_t *)work->contents[0] = (uint64_t)sim_random(INT32_MAX) << SIM_ZE_CLOCK_BITS | ticks;
+    const int bits = sim_ze_clock_bits();
+    const double seconds = bits < SIM_ZE_CLOCK_BITS ? inlayi_now() : device->busy_seconds;
+    const uint64_t ticks =
+        ((uint64_t)(seconds * SIM_ZE_CLOCK_HERTZ) - 101) & (inlayi_bit(bits) - 1);
+    *(uint64_t *)work->contents[0] = (uint64_t)sim_random(INT32_MAX) << bits | ticks;
 }
 
 ze_result_t zeCommandListAppendWriteGlobalTimestamp(ze_command_list_handle_t hCommandList,
