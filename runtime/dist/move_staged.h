@@ -3,6 +3,7 @@
 #ifndef INLAYI_DIST_MOVE_STAGED_H
 #define INLAYI_DIST_MOVE_STAGED_H
 
+#include "../memory/staging.h"
 #include "move_gpu.h"
 
 typedef struct inlayi_device_move {
@@ -61,10 +62,10 @@ static inline inlay_status inlayi_stage_through_host(const inlayi_device_move *s
     int64_t height = inlayi_run_start(last, indexing, 0) + last->length - top;
     int64_t width =
         inlayi_max(1, inlayi_min(across.length, INLAYI_MIB / inlayi_max(1, height * size)));
-    char *room = (char *)malloc((size_t)inlayi_max(1, height * width * size));
+    inlayi_staging room = INLAYI_ZERO;
+    INLAY_TRY(inlayi_staging_take(staging->stream.device, height * width * size, &room));
     inlayi_run *shifted = INLAYI_NEW(inlayi_run, down.count);
-    inlay_status status =
-        room && shifted ? inlay_ok() : inlayi_no_memory("staging an array on a GPU");
+    inlay_status status = shifted ? inlay_ok() : inlayi_no_memory("staging an array on a GPU");
     for (int64_t i = 0; shifted && i < down.count; i++) {
         shifted[i] = down.runs[i];
         if (indexing == INLAYI_IN_ARRAY)
@@ -78,11 +79,12 @@ static inline inlay_status inlayi_stage_through_host(const inlayi_device_move *s
         for (int64_t done = 0; status.code == INLAY_OK && done < run->length; done += width) {
             inlayi_run some = {run->local + done, (int32_t)(run->panel + done),
                                (int32_t)inlayi_min(width, run->length - done), 0};
-            status = inlayi_stage_columns(staging, down, some, packed + done, top, height, room);
+            status =
+                inlayi_stage_columns(staging, down, some, packed + done, top, height, room.address);
         }
     }
     free(shifted);
-    free(room);
+    inlayi_staging_give(&room);
     return status;
 }
 
