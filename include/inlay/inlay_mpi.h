@@ -14,9 +14,9 @@
 // any thread level, and finalises it after inlay_close. Below MPI_THREAD_SERIALIZED, only the
 // opening thread may call on the context.
 //
-// A context sends and receives only during calls on it, so a collective call on it blocks until the
-// other ranks make theirs. Submitting does not: see docs/tasks.md. A killed process ends the job,
-// as with any MPI program.
+// A collective call blocks until the other ranks make theirs. Submitting does not. Only under
+// MPI_THREAD_MULTIPLE do messages move between calls: see docs/tasks.md. A killed process ends the
+// job, as with any MPI program.
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
                                       inlay_context **context);
 

@@ -1,6 +1,6 @@
 // Tasks. Submit them in program order, each naming its data and how it uses them; the result is
-// that of running them one after another. CPU workers run tasks in the background, but GPUs and
-// messages are served only during a call on the context.
+// that of running them one after another. CPU workers run tasks in the background. GPUs and
+// messages are served during calls on the context, and under MPI_THREAD_MULTIPLE also between them.
 #ifndef INLAY_TASK_H
 #define INLAY_TASK_H
 

@@ -198,6 +198,7 @@ static inline inlay_status inlayi_mpi_connect(MPI_Comm communicator, inlayi_mpi 
     transport->max_tag = found ? *tag_limit : 32767; // the least that MPI promises
     transport->max_bytes = INLAYI_GIB;
     transport->any_thread = transport->size == 1 || level >= MPI_THREAD_SERIALIZED;
+    transport->concurrent = transport->size > 1 && level == MPI_THREAD_MULTIPLE;
     return inlay_ok();
 }
 

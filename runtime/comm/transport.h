@@ -51,6 +51,7 @@ typedef struct inlayi_transport {
     int max_tag;
     int64_t max_bytes; // in one message
     bool any_thread;   // else only the opening thread may call
+    bool concurrent;   // a thread may call while the program is in a call of its own to the network
 } inlayi_transport;
 
 static inline inlayi_transport inlayi_one_rank(void) {

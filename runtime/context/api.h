@@ -9,6 +9,7 @@
 // Frees what inlayi_context_make made, and all that has been added since, except for memory that a
 // failed MPI may yet touch.
 static inline void inlayi_context_free(inlay_context *context) {
+    inlayi_timer_close(&context->progress_thread.timer);
     for (int layer = 0; layer < INLAYI_LAYERS; layer++) {
         if (context->attachments[layer])
             context->attachments[layer]->ops->close(context);

@@ -11,6 +11,13 @@ static inline void inlayi_lock_caller(inlay_context *context) {
     __atomic_store_n(&context->caller, pthread_self(), __ATOMIC_RELAXED);
 }
 
+static inline bool inlayi_try_to_lock_caller(inlay_context *context) {
+    if (pthread_mutex_trylock(&context->caller_lock) != 0)
+        return false;
+    __atomic_store_n(&context->caller, pthread_self(), __ATOMIC_RELAXED);
+    return true;
+}
+
 static inline void inlayi_unlock_caller(inlay_context *context) {
     __atomic_store_n(&context->caller, 0, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&context->caller_lock);

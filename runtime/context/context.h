@@ -6,6 +6,7 @@
 #include <inlay/gemm.h>
 
 #include "../memory/registry.h"
+#include "../os/timer.h"
 #include "../recovery/log.h"
 #include "../remote/shared.h"
 #include "../trace/outputs.h"
@@ -71,6 +72,14 @@ typedef struct inlayi_past_failures {
     pthread_key_t marks;
 } inlayi_past_failures;
 
+// See progress_thread.h. The caller lock guards it.
+typedef struct inlayi_progress_thread {
+    inlayi_timer timer;
+    bool is_needed;    // else it sleeps until it is woken
+    bool is_working;   // as the calling thread
+    uint64_t activity; // of this rank, when it last looked
+} inlayi_progress_thread;
+
 struct inlay_context {
     // Set at open.
     uint64_t identity;
@@ -112,6 +121,7 @@ struct inlay_context {
     inlayi_reference barrier[2]; // the receive and the send of a round; see datum_barrier.h
     int64_t barrier_nodes; // at most so many are in flight, and do not count against the window
     inlayi_past_failures past;
+    inlayi_progress_thread progress_thread;
 };
 
 // Any thread may call. The acquire pairs with inlayi_attach.

@@ -1,6 +1,6 @@
 // The progress loop: what the calling thread does whenever it has to wait. It serves GPUs and
-// messages, and runs tasks. A thread of its own would only compete with the workers for their
-// cores.
+// messages, and runs tasks. During a call, a thread of its own would only compete with the workers
+// for their cores.
 #ifndef INLAYI_CONTEXT_PROGRESS_H
 #define INLAYI_CONTEXT_PROGRESS_H
 
@@ -127,7 +127,7 @@ static inline bool inlayi_progress_once(inlay_context *context) {
         inlayi_end_round(context);
     if (inlayi_has_page_to_compare(remote) && !context->ending_wait)
         inlayi_join_round(context, false, false);
-    if (remote->watch.timeout > 0) {
+    if (remote->watch.timeout > 0 && !context->progress_thread.is_working) {
         inlayi_wait_reason reason = inlayi_why_waiting(context);
         inlayi_watch_for_stall(remote, &reason);
     }
@@ -191,21 +191,27 @@ static inline bool inlayi_queue_is_unblocked(const inlayi_caller_wait *wait) {
     return inlayi_can_dequeue(((const inlayi_progress_wait *)wait)->context);
 }
 
+static inline inlayi_progress_wait
+inlayi_progress_wait_for(inlay_context *context, inlayi_condition condition, const void *argument) {
+    const inlayi_progress_wait whole = {{inlayi_condition_holds,
+                                         inlayi_caller_is_needed,
+                                         inlayi_queue_is_unblocked,
+                                         {inlayi_poll, context},
+                                         false,
+                                         false},
+                                        context,
+                                        condition,
+                                        argument};
+    return whole;
+}
+
 // Works until the condition holds. False if it never will, because an acquisition prevents it; or
 // if this rank has had nothing to do for `timeout` seconds, unless that is 0.
 static inline bool inlayi_progress_for(inlay_context *context, inlayi_condition condition,
                                        const void *argument, double timeout) {
     const double delay = 0.02; // before a blocked rank joins a round
     inlayi_remote *remote = &context->remote;
-    inlayi_progress_wait whole = {{inlayi_condition_holds,
-                                   inlayi_caller_is_needed,
-                                   inlayi_queue_is_unblocked,
-                                   {inlayi_poll, context},
-                                   false,
-                                   false},
-                                  context,
-                                  condition,
-                                  argument};
+    inlayi_progress_wait whole = inlayi_progress_wait_for(context, condition, argument);
     double idle_since = 0, stuck_since = 0, looked_at = 0;
     for (;;) {
         bool moved = inlayi_progress(context);

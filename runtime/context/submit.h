@@ -5,6 +5,7 @@
 #include <inlay/message.h>
 
 #include "call.h"
+#include "progress_thread.h"
 #include "shared_data.h"
 
 static inline inlay_status inlayi_define(inlay_context *context, const inlay_class_desc *desc,
@@ -229,6 +230,7 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
 
     if (!inlayi_note_submitter(context))
         return inlayi_no_memory("thread-local storage");
+    INLAY_TRY(inlayi_need_progress_thread(context));
     int rank = inlayi_rank_for(context, desc);
     int64_t number = context->submitted[local] + 1;
     inlayi_node *node = NULL;
@@ -289,6 +291,7 @@ static inline inlay_status inlayi_submit_message(inlay_context *context, inlayi_
     INLAY_TRY(inlayi_check_after(context, message->after, message->after_count, true));
     if (!inlayi_note_submitter(context))
         return inlayi_no_memory("thread-local storage");
+    INLAY_TRY(inlayi_need_progress_thread(context));
 
     inlayi_count_submission(&context->remote);
     inlayi_route route = {message->operation, message->key, message->peer};

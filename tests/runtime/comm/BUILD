@@ -40,6 +40,13 @@ runtime_test(
     threads = [2],
 )
 
+runtime_test(
+    name = "progress_thread_test",
+    ranks = [2],
+    threads = [2],
+    deps = ["@inlay_mpi//:headers"],
+)
+
 UCX_STAND_INS = [
     "libucp.so.0",
     "libuct_cuda.so.0",
