@@ -4,9 +4,11 @@
 #define INLAYI_CPU_STREAM_H
 
 #include "../common/arguments.h"
+#include "../common/team.h"
 #include "memory.h"
 
 typedef struct inlayi_cpu_stream {
+    inlayi_thread_team team; // which shares its launches; see inlayi_team_of
     void *workspace;
     int64_t bytes;
 } inlayi_cpu_stream;

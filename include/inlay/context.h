@@ -51,6 +51,17 @@ INLAY_API inlay_status inlay_wait(inlay_context *context);
 // and more of pinned memory: see docs/gemm.md.
 INLAY_API inlay_status inlay_trim(inlay_context *context);
 
+// The device for this rank's own kernels on numbers of `type`: the fastest of its GPUs that can
+// build and run them, or else the CPU. A GPU that cannot is logged as a drop, with the reason.
+INLAY_API inlay_status inlay_best_device(inlay_context *context, inlay_type type,
+                                         inlay_device **device);
+
+// As inlay_stream_create, but on the CPU the context's idle workers share the stream's launches and
+// fills. These are still complete when their calls return, and a reduction has the same bits on any
+// number of workers. Any thread may launch, in a task too.
+INLAY_API inlay_status inlay_parallel_stream_create(inlay_context *context, inlay_device *device,
+                                                    inlay_stream *stream);
+
 // The rest may be called at any time, from any thread.
 
 INLAY_API int inlay_rank(const inlay_context *context);

@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 
+#include "allreduce.h"
 #include "exchange.h"
 #include "global.h"
 #include "halo.h"

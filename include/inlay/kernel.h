@@ -86,8 +86,9 @@ typedef struct inlay_kernel {
 #define INLAY_LAUNCH(stream, kernel, ...)                                                          \
     INLAYI_PASTE(inlayi_user_launch_, kernel)(stream, __VA_ARGS__)
 
-// Puts a kernel on a stream. On the CPU it runs on the calling thread alone. The arguments are
-// copied. A range may be empty, and may have up to 2^62 items.
+// Puts a kernel on a stream. On the CPU it runs on the calling thread alone, unless the stream is
+// from inlay_parallel_stream_create. The arguments are copied. A range may be empty, and may have
+// up to 2^62 items.
 //
 // Buffers and reductions must be in memory that the device can use, and stay valid until the work
 // is complete; their sizes are not checked. A GPU refuses ordinary host memory and another GPU's.
@@ -99,5 +100,11 @@ INLAY_API inlay_status inlay_launch(inlay_stream stream, const inlay_kernel *ker
 // Builds a kernel for a device now, so that its first launch need not, or says why the device
 // cannot run it: it has no compiler, it lacks fp64, or the compiler failed, with the log.
 INLAY_API inlay_status inlay_kernel_prepare(inlay_device *device, const inlay_kernel *kernel);
+
+// Puts on a stream the setting of `count` elements to `*value`, which is in host memory and is
+// copied; NULL stands for zero. `to` is in memory that the device can use, as a launch's buffers
+// are. On a GPU with no compiler it waits for the stream.
+INLAY_API inlay_status inlay_fill(inlay_stream stream, void *to, int64_t count, inlay_type type,
+                                  const void *value);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef INLAYI_CONTEXT_API_H
 #define INLAYI_CONTEXT_API_H
 
+#include "compute.h"
 #include "statistics.h"
 #include "submit.h"
 #include "wait.h"

@@ -3,6 +3,7 @@
 #ifndef INLAYI_EXCHANGE_API_H
 #define INLAYI_EXCHANGE_API_H
 
+#include "allreduce.h"
 #include "halo.h"
 
 static inline inlay_status inlayi_spec_add_indices(inlayi_exchange_spec *spec, int side,
@@ -60,11 +61,8 @@ INLAY_API inlay_status inlay_exchange_destroy(inlay_context *context, inlay_exch
     inlayi_record_integer(context, "plan", (int64_t)plan.internal.serial);
     inlay_status status =
         inlayi_collective_wait(context, found ? inlay_ok() : inlayi_no_such_plan(context, &plan));
-    if (found && status.code == INLAY_OK) {
-        inlayi_list_remove(&inlayi_plan_registry_of(context)->plans, &found->link);
-        inlayi_plan_registry_of(context)->count--;
-        inlayi_exchange_plan_free(context, found);
-    }
+    if (status.code == INLAY_OK)
+        inlayi_plan_registry_remove(context, found);
     inlayi_leave(context);
     return status;
 }

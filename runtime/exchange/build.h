@@ -148,19 +148,13 @@ static inline inlay_status inlayi_exchange_plan_connect(const inlayi_transport *
     return inlay_ok();
 }
 
-// `described` is this rank's status from filling in `spec`, whose ranges the caller frees.
-// Collective.
-static inline inlay_status inlayi_exchange_plan_build(inlay_context *context,
-                                                      inlay_status described,
-                                                      inlayi_exchange_spec *spec,
-                                                      inlay_exchange *handle) {
+// The caller frees the ranges of `spec`. Collective, and for after a wait.
+static inline inlay_status inlayi_exchange_plan_make(inlay_context *context,
+                                                     inlayi_exchange_spec *spec,
+                                                     inlayi_exchange_plan **made) {
     const inlayi_transport *transport = &context->transport;
     inlayi_index_fault fault;
     int64_t held = 0;
-    if (described.code == INLAY_OK && !handle)
-        described = inlayi_null_argument("plan");
-    INLAY_TRY(inlayi_collective_wait(context, described));
-    INLAY_TRY(described);
     INLAY_TRY(inlayi_compare_exchange_specs(transport, spec));
     INLAY_TRY(inlayi_directory_resolve(transport, &spec->ranges, &fault, &held));
     if (fault.index != INT64_MAX)
@@ -175,13 +169,27 @@ static inline inlay_status inlayi_exchange_plan_build(inlay_context *context,
         inlayi_exchange_plan_free(context, plan);
         return status;
     }
-    inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
-    plan->serial = ++registry->made;
     plan->directory_runs = held;
-    inlayi_list_append(&registry->plans, &plan->link);
-    registry->count++;
-    handle->internal = inlayi_handle_for(context, NULL, plan->serial);
+    inlayi_plan_registry_add(context, plan);
+    *made = plan;
     return status;
+}
+
+// `described` is this rank's status from filling in `spec`, whose ranges the caller frees.
+// Collective.
+static inline inlay_status inlayi_exchange_plan_build(inlay_context *context,
+                                                      inlay_status described,
+                                                      inlayi_exchange_spec *spec,
+                                                      inlay_exchange *handle) {
+    inlayi_exchange_plan *plan = NULL;
+    if (described.code == INLAY_OK && !handle)
+        described = inlayi_null_argument("plan");
+    INLAY_TRY(inlayi_collective_wait(context, described));
+    INLAY_TRY(described);
+    INLAY_TRY(inlayi_exchange_plan_make(context, spec, &plan));
+    if (plan)
+        handle->internal = inlayi_handle_for(context, NULL, plan->serial);
+    return inlay_ok();
 }
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef INLAYI_EXCHANGE_PLAN_H
 #define INLAYI_EXCHANGE_PLAN_H
 
+#include "../comm/mpi_allreduce.h"
 #include "../context/wait.h"
 #include "pack_gpu.h"
 
@@ -26,6 +27,10 @@ typedef struct inlayi_exchange_plan {
     inlay_device *buffer_device;
     bool staged; // the buffers are in host memory, pinned for that GPU
     int64_t directory_runs;
+
+    // The plan of inlay_allreduce has no entries. A run of it combines this record.
+    inlayi_mpi_reducer reducer;
+    inlayi_reduced_record reduced;
 
     // The run in flight.
     inlayi_run_phase phase;
@@ -100,6 +105,9 @@ static inline int inlayi_post_side(inlayi_exchange_plan *plan, int which, bool s
 static inline int inlayi_exchange_plan_post(inlayi_exchange_plan *plan, int from, bool dummy) {
     const inlayi_side *out = &plan->sides[from], *in = &plan->sides[!from];
     plan->begun[from]++;
+    if (plan->reducer.made)
+        return inlayi_mpi_channel_allreduce(&plan->channels[from], &plan->reducer, &plan->reduced,
+                                            1);
     int code = inlayi_post_side(plan, !from, false, dummy);
     if (code == MPI_SUCCESS)
         code = inlayi_post_side(plan, from, true, dummy);
@@ -165,6 +173,7 @@ static inline void inlayi_exchange_plan_free(const inlay_context *context,
     const bool in_use = plan->channels[0].calls.count > 0 || plan->channels[1].calls.count > 0;
     inlayi_gpu_packer_close(&plan->packer);
     inlayi_mpi_record_free(&plan->entry);
+    inlayi_mpi_reducer_close(&plan->reducer);
     for (int which = 0; which < INLAYI_SIDES; which++) {
         inlayi_mpi_channel_close(&plan->channels[which]);
         if (plan->staged && !in_use)
@@ -174,7 +183,8 @@ static inline void inlayi_exchange_plan_free(const inlay_context *context,
         inlayi_side_free(&plan->sides[which]);
         free(plan->arrays[which]);
     }
-    free(plan);
+    if (!in_use || !plan->reducer.made)
+        free(plan);
 }
 
 #endif

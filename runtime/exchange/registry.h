@@ -26,7 +26,8 @@ typedef struct inlayi_plan_registry {
     int count;
     uint64_t made;
     inlayi_exchange_plan *awaited;
-    inlayi_run_count *run_counts; // two for each plan
+    inlayi_exchange_plan *reducing; // the one of inlay_allreduce, or NULL
+    inlayi_run_count *run_counts;   // two for each plan
     inlayi_mpi_calls counting;
     bool polled_count; // the last count was started by inlay_exchange_arrived, and is unread
 } inlayi_plan_registry;
@@ -80,6 +81,12 @@ static inline void inlayi_plan_registry_start_count(inlay_context *context) {
 static inline inlay_status inlayi_runs_differ(const inlay_context *context,
                                               const inlayi_exchange_plan *plan, int from,
                                               int64_t behind, int64_t most) {
+    if (plan->reducer.made)
+        return inlay_error(INLAY_MISMATCH,
+                           "rank %" PRId64 " has called inlay_allreduce %" PRId64
+                           " times, and another rank %" PRId64,
+                           behind % context->transport.size, behind / context->transport.size,
+                           most);
     return inlay_error(
         INLAY_MISMATCH,
         "rank %" PRId64 " has begun %" PRId64 " %s on exchange plan %" PRIu64 ", and another rank "
@@ -193,6 +200,25 @@ static inline inlay_status inlayi_plan_registry_reserve(inlay_context *context) 
                                  INLAYI_SIDES * (registry->count + 1))
                ? inlay_ok()
                : inlayi_no_memory("an exchange plan");
+}
+
+// After inlayi_plan_registry_reserve. The context then owns the plan.
+static inline void inlayi_plan_registry_add(const inlay_context *context,
+                                            inlayi_exchange_plan *plan) {
+    inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
+    plan->serial = ++registry->made;
+    inlayi_list_append(&registry->plans, &plan->link);
+    registry->count++;
+}
+
+// Every rank removes the same plans, after a wait. NULL is fine.
+static inline void inlayi_plan_registry_remove(const inlay_context *context,
+                                               inlayi_exchange_plan *plan) {
+    if (!plan)
+        return;
+    inlayi_list_remove(&inlayi_plan_registry_of(context)->plans, &plan->link);
+    inlayi_plan_registry_of(context)->count--;
+    inlayi_exchange_plan_free(context, plan);
 }
 
 // NULL if the handle is not one of the context's plans.

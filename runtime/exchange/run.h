@@ -82,29 +82,42 @@ static inline inlay_status inlayi_pack_on_gpu(const inlayi_exchange_plan *plan, 
     return inlay_event_wait(plan->packer.done);
 }
 
-static inline inlay_status inlayi_run_begin(inlay_context *context, const inlay_exchange *handle,
-                                            const inlayi_run_request *run) {
-    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
-    if (!plan)
-        return inlayi_no_such_plan(context, handle);
+// Starts the messages of a run whose arrays are set and, on a GPU, packed.
+static inline void inlayi_exchange_start(inlay_context *context, inlayi_exchange_plan *plan, int from,
+                                    inlayi_pack_op unpack_op) {
+    plan->phase = INLAYI_RUN_IN_FLIGHT;
+    plan->from = from;
+    plan->unpack_op = unpack_op;
+    plan->outcome.code = INLAY_OK;
+    plan->count_at = 0;
+    inlayi_check_mpi(context, "starting an exchange", inlayi_exchange_plan_post(plan, from, false));
+    if (!inlayi_exchange_plan_is_on_gpu(plan))
+        inlayi_unpack_on_host(plan, true);
+}
+
+// For a run that has been checked.
+static inline inlay_status inlayi_exchange_begin(inlay_context *context, inlayi_exchange_plan *plan,
+                                             const inlayi_run_request *run) {
     if (inlayi_is_broken(&context->remote))
         return context->remote.broken;
-    INLAY_TRY(inlayi_check_run(context, plan, run));
     for (int which = 0; which < INLAYI_SIDES; which++)
         for (int i = 0; i < run->fields; i++)
             plan->arrays[which][i] = run->arrays[which][i];
     if (inlayi_exchange_plan_is_on_gpu(plan))
         INLAY_TRY(inlayi_pack_on_gpu(plan, run->from));
-    plan->phase = INLAYI_RUN_IN_FLIGHT;
-    plan->from = run->from;
-    plan->unpack_op = run->combine == INLAY_ADD ? INLAYI_ACCUMULATE : INLAYI_REPLACE;
-    plan->outcome.code = INLAY_OK;
-    plan->count_at = 0;
-    inlayi_check_mpi(context, "starting an exchange",
-                     inlayi_exchange_plan_post(plan, run->from, false));
-    if (!inlayi_exchange_plan_is_on_gpu(plan))
-        inlayi_unpack_on_host(plan, true);
+    inlayi_exchange_start(context, plan, run->from,
+                     run->combine == INLAY_ADD ? INLAYI_ACCUMULATE : INLAYI_REPLACE);
     return inlay_ok();
+}
+
+static inline inlay_status inlayi_run_begin(inlay_context *context, const inlay_exchange *handle,
+                                            const inlayi_run_request *run) {
+    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
+    if (!plan)
+        return inlayi_no_such_plan(context, handle);
+    if (!inlayi_is_broken(&context->remote))
+        INLAY_TRY(inlayi_check_run(context, plan, run));
+    return inlayi_exchange_begin(context, plan, run);
 }
 
 // Copying a status takes as long as sending a short message, so a success is not copied.
@@ -199,10 +212,7 @@ static inline void inlayi_run_await_messages(inlay_context *context, inlayi_exch
     inlayi_plan_registry_of(context)->awaited = NULL;
 }
 
-static inline inlay_status inlayi_run_end(inlay_context *context, const inlay_exchange *handle) {
-    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
-    if (!plan || plan->phase == INLAYI_RUN_NONE)
-        return inlayi_no_such_run(context, handle);
+static inline inlay_status inlayi_run_finish(inlay_context *context, inlayi_exchange_plan *plan) {
     if (plan->phase == INLAYI_RUN_IN_FLIGHT)
         inlayi_run_await_messages(context, plan);
     if (plan->phase == INLAYI_RUN_UNPACKING && plan->outcome.code == INLAY_OK)
@@ -215,6 +225,12 @@ static inline inlay_status inlayi_run_end(inlay_context *context, const inlay_ex
     if (plan->outcome.code != INLAY_MISMATCH)
         inlayi_report(&context->errors, INLAYI_ERROR_FAILURE, plan->outcome);
     return plan->outcome;
+}
+
+static inline inlay_status inlayi_run_end(inlay_context *context, const inlay_exchange *handle) {
+    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
+    return plan && plan->phase != INLAYI_RUN_NONE ? inlayi_run_finish(context, plan)
+                                                  : inlayi_no_such_run(context, handle);
 }
 
 // Its failure may be an effect of another rank's refusal, which it must not hide at the next wait.

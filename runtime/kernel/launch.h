@@ -7,6 +7,7 @@
 #include "../../backends/common/arguments.h"
 #include "expand.h"
 #include "function_cache.h"
+#include "parallel.h"
 #include "source.h"
 
 // Leaves room for an index to stride past its extent.
@@ -263,6 +264,8 @@ static inline inlay_status inlayi_run_call(inlay_stream stream, const inlayi_ker
     if (call->items > 0) {
         inlayi_loop loop = inlayi_is_in_place(call) ? INLAYI_LOOP_PLAIN : inlayi_widest_loop();
         inlayi_walk walk = inlayi_walk_over(call->kernel, call->extents, loop, poller);
+        if (inlayi_team_of(stream)->run)
+            return inlayi_run_on_team(inlayi_team_of(stream), call->kernel, call->arguments, &walk);
         call->kernel->internal.run_on_cpu(&walk, call->arguments);
     }
     return inlay_ok();

@@ -49,6 +49,7 @@ typedef struct inlayi_walk {
     inlay_poller poller;
 
     int64_t at[3], length; // the current strip
+    int64_t left;          // items, with those of that strip
     int64_t unpolled;
 } inlayi_walk;
 
@@ -61,7 +62,21 @@ static inline inlayi_walk inlayi_walk_over(const inlay_kernel *kernel, const int
     walk.longest =
         inlayi_min(extents[0], reduces ? (int)INLAYI_LANES : (int)INLAYI_ITEMS_BETWEEN_POLLS);
     walk.length = walk.longest;
+    walk.left = extents[0] * extents[1] * extents[2];
     walk.poller = poller;
+    return walk;
+}
+
+INLAYI_ALWAYS_INLINE int64_t inlayi_strip_length(const inlayi_walk *walk) {
+    return inlayi_min(inlayi_min(walk->longest, walk->left), walk->extents[0] - walk->at[0]);
+}
+
+// Up to `count` items of a walk that has not begun, from its item `first` on.
+static inline inlayi_walk inlayi_walk_part(inlayi_walk walk, int64_t first, int64_t count) {
+    walk.left = inlayi_min(count, walk.left - first);
+    for (int axis = 0; axis < 3; first /= walk.extents[axis++])
+        walk.at[axis] = first % walk.extents[axis];
+    walk.length = inlayi_strip_length(&walk);
     return walk;
 }
 
@@ -80,8 +95,9 @@ INLAYI_ALWAYS_INLINE bool inlayi_walk_on(inlayi_walk *walk) {
             walk->at[2]++;
         }
     }
-    walk->length = inlayi_min(walk->longest, walk->extents[0] - walk->at[0]);
-    return walk->at[2] < walk->extents[2];
+    walk->left -= walk->length;
+    walk->length = inlayi_strip_length(walk);
+    return walk->left > 0;
 }
 
 #endif

@@ -193,6 +193,24 @@ static inline inlay_status inlayi_internal_class(inlayi_sched *sched, const char
     return inlay_ok();
 }
 
+// Logs that a call which makes no tasks has passed a backend over. It appears as a class, `name`.
+static inline void inlayi_log_call_drop(inlayi_sched *sched, const char *name, const char *backend,
+                                        const char *reason) {
+    inlayi_class *call = sched->classes[true];
+    while (call && strcmp(call->name, name) != 0)
+        call = call->next;
+    if (!call) {
+        call = INLAYI_NEW(inlayi_class, 1);
+        if (!call || (call->name = inlayi_duplicate(name)) == NULL) {
+            free(call);
+            return;
+        }
+        call->next = sched->classes[true];
+        sched->classes[true] = call;
+    }
+    inlayi_log_drop(sched, call, backend, INLAYI_UNFIT, reason);
+}
+
 // The set of GPUs that could run a task of the class now.
 static inline uint64_t inlayi_working_gpus(const inlayi_sched *sched,
                                            const inlayi_class *task_class) {

@@ -5,6 +5,7 @@
 
 #include <semaphore.h>
 
+#include "../../backends/common/team.h"
 #include "../discovery/machine.h"
 #include "../graph/datum.h"
 #include "../graph/errors.h"
@@ -92,6 +93,14 @@ typedef struct inlayi_worker {
     char further_apart[INLAYI_CACHE_LINE];
 } inlayi_worker;
 
+// See parallel_loop.h.
+typedef struct inlayi_shared_loop {
+    inlayi_spinlock taken;
+    inlayi_parallel_loop loop; // this and the mode may be read by a thread that has claimed a part
+    inlayi_fp_mode fp_mode;
+    int64_t unclaimed, unfinished; // atomic: parts
+} inlayi_shared_loop;
+
 // It must stay where it is.
 typedef struct inlayi_sched {
     // Set at open.
@@ -113,6 +122,7 @@ typedef struct inlayi_sched {
     inlayi_worker_set asleep;
 
     inlayi_drop_log drops;
+    inlayi_shared_loop shared_loop;
     char further_apart[INLAYI_CACHE_LINE];
 
     // The calling thread's.

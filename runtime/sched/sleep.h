@@ -12,6 +12,12 @@ static inline bool inlayi_has_ready_tasks(const inlayi_sched *sched) {
     return !inlayi_set_is_empty(&sched->with_tasks);
 }
 
+// Or parts of a parallel loop.
+static inline bool inlayi_has_work_for_workers(const inlayi_sched *sched) {
+    return inlayi_has_ready_tasks(sched) ||
+           __atomic_load_n(&sched->shared_loop.unclaimed, __ATOMIC_SEQ_CST) > 0;
+}
+
 // Counts one more worker as searching, unless `most` are.
 static inline bool inlayi_begin_search(inlayi_sched *sched, int most) {
     int searching = __atomic_load_n(&sched->searching, __ATOMIC_SEQ_CST);
@@ -26,12 +32,12 @@ static inline void inlayi_end_search(inlayi_sched *sched) {
     __atomic_fetch_sub(&sched->searching, 1, __ATOMIC_SEQ_CST);
 }
 
-// Wakes a worker to search, if there are ready tasks and fewer than `most` search already. The
+// Wakes a worker to search, if there is work and fewer than `most` search already. The
 // lowest is chosen, so that a light load stays on a few.
 static inline void inlayi_wake_worker(inlayi_sched *sched, int most) {
     for (;;) {
         int sleeper = inlayi_set_find(&sched->asleep, 0);
-        if (sleeper < 0 || !inlayi_has_ready_tasks(sched) || !inlayi_begin_search(sched, most))
+        if (sleeper < 0 || !inlayi_has_work_for_workers(sched) || !inlayi_begin_search(sched, most))
             return;
         if (inlayi_set_remove(&sched->asleep, sleeper)) {
             sem_post(&sched->workers[sleeper].wake_up);

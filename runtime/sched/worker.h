@@ -5,6 +5,7 @@
 
 #include "body.h"
 #include "dispatch.h"
+#include "parallel_loop.h"
 
 INLAYI_HOT inlayi_outcome inlayi_attempt(inlayi_worker *worker, inlayi_task *task,
                                          inlay_poller poller) {
@@ -148,8 +149,11 @@ static inline inlayi_task *inlayi_search_for_task(inlayi_worker *worker) {
     inlayi_sched *sched = worker->sched;
     inlayi_spin spin = INLAYI_ZERO;
     inlayi_task *task = inlayi_find_task(worker);
-    while (!task && inlayi_spin_on(&spin))
+    while (!task && inlayi_spin_on(&spin)) {
+        if (inlayi_help_with_loop(sched, worker->index))
+            spin.end = 0; // the next loop may follow at once
         task = inlayi_find_task(worker);
+    }
     inlayi_end_search(sched);
     for (int i = 0; task && i < 2; i++)
         inlayi_wake_worker(sched, sched->most_searching);

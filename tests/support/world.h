@@ -2,6 +2,7 @@
 #ifndef INLAY_TESTS_SUPPORT_WORLD_H
 #define INLAY_TESTS_SUPPORT_WORLD_H
 
+#include <inlay/allreduce.h>
 #include <inlay/global.h>
 #include <inlay/halo.h>
 #include <inlay/inlay.h>

@@ -1,4 +1,5 @@
 // Exchange plans, halos and the counters of waits, on any number of ranks.
+#include "tests/runtime/exchange/allreduce_cases.h"
 #include "tests/runtime/exchange/halo_cases.h"
 #include "tests/runtime/exchange/overlap_cases.h"
 #include "tests/runtime/exchange/pattern_cases.h"
@@ -107,6 +108,11 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_begin_that_one_rank_is_refused_hangs_no_other),
         cmocka_unit_test(a_loop_on_arrived_ends_if_a_rank_never_begins),
         cmocka_unit_test(ranks_that_make_different_runs_are_told),
+        cmocka_unit_test(a_fill_sets_its_elements_and_no_others),
+        cmocka_unit_test(every_type_is_reduced_from_every_memory),
+        cmocka_unit_test(a_reduction_has_the_same_bits_everywhere_and_keeps_a_nan),
+        cmocka_unit_test(a_bad_reduction_is_refused_everywhere),
+        cmocka_unit_test(a_reduction_that_one_rank_leaves_out_hangs_no_other),
         cmocka_unit_test(closing_frees_the_plans_and_abandons_their_runs),
         cmocka_unit_test(an_aware_mpi_is_given_device_buffers),
         cmocka_unit_test(a_gpu_that_is_lost_in_a_run_fails_every_rank),

@@ -39,7 +39,10 @@ c_test(
 
 runtime_test(
     name = "task_test",
-    srcs = ["kernels.h"],
+    srcs = [
+        "kernels.h",
+        "solver_cases.h",
+    ],
     cuda = [2],
     gpus = {
         "cuda,hip --compilers real": [0],

@@ -2,6 +2,7 @@
 #include "tests/support/fixture.h"
 
 #include "tests/runtime/kernel/kernels.h"
+#include "tests/runtime/kernel/solver_cases.h"
 
 static bool has_gpus(void) {
     return strcmp(gpu_backend(), "fake") != 0;
@@ -209,6 +210,11 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_device_without_fp64_drops_a_double_kernel),
         cmocka_unit_test(a_task_that_does_not_fit_its_kernel_is_refused),
         cmocka_unit_test(a_long_kernel_lets_the_runtime_poll),
+        cmocka_unit_test(a_parallel_stream_visits_each_item_once),
+        cmocka_unit_test(a_parallel_reduction_has_the_same_bits_on_any_workers),
+        cmocka_unit_test(workers_share_a_launch_in_its_rounding_mode),
+        cmocka_unit_test(tasks_may_launch_on_parallel_streams),
+        cmocka_unit_test(the_best_device_can_run_kernels_and_any_can_fill),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

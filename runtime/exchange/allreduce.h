@@ -1,0 +1,193 @@
+// inlay_allreduce. Its first record travels as a run of a plan of its own, so a rank that leaves
+// the call out is found as for any run. After that all ranks are known to be in the same call.
+#ifndef INLAYI_EXCHANGE_ALLREDUCE_H
+#define INLAYI_EXCHANGE_ALLREDUCE_H
+
+#include "build.h"
+
+enum { INLAYI_RECORDS_AT_ONCE = 8192 };
+
+// One rank's call. `numbers` holds its contribution, and then the result.
+typedef struct inlayi_allreduce_call {
+    inlay_allreduce_desc desc;
+    int64_t bytes;
+    inlayi_staging numbers;
+    inlayi_reduced_record *records; // for what the first cannot hold
+} inlayi_allreduce_call;
+
+static inline bool inlayi_goes_by_stream(inlay_stream stream, const void *array) {
+    return inlayi_is_gpu_stream(stream) && inlay_locate(stream.device, array) != INLAY_MEMORY_HOST;
+}
+
+static inline inlay_status inlayi_check_reduced_array(const inlay_context *context,
+                                                      inlay_stream stream, const char *name,
+                                                      const void *array) {
+    if (!array)
+        return inlayi_null_argument(name);
+    if (inlayi_goes_by_stream(stream, array)
+            ? inlay_locate(stream.device, array) == INLAY_MEMORY_OTHER_DEVICE
+            : inlayi_is_device_memory(context, array))
+        return inlay_error(INLAY_INVALID,
+                           "'%s' is in a GPU's memory, but the call has no stream of that GPU",
+                           name);
+    return inlay_ok();
+}
+
+// Between the call's buffer and `array`, which is `to` or `from`.
+static inline inlay_status inlayi_allreduce_copy(const inlayi_allreduce_call *call, void *to,
+                                                 const void *from, const void *array) {
+    const inlay_copy_desc copy = {to, from, call->bytes, 1, 0, 0};
+    if (!inlayi_goes_by_stream(call->desc.stream, array)) {
+        memcpy(to, from, (size_t)call->bytes);
+        return inlay_ok();
+    }
+    INLAY_TRY(inlay_copy(call->desc.stream, &copy));
+    return inlay_stream_wait(call->desc.stream);
+}
+
+// All that may fail on this rank alone before the ranks meet.
+static inline inlay_status inlayi_allreduce_open(const inlay_context *context,
+                                                 const inlay_allreduce_desc *desc,
+                                                 inlayi_allreduce_call *call) {
+    if (!desc)
+        return inlayi_null_argument("desc");
+    call->desc = *desc;
+    if (inlay_type_size(desc->type) <= 1)
+        return inlay_error(INLAY_INVALID, "a reduction needs a number type other than byte");
+    if ((unsigned)desc->reduction > INLAY_REDUCE_MAX)
+        return inlay_error(INLAY_INVALID, "%d is not an inlay_reduction", (int)desc->reduction);
+    if (desc->reduction != INLAY_REDUCE_SUM && inlayi_type_is_complex(desc->type))
+        return inlay_error(INLAY_INVALID, "complex numbers have no minimum or maximum");
+    if (!inlayi_multiply(desc->count, inlay_type_size(desc->type), &call->bytes))
+        return inlay_error(INLAY_INVALID, "'count' is %" PRId64 ", which %s", desc->count,
+                           desc->count < 0 ? "is negative" : "overflows in bytes");
+    if (call->bytes == 0)
+        return inlay_ok();
+    INLAY_TRY(inlayi_check_reduced_array(context, desc->stream, "from", desc->from));
+    INLAY_TRY(inlayi_check_reduced_array(context, desc->stream, "to", desc->to));
+    if (call->bytes > INLAYI_RECORD_BYTES &&
+        !INLAYI_RESIZE(inlayi_reduced_record, &call->records,
+                       inlayi_min(call->bytes / INLAYI_RECORD_BYTES, INLAYI_RECORDS_AT_ONCE)))
+        return inlayi_no_memory("a reduction");
+    INLAY_TRY(inlayi_staging_take(inlayi_is_gpu_stream(desc->stream)
+                                      ? desc->stream.device
+                                      : context->machine.devices[INLAYI_CPU],
+                                  call->bytes, &call->numbers));
+    return inlayi_allreduce_copy(call, call->numbers.address, desc->from, desc->from);
+}
+
+// Fills records with the numbers from byte `at` on, and returns how many it took.
+static inline int inlayi_records_pack(const inlayi_allreduce_call *call, int64_t at,
+                                      inlayi_reduced_record *records, int most) {
+    int count = 0;
+    do {
+        inlayi_reduced_record *record = &records[count++];
+        memset(record, 0, sizeof *record);
+        record->bytes = call->bytes;
+        record->type = (int16_t)inlayi_real_part_type(call->desc.type);
+        record->reduction = (int16_t)call->desc.reduction;
+        if (call->numbers.address)
+            memcpy(&record->numbers, call->numbers.address + at,
+                   (size_t)inlayi_min(INLAYI_RECORD_BYTES, call->bytes - at));
+        at += INLAYI_RECORD_BYTES;
+    } while (count < most && at < call->bytes);
+    return count;
+}
+
+static inline void inlayi_records_unpack(const inlayi_allreduce_call *call, int64_t at,
+                                         const inlayi_reduced_record *records, int count) {
+    for (int i = 0; i < count && at < call->bytes; i++, at += INLAYI_RECORD_BYTES)
+        memcpy(call->numbers.address + at, &records[i].numbers,
+               (size_t)inlayi_min(INLAYI_RECORD_BYTES, call->bytes - at));
+}
+
+static inline inlay_status inlayi_reducing_plan_open(inlay_context *context,
+                                                     inlayi_exchange_plan *plan) {
+    if (!plan || !inlayi_mpi_calls_reserve(&plan->channels[INLAYI_OWNED].calls, 1))
+        return inlayi_no_memory("a reduction");
+    INLAY_TRY(inlayi_plan_registry_reserve(context));
+    return inlayi_mpi_reducer_open(&plan->reducer);
+}
+
+// Collective, if the context has none yet.
+static inline inlay_status inlayi_reducing_plan(inlay_context *context,
+                                                inlayi_exchange_plan **found) {
+    const inlayi_transport *transport = &context->transport;
+    if (inlayi_plan_registry_of(context) &&
+        (*found = inlayi_plan_registry_of(context)->reducing) != NULL)
+        return inlay_ok();
+    inlayi_record_call(context, "inlay_allreduce");
+    INLAY_TRY(inlayi_collective_wait(context, inlay_ok()));
+    inlayi_exchange_plan *plan = INLAYI_NEW(inlayi_exchange_plan, 1);
+    inlay_status status = inlayi_agree(transport, inlayi_reducing_plan_open(context, plan));
+    if (plan && status.code == INLAY_OK)
+        status = inlayi_agree(transport,
+                              inlayi_mpi_channel_open(transport, &plan->channels[INLAYI_OWNED]));
+    if (!plan || status.code != INLAY_OK) {
+        inlayi_exchange_plan_free(context, plan);
+        return status;
+    }
+    inlayi_plan_registry_add(context, plan);
+    *found = inlayi_plan_registry_of(context)->reducing = plan;
+    return status;
+}
+
+static inline inlay_status inlayi_allreduce_rest(inlay_context *context, inlayi_exchange_plan *plan,
+                                                 const inlayi_allreduce_call *call) {
+    inlayi_mpi_channel *channel = &plan->channels[INLAYI_OWNED];
+    for (int64_t at = INLAYI_RECORD_BYTES; at < call->bytes;) {
+        const int count = inlayi_records_pack(call, at, call->records, INLAYI_RECORDS_AT_ONCE);
+        const int code =
+            inlayi_mpi_channel_allreduce(channel, &plan->reducer, call->records, count);
+        inlayi_check_mpi(context, "MPI_Iallreduce",
+                         code == MPI_SUCCESS ? inlayi_mpi_calls_wait(&channel->calls) : code);
+        if (inlayi_is_broken(&context->remote))
+            return context->remote.broken;
+        inlayi_records_unpack(call, at, call->records, count);
+        at += (int64_t)count * INLAYI_RECORD_BYTES;
+    }
+    return inlay_ok();
+}
+
+// `opened` is this rank's status so far.
+static inline inlay_status inlayi_allreduce_over_ranks(inlay_context *context,
+                                                       const inlayi_allreduce_call *call,
+                                                       const inlay_status *opened) {
+    inlayi_exchange_plan *plan = NULL;
+    if (inlayi_is_broken(&context->remote))
+        return context->remote.broken;
+    INLAY_TRY(inlayi_reducing_plan(context, &plan));
+    (void)inlayi_records_pack(call, 0, &plan->reduced, 1);
+    plan->reduced.failed = opened->code != INLAY_OK;
+    inlayi_exchange_start(context, plan, INLAYI_OWNED, INLAYI_REPLACE);
+    INLAY_TRY(inlayi_run_finish(context, plan));
+    if (!plan->reduced.failed) {
+        inlayi_records_unpack(call, 0, &plan->reduced, 1);
+        return inlayi_allreduce_rest(context, plan, call);
+    }
+    INLAY_TRY(
+        inlayi_mpi_channel_agree(&context->transport, &plan->channels[INLAYI_OWNED], *opened));
+    return inlay_error(INLAY_MISMATCH,
+                       "the ranks disagree on the 'count', 'type' or 'reduction' of a reduction");
+}
+
+INLAY_API inlay_status inlay_allreduce(inlay_context *context, const inlay_allreduce_desc *desc) {
+    inlayi_allreduce_call call = INLAYI_ZERO;
+    INLAY_TRY(inlayi_enter(context, __func__));
+    if (context->transport.size > 1 &&
+        !(inlayi_plan_registry_of(context) && inlayi_plan_registry_of(context)->reducing)) {
+        inlayi_leave(context);
+        INLAY_TRY(inlayi_enter_to_wait(context, __func__));
+    }
+    inlay_status status = inlayi_allreduce_open(context, desc, &call);
+    if (context->transport.size > 1)
+        status = inlayi_allreduce_over_ranks(context, &call, &status);
+    if (status.code == INLAY_OK && call.numbers.address)
+        status = inlayi_allreduce_copy(&call, call.desc.to, call.numbers.address, call.desc.to);
+    inlayi_staging_give(&call.numbers);
+    free(call.records);
+    inlayi_leave(context);
+    return inlayi_pass_on(&status);
+}
+
+#endif

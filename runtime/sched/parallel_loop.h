@@ -1,0 +1,52 @@
+// Parallel loops on the workers. The thread that runs one takes parts itself, and idle workers
+// help. So a loop never waits for a worker that is in a task.
+#ifndef INLAYI_SCHED_PARALLEL_LOOP_H
+#define INLAYI_SCHED_PARALLEL_LOOP_H
+
+#include "sleep.h"
+
+// Runs parts until none is left, and returns whether there were any. Claiming a part acquires the
+// loop, and finishing it releases what it wrote.
+static inline bool inlayi_help_with_loop(inlayi_sched *sched, int member) {
+    inlayi_shared_loop *shared = &sched->shared_loop;
+    bool helped = false;
+    for (int64_t left; (left = __atomic_load_n(&shared->unclaimed, __ATOMIC_RELAXED)) > 0;) {
+        if (!__atomic_compare_exchange_n(&shared->unclaimed, &left, left - 1, true,
+                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            continue;
+        inlayi_wake_worker(sched, INLAY_MAX_THREADS); // so all are awake after a few rounds
+        inlayi_set_fp_mode(shared->fp_mode);
+        shared->loop.body(shared->loop.argument, shared->loop.parts - left, member);
+        __atomic_fetch_sub(&shared->unfinished, 1, __ATOMIC_RELEASE);
+        helped = true;
+    }
+    return helped;
+}
+
+// Any thread may call. The workers serve one loop at a time, and a second runs without them.
+static inline void inlayi_run_parallel_loop(void *state, const inlayi_parallel_loop *loop) {
+    inlayi_sched *sched = (inlayi_sched *)state;
+    inlayi_shared_loop *shared = &sched->shared_loop;
+    if (!inlayi_spin_try_lock(&shared->taken)) {
+        for (int64_t part = 0; part < loop->parts; part++)
+            loop->body(loop->argument, part, 0);
+        return;
+    }
+    shared->loop = *loop;
+    shared->fp_mode = inlayi_get_fp_mode();
+    __atomic_store_n(&shared->unfinished, loop->parts, __ATOMIC_RELAXED);
+    __atomic_store_n(&shared->unclaimed, loop->parts, __ATOMIC_SEQ_CST);
+    (void)inlayi_help_with_loop(sched, 0);
+    for (inlayi_spin spin = INLAYI_ZERO; __atomic_load_n(&shared->unfinished, __ATOMIC_ACQUIRE);)
+        if (!inlayi_spin_on(&spin))
+            inlayi_pause(inlayi_now() - spin.end);
+    inlayi_spin_unlock(&shared->taken);
+}
+
+// The workers help once they have been started.
+static inline inlayi_thread_team inlayi_team_of_workers(inlayi_sched *sched) {
+    const inlayi_thread_team team = {inlayi_run_parallel_loop, sched, sched->machine->threads};
+    return team;
+}
+
+#endif
