@@ -8,6 +8,7 @@
 #define INLAYI_FILE_MARKET_H
 
 #include "market_batch.h"
+#include "market_entry.h"
 
 // Its text and two arrays of records take less than the buffers of a dense transfer.
 enum { INLAYI_MARKET_CHUNK = INLAYI_SLAB_BYTES / 8 };
@@ -79,15 +80,8 @@ static inline bool inlayi_market_store(inlayi_market_reader *reader, inlayi_inde
             return false;
         reader->filled[bit / 8] |= (uint8_t)(1 << bit % 8);
     }
-    inlay_type type = reader->matrix->type;
-    int count = inlayi_type_is_complex(type) ? 2 : 1;
-    for (int part = 0; part < count; part++) {
-        int64_t at = inlayi_array_index(reader->matrix, reader->ld, i, j) * count + part;
-        if (inlayi_type_is_fp64(type))
-            ((double *)reader->matrix->local)[at] = parts[part];
-        else
-            ((float *)reader->matrix->local)[at] = (float)parts[part];
-    }
+    inlayi_market_set(reader->matrix->type, reader->matrix->local,
+                      inlayi_array_index(reader->matrix, reader->ld, i, j), parts);
     return true;
 }
 
@@ -99,24 +93,16 @@ static inline int64_t inlayi_market_top_row(const inlayi_market_header *header, 
 // Places an entry and its mirror image. Returns NULL, or what is wrong with it.
 static inline const char *inlayi_market_place(inlayi_market_reader *reader, int64_t row,
                                               int64_t column, double *parts) {
-    inlayi_symmetry symmetry = reader->header->symmetry;
-    bool real = inlayi_is_zero(parts[1]);
-    if (row == column && symmetry == INLAYI_SKEW && !(real && inlayi_is_zero(parts[0])))
-        return "is not 0, but lies on the diagonal of a skew-symmetric matrix";
-    if (row == column && symmetry == INLAYI_HERMITIAN && !real)
-        return "is not real, but lies on the diagonal of a Hermitian matrix";
+    const bool mirrors = row != column && reader->header->symmetry != INLAYI_GENERAL;
+    const char *fault = row == column ? inlayi_market_diagonal_fault(reader->header, parts) : NULL;
+    if (fault)
+        return fault;
     bool first = inlayi_market_store(reader, reader->caches[0], row, column, parts);
-    if (row == column || symmetry == INLAYI_GENERAL)
-        return first ? NULL
-                     : "is given twice; some programs add such entries and some keep one, "
-                       "so give it once";
-    if (symmetry == INLAYI_SKEW)
-        parts[0] = -parts[0];
-    if (symmetry != INLAYI_SYMMETRIC && reader->header->field == INLAYI_MARKET_COMPLEX)
-        parts[1] = -parts[1];
-    return inlayi_market_store(reader, reader->caches[1], column, row, parts) && first
-               ? NULL
-               : "or its mirror image is given already; give one triangle, and each entry once";
+    if (mirrors) {
+        inlayi_market_mirror(reader->header, parts);
+        first &= inlayi_market_store(reader, reader->caches[1], column, row, parts);
+    }
+    return first ? NULL : inlayi_market_repeat_fault(mirrors);
 }
 
 static inline void inlayi_market_take(inlayi_market_reader *reader, const double *record) {
@@ -130,28 +116,20 @@ static inline void inlayi_market_take(inlayi_market_reader *reader, const double
                                          header->entries, header->lines));
         return;
     }
-    // Beside 12,5 a number such as 1.500 may well mean 1500.
     const int64_t *first_with = reader->first_with;
     if (first_with[0] && first_with[1] && line >= inlayi_max(first_with[0], first_with[1]))
-        inlayi_market_refuse(reader, line,
-                             inlay_error(INLAY_INVALID,
-                                         "the decimal mark is ambiguous: line %" PRId64
-                                         " has a point, and line %" PRId64 " a comma",
-                                         first_with[0], first_with[1]));
+        inlayi_market_refuse(reader, line, inlayi_market_two_marks(first_with));
     if (header->coordinate) {
         row = (int64_t)record[1] - 1;
         column = (int64_t)record[2] - 1;
     } else if (++reader->row == header->rows) {
         reader->row = inlayi_market_top_row(header, ++reader->column);
     }
-    const double *values = record + 1 + inlayi_market_indices(header);
-    double parts[] = {header->field == INLAYI_MARKET_PATTERN ? 1 : values[0],
-                      header->field == INLAYI_MARKET_COMPLEX ? values[1] : 0};
+    double parts[2];
+    inlayi_market_value(header, record, parts);
     const char *fault = inlayi_market_place(reader, row, column, parts);
     if (fault)
-        inlayi_market_refuse(reader, line,
-                             inlay_error(INLAY_INVALID, "entry (%" PRId64 ", %" PRId64 ") %s",
-                                         row + 1, column + 1, fault));
+        inlayi_market_refuse(reader, line, inlayi_market_entry_fault(row, column, fault));
 }
 
 // Broadcasts the batch of rank `parser`, and stores its entries. `batch` is this rank's.

@@ -73,23 +73,115 @@ static inline bool inlayi_market_entry(const inlayi_market_header *header, inlay
     return true;
 }
 
+// Moves past a short number as printf writes one, in a line that has an end. NULL for anything
+// else.
+static inline const char *inlayi_take_plain_real(const char *at, double *number, bool *has_point) {
+    const bool negative = *at == '-';
+    const char *start = at + negative;
+    uint64_t whole = 0, power = 0;
+    at = inlayi_take_whole(start, &whole);
+    int64_t digits = at - start, exponent = 0;
+    if (*at == '.') {
+        const char *fraction = ++at;
+        while (whole == 0 && digits == 1 && *at == '0')
+            at++;
+        digits -= whole == 0 && digits == 1 && inlayi_is_digit(*at);
+        start = at;
+        at = inlayi_take_whole(at, &whole);
+        digits += at - start;
+        exponent = fraction - at;
+        *has_point = true;
+    }
+    if (*at == 'e' || *at == 'E') {
+        start = at + 1 + (at[1] == '-' || at[1] == '+');
+        at = inlayi_take_whole(start, &power);
+        if (at == start || at - start > 3)
+            return NULL;
+        exponent += start[-1] == '-' ? -(int64_t)power : (int64_t)power;
+    }
+    if (digits == 0 || digits > INLAYI_SHORT_DIGITS || exponent < -INLAYI_SHORT_EXPONENT ||
+        exponent > INLAYI_SHORT_EXPONENT)
+        return NULL;
+    const double magnitude = inlayi_scale_whole(whole, (int)exponent);
+    *number = inlayi_from_bits((uint64_t)negative << 63 | inlayi_bits_of(magnitude));
+    return at;
+}
+
+// The same for a whole number of up to 15 digits.
+static inline const char *inlayi_take_plain_whole(const char *at, double *number) {
+    const char *start = at + (*at == '-');
+    uint64_t whole = 0;
+    const char *end = inlayi_take_whole(start, &whole);
+    *number = start > at ? -(double)(int64_t)whole : (double)(int64_t)whole;
+    return end > start && end - start <= 15 ? end : NULL;
+}
+
+// A short cut for nearly every line of nearly every file: a valid entry of plain numbers, in a line
+// that has an end. Returns the next line; or NULL, and then the line needs a closer look.
+static inline const char *inlayi_market_plain_entry(const inlayi_market_header *header,
+                                                    inlay_type type, const char *line,
+                                                    double *numbers, bool *has_point) {
+    const int indices = inlayi_market_indices(header), words = inlayi_market_words(header);
+    const char *at = line;
+    for (int i = 0; i < words; i++) {
+        const char *end_of_last = at;
+        while (*at == ' ' || *at == '\t')
+            at++;
+        if (i > 0 && at == end_of_last)
+            return NULL;
+        at = i < indices || header->field == INLAYI_MARKET_INTEGER
+                 ? inlayi_take_plain_whole(at, &numbers[i])
+                 : inlayi_take_plain_real(at, &numbers[i], has_point);
+        if (!at || (!inlayi_type_is_fp64(type) && inlayi_overflows_float(numbers[i])))
+            return NULL;
+    }
+    if (indices > 0 && (numbers[0] < 1 || numbers[0] > (double)header->rows || numbers[1] < 1 ||
+                        numbers[1] > (double)header->columns))
+        return NULL;
+    while (*at == ' ')
+        at++;
+    at += *at == '\r';
+    return *at == '\n' && at - line < INLAYI_MAX_LINE ? at + 1 : NULL;
+}
+
+// Takes the chunk's next line, whatever it is. False if it is no entry.
+static inline bool inlayi_market_any_entry(const inlayi_market_header *header, inlay_type type,
+                                           inlayi_chunk *chunk, double *numbers, bool *has_mark,
+                                           inlay_status *fault) {
+    inlayi_line line = INLAYI_ZERO;
+    (void)inlayi_chunk_next(chunk, &line);
+    if ((line.count == 0 && !line.too_long) ||
+        !inlayi_market_entry(header, type, &line, numbers, fault))
+        return false;
+    const char *start = line.words[0].at, *end = line.words[line.count - 1].end;
+    for (int mark = 0; mark < 2; mark++)
+        has_mark[mark] = memchr(start, ".,"[mark], (size_t)(end - start)) != NULL;
+    return true;
+}
+
 // `batch` starts zeroed.
 static inline void inlayi_market_batch_parse(const inlayi_market_header *header, inlay_type type,
                                              inlayi_chunk *chunk, inlayi_market_batch *batch,
                                              double *records) {
-    inlayi_line line = INLAYI_ZERO;
-    while (inlayi_chunk_next(chunk, &line)) {
+    const char *ended = chunk->end; // the lines before this have ends
+    while (ended > chunk->at && ended[-1] != '\n')
+        ended--;
+    while (chunk->at < chunk->stop && batch->fault.code == INLAY_OK) {
+        bool has_mark[] = {false, false};
+        const char *next = chunk->at < ended ? inlayi_market_plain_entry(header, type, chunk->at,
+                                                                         records + 1, has_mark)
+                                             : NULL;
         batch->lines++;
-        if (line.count == 0 && !line.too_long)
+        if (next)
+            chunk->at = next;
+        else if (!inlayi_market_any_entry(header, type, chunk, records + 1, has_mark,
+                                          &batch->fault))
             continue;
-        if (!inlayi_market_entry(header, type, &line, records + 1, &batch->fault))
-            return;
-        const char *start = line.words[0].at, *end = line.words[line.count - 1].end;
         for (int mark = 0; mark < 2; mark++)
-            if (!batch->first_with[mark] && memchr(start, ".,"[mark], (size_t)(end - start)))
+            if (has_mark[mark] && !batch->first_with[mark])
                 batch->first_with[mark] = batch->lines;
         records[0] = (double)batch->lines;
-        records += 1 + line.count;
+        records += 1 + inlayi_market_words(header);
         batch->entries++;
     }
 }

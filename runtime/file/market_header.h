@@ -120,25 +120,32 @@ static inline inlay_status inlayi_market_banner(const inlayi_line *banner,
     return inlay_ok();
 }
 
+// For a file that is to be read as a dense matrix.
+static inline inlay_status inlayi_market_check_dense(const inlayi_market_header *header) {
+    const int64_t size = inlayi_encoding_size(inlayi_market_layout(header).encoding);
+    int64_t bytes = 0;
+    if (inlayi_multiply(header->rows, header->columns, &bytes) &&
+        inlayi_multiply(bytes, size, &bytes))
+        return inlay_ok();
+    return inlay_error(INLAY_INVALID, "%" PRId64 " x %" PRId64 " elements overflow a 64-bit size",
+                       header->rows, header->columns);
+}
+
 // Checks the sizes against each other, and against the `room` that the text has for entries.
 static inline inlay_status inlayi_market_check_sizes(inlayi_market_header *header, int64_t room) {
-    int64_t rows = header->rows, columns = header->columns, places = 0, bytes = 0;
+    int64_t rows = header->rows, columns = header->columns;
     if (header->symmetry != INLAYI_GENERAL && rows != columns)
         return inlay_error(INLAY_INVALID,
                            "the matrix is %" PRId64 " x %" PRId64
                            ", but the banner's symmetry needs a square one",
                            rows, columns);
-    if (!inlayi_multiply(rows, columns, &places) ||
-        !inlayi_multiply(places, inlayi_encoding_size(inlayi_market_layout(header).encoding),
-                         &bytes))
-        return inlay_error(INLAY_INVALID,
-                           "%" PRId64 " x %" PRId64 " elements overflow a 64-bit size", rows,
-                           columns);
-    bool has_diagonal = header->symmetry != INLAYI_SKEW || header->coordinate;
-    if (!header->coordinate)
-        header->entries = header->symmetry == INLAYI_GENERAL
-                              ? places
-                              : (places + (has_diagonal ? rows : -rows)) / 2;
+    if (!header->coordinate) {
+        INLAY_TRY(inlayi_market_check_dense(header));
+        header->entries =
+            header->symmetry == INLAYI_GENERAL
+                ? rows * columns
+                : (rows * columns + (header->symmetry == INLAYI_SKEW ? -rows : rows)) / 2;
+    }
     // A number takes a digit and a separator, but the last may lack its newline.
     if (header->entries > (room + 1) / 2 / inlayi_max(1, inlayi_market_words(header)))
         return inlay_error(INLAY_INVALID,

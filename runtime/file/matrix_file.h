@@ -74,8 +74,8 @@ static inline inlay_status inlayi_input_is_shared(const inlayi_transport *transp
 }
 
 // Opens a file and reads its header. The caller closes it, and keeps `path` alive until then.
-static inline inlay_status inlayi_input_open(const inlayi_transport *transport, const char *path,
-                                             inlayi_input *input) {
+static inline inlay_status inlayi_input_open_any(const inlayi_transport *transport,
+                                                 const char *path, inlayi_input *input) {
     inlayi_input opened = INLAYI_ZERO;
     int64_t bytes = 0;
     inlay_status status = inlayi_agree(transport, inlayi_file_open(path, &opened.file, &bytes));
@@ -92,6 +92,18 @@ static inline inlay_status inlayi_input_open(const inlayi_transport *transport, 
     else
         inlayi_input_close(&opened);
     return status;
+}
+
+// The same for a file that is to be read as a dense matrix.
+static inline inlay_status inlayi_input_open(const inlayi_transport *transport, const char *path,
+                                             inlayi_input *input) {
+    const inlayi_market_header *market = &input->header.market;
+    INLAY_TRY(inlayi_input_open_any(transport, path, input));
+    const inlay_status status =
+        input->header.is_market ? inlayi_market_check_dense(market) : inlay_ok();
+    if (status.code != INLAY_OK)
+        inlayi_input_close(input);
+    return inlayi_at_line(path, market->lines, status);
 }
 
 // Refuses a matrix that no layout could fit in the job's memory, as `type`. A few lines of a
@@ -216,6 +228,14 @@ static inline inlay_status inlayi_refuse_other_formats(const char *path) {
             return inlay_error(INLAY_INVALID, "cannot write %s: the formats are .npy and .mtx",
                                path);
     return inlay_ok();
+}
+
+// A sparse matrix has only one format.
+static inline inlay_status inlayi_refuse_sparse_name(const char *path) {
+    if (inlayi_has_suffix(path, ".npy"))
+        return inlay_error(INLAY_INVALID, "cannot write %s: the format of a sparse matrix is .mtx",
+                           path);
+    return inlayi_refuse_other_formats(path);
 }
 
 static inline inlay_status inlayi_begin_writing(const inlayi_transport *transport, const char *path,

@@ -1,0 +1,68 @@
+// What an entry of a Matrix Market file means, to a dense matrix and to a sparse one alike.
+#ifndef INLAYI_FILE_MARKET_ENTRY_H
+#define INLAYI_FILE_MARKET_ENTRY_H
+
+#include "market_header.h"
+
+// The real and the imaginary part of a batch's record.
+static inline void inlayi_market_value(const inlayi_market_header *header, const double *record,
+                                       double *parts) {
+    const double *values = record + 1 + inlayi_market_indices(header);
+    parts[0] = header->field == INLAYI_MARKET_PATTERN ? 1 : values[0];
+    parts[1] = header->field == INLAYI_MARKET_COMPLEX ? values[1] : 0;
+}
+
+// Makes a value that of its mirror image.
+static inline void inlayi_market_mirror(const inlayi_market_header *header, double *parts) {
+    if (header->symmetry == INLAYI_SKEW)
+        parts[0] = -parts[0];
+    if (header->symmetry != INLAYI_SYMMETRIC && header->field == INLAYI_MARKET_COMPLEX)
+        parts[1] = -parts[1];
+}
+
+// Sets element `at` of an array.
+static inline void inlayi_market_set(inlay_type type, void *array, int64_t at,
+                                     const double *parts) {
+    const int count = inlayi_type_is_complex(type) ? 2 : 1;
+    for (int part = 0; part < count; part++) {
+        if (inlayi_type_is_fp64(type))
+            ((double *)array)[at * count + part] = parts[part];
+        else
+            ((float *)array)[at * count + part] = (float)parts[part];
+    }
+}
+
+// NULL, or what is wrong with a value on the diagonal.
+static inline const char *inlayi_market_diagonal_fault(const inlayi_market_header *header,
+                                                       const double *parts) {
+    const bool real = inlayi_is_zero(parts[1]);
+    if (header->symmetry == INLAYI_SKEW && !(real && inlayi_is_zero(parts[0])))
+        return "is not 0, but lies on the diagonal of a skew-symmetric matrix";
+    return header->symmetry == INLAYI_HERMITIAN && !real
+               ? "is not real, but lies on the diagonal of a Hermitian matrix"
+               : NULL;
+}
+
+static inline const char *inlayi_market_repeat_fault(bool has_mirror_image) {
+    return has_mirror_image
+               ? "or its mirror image is given already; give one triangle, and each entry once"
+               : "is given twice; some programs add such entries and some keep one, so give it "
+                 "once";
+}
+
+// The indices count from 0.
+static inline inlay_status inlayi_market_entry_fault(int64_t row, int64_t column,
+                                                     const char *fault) {
+    return inlay_error(INLAY_INVALID, "entry (%" PRId64 ", %" PRId64 ") %s", row + 1, column + 1,
+                       fault);
+}
+
+// Beside 12,5 a number such as 1.500 may well mean 1500.
+static inline inlay_status inlayi_market_two_marks(const int64_t *first_with) {
+    return inlay_error(INLAY_INVALID,
+                       "the decimal mark is ambiguous: line %" PRId64
+                       " has a point, and line %" PRId64 " a comma",
+                       first_with[0], first_with[1]);
+}
+
+#endif
