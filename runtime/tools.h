@@ -66,6 +66,10 @@ INLAYI_TOOL_API inlay_status inlayi_gemm_as_tasks(inlay_context *context,
                                                   const inlayi_scalars *own);
 
 #ifdef INLAYI_WITH_MPI
+// inlay_write_sparse, with an output that a signal handler can abandon.
+INLAYI_TOOL_API inlay_status inlayi_write_sparse(inlay_context *context, const char *path,
+                                                 inlay_sparse matrix, inlayi_output *output);
+
 // Small GEMMs on the calling thread.
 typedef struct inlayi_direct_gemm inlayi_direct_gemm;
 INLAYI_TOOL_API inlayi_direct_gemm *inlayi_direct_create(void);

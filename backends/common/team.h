@@ -21,8 +21,9 @@ typedef struct inlayi_thread_team {
 } inlayi_thread_team;
 
 // Returns when every part is complete.
-static inline void inlayi_team_run(const inlayi_thread_team *team, void (*body)(void *, int64_t, int),
-                                   void *argument, int64_t parts) {
+static inline void inlayi_team_run(const inlayi_thread_team *team,
+                                   void (*body)(void *, int64_t, int), void *argument,
+                                   int64_t parts) {
     const inlayi_parallel_loop loop = {body, argument, parts};
     if (team->size > 1 && parts > 1) {
         team->run(team->state, &loop);

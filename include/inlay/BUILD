@@ -54,5 +54,6 @@ layer(
         "//runtime/comm:mpi",
         "//runtime/exchange",
         "//runtime/global",
+        "//runtime/sparse",
     ],
 )

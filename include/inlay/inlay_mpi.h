@@ -9,6 +9,7 @@
 #include "global.h"
 #include "halo.h"
 #include "inlay.h"
+#include "sparse.h"
 
 // As inlay_open, over a duplicate of an intracommunicator. Collective, and every rank gets the same
 // status. Ranks may differ in their options and devices. The application initialises MPI first, at
@@ -50,6 +51,7 @@ static inline inlay_status inlayi_checked_open_mpi_fortran(MPI_Fint communicator
 #include "../../runtime/comm/mpi_transport.h"
 #include "../../runtime/exchange/api.h"
 #include "../../runtime/global/api.h"
+#include "../../runtime/sparse/api.h"
 
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
                                       inlay_context **context) {

@@ -39,6 +39,7 @@ typedef struct inlayi_attachment {
 typedef enum inlayi_layer {
     INLAYI_GLOBAL_MEMORY,
     INLAYI_EXCHANGE_PLANS,
+    INLAYI_SPARSE_MATRICES, // closed after the plans, whose runs may use them
     INLAYI_GEMM_PLANS,
     INLAYI_GEMM_TIMINGS,
     INLAYI_LAYERS

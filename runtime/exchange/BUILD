@@ -3,7 +3,10 @@ load("//tools/bazel:cc.bzl", "layer")
 layer(
     name = "exchange",
     hdrs = glob(["*.h"]),
-    visibility = ["//include/inlay:__pkg__"],
+    visibility = [
+        "//include/inlay:__pkg__",
+        "//runtime/sparse:__pkg__",
+    ],
     deps = [
         "//runtime/comm:mpi",
         "//runtime/context",

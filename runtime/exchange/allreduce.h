@@ -19,9 +19,8 @@ static inline bool inlayi_goes_by_stream(inlay_stream stream, const void *array)
     return inlayi_is_gpu_stream(stream) && inlay_locate(stream.device, array) != INLAY_MEMORY_HOST;
 }
 
-static inline inlay_status inlayi_check_reduced_array(const inlay_context *context,
-                                                      inlay_stream stream, const char *name,
-                                                      const void *array) {
+static inline inlay_status inlayi_check_reachable(const inlay_context *context, inlay_stream stream,
+                                                  const char *name, const void *array) {
     if (!array)
         return inlayi_null_argument(name);
     if (inlayi_goes_by_stream(stream, array)
@@ -63,8 +62,8 @@ static inline inlay_status inlayi_allreduce_open(const inlay_context *context,
                            desc->count < 0 ? "is negative" : "overflows in bytes");
     if (call->bytes == 0)
         return inlay_ok();
-    INLAY_TRY(inlayi_check_reduced_array(context, desc->stream, "from", desc->from));
-    INLAY_TRY(inlayi_check_reduced_array(context, desc->stream, "to", desc->to));
+    INLAY_TRY(inlayi_check_reachable(context, desc->stream, "from", desc->from));
+    INLAY_TRY(inlayi_check_reachable(context, desc->stream, "to", desc->to));
     if (call->bytes > INLAYI_RECORD_BYTES &&
         !INLAYI_RESIZE(inlayi_reduced_record, &call->records,
                        inlayi_min(call->bytes / INLAYI_RECORD_BYTES, INLAYI_RECORDS_AT_ONCE)))

@@ -18,6 +18,7 @@ typedef struct inlayi_gpu_packer_row {
 typedef struct inlayi_gpu_packer {
     inlay_stream caller; // the program's; none if the host moves the entries
     inlay_stream own;    // for unpacking, which must not wait for the user's stream
+    bool in_order;       // it unpacks on `caller` instead, so an end need not wait
     inlay_event done;
     inlay_function function;
     int64_t numbers; // in an entry
@@ -141,8 +142,15 @@ static inline inlay_status inlayi_gpu_packer_open(inlayi_gpu_packer *packer,
     return inlay_ok();
 }
 
+// Waits for an unpacking that its run's end has left on the program's stream.
+static inline void inlayi_gpu_packer_drain(const inlayi_gpu_packer *packer) {
+    if (packer->in_order && packer->done.device)
+        (void)inlay_event_wait(packer->done);
+}
+
 // Only a lost device refuses any of this.
 static inline void inlayi_gpu_packer_close(inlayi_gpu_packer *packer) {
+    inlayi_gpu_packer_drain(packer);
     (void)inlay_stream_destroy(packer->own);
     (void)inlay_event_destroy(packer->done);
     for (int which = 0; packer->own.device && which < INLAYI_SIDES; which++)
@@ -154,7 +162,7 @@ static inline void inlayi_gpu_packer_close(inlayi_gpu_packer *packer) {
 static inline inlay_status inlayi_gpu_packer_run(const inlayi_gpu_packer *packer, int which,
                                                  void *buffer, inlayi_pack_op motion, int fields,
                                                  void *const *arrays, void *const *others) {
-    inlay_stream stream = motion == INLAYI_PACK ? packer->caller : packer->own;
+    inlay_stream stream = motion == INLAYI_PACK || packer->in_order ? packer->caller : packer->own;
     const int64_t how = motion, items = packer->rows[which] * packer->numbers;
     const int64_t groups = inlayi_divide_up(items, INLAYI_GROUP_ITEMS);
     const inlay_grid grid = {{inlayi_min(groups, INLAYI_MAX_GROUPS), 1, 1},

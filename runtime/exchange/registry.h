@@ -135,6 +135,7 @@ static inline void inlayi_exchange_plan_catch_up(inlay_context *context, inlayi_
     inlayi_round_report(&context->remote, INLAYI_ERROR_DIVERGENCE, failure);
     if (plan->phase == INLAYI_RUN_IN_FLIGHT || plan->phase == INLAYI_RUN_UNPACKING)
         plan->outcome = failure;
+    inlayi_gpu_packer_drain(&plan->packer);
     int code = inlayi_mpi_calls_wait(&plan->channels[from].calls);
     while (code == MPI_SUCCESS && plan->begun[from] < most) {
         code = inlayi_exchange_plan_post(plan, from, true);

@@ -83,8 +83,8 @@ static inline inlay_status inlayi_pack_on_gpu(const inlayi_exchange_plan *plan, 
 }
 
 // Starts the messages of a run whose arrays are set and, on a GPU, packed.
-static inline void inlayi_exchange_start(inlay_context *context, inlayi_exchange_plan *plan, int from,
-                                    inlayi_pack_op unpack_op) {
+static inline void inlayi_exchange_start(inlay_context *context, inlayi_exchange_plan *plan,
+                                         int from, inlayi_pack_op unpack_op) {
     plan->phase = INLAYI_RUN_IN_FLIGHT;
     plan->from = from;
     plan->unpack_op = unpack_op;
@@ -97,7 +97,7 @@ static inline void inlayi_exchange_start(inlay_context *context, inlayi_exchange
 
 // For a run that has been checked.
 static inline inlay_status inlayi_exchange_begin(inlay_context *context, inlayi_exchange_plan *plan,
-                                             const inlayi_run_request *run) {
+                                                 const inlayi_run_request *run) {
     if (inlayi_is_broken(&context->remote))
         return context->remote.broken;
     for (int which = 0; which < INLAYI_SIDES; which++)
@@ -106,7 +106,7 @@ static inline inlay_status inlayi_exchange_begin(inlay_context *context, inlayi_
     if (inlayi_exchange_plan_is_on_gpu(plan))
         INLAY_TRY(inlayi_pack_on_gpu(plan, run->from));
     inlayi_exchange_start(context, plan, run->from,
-                     run->combine == INLAY_ADD ? INLAYI_ACCUMULATE : INLAYI_REPLACE);
+                          run->combine == INLAY_ADD ? INLAYI_ACCUMULATE : INLAYI_REPLACE);
     return inlay_ok();
 }
 
@@ -161,13 +161,8 @@ static inline void inlayi_run_watch(inlay_context *context, inlayi_exchange_plan
     plan->count_at = now + interval;
 }
 
-static inline inlay_status inlayi_run_test(inlay_context *context, const inlay_exchange *handle,
+static inline inlay_status inlayi_run_poll(inlay_context *context, inlayi_exchange_plan *plan,
                                            bool *arrived) {
-    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
-    if (!plan || plan->phase == INLAYI_RUN_NONE)
-        return inlayi_no_such_run(context, handle);
-    if (!arrived)
-        return inlayi_null_argument("arrived");
     inlayi_progress(context);
     if (plan->phase == INLAYI_RUN_IN_FLIGHT)
         inlayi_exchange_plan_advance(context, plan);
@@ -178,6 +173,14 @@ static inline inlay_status inlayi_run_test(inlay_context *context, const inlay_e
         return plan->outcome;
     return plan->phase == INLAYI_RUN_UNPACKING ? inlay_event_test(plan->packer.done, arrived)
                                                : inlay_ok();
+}
+
+static inline inlay_status inlayi_run_test(inlay_context *context, const inlay_exchange *handle,
+                                           bool *arrived) {
+    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
+    if (!plan || plan->phase == INLAYI_RUN_NONE)
+        return inlayi_no_such_run(context, handle);
+    return arrived ? inlayi_run_poll(context, plan, arrived) : inlayi_null_argument("arrived");
 }
 
 // An error here is not reported to the next wait, since the ranks need not poll equally often.
@@ -215,9 +218,10 @@ static inline void inlayi_run_await_messages(inlay_context *context, inlayi_exch
 static inline inlay_status inlayi_run_finish(inlay_context *context, inlayi_exchange_plan *plan) {
     if (plan->phase == INLAYI_RUN_IN_FLIGHT)
         inlayi_run_await_messages(context, plan);
-    if (plan->phase == INLAYI_RUN_UNPACKING && plan->outcome.code == INLAY_OK)
+    const bool waits = plan->phase == INLAYI_RUN_UNPACKING && !plan->packer.in_order;
+    if (waits && plan->outcome.code == INLAY_OK)
         plan->outcome = inlay_event_wait(plan->packer.done);
-    else if (plan->phase == INLAYI_RUN_UNPACKING) // some fields may have been launched
+    else if (waits) // some fields may have been launched
         (void)inlay_stream_wait(plan->packer.own);
     plan->phase = INLAYI_RUN_NONE;
     if (plan->outcome.code == INLAY_OK)

@@ -29,7 +29,7 @@ typedef struct inlayi_parallel_launch {
         INLAYI_FOR_TYPE(inlayi_reset, type)(reduction->role, (type *)result);                      \
     else                                                                                           \
         INLAYI_FOR_TYPE(inlayi_combine_lanes, type)                                                \
-        (reduction->role, (type *)result, (type *)totals, count);                                  \
+    (reduction->role, (type *)result, (type *)totals, count);                                      \
     return
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -69,7 +69,8 @@ static inline void inlayi_launch_part(void *argument, int64_t part, int member) 
     launch->kernel->internal.run_on_cpu(&walk, arguments);
 }
 
-static inline inlay_status inlayi_run_on_team(const inlayi_thread_team *team, const inlay_kernel *kernel,
+static inline inlay_status inlayi_run_on_team(const inlayi_thread_team *team,
+                                              const inlay_kernel *kernel,
                                               const inlay_argument *arguments,
                                               const inlayi_walk *whole) {
     const int64_t part_items = inlayi_part_items(whole->left);

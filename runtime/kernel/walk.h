@@ -67,7 +67,7 @@ static inline inlayi_walk inlayi_walk_over(const inlay_kernel *kernel, const int
     return walk;
 }
 
-INLAYI_ALWAYS_INLINE int64_t inlayi_strip_length(const inlayi_walk *walk) {
+INLAYI_ALWAYS_INLINE int64_t inlayi_walk_length(const inlayi_walk *walk) {
     return inlayi_min(inlayi_min(walk->longest, walk->left), walk->extents[0] - walk->at[0]);
 }
 
@@ -76,7 +76,7 @@ static inline inlayi_walk inlayi_walk_part(inlayi_walk walk, int64_t first, int6
     walk.left = inlayi_min(count, walk.left - first);
     for (int axis = 0; axis < 3; first /= walk.extents[axis++])
         walk.at[axis] = first % walk.extents[axis];
-    walk.length = inlayi_strip_length(&walk);
+    walk.length = inlayi_walk_length(&walk);
     return walk;
 }
 
@@ -96,7 +96,7 @@ INLAYI_ALWAYS_INLINE bool inlayi_walk_on(inlayi_walk *walk) {
         }
     }
     walk->left -= walk->length;
-    walk->length = inlayi_strip_length(walk);
+    walk->length = inlayi_walk_length(walk);
     return walk->left > 0;
 }
 

@@ -6,6 +6,7 @@
 #include <inlay/global.h>
 #include <inlay/halo.h>
 #include <inlay/inlay.h>
+#include <inlay/sparse.h>
 
 void world_start(void);
 void world_stop(void);

@@ -13,9 +13,17 @@ c_library(
     ],
 )
 
+c_library(
+    name = "place",
+    testonly = True,
+    hdrs = ["place.h"],
+    visibility = ["//tests/runtime/sparse:__pkg__"],
+    deps = ["//tests/support:fixture"],
+)
+
 runtime_test(
     name = "exchange_test",
-    srcs = glob(["*_cases.h"]) + ["place.h"],
+    srcs = glob(["*_cases.h"]),
     cuda = [1],
     gpus = {
         "cuda,hip --compilers real": [3],
@@ -31,5 +39,8 @@ runtime_test(
         3,
         8,
     ],
-    deps = [":shim"],
+    deps = [
+        ":place",
+        ":shim",
+    ],
 )

@@ -6,7 +6,7 @@
 #include "tests/runtime/exchange/refusal_cases.h"
 
 TEST(a_context_opens) {
-    open_places();
+    open_places((inlay_options){0});
 }
 
 // The simulated drivers and the sanitizers find what it leaves behind.

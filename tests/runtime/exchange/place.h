@@ -29,8 +29,8 @@ static inline bool has_gpus(void) {
     return strcmp(gpu_backend(), "fake") != 0;
 }
 
-static inline void open_places(void) {
-    context = has_gpus() ? open_gpu((inlay_options){0}) : open_cpu((inlay_options){0});
+static inline void open_places(inlay_options options) {
+    context = has_gpus() ? open_gpu(options) : open_cpu(options);
     rank = world_rank();
     ranks = world_size();
     place_count = 1;

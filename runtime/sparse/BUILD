@@ -1,0 +1,11 @@
+load("//tools/bazel:cc.bzl", "layer")
+
+layer(
+    name = "sparse",
+    hdrs = glob(["*.h"]),
+    visibility = ["//include/inlay:__pkg__"],
+    deps = [
+        "//runtime/exchange",
+        "//runtime/file",
+    ],
+)

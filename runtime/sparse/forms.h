@@ -1,0 +1,235 @@
+// Arranging a matrix for products with vectors. Its entries are split into two blocks: those in
+// columns that this rank owns, which can be multiplied while the rest of x travels, and those in
+// ghost columns. For a transpose each block is transposed too, so one kernel serves every op.
+#ifndef INLAYI_SPARSE_FORMS_H
+#define INLAYI_SPARSE_FORMS_H
+
+#include "assembly.h"
+#include "multiply_gpu.h"
+
+// Finds each local column's position in x, or as ~position among the ghosts, which it lists.
+static inline inlay_status inlayi_place_columns(inlayi_sparse_call *call,
+                                                inlayi_sparse_matrix *matrix, inlayi_arena *arena,
+                                                int32_t *places, bool *unchanged) {
+    const inlay_indices columns = matrix->local.columns.indices;
+    int32_t ghosts = 0;
+    *unchanged = true;
+    for (int64_t i = 0; i < columns.count; i++) {
+        const int64_t position =
+            inlayi_map_find(&matrix->columns.owned, inlay_index_at(columns, i));
+        places[i] = position < 0 ? ~ghosts++ : (int32_t)position;
+        *unchanged &= position == i;
+    }
+    int64_t *list = INLAYI_TAKE(call, arena, int64_t, ghosts);
+    if (!list)
+        return call->fault;
+    for (int64_t i = 0; i < columns.count; i++)
+        if (places[i] < 0)
+            list[~places[i]] = inlay_index_at(columns, i);
+    matrix->ghosts.list = list;
+    matrix->ghosts.count = ghosts;
+    return inlay_ok();
+}
+
+typedef struct inlayi_splitting {
+    const inlayi_sparse_matrix *matrix;
+    const int32_t *places;
+    inlayi_sparse_block *blocks[2]; // own and ghost, with a row for each that the rank owns
+} inlayi_splitting;
+
+// It counts the entries of each block's rows or, once they have room, lists them.
+static inline void inlayi_split_slice(void *argument, inlayi_loop_slice slice) {
+    const inlayi_splitting *job = (const inlayi_splitting *)argument;
+    const inlayi_csr local = job->matrix->local;
+    const inlay_indices owned = job->matrix->rows.owned.indices;
+    int32_t *const starts[] = {job->blocks[0]->host.starts, job->blocks[1]->host.starts};
+    int32_t *const indices[] = {job->blocks[0]->host.indices, job->blocks[1]->host.indices};
+    int32_t *const sources[] = {job->blocks[0]->sources, job->blocks[1]->sources};
+    for (int64_t row = slice.begin; row < slice.end; row++) {
+        const int64_t position = local.rows.indices.count == owned.count
+                                     ? row
+                                     : inlay_index_at(local.rows.indices, row) - owned.first;
+        int32_t own = *sources ? starts[0][position] : 0,
+                ghost = *sources ? starts[1][position] : 0;
+        for (int32_t at = local.starts[row]; at < local.starts[row + 1]; at++) {
+            const int32_t place = job->places[local.indices[at]];
+            const bool is_ghost = place < 0;
+            if (*sources) {
+                indices[is_ghost][is_ghost ? ghost : own] = is_ghost ? ~place : place;
+                sources[is_ghost][is_ghost ? ghost : own] = at;
+            }
+            ghost += is_ghost;
+            own += !is_ghost;
+        }
+        if (!*sources) {
+            starts[0][position + 1] = own;
+            starts[1][position + 1] = ghost;
+        }
+    }
+}
+
+static inline inlay_status inlayi_block_make_room(inlayi_sparse_call *call, inlayi_arena *arena,
+                                                  inlay_type type, inlayi_sparse_block *block) {
+    block->host.indices = INLAYI_TAKE(call, arena, int32_t, block->entries);
+    block->sources = INLAYI_TAKE(call, arena, int32_t, block->entries);
+    block->host.values = inlayi_take_array(call, arena, block->entries, inlay_type_size(type));
+    return block->host.values ? inlay_ok() : call->fault;
+}
+
+// Few rows have ghosts, as a rule, and a product should not visit the others again.
+static inline inlay_status inlayi_leave_out_empty_rows(inlayi_sparse_call *call,
+                                                       inlayi_arena *arena,
+                                                       inlayi_sparse_block *block) {
+    int32_t *starts = block->host.starts, kept = 0;
+    block->host.rows =
+        INLAYI_TAKE(call, arena, int32_t, inlayi_min(block->row_count, block->entries));
+    if (!block->host.rows)
+        return call->fault;
+    for (int32_t row = 0; row < block->row_count; row++)
+        if (starts[row + 1] > starts[kept]) {
+            block->host.rows[kept++] = row;
+            starts[kept] = starts[row + 1];
+        }
+    block->row_count = kept;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_split_entries(inlayi_sparse_call *call,
+                                                inlayi_sparse_matrix *matrix, inlayi_form *form) {
+    const inlayi_csr *local = &matrix->local;
+    const int64_t rows = matrix->rows.owned.indices.count, stored = local->rows.indices.count;
+    bool unchanged = false;
+    INLAY_TRY(inlayi_check_local_count(inlayi_max(rows, matrix->columns.owned.indices.count),
+                                       "elements of a vector"));
+    int32_t *places = INLAYI_SCRATCH(call, int32_t, local->columns.indices.count);
+    if (!places)
+        return call->fault;
+    INLAY_TRY(inlayi_place_columns(call, matrix, &form->host, places, &unchanged));
+    form->own.row_count = rows;
+    if (unchanged && stored == rows) {
+        const inlayi_block_arrays whole = {NULL, local->starts, local->indices, local->values};
+        form->own.host = whole;
+        form->own.entries = local->entries;
+        return inlay_ok();
+    }
+    form->ghost.row_count = rows;
+    form->own.host.starts = INLAYI_TAKE_ZEROED(call, &form->host, int32_t, rows + 1);
+    form->ghost.host.starts = INLAYI_TAKE_ZEROED(call, &form->host, int32_t, rows + 1);
+    if (!form->ghost.host.starts)
+        return call->fault;
+    inlayi_splitting job = {matrix, places, {&form->own, &form->ghost}};
+    inlayi_for_slices(call, stored, INLAYI_ROW_SLICE, inlayi_split_slice, &job);
+    for (int i = 0; i < INLAYI_LENGTH(job.blocks); i++) {
+        job.blocks[i]->entries = inlayi_sum_lengths(job.blocks[i]->host.starts, rows);
+        INLAY_TRY(inlayi_block_make_room(call, &form->host, matrix->type, job.blocks[i]));
+    }
+    inlayi_for_slices(call, stored, INLAYI_ROW_SLICE, inlayi_split_slice, &job);
+    return inlayi_leave_out_empty_rows(call, &form->host, &form->ghost);
+}
+
+// `from` has so many columns.
+static inline inlay_status inlayi_transpose_sparse_block(inlayi_sparse_call *call,
+                                                         inlayi_arena *arena, inlay_type type,
+                                                         const inlayi_sparse_block *from,
+                                                         int64_t columns, inlayi_sparse_block *to) {
+    const inlayi_local_map by_column = inlayi_range_map(0, columns);
+    const inlayi_csr entries = {inlayi_range_map(0, from->row_count),
+                                by_column,
+                                from->entries,
+                                from->host.starts,
+                                from->host.indices,
+                                NULL};
+    inlay_triplets triplets;
+    inlayi_groups groups = INLAYI_ZERO;
+    if (!inlayi_triplets_of(call, &entries, &triplets))
+        return call->fault;
+    const inlay_triplets swapped = {triplets.count, triplets.columns, triplets.rows, NULL};
+    INLAY_TRY(inlayi_group_by_row(call, arena, &swapped, &by_column, &entries.rows, &groups));
+    inlayi_arena_drop(&call->scratch, triplets.rows);
+    inlayi_arena_drop(&call->scratch, triplets.columns);
+    to->row_count = columns;
+    to->entries = from->entries;
+    to->host.starts = groups.starts;
+    INLAY_TRY(inlayi_block_make_room(call, arena, type, to));
+    for (int64_t at = 0; at < to->entries; at++) {
+        const int32_t row = inlayi_key_column(groups.keys[at]);
+        const int32_t entry = inlayi_key_triplet(groups.keys[at]);
+        to->host.indices[at] = from->host.rows ? from->host.rows[row] : row;
+        to->sources[at] = from->sources ? from->sources[entry] : entry;
+    }
+    inlayi_arena_drop(arena, groups.keys);
+    return inlay_ok();
+}
+
+// Gives a form the matrix's values. The GPU must have done with its arrays on the host.
+static inline inlay_status inlayi_form_fill(const inlayi_sparse_call *call,
+                                            const inlayi_sparse_matrix *matrix, int op) {
+    const inlayi_sparse_block *blocks[] = {&matrix->forms[op].own, &matrix->forms[op].ghost};
+    const int64_t size = inlay_type_size(matrix->type);
+    for (int i = 0; i < INLAYI_LENGTH(blocks); i++) {
+        const inlayi_sparse_block *block = blocks[i];
+        if (block->sources)
+            inlayi_gather_items(call, block->host.values, matrix->local.values, block->sources,
+                                block->entries, size);
+        if (op == INLAY_CONJUGATE_TRANSPOSE)
+            inlayi_conjugate_values(matrix->type, block->host.values, block->entries);
+        if (block->gpu.values)
+            INLAY_TRY(inlayi_upload_array(matrix->stream, block->gpu.values, block->host.values,
+                                          block->entries * size));
+    }
+    return matrix->used.device ? inlay_event_record(matrix->used, matrix->stream) : inlay_ok();
+}
+
+// For when the matrix's values have changed, which they may only after inlayi_await_gpu. Local.
+static inline inlay_status inlayi_refresh_forms(const inlayi_sparse_call *call,
+                                                const inlayi_sparse_matrix *matrix) {
+    for (int op = 0; op < INLAYI_LENGTH(matrix->forms); op++)
+        if (matrix->forms[op].ready)
+            INLAY_TRY(inlayi_form_fill(call, matrix, op));
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_form_build(inlayi_sparse_call *call, inlayi_sparse_matrix *matrix,
+                                             inlay_transpose op) {
+    const inlayi_form *plain = &matrix->forms[INLAY_NO_TRANSPOSE];
+    inlayi_form *form = &matrix->forms[op];
+    form->host = inlayi_host_arena(call->context);
+    form->gpu.device = matrix->stream.device;
+    if (form == plain) {
+        INLAY_TRY(inlayi_split_entries(call, matrix, form));
+    } else {
+        INLAY_TRY(inlayi_transpose_sparse_block(call, &form->host, matrix->type, &plain->own,
+                                                matrix->columns.owned.indices.count, &form->own));
+        INLAY_TRY(inlayi_transpose_sparse_block(call, &form->host, matrix->type, &plain->ghost,
+                                                matrix->ghosts.count, &form->ghost));
+    }
+    if (matrix->stream.device) {
+        INLAY_TRY(inlayi_build_product_kernels(matrix));
+        if (!matrix->used.device)
+            INLAY_TRY(inlay_event_create(matrix->stream.device, &matrix->used));
+        INLAY_TRY(inlayi_block_upload(call, matrix, &form->gpu, &form->own));
+        if (form->ghost.row_count > 0)
+            INLAY_TRY(inlayi_block_upload(call, matrix, &form->gpu, &form->ghost));
+    }
+    return inlayi_form_fill(call, matrix, op);
+}
+
+// Makes sure that all ranks have the form. A transpose's needs the plain one. Collective.
+static inline inlay_status inlayi_form_make(inlayi_sparse_call *call, inlayi_sparse_matrix *matrix,
+                                            inlay_transpose op) {
+    if (matrix->forms[op].ready)
+        return inlay_ok();
+    inlay_status status = inlayi_form_build(call, matrix, op);
+    if (matrix->stream.device) {
+        const inlay_status waited = inlay_stream_wait(matrix->stream);
+        status = status.code == INLAY_OK ? waited : status;
+    }
+    status = inlayi_sparse_agree(call, status);
+    if (status.code == INLAY_OK)
+        matrix->forms[op].ready = true;
+    else
+        inlayi_form_clear(&matrix->forms[op]);
+    return status;
+}
+
+#endif

@@ -1,0 +1,294 @@
+// inlay_sparse_prepare and inlay_sparse_multiply.
+#ifndef INLAYI_SPARSE_MULTIPLY_H
+#define INLAYI_SPARSE_MULTIPLY_H
+
+#include "../type/rectangle.h"
+#include "forms.h"
+
+// A product whose arguments have been checked, with the defaults filled in.
+typedef struct inlayi_vector_product {
+    inlayi_sparse_matrix *matrix;
+    inlay_multiply_desc desc;
+} inlayi_vector_product;
+
+static inline inlay_status inlayi_check_product_kind(const inlay_context *context,
+                                                     const inlay_multiply_desc *desc,
+                                                     inlayi_vector_product *product) {
+    if (!desc)
+        return inlayi_null_argument("desc");
+    if ((unsigned)desc->transpose > INLAY_CONJUGATE_TRANSPOSE)
+        return inlay_error(INLAY_INVALID, "%d is not an inlay_transpose", (int)desc->transpose);
+    if (desc->vectors < 0)
+        return inlay_error(INLAY_INVALID, "'vectors' is negative");
+    INLAY_TRY(inlayi_sparse_find(context, &desc->a, "a",
+                                 desc->transpose ? INLAYI_READS_WHOLE : INLAYI_READS_LOCALLY,
+                                 &product->matrix));
+    product->desc = *desc;
+    product->desc.vectors = desc->vectors ? desc->vectors : 1;
+    if (desc->transpose && !inlayi_type_is_complex(product->matrix->type))
+        product->desc.transpose = INLAY_TRANSPOSE;
+    return inlay_ok();
+}
+
+// `x` is one of the product's two.
+static inline inlay_status inlayi_check_vectors(const inlay_context *context,
+                                                const inlayi_vector_product *product,
+                                                inlay_vectors *x) {
+    const inlayi_sparse_matrix *matrix = product->matrix;
+    const bool is_x = x == &product->desc.x, by_rows = is_x == (product->desc.transpose != 0);
+    const int64_t owned = (by_rows ? &matrix->rows : &matrix->columns)->owned.indices.count;
+    const char name = is_x ? 'x' : 'y', *fault = NULL;
+    int64_t bytes = 0;
+    x->ld = x->ld ? x->ld : x->rows;
+    if (x->rows != owned)
+        return inlay_error(INLAY_INVALID,
+                           "the shapes do not match: %c has %" PRId64
+                           " rows on this rank, which owns %" PRId64 " %s of the matrix",
+                           name, x->rows, owned, by_rows ? "rows" : "columns");
+    if (x->ld < x->rows ||
+        !inlayi_span(matrix->type, x->rows, product->desc.vectors, x->ld, &bytes))
+        return inlay_error(INLAY_INVALID, "%c.ld is %" PRId64 ", for vectors of %" PRId64 " rows",
+                           name, x->ld, x->rows);
+    if (x->rows == 0)
+        x->local = NULL;
+    else if (!x->local)
+        fault = "is null";
+    else if ((uintptr_t)x->local & (uintptr_t)(inlayi_type_alignment(matrix->type) - 1))
+        fault = "is not aligned for its type";
+    else if (matrix->stream.device)
+        fault = inlayi_memory_fault(inlay_locate(matrix->stream.device, x->local));
+    else if (inlayi_is_device_memory(context, x->local))
+        fault = "is in a GPU's memory, but the matrix was made without a stream of that GPU";
+    if (fault && matrix->stream.device)
+        INLAY_TRY(inlayi_loss_check(matrix->stream.device));
+    return fault ? inlay_error(INLAY_INVALID, "%c %s", name, fault) : inlay_ok();
+}
+
+static inline inlay_status inlayi_check_vector_product(const inlay_context *context,
+                                                       const inlay_multiply_desc *given,
+                                                       inlayi_vector_product *product) {
+    inlay_multiply_desc *desc = &product->desc;
+    INLAY_TRY(inlayi_check_product_kind(context, given, product));
+    const inlay_type type = product->matrix->type;
+    if (!inlayi_type_is_complex(type) &&
+        !(inlayi_is_zero(desc->alpha.imaginary) && inlayi_is_zero(desc->beta.imaginary)))
+        return inlay_error(INLAY_INVALID, "alpha or beta is complex, but the matrix is of %s",
+                           inlay_type_name(type));
+    desc->alpha = inlayi_scalar_in(type, desc->alpha);
+    desc->beta = inlayi_scalar_in(type, desc->beta);
+    INLAY_TRY(inlayi_check_vectors(context, product, &desc->x));
+    INLAY_TRY(inlayi_check_vectors(context, product, &desc->y));
+    if (!desc->x.local || !desc->y.local)
+        return inlay_ok();
+    const inlayi_rectangle x =
+        inlayi_rectangle_of(desc->x.local, type, desc->x.rows, desc->vectors, desc->x.ld);
+    const inlayi_rectangle y =
+        inlayi_rectangle_of(desc->y.local, type, desc->y.rows, desc->vectors, desc->y.ld);
+    return inlayi_rectangles_overlap(&x, &y) ? inlay_error(INLAY_INVALID, "x and y overlap")
+                                             : inlay_ok();
+}
+
+// The one for so many vectors, or else the one that was prepared the longest ago.
+static inline inlayi_vector_plan *inlayi_vector_plan_for(inlayi_sparse_matrix *matrix,
+                                                         int vectors) {
+    inlayi_vector_plan *oldest = matrix->plans;
+    for (inlayi_vector_plan *plan = oldest; plan < matrix->plans + INLAYI_VECTOR_PLANS; plan++) {
+        if (plan->vectors == vectors)
+            return plan;
+        oldest = plan->prepared_at < oldest->prepared_at ? plan : oldest;
+    }
+    return oldest;
+}
+
+// Every rank clears the same plans, after a wait.
+static inline void inlayi_vector_plan_clear(const inlay_context *context,
+                                            inlayi_vector_plan *plan) {
+    inlayi_plan_registry_remove(context, plan->exchange);
+    inlayi_arena_clear(&plan->arena);
+    memset(plan, 0, sizeof *plan);
+}
+
+// Collective.
+static inline inlay_status inlayi_vector_plan_build(inlayi_sparse_call *call,
+                                                    const inlayi_sparse_matrix *matrix, int vectors,
+                                                    inlayi_vector_plan *plan) {
+    const int64_t bytes = vectors * inlay_type_size(matrix->type);
+    inlayi_exchange_spec spec = INLAYI_ZERO;
+    plan->arena = inlayi_host_arena(call->context);
+    if (matrix->stream.device) {
+        plan->arena.device = matrix->stream.device;
+        plan->partial_sums =
+            inlayi_take_array(call, &plan->arena, inlayi_most_pieces(matrix->local.entries), bytes);
+    }
+    plan->ghosts = (char *)inlayi_take_array(call, &plan->arena, matrix->ghosts.count, bytes);
+    INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
+    // On one rank a ghost has no owner, and building a plan says so.
+    if (call->transport->size == 1 && matrix->ghosts.count == 0)
+        return inlay_ok();
+    INLAY_TRY(
+        inlayi_make_exchange_format(matrix->type, 1, vectors, INLAY_POINT_TO_POINT, &spec.format));
+    spec.stream = matrix->stream;
+    inlayi_spec_set_indices(&spec, matrix->columns.owned.indices, matrix->ghosts);
+    const inlay_status status = inlayi_exchange_plan_make(call->context, &spec, &plan->exchange);
+    free(spec.ranges.items);
+    if (plan->exchange)
+        plan->exchange->packer.in_order = true;
+    return status.code == INLAY_INVALID
+               ? inlay_error(status.code, "of the columns, %s", status.message)
+               : status;
+}
+
+static inline inlay_status inlayi_prepare_product(inlayi_sparse_call *call,
+                                                  const inlay_multiply_desc *desc,
+                                                  bool checks_vectors) {
+    inlayi_vector_product product = INLAYI_ZERO;
+    const inlay_status checked = checks_vectors
+                                     ? inlayi_check_vector_product(call->context, desc, &product)
+                                     : inlayi_check_product_kind(call->context, desc, &product);
+    inlayi_sparse_matrix *matrix = product.matrix;
+    inlayi_record_integer(call->context, "a", (int64_t)product.desc.a.internal.serial);
+    inlayi_record_integer(call->context, "transpose", product.desc.transpose);
+    inlayi_record_integer(call->context, "vectors", product.desc.vectors);
+    INLAY_TRY(inlayi_sparse_wait(call, checked));
+    INLAY_TRY(inlayi_form_make(call, matrix, INLAY_NO_TRANSPOSE));
+    INLAY_TRY(inlayi_form_make(call, matrix, product.desc.transpose));
+
+    inlayi_vector_plan *plan = inlayi_vector_plan_for(matrix, product.desc.vectors);
+    if (plan->vectors != product.desc.vectors) {
+        (void)inlayi_await_gpu(matrix);
+        inlayi_vector_plan_clear(call->context, plan);
+        INLAY_TRY(inlayi_vector_plan_build(call, matrix, product.desc.vectors, plan));
+        plan->vectors = product.desc.vectors;
+    }
+    plan->prepared_at = ++matrix->preparations;
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_sparse_prepare(inlay_context *context,
+                                            const inlay_multiply_desc *desc) {
+    inlayi_sparse_call call;
+    INLAY_TRY(inlayi_sparse_enter(&call, context, __func__));
+    return inlayi_sparse_leave(&call, inlayi_prepare_product(&call, desc, false));
+}
+
+typedef struct inlayi_polled_run {
+    inlay_context *context;
+    inlayi_exchange_plan *plan;
+} inlayi_polled_run;
+
+// Large messages may move only during calls of MPI's. It must not unpack, since y is being written.
+static inline void inlayi_poll_run(void *argument) {
+    const inlayi_polled_run *run = (const inlayi_polled_run *)argument;
+    if (run->plan && !inlayi_is_broken(&run->context->remote))
+        inlayi_check_mpi(run->context, "MPI_Testall",
+                         inlayi_mpi_calls_test(&run->plan->channels[run->plan->from].calls));
+}
+
+static inline inlay_status inlayi_multiply_block(inlay_context *context,
+                                                 const inlayi_sparse_matrix *matrix,
+                                                 const inlayi_vector_plan *plan,
+                                                 inlayi_block_product *product) {
+    const inlayi_thread_team team = inlayi_team_of_workers(&context->sched);
+    if (matrix->stream.device)
+        return inlayi_multiply_on_gpu(matrix, product, plan->partial_sums);
+    inlayi_multiply_on_cpu(&team, product);
+    return inlay_ok();
+}
+
+// Imports the ghosts of x, or adds those of y to their owners.
+static inline inlay_status inlayi_begin_ghosts(inlay_context *context, inlayi_exchange_plan *plan,
+                                               bool exports, inlay_vectors owned,
+                                               inlay_vectors ghosts) {
+    const inlayi_run_request run = {exports ? INLAYI_NEEDED : INLAYI_OWNED,
+                                    exports ? INLAY_ADD : INLAY_INSERT,
+                                    {plan->arrays[INLAYI_OWNED], plan->arrays[INLAYI_NEEDED]},
+                                    plan->format.fields};
+    const inlay_vectors sides[] = {owned, ghosts};
+    for (int which = 0; which < INLAYI_SIDES; which++)
+        for (int i = 0; i < run.fields; i++)
+            plan->arrays[which][i] =
+                sides[which].local
+                    ? (char *)sides[which].local + i * sides[which].ld * plan->format.entry_bytes
+                    : NULL;
+    return inlayi_exchange_begin(context, plan, &run);
+}
+
+// Without a transpose the ghost block comes last, and adds to y. With one it comes first, and makes
+// the ghosts that are exported.
+static inline inlay_status inlayi_run_product(inlay_context *context,
+                                              const inlayi_vector_product *product,
+                                              const inlayi_vector_plan *plan) {
+    const inlayi_sparse_matrix *matrix = product->matrix;
+    const inlay_multiply_desc *desc = &product->desc;
+    const inlayi_form *form = &matrix->forms[desc->transpose];
+    const inlay_vectors ghosts = {plan->ghosts, matrix->ghosts.count, matrix->ghosts.count};
+    const bool exports = desc->transpose != INLAY_NO_TRANSPOSE;
+    inlayi_polled_run run = {context, plan->exchange};
+    inlayi_block_product own = {&form->own, matrix->type, desc->vectors, desc->alpha,
+                                desc->beta, desc->x,      desc->y,       {inlayi_poll_run, &run}};
+    inlayi_block_product ghost = {&form->ghost,
+                                  matrix->type,
+                                  desc->vectors,
+                                  desc->alpha,
+                                  {exports ? 0.0 : 1.0, 0},
+                                  exports ? desc->x : ghosts,
+                                  exports ? ghosts : desc->y,
+                                  {NULL, NULL}};
+    if (!plan->exchange)
+        return inlayi_multiply_block(context, matrix, plan, &own);
+    if (exports)
+        INLAY_TRY(inlayi_multiply_block(context, matrix, plan, &ghost));
+    INLAY_TRY(
+        inlayi_begin_ghosts(context, plan->exchange, exports, exports ? desc->y : desc->x, ghosts));
+    const inlay_status status = inlayi_multiply_block(context, matrix, plan, &own);
+    INLAY_TRY(inlayi_run_finish(context, plan->exchange));
+    return exports || status.code != INLAY_OK
+               ? inlayi_pass_on(&status)
+               : inlayi_multiply_block(context, matrix, plan, &ghost);
+}
+
+// Whether it is a product of a kind that can be prepared, and has not been.
+static inline bool inlayi_is_unprepared(const inlay_context *context,
+                                        const inlay_multiply_desc *desc) {
+    inlayi_vector_product product = INLAYI_ZERO;
+    if (inlayi_check_product_kind(context, desc, &product).code != INLAY_OK)
+        return false;
+    return !product.matrix->forms[product.desc.transpose].ready ||
+           inlayi_vector_plan_for(product.matrix, product.desc.vectors)->vectors !=
+               product.desc.vectors;
+}
+
+static inline inlay_status inlayi_multiply_prepared(inlay_context *context,
+                                                    const inlay_multiply_desc *desc) {
+    inlayi_vector_product product = INLAYI_ZERO;
+    INLAY_TRY(inlayi_check_vector_product(context, desc, &product));
+    inlayi_sparse_matrix *matrix = product.matrix;
+    const inlay_status status =
+        inlayi_run_product(context, &product, inlayi_vector_plan_for(matrix, product.desc.vectors));
+    if (matrix->used.device)
+        INLAY_TRY(inlay_event_record(matrix->used, matrix->stream));
+    return inlayi_pass_on(&status);
+}
+
+INLAY_API inlay_status inlay_sparse_multiply(inlay_context *context,
+                                             const inlay_multiply_desc *desc) {
+    INLAY_TRY(inlayi_enter(context, __func__));
+    if (inlayi_is_unprepared(context, desc)) {
+        inlayi_sparse_call call;
+        inlayi_leave(context);
+        INLAY_TRY(inlayi_sparse_enter(&call, context, __func__));
+        const inlay_status prepared = inlayi_prepare_product(&call, desc, true);
+        if (prepared.code != INLAY_OK)
+            return inlayi_sparse_leave(&call, prepared);
+        inlayi_arena_clear(&call.scratch);
+    }
+    const inlay_status status = inlayi_multiply_prepared(context, desc);
+    // A mismatch is an effect of another rank's refusal, which it must not hide at the next wait.
+    if (status.code == INLAY_MISMATCH)
+        inlayi_leave(context);
+    else
+        inlayi_leave_with(context, &status);
+    return inlayi_pass_on(&status);
+}
+
+#endif

@@ -1,0 +1,78 @@
+// A block times some vectors, on the CPU's workers.
+#ifndef INLAYI_SPARSE_MULTIPLY_CPU_H
+#define INLAYI_SPARSE_MULTIPLY_CPU_H
+
+#include "matrix.h"
+#include "row_kernel.h"
+
+// y = alpha block x + beta y, with the defaults filled in.
+typedef struct inlayi_block_product {
+    const inlayi_sparse_block *block;
+    inlay_type type;
+    int64_t vectors;
+    inlay_scalar alpha, beta;
+    inlay_vectors x, y;
+    inlay_poller poller;
+} inlayi_block_product;
+
+// Rows and entries in a part. Its arrays stay in the cache from one vector to the next.
+enum { INLAYI_PRODUCT_PART = 1 << 15 };
+
+// The first row that begins at or after the start of a part.
+static inline int64_t inlayi_first_row_of_part(const inlayi_sparse_block *block, int64_t part) {
+    int64_t low = 0, high = block->row_count;
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        if (middle + block->host.starts[middle] < part * INLAYI_PRODUCT_PART)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `number` is a type
+#define INLAYI_MULTIPLY_ROWS(name, number, parts)                                                  \
+    static inline void name##_multiply(const inlayi_block_product *product, int64_t vector,        \
+                                       int64_t row, int64_t end) {                                 \
+        const inlayi_block_arrays a = product->block->host;                                        \
+        const number scalars[] = {(number)product->alpha.real, (number)product->alpha.imaginary,   \
+                                  (number)product->beta.real, (number)product->beta.imaginary};    \
+        const bool reads_x = !inlayi_scalar_is_zero(product->alpha);                               \
+        const bool reads_y = !inlayi_scalar_is_zero(product->beta);                                \
+        const number *x = (const number *)product->x.local;                                        \
+        number *y = (number *)product->y.local + parts * vector * product->y.ld, sum[2];           \
+        x = x ? x + parts * vector * product->x.ld : NULL;                                         \
+        for (; row < end; row++) {                                                                 \
+            name##_sum(a.indices, (const number *)a.values, x, a.starts[row],                      \
+                       reads_x ? a.starts[row + 1] : 0, 1, sum);                                   \
+            name##_store(scalars, reads_y, sum, y + parts * (a.rows ? a.rows[row] : row));         \
+        }                                                                                          \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+INLAYI_MULTIPLY_ROWS(inlayi_row_s, float, 1)
+INLAYI_MULTIPLY_ROWS(inlayi_row_d, double, 1)
+INLAYI_MULTIPLY_ROWS(inlayi_row_c, float, 2)
+INLAYI_MULTIPLY_ROWS(inlayi_row_z, double, 2)
+
+static inline void inlayi_multiply_part(void *argument, int64_t part, int member) {
+    static void (*const multiply[])(const inlayi_block_product *, int64_t, int64_t, int64_t) = {
+        inlayi_row_s_multiply, inlayi_row_d_multiply, inlayi_row_c_multiply, inlayi_row_z_multiply};
+    const inlayi_block_product *product = (const inlayi_block_product *)argument;
+    const int64_t row = inlayi_first_row_of_part(product->block, part);
+    const int64_t end = inlayi_first_row_of_part(product->block, part + 1);
+    for (int64_t vector = 0; vector < product->vectors; vector++)
+        multiply[product->type - INLAY_FLOAT](product, vector, row, end);
+    if (member == 0 && product->poller.poll)
+        product->poller.poll(product->poller.argument);
+}
+
+static inline void inlayi_multiply_on_cpu(const inlayi_thread_team *team,
+                                          inlayi_block_product *product) {
+    const inlayi_sparse_block *block = product->block;
+    inlayi_team_run(team, inlayi_multiply_part, product,
+                    inlayi_divide_up(block->row_count + block->entries, INLAYI_PRODUCT_PART));
+}
+
+#endif

@@ -1,0 +1,285 @@
+// inlay_read_sparse. Each rank takes an equal part of the text, and its workers parse that in
+// chunks. The entries then go to their owners as any triplets do.
+#ifndef INLAYI_SPARSE_READ_H
+#define INLAYI_SPARSE_READ_H
+
+#include "../file/api.h"
+#include "assembly.h"
+
+enum { INLAYI_SPARSE_CHUNK = 128 << 10 }; // characters
+
+// What a chunk held. Its lines count from its own start.
+typedef struct inlayi_chunk_summary {
+    int64_t lines, entries;
+    int64_t first_with[2]; // as in a batch
+} inlayi_chunk_summary;
+
+typedef struct inlayi_sparse_reader {
+    const inlayi_input *input;
+    inlay_type type;
+    int64_t start, end; // this rank's text
+    int64_t text_bytes, record_count;
+    char *texts;     // for each worker, so many bytes
+    double *records; // and so many doubles
+    inlayi_chunk_summary *chunks;
+
+    int64_t *rows, *columns;
+    void *values;
+    int64_t count, capacity; // of triplets; `count` is atomic, and passes that only in a bad file
+
+    inlayi_spinlock lock;
+    int64_t faulty_chunk; // atomic: the first, or INT64_MAX
+    int64_t faulty_line;  // in that; 0 if it could not be read
+    inlay_status fault;
+} inlayi_sparse_reader;
+
+static inline void inlayi_note_faulty_chunk(inlayi_sparse_reader *reader, int64_t chunk,
+                                            int64_t line, const inlay_status *fault) {
+    inlayi_spin_lock(&reader->lock);
+    if (chunk < __atomic_load_n(&reader->faulty_chunk, __ATOMIC_RELAXED)) {
+        __atomic_store_n(&reader->faulty_chunk, chunk, __ATOMIC_RELAXED);
+        reader->faulty_line = line;
+        reader->fault = *fault;
+    }
+    inlayi_spin_unlock(&reader->lock);
+}
+
+static inline void inlayi_store_triplet(const inlayi_sparse_reader *reader, int64_t at, int64_t row,
+                                        int64_t column, const double *parts) {
+    reader->rows[at] = row;
+    reader->columns[at] = column;
+    inlayi_market_set(reader->type, reader->values, at, parts);
+}
+
+// Makes triplets of a chunk's records, with the mirror images that a symmetry stands for.
+static inline void inlayi_store_records(inlayi_sparse_reader *reader, int64_t chunk,
+                                        const double *records, int64_t count) {
+    const inlayi_market_header *header = &reader->input->header.market;
+    const int64_t stride = 1 + inlayi_market_words(header);
+    const bool mirrors = header->symmetry != INLAYI_GENERAL;
+    int64_t triplets = count;
+    for (int64_t i = 0; mirrors && i < count; i++)
+        triplets += records[i * stride + 1] != records[i * stride + 2];
+    int64_t at = __atomic_fetch_add(&reader->count, triplets, __ATOMIC_RELAXED);
+    if (at + triplets > reader->capacity)
+        return;
+    for (const double *record = records; record < records + count * stride; record += stride) {
+        const int64_t row = (int64_t)record[1] - 1, column = (int64_t)record[2] - 1;
+        double parts[2];
+        inlayi_market_value(header, record, parts);
+        const char *cause = row == column ? inlayi_market_diagonal_fault(header, parts) : NULL;
+        if (cause) {
+            const inlay_status fault = inlayi_market_entry_fault(row, column, cause);
+            inlayi_note_faulty_chunk(reader, chunk, (int64_t)record[0], &fault);
+            return;
+        }
+        inlayi_store_triplet(reader, at++, row, column, parts);
+        if (mirrors && row != column) {
+            inlayi_market_mirror(header, parts);
+            inlayi_store_triplet(reader, at++, column, row, parts);
+        }
+    }
+}
+
+static inline void inlayi_read_chunk(void *argument, int64_t part, int member) {
+    inlayi_sparse_reader *reader = (inlayi_sparse_reader *)argument;
+    const inlayi_market_header *header = &reader->input->header.market;
+    const int64_t position = reader->start + part * INLAYI_SPARSE_CHUNK;
+    double *records = reader->records + member * reader->record_count;
+    inlayi_chunk chunk = INLAYI_ZERO;
+    inlayi_market_batch batch = INLAYI_ZERO;
+    if (part > __atomic_load_n(&reader->faulty_chunk, __ATOMIC_RELAXED))
+        return;
+    batch.fault = inlayi_chunk_read(&reader->input->file, &header->text, position,
+                                    inlayi_min(INLAYI_SPARSE_CHUNK, reader->end - position),
+                                    reader->texts + member * reader->text_bytes, &chunk);
+    if (batch.fault.code == INLAY_OK)
+        inlayi_market_batch_parse(header, reader->type, &chunk, &batch, records);
+    inlayi_store_records(reader, part, records, batch.entries);
+    if (batch.fault.code != INLAY_OK)
+        inlayi_note_faulty_chunk(reader, part, batch.lines, &batch.fault);
+    const inlayi_chunk_summary summary = {
+        batch.lines, batch.entries, {batch.first_with[0], batch.first_with[1]}};
+    reader->chunks[part] = summary;
+}
+
+// Sums a count over the ranks before this one, and over all. Collective.
+static inline inlay_status inlayi_sum_before(inlayi_sparse_call *call, int64_t mine,
+                                             int64_t *before, int64_t *total) {
+    const inlayi_transport *transport = call->transport;
+    int64_t *counts = INLAYI_TAKE_ZEROED(call, &call->scratch, int64_t, transport->size);
+    INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
+    counts[transport->rank] = mine;
+    INLAY_TRY(inlayi_reduce(transport, INLAYI_SUM_INT64, counts, transport->size));
+    *total = 0;
+    for (int rank = 0; rank < transport->size; *total += counts[rank++])
+        if (rank == transport->rank)
+            *before = *total;
+    return inlay_ok();
+}
+
+// Gives every rank the file's first fault, at its line. Collective.
+static inline inlay_status inlayi_judge_chunks(inlayi_sparse_call *call,
+                                               const inlayi_sparse_reader *reader, int64_t chunks) {
+    const inlayi_market_header *header = &reader->input->header.market;
+    const char *name = reader->input->file.name;
+    int64_t lines = 0, entries = 0, first_with[] = {INT64_MAX, INT64_MAX};
+    int64_t before = 0, all_lines = 0;
+    for (int64_t i = 0; i < chunks && i < reader->faulty_chunk; i++) {
+        const inlayi_chunk_summary *chunk = &reader->chunks[i];
+        for (int mark = 0; mark < 2; mark++)
+            if (chunk->first_with[mark])
+                first_with[mark] = inlayi_min(first_with[mark], lines + chunk->first_with[mark]);
+        lines += chunk->lines;
+        entries += chunk->entries;
+    }
+    INLAY_TRY(inlayi_sum_before(call, lines, &before, &all_lines));
+    before += header->lines;
+    INLAY_TRY(inlayi_agree_on_earliest(
+        call->transport,
+        reader->faulty_line
+            ? inlayi_at_line(name, before + lines + reader->faulty_line, reader->fault)
+            : reader->fault,
+        call->transport->rank));
+    for (int mark = 0; mark < 2; mark++)
+        first_with[mark] += first_with[mark] < INT64_MAX ? before : 0;
+    INLAY_TRY(inlayi_reduce(call->transport, INLAYI_MIN_INT64, first_with, 2));
+    INLAY_TRY(inlayi_reduce(call->transport, INLAYI_SUM_INT64, &entries, 1));
+    if (inlayi_max(first_with[0], first_with[1]) < INT64_MAX)
+        return inlayi_at_line(name, inlayi_max(first_with[0], first_with[1]),
+                              inlayi_market_two_marks(first_with));
+    if (entries != header->entries)
+        return inlayi_at_line(name, header->lines + all_lines,
+                              inlay_error(INLAY_INVALID,
+                                          "the file ends after %" PRId64
+                                          " entries, but line %" PRId64 " calls for %" PRId64,
+                                          entries, header->lines, header->entries));
+    return inlay_ok();
+}
+
+// The triplets are scratch. Collective.
+static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, const inlayi_input *input,
+                                                inlay_type type, inlay_triplets *triplets) {
+    const inlayi_market_header *header = &input->header.market;
+    const inlay_indices text = inlay_even_indices(header->text.length - header->body,
+                                                  call->transport->rank, call->transport->size);
+    const int64_t chunks = inlayi_divide_up(text.count, INLAYI_SPARSE_CHUNK);
+    inlayi_sparse_reader reader = INLAYI_ZERO;
+    reader.input = input;
+    reader.type = type;
+    reader.start = header->body + text.first;
+    reader.end = reader.start + text.count;
+    reader.text_bytes = inlayi_chunk_bytes(&header->text, INLAYI_SPARSE_CHUNK);
+    reader.record_count = inlayi_market_batch_doubles(INLAYI_SPARSE_CHUNK);
+    reader.faulty_chunk = INT64_MAX;
+    // A number takes two characters. Room that is not used is never touched.
+    reader.capacity =
+        inlayi_min(header->entries, text.count / 2 / inlayi_market_words(header) + 1) *
+        (header->symmetry == INLAYI_GENERAL ? 1 : 2);
+    reader.texts = INLAYI_SCRATCH(call, char, reader.text_bytes * call->team.size);
+    reader.records = INLAYI_SCRATCH(call, double, reader.record_count * call->team.size);
+    reader.chunks = INLAYI_SCRATCH(call, inlayi_chunk_summary, chunks);
+    reader.rows = INLAYI_SCRATCH(call, int64_t, reader.capacity);
+    reader.columns = INLAYI_SCRATCH(call, int64_t, reader.capacity);
+    reader.values = inlayi_take_array(call, &call->scratch, reader.capacity, inlay_type_size(type));
+    INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
+    inlayi_team_run(&call->team, inlayi_read_chunk, &reader, chunks);
+    inlayi_arena_drop(&call->scratch, reader.texts);
+    inlayi_arena_drop(&call->scratch, reader.records);
+    INLAY_TRY(inlayi_judge_chunks(call, &reader, chunks));
+    const inlay_triplets read = {reader.count, reader.rows, reader.columns, reader.values};
+    *triplets = read;
+    return inlayi_sparse_agree(call, inlayi_check_local_count(reader.count, "entries"));
+}
+
+// For a matrix that has just been assembled from the file. Local.
+static inline inlay_status inlayi_refuse_repeats(const inlayi_input *input,
+                                                 const inlayi_sparse_matrix *matrix) {
+    const inlayi_groups *groups = &matrix->assembly.groups;
+    const inlayi_csr *local = &matrix->local;
+    if (local->entries == matrix->assembly.route.arriving)
+        return inlay_ok();
+    for (int64_t row = 0; row < local->rows.indices.count; row++)
+        for (int64_t at = groups->starts[row]; at < groups->starts[row + 1]; at++) {
+            if (inlayi_starts_entry(groups->keys, groups->starts[row], at))
+                continue;
+            const inlay_status fault = inlayi_market_entry_fault(
+                inlay_index_at(local->rows.indices, row),
+                inlay_index_at(local->columns.indices, inlayi_key_column(groups->keys[at])),
+                inlayi_market_repeat_fault(input->header.market.symmetry != INLAYI_GENERAL));
+            return inlay_error(fault.code, "%s: %s", input->file.name, fault.message);
+        }
+    return inlay_ok();
+}
+
+// Completes the layout from the file's header. Local.
+static inline inlay_status inlayi_layout_of_file(inlayi_input *input, inlay_sparse_layout *layout) {
+    const inlayi_dense_layout *found = &input->header.layout;
+    if (!input->header.is_market || !input->header.market.coordinate)
+        return inlay_error(INLAY_INVALID,
+                           "%s holds a dense matrix, and a sparse one needs a Matrix Market "
+                           "coordinate file",
+                           input->file.name);
+    if (!layout->type) {
+        layout->type = inlayi_promote(&found->encoding, 1);
+        inlayi_input_treat_large(input, INLAYI_REFUSE_LARGE);
+    }
+    layout->rows = layout->rows ? layout->rows : found->rows;
+    layout->columns = layout->columns ? layout->columns : found->columns;
+    if (layout->rows != found->rows || layout->columns != found->columns)
+        return inlay_error(INLAY_INVALID,
+                           "the shapes do not match: %s is %" PRId64 " x %" PRId64
+                           ", but the layout is %" PRId64 " x %" PRId64,
+                           input->file.name, found->rows, found->columns, layout->rows,
+                           layout->columns);
+    if (layout->overlapping)
+        return inlay_error(INLAY_INVALID,
+                           "a file cannot be read into an overlapping layout; import "
+                           "it with inlay_sparse_redistribute");
+    return inlayi_decode_check(found->encoding, layout->type, input->file.name);
+}
+
+static inline inlay_status inlayi_read_sparse(inlayi_sparse_call *call, const char *path,
+                                              inlay_sparse_layout layout, inlayi_input *input,
+                                              inlayi_sparse_matrix **made) {
+    inlay_triplets triplets = INLAYI_ZERO;
+    INLAY_TRY(inlayi_input_open_any(call->transport, path, input));
+    INLAY_TRY(inlayi_layout_of_file(input, &layout));
+    INLAY_TRY(inlayi_sparse_open(call, &layout, made));
+    INLAY_TRY(inlayi_read_triplets(call, input, layout.type, &triplets));
+    INLAY_TRY(inlayi_assemble(call, *made, &triplets, "the rows"));
+    INLAY_TRY(inlayi_agree_on_earliest(call->transport, inlayi_refuse_repeats(input, *made),
+                                       call->transport->rank));
+    inlayi_forget_assembly(*made);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_check_path(inlay_context *context, const char *path) {
+    if (!path)
+        return inlayi_null_argument("path");
+    inlayi_record_hashed(context, inlayi_hash_text(path), ", path %s", path, 0, 0);
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_read_sparse(inlay_context *context, const char *path,
+                                         const inlay_sparse_layout *layout, inlay_sparse *matrix) {
+    const inlay_sparse_layout as_the_file = INLAYI_ZERO;
+    inlayi_sparse_call call;
+    inlayi_input input = INLAYI_ZERO;
+    inlayi_sparse_matrix *made = NULL;
+    inlayi_may_write(matrix);
+    layout = layout ? layout : &as_the_file;
+    INLAY_TRY(inlayi_sparse_enter(&call, context, __func__));
+    inlayi_record_sparse_layout(context, layout);
+    inlay_status status = inlayi_sparse_wait(&call, matrix ? inlayi_check_path(context, path)
+                                                           : inlayi_null_argument("matrix"));
+    const inlayi_traps traps = inlayi_suspend_traps();
+    inlayi_set_default_fp_mode();
+    if (status.code == INLAY_OK)
+        status = inlayi_read_sparse(&call, path, *layout, &input, &made);
+    inlayi_resume_traps(&traps);
+    inlayi_input_close(&input);
+    return inlayi_sparse_leave(&call, inlayi_sparse_publish(&call, status, made, matrix));
+}
+
+#endif
