@@ -21,12 +21,12 @@
 #include "os/launcher.h"
 #include "os/memory.h"
 #include "os/utf8.h"
-#include "planner/gemm_size.h"
+#include "planner/level3_call.h"
 
 #ifndef INLAYI_DECLARE_ONLY
 #include "context/connection.h"
 #ifdef INLAYI_WITH_MPI
-#include "blas/gemm_direct.h"
+#include "blas/level3_direct.h"
 #endif
 #else
 // The rest is documented where it is defined.
@@ -64,14 +64,20 @@ INLAYI_TOOL_API void inlayi_disconnect(inlay_context *context, inlayi_connection
 INLAYI_TOOL_API inlay_status inlayi_gemm_as_tasks(inlay_context *context,
                                                   const inlay_gemm_desc *given,
                                                   const inlayi_scalars *own);
+INLAYI_TOOL_API inlay_status inlayi_level3_as_tasks(inlay_context *context,
+                                                    const inlayi_level3_call *call, int64_t *minor);
 
 #ifdef INLAYI_WITH_MPI
 // inlay_write_sparse, with an output that a signal handler can abandon.
 INLAYI_TOOL_API inlay_status inlayi_write_sparse(inlay_context *context, const char *path,
                                                  inlay_sparse matrix, inlayi_output *output);
 
-// Small GEMMs on the calling thread.
+// Small calls on the calling thread.
 typedef struct inlayi_direct_gemm inlayi_direct_gemm;
+INLAYI_TOOL_API inlay_status inlayi_level3_direct(inlayi_direct_gemm *gemm,
+                                                  inlayi_mpi_channel *channel, int rank,
+                                                  inlay_stream cpu, const inlayi_level3_call *call,
+                                                  int64_t *minor);
 INLAYI_TOOL_API inlayi_direct_gemm *inlayi_direct_create(void);
 INLAYI_TOOL_API void inlayi_direct_destroy(inlayi_direct_gemm *gemm);
 INLAYI_TOOL_API inlay_status inlayi_gemm_direct(inlayi_direct_gemm *gemm,

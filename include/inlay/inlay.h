@@ -11,6 +11,7 @@
 #include "file.h"
 #include "gemm.h"
 #include "kernel.h"
+#include "level3.h"
 #include "matrix.h"
 #include "message.h"
 #include "module.h"
@@ -27,6 +28,7 @@
 #ifndef INLAYI_DECLARE_ONLY
 #include "../../runtime/blas/gemm.h"
 #include "../../runtime/blas/gemm_plan_api.h"
+#include "../../runtime/blas/level3_api.h"
 #include "../../runtime/blas/redistribute.h"
 #include "../../runtime/context/api.h"
 #include "../../runtime/file/api.h"

@@ -4,7 +4,7 @@ layer(
     name = "blas",
     hdrs = glob(
         ["*.h"],
-        exclude = ["gemm_direct.h"],
+        exclude = ["*_direct.h"],
     ),
     visibility = ["//include/inlay:__pkg__"],
     deps = [
@@ -19,7 +19,7 @@ layer(
 # The drop-in's small calls, which need MPI.
 layer(
     name = "direct",
-    hdrs = ["gemm_direct.h"],
+    hdrs = glob(["*_direct.h"]),
     visibility = ["//runtime:__pkg__"],
     deps = [
         ":blas",

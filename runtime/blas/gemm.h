@@ -71,7 +71,7 @@ typedef struct inlayi_gemm_plans {
     inlayi_attachment attachment;
     inlay_resources resources; // of the plans in the cache
     inlayi_plan_cache cache;
-    inlayi_call_history history;
+    inlayi_call_history history, level3_history;
 } inlayi_gemm_plans;
 
 static inline void inlayi_gemm_plans_close(inlay_context *context) {
@@ -142,7 +142,8 @@ static inline inlay_status inlayi_prepare_gemm(inlay_context *context, inlay_gem
                                                inlayi_task_engine *task_engine,
                                                inlayi_gemm_schedule *schedule,
                                                inlayi_gemm_placement *placement) {
-    static const char *const names[][3] = {{"panel of A", "panel of B", "tile of C"}, {"panel of B", "panel of A", "tile of C"}};
+    static const char *const names[][3] = {{"panel of A", "panel of B", "tile of C"},
+                                           {"panel of B", "panel of A", "tile of C"}};
     if (!desc)
         return inlayi_null_argument("desc");
     INLAY_TRY(inlayi_check_gemm(desc, context->transport.size));
@@ -171,22 +172,30 @@ static inline inlay_status inlayi_prepare_gemm(inlay_context *context, inlay_gem
 }
 
 // For ranks that have no GPU. Panels are packed if every product of every rank will go to the same
-// CPU kernel. That can change between calls, so the ranks compare each time. Nothing is in flight.
-static inline inlay_status inlayi_agree_on_packing(inlay_context *context,
-                                                   inlayi_gemm_schedule *schedule) {
-    const inlayi_plan *plan = schedule->plan;
-    if (!inlayi_can_pack(plan, &plan->operands[INLAYI_A]) &&
-        !inlayi_can_pack(plan, &plan->operands[INLAYI_B]))
-        return inlay_ok();
+// CPU kernel, whose `widths` these then are; otherwise they are 0. That can change between calls,
+// so the ranks compare each time. Nothing is in flight.
+static inline inlay_status inlayi_agree_on_micro_panels(inlay_context *context, inlay_type type,
+                                                        int64_t widths[2]) {
     inlay_device *cpu = context->machine.devices[INLAYI_CPU];
-    inlay_type type = schedule->desc->c.type;
-    int64_t widths[2] = {0, 0};
+    widths[0] = widths[1] = 0;
     if (!inlayi_custom_gemm(cpu, type).multiply)
         cpu->internal.micro_panel_widths(cpu, type, widths);
     int64_t least[] = {widths[0], widths[1], -widths[0], -widths[1]};
     INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MIN_INT64, least, INLAYI_LENGTH(least)));
-    if (least[0] == -least[2] && least[1] == -least[3])
-        inlayi_gemm_schedule_pack(schedule, widths);
+    if (least[0] != -least[2] || least[1] != -least[3])
+        widths[0] = widths[1] = 0;
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_agree_on_packing(inlay_context *context,
+                                                   inlayi_gemm_schedule *schedule) {
+    const inlayi_plan *plan = schedule->plan;
+    int64_t widths[2];
+    if (!inlayi_can_pack(plan, &plan->operands[INLAYI_A]) &&
+        !inlayi_can_pack(plan, &plan->operands[INLAYI_B]))
+        return inlay_ok();
+    INLAY_TRY(inlayi_agree_on_micro_panels(context, schedule->desc->c.type, widths));
+    inlayi_gemm_schedule_pack(schedule, widths);
     return inlay_ok();
 }
 

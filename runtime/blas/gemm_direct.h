@@ -4,22 +4,20 @@
 
 #include "../dist/direct_engine.h"
 #include "../planner/gemm_planner.h"
-#include "gemm_schedule.h"
+#include "enqueue.h"
 
 // It starts zeroed, and keeps plans and workspace from one GEMM to the next.
 typedef struct inlayi_direct_gemm {
     inlayi_direct_engine engine;
     inlayi_plan_cache plans;
     inlayi_gemm_schedule schedule;
+    inlayi_routine routine; // for the rest of level 3
 } inlayi_direct_gemm;
 
-// The one rank that has all of the matrix, or -1.
-static inline int inlayi_sole_owner(const inlay_matrix *matrix) {
-    inlayi_axis down = inlayi_row_axis(matrix), across = inlayi_column_axis(matrix);
-    if (down.first < down.extent || across.first < across.extent || down.copies * across.copies > 1)
-        return -1;
-    return inlayi_rank_in_slot(matrix->ranks,
-                               down.source * down.slot_step + across.source * across.slot_step);
+// The ranks have not compared their CPUs, so plans are for any.
+static inline const inlay_resources *inlayi_any_core(void) {
+    static const inlay_resources one_core = {0, 1, 0, 0, 256, 0};
+    return &one_core;
 }
 
 static inline inlay_status inlayi_gemm_locally(inlay_stream cpu, const inlay_gemm_desc *desc,
@@ -50,15 +48,13 @@ INLAYI_TOOL_API inlay_status inlayi_gemm_direct(inlayi_direct_gemm *gemm,
                                                 inlayi_mpi_channel *channel, int rank,
                                                 inlay_stream cpu, const inlay_gemm_desc *desc,
                                                 const inlayi_scalars *own) {
-    // The ranks have not compared their CPUs, so the plan is for any.
-    static const inlay_resources one_core = {0, 1, 0, 0, 256, 0};
     if (!inlayi_gemm_changes_c(desc))
         return inlay_ok();
     int owner = inlayi_sole_owner(&desc->c);
     if (owner >= 0 && owner == inlayi_sole_owner(&desc->a) && owner == inlayi_sole_owner(&desc->b))
         return owner == rank ? inlayi_gemm_locally(cpu, desc, own) : inlay_ok();
 
-    const inlayi_plan *plan = inlayi_plan_cached(&gemm->plans, desc, &one_core);
+    const inlayi_plan *plan = inlayi_plan_cached(&gemm->plans, desc, inlayi_any_core());
     inlayi_plan summed_apart; // as for an infinite alpha on all ranks; no message changes
     if (!inlayi_scalar_is_finite(own->alpha) && inlayi_gemm_adds(desc)) {
         summed_apart = *plan;
@@ -82,6 +78,7 @@ INLAYI_TOOL_API inlayi_direct_gemm *inlayi_direct_create(void) {
 // After a failure, buffers that may still be being sent are not freed.
 INLAYI_TOOL_API void inlayi_direct_destroy(inlayi_direct_gemm *gemm) {
     inlayi_gemm_schedule_close(&gemm->schedule);
+    inlayi_routine_close(&gemm->routine);
     inlayi_pool_trim(&gemm->engine.pool, 0);
     free(gemm);
 }

@@ -12,6 +12,7 @@ typedef struct inlayi_redistribution {
     inlayi_panel_transfer transfer;
     inlayi_plan plan;
     inlay_transpose transpose;
+    const inlayi_scalars *scalars; // for to = alpha op(from) + beta to; NULL for a copy
     inlayi_part parts[3];
 } inlayi_redistribution;
 
@@ -44,6 +45,31 @@ static inline inlayi_plan inlayi_plan_redistribution(const inlay_redistribute_de
     return plan;
 }
 
+// A move that computes cannot also transpose or conjugate, so another does that first.
+static inline inlay_status inlayi_add_in_two_moves(inlayi_engine *engine, inlayi_move *sum,
+                                                   const inlayi_location *to,
+                                                   const inlayi_location *from) {
+    inlayi_move copy = *sum;
+    if (sum->transpose != INLAY_NO_TRANSPOSE) {
+        sum->rows = copy.columns;
+        sum->columns = copy.rows;
+    }
+    sum->transpose = INLAY_NO_TRANSPOSE;
+    sum->conjugates = false;
+    const int64_t shape[] = {sum->rows.length, sum->columns.length};
+    inlayi_tile_handle *tile = NULL;
+    INLAY_TRY(engine->ops->scratch(engine, INLAYI_C, false, shape, &tile));
+    const inlayi_location between = inlayi_in_tile(tile, INLAYI_IN_PIECE);
+    copy.scales = false;
+    copy.beta.real = copy.beta.imaginary = 0;
+    copy.first = true;
+    inlay_status status = engine->ops->move(engine, &copy, &between, from);
+    if (status.code == INLAY_OK)
+        status = engine->ops->move(engine, sum, to, &between);
+    inlayi_release_tile(engine, &tile);
+    return inlayi_pass_on(&status);
+}
+
 // The caller releases `*handle`, even on failure.
 static inline inlay_status inlayi_store_piece(inlayi_redistribution *work,
                                               const inlayi_panel_piece *piece,
@@ -62,6 +88,14 @@ static inline inlay_status inlayi_store_piece(inlayi_redistribution *work,
     to.indexing = INLAYI_IN_PANEL;
     move.transpose = inlayi_op_after_fetch(work->transpose);
     move.conjugates = !*handle && inlayi_conjugates_pieces(transfer);
+    if (work->scalars) {
+        move.scales = !inlayi_scalar_is_one(work->scalars->alpha);
+        move.alpha = work->scalars->alpha;
+        move.beta = work->scalars->beta;
+    }
+    if ((move.transpose != INLAY_NO_TRANSPOSE || move.conjugates) &&
+        !inlayi_move_only_copies(&move))
+        return inlayi_add_in_two_moves(engine, &move, &to, &from);
     return engine->ops->move(engine, &move, &to, &from);
 }
 
@@ -165,9 +199,9 @@ INLAY_API inlay_status inlay_redistribute(inlay_context *context,
     inlay_redistribute_desc own = INLAYI_ZERO;
     if (desc)
         own = *desc;
-    inlay_status status =
-        inlayi_wait_after(context, "redistribution",
-                          inlayi_prepare_redistribution(context, desc ? &own : NULL, &task_engine, &work));
+    inlay_status status = inlayi_wait_after(
+        context, "redistribution",
+        inlayi_prepare_redistribution(context, desc ? &own : NULL, &task_engine, &work));
     if (status.code == INLAY_OK && work.transfer.plan)
         status = inlayi_redistribute_and_wait(&task_engine, &work);
     inlayi_panel_transfer_close(&work.transfer);

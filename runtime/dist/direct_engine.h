@@ -145,21 +145,35 @@ static inline inlay_status inlayi_direct_receive(inlayi_engine *engine, inlayi_t
                                       inlayi_direct_bytes(engine, handle));
 }
 
-// Prepares the engine for one plan. `cpu` is a stream of the same CPU device each time.
-static inline void inlayi_direct_engine_begin(inlayi_direct_engine *direct,
-                                              inlayi_mpi_channel *channel, int rank,
-                                              inlay_stream cpu, const inlay_gemm_desc *desc,
-                                              const inlayi_plan *plan) {
+// Prepares the engine for one call. `cpu` is a stream of the same CPU device each time. Tiles that
+// are still being sent may hold `budget` bytes.
+static inline void inlayi_direct_engine_prepare(inlayi_direct_engine *direct,
+                                                inlayi_mpi_channel *channel, int rank,
+                                                inlay_stream cpu,
+                                                const inlay_matrix *const matrices[3],
+                                                int64_t budget) {
     static const inlayi_engine_ops ops = {
         inlayi_direct_scratch,  inlayi_direct_view, inlayi_direct_release, inlayi_direct_move,
         inlayi_direct_multiply, inlayi_direct_send, inlayi_direct_receive, NULL};
-    inlayi_engine engine = {&ops, rank, {&desc->a, &desc->b, &desc->c}, {false}, {false}, 1, false};
+    inlayi_engine engine = {&ops, rank, {matrices[0], matrices[1], matrices[2]}, {false}, {false},
+                            1,    false};
     direct->engine = engine;
     direct->channel = channel;
     direct->stream = cpu;
     direct->pool.device = cpu.device;
     direct->pool.limit = INT64_MAX;
-    direct->budget = inlayi_max(plan->workspace, inlayi_min(plan->limit / 2, 2 * INLAYI_MIB));
+    direct->budget = budget;
+}
+
+// The same, for one plan.
+static inline void inlayi_direct_engine_begin(inlayi_direct_engine *direct,
+                                              inlayi_mpi_channel *channel, int rank,
+                                              inlay_stream cpu, const inlay_gemm_desc *desc,
+                                              const inlayi_plan *plan) {
+    const inlay_matrix *const matrices[] = {&desc->a, &desc->b, &desc->c};
+    inlayi_direct_engine_prepare(
+        direct, channel, rank, cpu, matrices,
+        inlayi_max(plan->workspace, inlayi_min(plan->limit / 2, 2 * INLAYI_MIB)));
 }
 
 #endif

@@ -136,7 +136,8 @@ static inline inlay_status inlayi_task_engine_view(inlayi_engine *engine,
         return status;
     *made = (inlayi_tile_handle *)datum;
     // A restart puts an output on a GPU back from its home.
-    if (corner->operand != INLAYI_C || device == INLAYI_CPU)
+    if (task_engine->context->recovery.restartable &&
+        (corner->operand != INLAYI_C || device == INLAYI_CPU))
         inlayi_array_skip_home(&datum->array);
     if (commit && task_engine->keeps_output)
         inlayi_array_keep_home(&datum->array);

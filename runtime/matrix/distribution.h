@@ -55,6 +55,15 @@ static inline bool inlayi_same_slots(const inlay_matrix *a, const inlay_matrix *
     return true;
 }
 
+// The one rank that has all of the matrix, or -1.
+static inline int inlayi_sole_owner(const inlay_matrix *matrix) {
+    inlayi_axis down = inlayi_row_axis(matrix), across = inlayi_column_axis(matrix);
+    if (down.first < down.extent || across.first < across.extent || down.copies * across.copies > 1)
+        return -1;
+    return inlayi_rank_in_slot(matrix->ranks,
+                               down.source * down.slot_step + across.source * across.slot_step);
+}
+
 // How many of the indices below `global` a rank owns.
 static inline int64_t inlayi_owned_below(const inlay_matrix *matrix, inlayi_axis axis, int rank,
                                          int64_t global) {
@@ -103,7 +112,8 @@ static inline int64_t inlayi_matrix_ld(const inlay_matrix *matrix, int rank) {
 
 static inline int64_t inlayi_array_index(const inlay_matrix *matrix, int64_t ld, int64_t local_row,
                                          int64_t local_column) {
-    return inlayi_is_row_major(matrix) ? local_column + local_row * ld : local_row + local_column * ld;
+    return inlayi_is_row_major(matrix) ? local_column + local_row * ld
+                                       : local_row + local_column * ld;
 }
 
 // Bytes from the first element of a rank's array to the end of its last; false on overflow.
@@ -160,7 +170,8 @@ static inline inlay_status inlayi_layout_check(const inlay_matrix *matrix, const
                            name, matrix->source_row, matrix->source_column, grid_rows,
                            grid_columns);
     if ((unsigned)matrix->storage > INLAY_ROW_MAJOR)
-        return inlay_error(INLAY_INVALID, "%s has storage = %d; use inlay_storage", name, (int)matrix->storage);
+        return inlay_error(INLAY_INVALID, "%s has storage = %d; use inlay_storage", name,
+                           (int)matrix->storage);
     if (!inlayi_span(matrix->type, matrix->rows, matrix->columns, matrix->rows, &bytes))
         return inlay_error(INLAY_INVALID,
                            "%s is too large: %" PRId64 " x %" PRId64 " overflows a 64-bit size",
@@ -224,7 +235,8 @@ static inline inlay_matrix inlayi_submatrix(const inlay_matrix *matrix, int rank
     bool any = inlayi_owned_below(matrix, down, rank, row + rows) > top &&
                inlayi_owned_below(matrix, across, rank, column + columns) > left;
     if (any && matrix->local)
-        part.local = (char *)matrix->local + inlayi_array_index(matrix, part.ld, top, left) * inlay_type_size(part.type);
+        part.local = (char *)matrix->local +
+                     inlayi_array_index(matrix, part.ld, top, left) * inlay_type_size(part.type);
     return part;
 }
 

@@ -1,104 +1,141 @@
-// A matrix whose local array is cut into square tiles, each a datum, for the length of a routine.
-// The steps of the routine then depend on each other tile by tile, and a tile stays on its GPU
+// A matrix whose local array is cut into tiles, for the length of a routine. Each tile is one
+// datum, so the routine's steps depend on each other tile by tile, and a tile stays on its GPU
 // between them. Tiles have nothing to do with the distribution's blocks.
 #ifndef INLAYI_TILE_TILED_MATRIX_H
 #define INLAYI_TILE_TILED_MATRIX_H
 
-#include "../context/register.h"
-#include "../dist/arguments.h"
+#include "../dist/engine.h"
+#include "../dist/plan.h"
 
+// An operand besides the inputs A and B and the result C. Its tiles are scratch.
+enum { INLAYI_TEMPORARY = INLAYI_C + 1 };
+
+// Nothing writes an input, so it needs no tiles: steps use its array, as a GEMM does.
 typedef struct inlayi_tiled_matrix {
-    inlay_context *context;
+    inlayi_engine *engine;
     inlay_matrix matrix;
-    const char *name;
-    int device;          // that has this rank's array
-    int64_t side;        // of a tile
-    int64_t shape[2];    // of this rank's array
-    inlayi_datum **data; // by columns of tiles; each is made at its first use
+    int operand;                // of the engine, or INLAYI_TEMPORARY
+    int64_t shape[2];           // of this rank's array
+    int64_t side[2], count[2];  // of the tiles
+    inlayi_tile_handle **tiles; // by columns; each is made at its first use
+    inlayi_tile_handle *only;   // the room for `tiles`, if there is just one
 } inlayi_tiled_matrix;
 
-// A submatrix of a tiled one. It owns nothing.
-typedef struct inlayi_slice {
+// A rectangle of this rank's array of a tiled matrix, or else of one tile.
+typedef struct inlayi_tile_window {
     inlayi_tiled_matrix *tiled;
-    inlay_matrix matrix;
-    int64_t corner[2]; // in this rank's array
-} inlayi_slice;
+    inlayi_tile_handle *tile;
+    int64_t corner[2], shape[2];
+} inlayi_tile_window;
 
-// Rows or columns of this rank's array, within one tile.
-typedef struct inlayi_tile_range {
-    int64_t tile, start, length; // `start` counts from the tile's edge
-    int64_t done;                // how many came before these, in other tiles
-} inlayi_tile_range;
+// How finely to cut an array.
+typedef struct inlayi_tile_limits {
+    int64_t unit;          // every side is a multiple of this
+    int64_t parts;         // the tiles that are wanted, at least
+    int64_t most_elements; // in one
+} inlayi_tile_limits;
 
-static inline int64_t inlayi_tile_count(const inlayi_tiled_matrix *tiled, int side) {
-    return inlayi_divide_up(tiled->shape[side], tiled->side);
+static inline bool inlayi_is_input(const inlayi_tiled_matrix *tiled) {
+    return tiled->operand < INLAYI_C;
 }
 
-// `tiled` starts zeroed. Close it even on failure. Nothing else may use the array until the wait
-// after that, and `name` must last as long.
-static inline inlay_status inlayi_tiled_open(inlayi_tiled_matrix *tiled, inlay_context *context,
-                                             const inlay_matrix *matrix, const char *name,
-                                             int64_t side) {
-    tiled->context = context;
-    tiled->matrix = *matrix;
-    tiled->name = name;
-    tiled->side = side;
-    INLAY_TRY(inlayi_find_array(context, matrix, name, &tiled->device));
-    tiled->shape[0] = inlay_local_rows(matrix, context->transport.rank);
-    tiled->shape[1] = inlay_local_columns(matrix, context->transport.rank);
-    tiled->data =
-        INLAYI_NEW(inlayi_datum *, 1 + inlayi_tile_count(tiled, 0) * inlayi_tile_count(tiled, 1));
-    return tiled->data ? inlay_ok() : inlayi_no_memory("the tiles of a matrix");
-}
-
-// Each tile goes back to the array after its last use.
-static inline void inlayi_tiled_close(inlayi_tiled_matrix *tiled) {
-    for (int64_t i = 0;
-         tiled->data && i < inlayi_tile_count(tiled, 0) * inlayi_tile_count(tiled, 1); i++)
-        inlayi_retire(&tiled->context->graph, tiled->data[i]);
-    free(tiled->data);
-    tiled->data = NULL;
-}
-
-static inline inlay_status inlayi_tile_at(inlayi_tiled_matrix *tiled, int64_t i, int64_t j,
-                                          inlayi_datum **found) {
-    inlayi_datum **datum = &tiled->data[i + j * inlayi_tile_count(tiled, 0)];
-    const inlay_type type = tiled->matrix.type;
-    const int64_t side = tiled->side,
-                  ld = inlayi_matrix_ld(&tiled->matrix, tiled->context->transport.rank);
-    if (!*datum) {
-        inlayi_array array = inlayi_array_of(
-            tiled->name, type, inlayi_min(side, tiled->shape[0] - i * side),
-            inlayi_min(side, tiled->shape[1] - j * side),
-            (char *)tiled->matrix.local + (i + j * ld) * side * inlay_type_size(type), ld);
-        INLAY_TRY(inlayi_datum_make_on(tiled->context, tiled->device, array, 0, datum));
+static inline void inlayi_choose_sides(inlayi_tiled_matrix *tiled, inlayi_tile_limits tiling) {
+    int64_t *side = tiled->side;
+    for (int i = 0; i < 2; i++)
+        side[i] = inlayi_max(1, tiled->shape[i]);
+    const int64_t most =
+        inlayi_min(tiling.most_elements, inlayi_quotient(side[0] * side[1], tiling.parts));
+    while (side[0] * side[1] > most && inlayi_max(side[0], side[1]) > tiling.unit) {
+        int64_t *longer = &side[side[0] <= side[1]];
+        *longer = inlayi_round_up(inlayi_divide_up(*longer, 2), tiling.unit);
     }
-    *found = *datum;
+    for (int i = 0; i < 2; i++)
+        tiled->count[i] = inlayi_divide_up(tiled->shape[i], side[i]);
+}
+
+// `tiled` must stay where it is. Closing it is harmless after a failure, and for an input.
+static inline inlay_status inlayi_tiled_open(inlayi_tiled_matrix *tiled, inlayi_engine *engine,
+                                             const inlay_matrix *matrix, int operand,
+                                             inlayi_tile_limits tiling) {
+    tiled->engine = engine;
+    tiled->matrix = *matrix;
+    tiled->operand = operand;
+    tiled->tiles = NULL;
+    tiled->only = NULL;
+    if (inlayi_is_input(tiled))
+        return inlay_ok();
+    tiled->shape[0] = inlay_local_rows(matrix, engine->rank);
+    tiled->shape[1] = inlay_local_columns(matrix, engine->rank);
+    inlayi_choose_sides(tiled, tiling);
+    const int64_t count = tiled->count[0] * tiled->count[1];
+    tiled->tiles = count > 1 ? INLAYI_NEW(inlayi_tile_handle *, count) : &tiled->only;
+    return tiled->tiles ? inlay_ok() : inlayi_no_memory("the tiles of a matrix");
+}
+
+// Each tile of the result goes back to its array after its last use.
+static inline void inlayi_tiled_close(inlayi_tiled_matrix *tiled) {
+    for (int64_t i = 0; tiled->tiles && i < tiled->count[0] * tiled->count[1]; i++)
+        inlayi_release_tile(tiled->engine, &tiled->tiles[i]);
+    if (tiled->tiles != &tiled->only)
+        free(tiled->tiles);
+    tiled->tiles = NULL;
+}
+
+// The tile at a row and column of tiles. It is `blank` if it holds nothing yet.
+static inline inlay_status inlayi_tile_at(inlayi_tiled_matrix *tiled, const int64_t place[2],
+                                          inlayi_tile_handle **found, bool *blank) {
+    inlayi_engine *engine = tiled->engine;
+    inlayi_tile_handle **tile = &tiled->tiles[place[0] + place[1] * tiled->count[0]];
+    *blank = !*tile && tiled->operand == INLAYI_TEMPORARY;
+    if (!*tile) {
+        const inlayi_location corner =
+            inlayi_in_array(INLAYI_C, place[0] * tiled->side[0], place[1] * tiled->side[1]);
+        const int64_t shape[] = {inlayi_min(tiled->side[0], tiled->shape[0] - corner.corner[0]),
+                                 inlayi_min(tiled->side[1], tiled->shape[1] - corner.corner[1])};
+        INLAY_TRY(*blank ? engine->ops->scratch(engine, INLAYI_C, false, shape, tile)
+                         : engine->ops->view(engine, &corner, shape, tile));
+    }
+    *found = *tile;
     return inlay_ok();
 }
 
-// In global indices, which lie inside the matrix.
-static inline inlayi_slice inlayi_slice_of(inlayi_tiled_matrix *tiled, int64_t row, int64_t column,
-                                           int64_t rows, int64_t columns) {
-    const int rank = tiled->context->transport.rank;
-    const inlay_matrix *whole = &tiled->matrix;
-    const inlayi_slice slice = {
-        tiled,
-        inlayi_submatrix(whole, rank, row, column, rows, columns),
-        {inlayi_owned_below(whole, inlayi_row_axis(whole), rank, row),
-         inlayi_owned_below(whole, inlayi_column_axis(whole), rank, column)}};
-    return slice;
+// How many of a window's rows, or columns, from `start` on lie in the same tile.
+static inline int64_t inlayi_rest_of_tile(const inlayi_tile_window *window, int side,
+                                          int64_t start) {
+    if (!window->tiled)
+        return window->shape[side] - start;
+    const int64_t length = window->tiled->side[side];
+    return length - inlayi_remainder(window->corner[side] + start, length);
 }
 
-// Steps through the tiles that `length` indices from `start` on lie in. `range` starts zeroed, and
-// the result is false after the last.
-static inline bool inlayi_next_range(const inlayi_tiled_matrix *tiled, int64_t start,
-                                     int64_t length, inlayi_tile_range *range) {
-    range->done += range->length;
-    range->tile = (start + range->done) / tiled->side;
-    range->start = (start + range->done) % tiled->side;
-    range->length = inlayi_min(length - range->done, tiled->side - range->start);
-    return range->length > 0;
+// The tile that has the element `at` of a window, and that element's place in it.
+static inline inlay_status inlayi_tile_with(const inlayi_tile_window *window, const int64_t at[2],
+                                            inlayi_tile_handle **tile, int64_t corner[2],
+                                            bool *blank) {
+    int64_t place[2] = {0, 0};
+    for (int i = 0; i < 2; i++) {
+        corner[i] = window->corner[i] + at[i];
+        if (window->tiled) {
+            place[i] = inlayi_quotient(corner[i], window->tiled->side[i]);
+            corner[i] -= place[i] * window->tiled->side[i];
+        }
+    }
+    *tile = window->tile;
+    *blank = false;
+    return window->tiled ? inlayi_tile_at(window->tiled, place, tile, blank) : inlay_ok();
+}
+
+// Turns a window of an input into a tile of its own, which the caller releases. Others stay as they
+// are.
+static inline inlay_status inlayi_view_input(inlayi_tile_window *window) {
+    const inlayi_tiled_matrix *tiled = window->tiled;
+    if (!inlayi_is_input(tiled))
+        return inlay_ok();
+    const inlayi_location corner =
+        inlayi_in_array(tiled->operand, window->corner[0], window->corner[1]);
+    window->tiled = NULL;
+    window->corner[0] = window->corner[1] = 0;
+    return tiled->engine->ops->view(tiled->engine, &corner, window->shape, &window->tile);
 }
 
 #endif

@@ -1,22 +1,6 @@
 load("//tests:defs.bzl", "c_test", "runtime_test", "setting")
 
 runtime_test(
-    name = "compose_test",
-    srcs = [
-        "cholesky.c",
-        "cholesky.h",
-        "layouts.h",
-        "problem.h",
-    ],
-    cuda = [
-        0,
-        4,
-    ],
-    sanitize_ranks = False,
-    deps = ["//tests/runtime/memory:losable_gpus"],
-)
-
-runtime_test(
     name = "contract_test",
     srcs = ["problem.h"],
     cuda = [
@@ -49,6 +33,49 @@ runtime_test(
         6,
     ],
     threads = [0],
+)
+
+LEVEL3_SOURCES = [
+    "layouts.h",
+    "level3_problem.h",
+    "problem.h",
+]
+
+runtime_test(
+    name = "level3_test",
+    srcs = LEVEL3_SOURCES,
+    ranks = [
+        0,
+        2,
+        3,
+        6,
+    ],
+    sanitize_ranks = False,
+    threads = [0],
+    deps = ["//tests/runtime/memory:losable_gpus"],
+)
+
+runtime_test(
+    name = "level3_gpu_test",
+    srcs = LEVEL3_SOURCES,
+    cuda = [
+        0,
+        3,
+    ],
+    devices = 2,
+    gpus = {
+        "hip": [0],
+        "ze": [0],
+    },
+    sanitize_ranks = False,
+    deps = ["//tests/runtime/memory:losable_gpus"],
+)
+
+runtime_test(
+    name = "level3_direct_test",
+    srcs = LEVEL3_SOURCES,
+    ranks = [4],
+    deps = ["//runtime:library_mpi"],
 )
 
 # A sanitizer's own memory would be measured too.

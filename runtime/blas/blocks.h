@@ -1,0 +1,157 @@
+// Bringing a diagonal block, or a row of blocks, to the ranks that work on it. What these steps
+// make are temporaries of the routine's; where nothing need move, they give the slice itself.
+#ifndef INLAYI_BLAS_BLOCKS_H
+#define INLAYI_BLAS_BLOCKS_H
+
+#include "enqueue.h"
+
+// How the rows that are seen are distributed; or, with `side` 1, the columns.
+static inline inlayi_axis inlayi_seen_axis(inlayi_slice slice, int side) {
+    const inlay_matrix stored = inlayi_stored_matrix(slice);
+    return inlayi_axis_along(&stored, side ^ slice.transposed);
+}
+
+// Gives a layout `extent` rows, or columns, which all lie at one position of its grid or are
+// INLAY_REPLICATED.
+static inline void inlayi_place_side(inlay_matrix *layout, int side, int64_t extent, int position) {
+    *(side ? &layout->columns : &layout->rows) = extent;
+    *(side ? &layout->block_columns : &layout->block_rows) = extent;
+    *(side ? &layout->first_block_columns : &layout->first_block_rows) = extent;
+    *(side ? &layout->source_column : &layout->source_row) = position;
+}
+
+// A square that is whole on every rank that has a part of `users`, and perhaps on more.
+static inline inlay_matrix inlayi_square_for(inlayi_slice users, int64_t order) {
+    inlay_matrix layout = inlayi_stored_matrix(users);
+    for (int side = 0; side < 2; side++) {
+        const inlayi_axis axis = inlayi_axis_along(&layout, side);
+        const bool one_owner = axis.first >= axis.extent && axis.copies == 1;
+        inlayi_place_side(&layout, side, order, one_owner ? axis.source : (int)INLAY_REPLICATED);
+    }
+    return layout;
+}
+
+// Copies a triangle. Only whole squares travel, so one of the program's first goes into a temporary
+// of its own layout: its other triangle must not be read.
+static inline inlay_status inlayi_copy_triangle(inlayi_routine *routine, inlayi_slice from,
+                                                inlay_matrix layout, inlayi_slice *copy) {
+    inlayi_slice square = from;
+    INLAY_TRY(inlayi_make_temporary(routine, from, layout, copy));
+    copy->conjugated &= copy->transposed; // BLAS conjugates only what it transposes
+    const int kept = routine->temporary_count;
+    if (from.tiled->operand != INLAYI_TEMPORARY) {
+        INLAY_TRY(inlayi_make_temporary(routine, from, inlayi_stored_matrix(from), &square));
+        INLAY_TRY(inlayi_enqueue_local_sum(routine, &from, inlayi_real_scalar(0), square));
+    }
+    INLAY_TRY(inlayi_enqueue_copy(routine, square, *copy));
+    inlayi_release_temporaries(routine, kept);
+    return inlay_ok();
+}
+
+// The reverse.
+static inline inlay_status inlayi_store_triangle(inlayi_routine *routine, inlayi_slice from,
+                                                 inlayi_slice to) {
+    inlayi_slice square;
+    if (inlayi_same_elements(from, to))
+        return inlay_ok();
+    INLAY_TRY(inlayi_make_temporary(routine, to, inlayi_stored_matrix(to), &square));
+    INLAY_TRY(inlayi_enqueue_copy(routine, from, square));
+    return inlayi_enqueue_local_sum(routine, &square, inlayi_real_scalar(0), to);
+}
+
+// A diagonal block in one tile, on the ranks of `layout`.
+static inline inlay_status inlayi_gather_triangle(inlayi_routine *routine, inlayi_slice block,
+                                                  inlay_matrix layout, inlayi_slice *gathered) {
+    const inlay_matrix stored = inlayi_stored_matrix(block);
+    const int owner = inlayi_sole_owner(&stored);
+    // Where a rank has only some blocks, they may lie across the edges of its tiles.
+    const bool in_one_tile = routine->plan.one_tile || block.tiled->operand != INLAYI_C ||
+                             inlayi_grid_size(&stored) == 1;
+    *gathered = block;
+    if (owner >= 0 && owner == inlayi_sole_owner(&layout) && in_one_tile &&
+        inlayi_op_of(block) != INLAYI_CONJUGATE)
+        return inlay_ok();
+    return inlayi_copy_triangle(routine, block, layout, gathered);
+}
+
+// Whether a row of blocks is worked on where it is. If one row of the grid has it the others would
+// idle, which only a small call can afford.
+static inline bool inlayi_has_whole_columns(const inlayi_routine *routine, inlayi_slice row) {
+    const inlayi_axis axis = inlayi_seen_axis(row, 0);
+    return axis.positions == 1 || (routine->is_small && axis.first >= axis.extent);
+}
+
+// A row of blocks as the products with it want it: on every row of the grid of `home`, and with its
+// columns where that has them.
+static inline inlay_status inlayi_broadcast_row(inlayi_routine *routine, inlayi_slice row,
+                                                inlayi_slice home, inlayi_slice *copy) {
+    inlay_matrix layout = inlayi_stored_matrix(home);
+    *copy = row;
+    if (inlayi_has_whole_columns(routine, home))
+        return inlay_ok();
+    inlayi_place_side(&layout, home.transposed, inlayi_height(home), INLAY_REPLICATED);
+    INLAY_TRY(inlayi_make_temporary(routine, home, layout, copy));
+    return inlayi_enqueue_copy(routine, row, *copy);
+}
+
+// A layout for a row of blocks in which all ranks of its grid have whole columns. It keeps their
+// blocks if those are even, since each rank then hears from only one column of the grid.
+static inline inlay_matrix inlayi_by_whole_columns(inlayi_slice row) {
+    inlay_matrix layout = inlayi_stored_matrix(row);
+    const int across = !row.transposed;
+    inlayi_axis axis = inlayi_axis_along(&layout, across);
+    axis.positions = (int)inlayi_grid_size(&layout);
+    inlayi_place_side(&layout, !across, inlayi_height(row), 0);
+    if (axis.copies > 1 || !inlayi_is_balanced(axis)) {
+        inlayi_place_side(&layout, across, axis.extent, 0);
+        layout.block_rows = layout.block_columns = 0;
+        layout.first_block_rows = layout.first_block_columns = 0;
+    }
+    layout.grid_rows = across ? 1 : axis.positions;
+    layout.grid_columns = across ? axis.positions : 1;
+    return layout;
+}
+
+// Multiplies or solves a row of blocks by the triangular block `a`, from the left, and scales it.
+// `row` is `home` or its broadcast, and `*result` is `home` or a temporary.
+static inline inlay_status inlayi_apply_triangle(inlayi_routine *routine,
+                                                 inlayi_operation_kind kind, inlay_scalar alpha,
+                                                 inlayi_slice a, inlayi_slice row,
+                                                 inlayi_slice home, inlayi_slice *result) {
+    *result = home;
+    if (!inlayi_has_whole_columns(routine, home)) {
+        INLAY_TRY(inlayi_make_temporary(routine, home, inlayi_by_whole_columns(home), result));
+        INLAY_TRY(inlayi_enqueue_copy(routine, row, *result));
+    }
+    inlayi_slice triangle;
+    INLAY_TRY(inlayi_gather_triangle(routine, home.transposed ? inlayi_transposed(a) : a,
+                                     inlayi_square_for(*result, inlayi_height(a)), &triangle));
+    inlayi_operation op = INLAYI_ZERO;
+    op.kind = kind;
+    op.alpha = alpha;
+    op.side = home.transposed ? INLAY_RIGHT : INLAY_LEFT;
+    op.triangle = triangle.triangle;
+    op.transposes[INLAYI_A] = inlayi_op_of(triangle);
+    op.unit_diagonal = triangle.diagonal == INLAYI_WITHOUT_DIAGONAL;
+    return inlayi_enqueue_local(routine, &op, &triangle, *result);
+}
+
+// Solves a row of blocks in place. `*solution` is its broadcast.
+static inline inlay_status inlayi_solve_row(inlayi_routine *routine, inlay_scalar alpha,
+                                            inlayi_slice a, inlayi_slice row,
+                                            inlayi_slice *solution) {
+    inlayi_slice solved;
+    INLAY_TRY(inlayi_apply_triangle(routine, INLAYI_OP_TRSM, alpha, a, row, row, &solved));
+    INLAY_TRY(inlayi_broadcast_row(routine, solved, row, solution));
+    return inlayi_enqueue_copy(routine, *solution, row);
+}
+
+// How many columns of `slice` can be taken together, so that a row of their blocks fits the
+// workspace.
+static inline int64_t inlayi_strip_width(const inlayi_routine *routine, inlayi_slice slice) {
+    if (inlayi_seen_axis(slice, 0).positions == 1) // it needs no temporary
+        return inlayi_width(slice);
+    return inlayi_strip_length(inlayi_seen_axis(slice, 1), routine->plan.lines);
+}
+
+#endif

@@ -1,0 +1,172 @@
+// The algorithms of level 3 and Cholesky, as steps on slices. Each is written for A on the left,
+// and Cholesky for the lower triangle; the other cases are their transposes. There is no look-ahead
+// in them: a step's tasks start as soon as their own tiles are ready.
+#ifndef INLAYI_BLAS_LEVEL3_H
+#define INLAYI_BLAS_LEVEL3_H
+
+#include "blocks.h"
+
+static inline int64_t inlayi_step_count(const inlayi_routine *routine, inlayi_slice a) {
+    return inlayi_divide_up(inlayi_height(a), routine->plan.block);
+}
+
+// The rows and columns of a step's diagonal block.
+static inline inlayi_range inlayi_block_of_step(const inlayi_routine *routine, inlayi_slice a,
+                                                int64_t step, bool downwards) {
+    const int64_t index = downwards ? step : inlayi_step_count(routine, a) - 1 - step;
+    return inlayi_range_from(index * routine->plan.block, routine->plan.block, inlayi_height(a));
+}
+
+// b = alpha inverse(a) b, by substitution.
+static inline inlay_status inlayi_trsm(inlayi_routine *routine, inlay_scalar alpha, inlayi_slice a,
+                                       inlayi_slice b) {
+    for (int64_t step = 0; step < inlayi_step_count(routine, a); step++) {
+        const inlayi_range k = inlayi_block_of_step(routine, a, step, inlayi_is_lower(a)),
+                           rest = inlayi_off_diagonal(a, k);
+        inlayi_slice x;
+        INLAY_TRY(
+            inlayi_solve_row(routine, alpha, inlayi_subslice(a, k, k), inlayi_rows_of(b, k), &x));
+        INLAY_TRY(inlayi_enqueue_gemm(routine, inlayi_real_scalar(-1), inlayi_subslice(a, rest, k),
+                                      x, alpha, inlayi_rows_of(b, rest)));
+        inlayi_release_temporaries(routine, 0);
+        alpha = inlayi_real_scalar(1);
+    }
+    return inlay_ok();
+}
+
+// b = alpha a b. It goes the other way, so that each row of blocks is used before it changes.
+static inline inlay_status inlayi_trmm(inlayi_routine *routine, inlay_scalar alpha, inlayi_slice a,
+                                       inlayi_slice b) {
+    for (int64_t step = 0; step < inlayi_step_count(routine, a); step++) {
+        const inlayi_range k = inlayi_block_of_step(routine, a, step, !inlayi_is_lower(a)),
+                           rest = inlayi_off_diagonal(a, k);
+        const inlayi_slice b1 = inlayi_rows_of(b, k);
+        inlayi_slice x = b1, product;
+        if (rest.length > 0)
+            INLAY_TRY(inlayi_broadcast_row(routine, b1, b1, &x));
+        INLAY_TRY(inlayi_enqueue_gemm(routine, alpha, inlayi_subslice(a, rest, k), x,
+                                      inlayi_real_scalar(1), inlayi_rows_of(b, rest)));
+        INLAY_TRY(inlayi_apply_triangle(routine, INLAYI_OP_TRMM, alpha, inlayi_subslice(a, k, k), x,
+                                        b1, &product));
+        INLAY_TRY(inlayi_enqueue_copy(routine, product, b1));
+        inlayi_release_temporaries(routine, 0);
+    }
+    return inlay_ok();
+}
+
+// A diagonal block with both its triangles, on the ranks that have a part of `users`.
+static inline inlay_status inlayi_mirror_block(inlayi_routine *routine, inlay_transpose mirror,
+                                               inlayi_slice block, inlayi_slice users,
+                                               inlayi_slice *whole) {
+    inlayi_slice half;
+    INLAY_TRY(inlayi_copy_triangle(routine, block, inlayi_square_for(users, inlayi_height(block)),
+                                   &half));
+    *whole = inlayi_square_of(half);
+    inlayi_operation op = INLAYI_ZERO;
+    op.kind = INLAYI_OP_GEADD;
+    op.alpha.real = 1;
+    op.transposes[INLAYI_A] = mirror;
+    return inlayi_enqueue_local(
+        routine, &op, &half,
+        inlayi_triangle_of(half, inlayi_is_lower(half) ? INLAY_UPPER : INLAY_LOWER,
+                           INLAYI_WITHOUT_DIAGONAL));
+}
+
+// c = alpha a b + beta c, where a's other triangle is the `mirror` of the one that it has.
+static inline inlay_status inlayi_symm(inlayi_routine *routine, inlay_transpose mirror,
+                                       inlay_scalar alpha, inlayi_slice a, inlayi_slice b,
+                                       inlay_scalar beta, inlayi_slice c) {
+    const inlayi_slice mirrored = inlayi_apply_op(mirror, a);
+    for (int64_t step = 0; step < inlayi_step_count(routine, a); step++) {
+        const inlayi_range k = inlayi_block_of_step(routine, a, step, true),
+                           stored = inlayi_off_diagonal(a, k),
+                           other = inlayi_off_diagonal(mirrored, k);
+        const inlayi_slice c1 = inlayi_rows_of(c, k);
+        inlayi_slice x = inlayi_rows_of(b, k), a11;
+        if (k.length < inlayi_height(a))
+            INLAY_TRY(inlayi_broadcast_row(routine, x, c1, &x));
+        INLAY_TRY(inlayi_mirror_block(routine, mirror, inlayi_subslice(a, k, k), c1, &a11));
+        INLAY_TRY(inlayi_enqueue_gemm(routine, alpha, a11, x, beta, c1));
+        INLAY_TRY(inlayi_enqueue_gemm(routine, alpha, inlayi_subslice(a, stored, k), x, beta,
+                                      inlayi_rows_of(c, stored)));
+        INLAY_TRY(inlayi_enqueue_gemm(routine, alpha, inlayi_subslice(mirrored, other, k), x, beta,
+                                      inlayi_rows_of(c, other)));
+        inlayi_release_temporaries(routine, 0);
+        beta = inlayi_real_scalar(1);
+    }
+    return inlay_ok();
+}
+
+// c = alpha a a' + beta c, on the triangle that c has. ' is the `mirror`.
+static inline inlay_status inlayi_syrk(inlayi_routine *routine, inlay_transpose mirror,
+                                       inlay_scalar alpha, inlayi_slice a, inlay_scalar beta,
+                                       inlayi_slice c) {
+    return inlayi_enqueue_gemm(routine, alpha, a, inlayi_apply_op(mirror, a), beta, c);
+}
+
+// c = alpha a b' + alpha' b a' + beta c.
+static inline inlay_status inlayi_syr2k(inlayi_routine *routine, inlay_transpose mirror,
+                                        inlay_scalar alpha, inlayi_slice a, inlayi_slice b,
+                                        inlay_scalar beta, inlayi_slice c) {
+    INLAY_TRY(inlayi_enqueue_gemm(routine, alpha, a, inlayi_apply_op(mirror, b), beta, c));
+    if (mirror == INLAY_CONJUGATE_TRANSPOSE)
+        alpha.imaginary = -alpha.imaginary;
+    return inlayi_enqueue_gemm(routine, alpha, b, inlayi_apply_op(mirror, a), inlayi_real_scalar(1),
+                               c);
+}
+
+// One rank factors the block, so that all get the same factor whatever their processors.
+static inline inlay_status inlayi_factor_block(inlayi_routine *routine, inlayi_slice block,
+                                               inlayi_slice *factor) {
+    inlay_matrix on_one_rank = inlayi_stored_matrix(block);
+    for (int side = 0; side < 2; side++)
+        inlayi_place_side(&on_one_rank, side, inlayi_height(block),
+                          inlayi_axis_along(&on_one_rank, side).source);
+    INLAY_TRY(inlayi_gather_triangle(routine, block, on_one_rank, factor));
+    inlayi_operation op = INLAYI_ZERO;
+    op.kind = INLAYI_OP_POTRF;
+    op.triangle = block.triangle;
+    op.minor = &routine->minor;
+    op.rows_before = block.ranges[0].start;
+    INLAY_TRY(inlayi_enqueue_local(routine, &op, NULL, *factor));
+    return inlayi_store_triangle(routine, *factor, block);
+}
+
+// panel = panel inverse(factor)^H, which is the transpose of a solve from the left. `*result` is
+// its broadcast, if the workspace has room for all of that.
+static inline inlay_status inlayi_solve_panel(inlayi_routine *routine, inlayi_slice factor,
+                                              inlayi_slice panel, inlayi_slice *result) {
+    const inlayi_slice row = inlayi_transposed(panel),
+                       a = inlayi_transposed(inlayi_apply_op(INLAY_CONJUGATE_TRANSPOSE, factor));
+    const int64_t n = inlayi_width(row), strip = inlayi_strip_width(routine, row);
+    const int kept = routine->temporary_count;
+    inlayi_slice solution = row;
+    for (int64_t j = 0; j < n; j += strip) {
+        inlayi_release_temporaries(routine, kept);
+        INLAY_TRY(inlayi_solve_row(routine, inlayi_real_scalar(1), a,
+                                   inlayi_columns_of(row, inlayi_range_from(j, strip, n)),
+                                   &solution));
+    }
+    *result = strip < n ? panel : inlayi_transposed(solution);
+    return inlay_ok();
+}
+
+// a = l l^H, right-looking. After a minor that is not positive the steps go on, to no purpose: to
+// stop, all ranks would have to wait for each diagonal block.
+static inline inlay_status inlayi_potrf(inlayi_routine *routine, inlayi_slice a) {
+    for (int64_t step = 0; step < inlayi_step_count(routine, a); step++) {
+        const inlayi_range k = inlayi_block_of_step(routine, a, step, true),
+                           rest = inlayi_off_diagonal(a, k);
+        inlayi_slice l11, l21;
+        INLAY_TRY(inlayi_factor_block(routine, inlayi_subslice(a, k, k), &l11));
+        if (rest.length == 0)
+            break;
+        INLAY_TRY(inlayi_solve_panel(routine, l11, inlayi_subslice(a, rest, k), &l21));
+        INLAY_TRY(inlayi_syrk(routine, INLAY_CONJUGATE_TRANSPOSE, inlayi_real_scalar(-1), l21,
+                              inlayi_real_scalar(1), inlayi_subslice(a, rest, rest)));
+        inlayi_release_temporaries(routine, 0);
+    }
+    return inlay_ok();
+}
+
+#endif

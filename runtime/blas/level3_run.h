@@ -1,0 +1,92 @@
+// From a call of level 3 to its algorithm, on either engine.
+#ifndef INLAYI_BLAS_LEVEL3_RUN_H
+#define INLAYI_BLAS_LEVEL3_RUN_H
+
+#include "level3.h"
+
+static inline inlay_transpose inlayi_mirror_of(const inlayi_level3_call *call) {
+    return inlayi_is_hermitian(call->kind) && inlayi_type_is_complex(call->c.type)
+               ? INLAY_CONJUGATE_TRANSPOSE
+               : INLAY_TRANSPOSE;
+}
+
+static inline inlayi_diagonal_rule inlayi_diagonal_of(const inlayi_level3_call *call) {
+    if (inlayi_mirror_of(call) == INLAY_CONJUGATE_TRANSPOSE)
+        return INLAYI_REAL_DIAGONAL;
+    return call->unit_diagonal ? INLAYI_WITHOUT_DIAGONAL : INLAYI_WITH_DIAGONAL;
+}
+
+// For the routines that have a side. The columns of the result do not depend on each other, so they
+// are taken in strips, whose temporaries fit the workspace.
+static inline inlay_status inlayi_run_from_the_left(inlayi_routine *routine,
+                                                    const inlayi_level3_call *call, inlayi_slice a,
+                                                    inlayi_slice b, inlayi_slice c) {
+    const inlay_transpose turn = call->side == INLAY_RIGHT ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE;
+    a = inlayi_triangle_of(a, call->triangle, inlayi_diagonal_of(call));
+    a = inlayi_apply_op(turn, inlayi_apply_op(call->transpose, a));
+    b = inlayi_apply_op(turn, b);
+    c = inlayi_apply_op(turn, c);
+    const int64_t n = inlayi_width(c), width = inlayi_strip_width(routine, c);
+    for (int64_t j = 0; j < n; j += width) {
+        const inlayi_range columns = inlayi_range_from(j, width, n);
+        const inlayi_slice strip = inlayi_columns_of(c, columns);
+        if (call->kind == INLAYI_TRSM)
+            INLAY_TRY(inlayi_trsm(routine, call->alpha, a, strip));
+        else if (call->kind == INLAYI_TRMM)
+            INLAY_TRY(inlayi_trmm(routine, call->alpha, a, strip));
+        else
+            INLAY_TRY(inlayi_symm(routine, inlayi_mirror_of(call), call->alpha, a,
+                                  inlayi_columns_of(b, columns), call->beta, strip));
+    }
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_run_algorithm(inlayi_routine *routine,
+                                                const inlayi_level3_call *call, inlayi_slice a,
+                                                inlayi_slice b, inlayi_slice c) {
+    const inlayi_scalars scalars = {call->alpha, call->beta};
+    const inlay_transpose op = call->transpose, mirror = inlayi_mirror_of(call);
+    if (inlayi_updates_triangle(call->kind) || call->kind == INLAYI_POTRF)
+        c = inlayi_triangle_of(c, call->triangle, inlayi_diagonal_of(call));
+    if (!inlayi_level3_adds(call))
+        return inlayi_enqueue_local_sum(routine, NULL, call->beta, c);
+    switch (call->kind) {
+    case INLAYI_SYRK:
+    case INLAYI_HERK:
+        return inlayi_syrk(routine, mirror, call->alpha, inlayi_apply_op(op, a), call->beta, c);
+    case INLAYI_SYR2K:
+    case INLAYI_HER2K:
+        return inlayi_syr2k(routine, mirror, call->alpha, inlayi_apply_op(op, a),
+                            inlayi_apply_op(op, b), call->beta, c);
+    case INLAYI_GEADD:
+        return inlayi_enqueue_sum(routine, &scalars, inlayi_apply_op(op, a), c);
+    case INLAYI_POTRF:
+        return inlayi_potrf(routine, inlayi_is_lower(c) ? c : inlayi_transposed(c));
+    default:
+        return inlayi_run_from_the_left(routine, call, a, b, c);
+    }
+}
+
+// Enqueues a call that changes its result. The routine has been given its plan and its tilings.
+static inline inlay_status inlayi_level3_run(inlayi_routine *routine, inlayi_engine *engine,
+                                             inlayi_operator operate,
+                                             const inlayi_level3_call *call) {
+    const inlay_matrix *given[] = {&call->a, &call->b, &call->c};
+    inlayi_slice slices[3];
+    for (int i = INLAYI_A; i <= INLAYI_C; i++) {
+        const inlay_matrix stored = inlayi_as_stored(given[i]);
+        INLAY_TRY(inlayi_tiled_open(&routine->operands[i], engine, &stored, i, routine->tiling[0]));
+        engine->matrices[i] = &routine->operands[i].matrix;
+        slices[i] = inlayi_slice_of(&routine->operands[i]);
+        slices[i].transposed = inlayi_is_row_major(given[i]);
+    }
+    routine->minor = 0;
+    inlayi_tiled_engine_begin(&routine->engine, engine, operate);
+    inlay_status status =
+        inlayi_run_algorithm(routine, call, slices[INLAYI_A], slices[INLAYI_B], slices[INLAYI_C]);
+    inlayi_release_temporaries(routine, 0);
+    inlayi_tiled_close(&routine->operands[INLAYI_C]);
+    return inlayi_pass_on(&status);
+}
+
+#endif
