@@ -20,10 +20,10 @@ static inlay_status copy(inlay_stream stream, void *to, const void *from) {
     return inlay_copy(stream, &whole);
 }
 
-static inlay_status compute(inlay_device *device) {
+static inlay_status compute(inlay_context *context, inlay_device *device) {
     inlay_stream stream;
     void *device_x, *device_y;
-    INLAY_TRY(inlay_stream_create(device, &stream));
+    INLAY_TRY(inlay_parallel_stream_create(context, device, &stream));
     INLAY_TRY(inlay_allocate(device, INLAY_MEMORY_DEVICE, sizeof x, &device_x));
     INLAY_TRY(inlay_allocate(device, INLAY_MEMORY_DEVICE, sizeof y, &device_y));
 
@@ -40,13 +40,13 @@ static inlay_status compute(inlay_device *device) {
 
 static inlay_status run(void) {
     inlay_context *context = NULL;
+    inlay_device *device = NULL;
     INLAY_TRY(inlay_open(NULL, &context));
-    // The CPU is the first device, and this process's GPUs follow it.
-    inlay_device *device = inlay_device_at(context, inlay_device_count(context) - 1);
+    INLAY_TRY(inlay_best_device(context, INLAY_FLOAT, &device));
 
     for (int i = 0; i < N; i++)
         x[i] = y[i] = (float)i;
-    INLAY_TRY(compute(device));
+    INLAY_TRY(compute(context, device));
     for (int i = 0; i < N; i++)
         if (y[i] != (float)(3 * i))
             return inlay_error(INLAY_FAILED, "y[%d] is %g, not %d", i, y[i], 3 * i);
