@@ -1,5 +1,8 @@
 # The targets for other workspaces; docs/cluster.md has the lines for their WORKSPACE.
 # Code in this repository depends on //include/inlay instead: `includes` would hide its warnings.
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 package(default_visibility = ["//visibility:public"])
 
 cc_library(

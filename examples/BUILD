@@ -1,5 +1,6 @@
 load("@inlay_mpi//:found.bzl", MPI = "FOUND")
 load("@inlay_scalapack//:found.bzl", SCALAPACK = "FOUND")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//tests:defs.bzl", "run_tests", "script_test", "setting")
 load("//tests/tools:simulated.bzl", "SIMULATED")
 load("//tools/bazel:cc.bzl", "WARNINGS", "c_binary")

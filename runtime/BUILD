@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools/bazel:cc.bzl", "copts")
 
 package(default_visibility = [

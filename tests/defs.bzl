@@ -4,7 +4,7 @@ Tags: `threads` marks a run for ThreadSanitizer, and `no_sanitizer` keeps one ou
 sanitizers' passes.
 """
 
-load("//tools/bazel:cc.bzl", "c_binary", "c_library")
+load("//tools/bazel:cc.bzl", "c_binary", "c_library", "shell_test")
 
 def simulated(vendor):
     """What a test needs in its `data` to run `tests/drivers/simulate VENDOR`."""
@@ -55,9 +55,9 @@ def run_tests(name, program, settings = [setting()], data = [], tags = []):
       tags: those of every run.
     """
     for run in settings:
-        native.sh_test(
+        shell_test(
             name = "_".join([name] + run.words),
-            srcs = ["//tests:launch"],
+            script = "//tests:launch",
             args = run.launch + ["--", "$(rootpath %s)" % program] + run.args,
             data = depset([program, "//tests:leaks.supp"] + data + run.needs).to_list(),
             tags = tags + run.tags,

@@ -76,12 +76,13 @@ prepare() {
     say "going on without them"
 }
 
-# run_bazel COMMAND ARGS...: in the repository, with the flag that a newer Bazel needs.
+# run_bazel COMMAND ARGS...: in the repository, with the flags that a newer Bazel needs.
 run_bazel() (
     cd "$root" || exit
     local flags=()
-    if [[ $("$bazel" --version) =~ ^bazel\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 7)); then
-        flags=(--noenable_bzlmod)
+    if [[ $("$bazel" --version) =~ ^bazel\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 8)); then
+        # It cannot do with the stand-ins that MODULE.bazel names, and downloads the real rule sets.
+        flags=(--ignore_dev_dependency --noexperimental_repository_disable_download)
     fi
     # Bazel looks for MPI again when MPICC changes, so it notices one that was just installed.
     MPICC=$(command -v "${MPICC:-mpicc}" || echo "${MPICC:-}") \

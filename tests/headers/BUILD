@@ -1,5 +1,6 @@
 load("@inlay_cuda//:found.bzl", CUDA = "FOUND")
 load("@inlay_mpi//:found.bzl", MPI = "FOUND")
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tests:defs.bzl", "c_test", "script_test", "setting")
 load("//tools/bazel:cc.bzl", "WARNINGS", "header_tree")
 

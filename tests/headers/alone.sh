@@ -5,7 +5,7 @@ set -euo pipefail
 
 # Public functions are declared in one layer and defined in another, so here they are not static.
 flags=(-fsyntax-only -Wall -Wextra -Wpedantic -Werror -Iinclude -DINLAY_IMPLEMENTATION -DOMPI_SKIP_MPICXX)
-for folder in "$TEST_SRCDIR"/inlay_mpi/include*; do
+for folder in "$TEST_SRCDIR"/*inlay_mpi/include*; do
     flags+=(-isystem "$folder")
 done
 

@@ -5,7 +5,7 @@ set -euo pipefail
 source tests/cases.sh
 
 folders=()
-for folder in "$TEST_SRCDIR"/inlay_mpi/include* ${CUDA_HOME:+"$CUDA_HOME/include"}; do
+for folder in "$TEST_SRCDIR"/*inlay_mpi/include* ${CUDA_HOME:+"$CUDA_HOME/include"}; do
     folders+=(-isystem "$folder")
 done
 

@@ -6,7 +6,7 @@ source tests/cases.sh
 export LC_ALL=C
 
 entry=inlay/inlay.h flags=(-std=c11 -Iinclude -x c)
-for folder in "$TEST_SRCDIR"/inlay_mpi/include*; do
+for folder in "$TEST_SRCDIR"/*inlay_mpi/include*; do
     [[ ! -d $folder ]] || entry=inlay/inlay_mpi.h flags+=(-isystem "$folder")
 done
 mapfile -t headers < <(find -L include runtime backends -name '*.h')

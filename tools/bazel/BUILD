@@ -1,1 +1,1 @@
-# Rules and macros. offline/ holds the stand-ins that WORKSPACE names.
+# Rules and macros. offline/ holds the stand-ins that WORKSPACE and MODULE.bazel name.

@@ -7,6 +7,8 @@ Each has the targets `headers` and `environment`, and FOUND in found.bzl.
 """
 
 _ABSENT = """\
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 package(default_visibility = ["//visibility:public"])
 
 constraint_setting(name = "installation")
@@ -15,10 +17,12 @@ constraint_value(name = "is_installed", constraint_setting = ":installation")
 
 cc_library(name = "headers", target_compatible_with = [":is_installed"])
 
-sh_library(name = "environment", target_compatible_with = [":is_installed"])
+cc_library(name = "environment", target_compatible_with = [":is_installed"])
 """
 
 _FOUND = """\
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
@@ -205,3 +209,47 @@ package_repository = repository_rule(
     environ = ["LD_LIBRARY_PATH", "PATH"],
     local = True,
 )
+
+# buildifier: disable=unnamed-macro
+def test_repositories():
+    """All that Inlay's own tests look for, besides MPI. MODULE.bazel lists their names too."""
+    scalapack_repository(name = "inlay_scalapack")
+    cuda_repository(name = "inlay_cuda")
+    hip_repository(name = "inlay_hip")
+    for folder in ["hip6", "hip7", "rocblas"]:
+        vendor_headers_repository(name = "inlay_" + folder, defines = ["__HIP_PLATFORM_AMD__"], folder = folder)
+    package_repository(
+        name = "inlay_ze",
+        headers = ["level_zero"],
+        libraries = ["libze_loader.so.1"],
+        packages = "libze-dev",
+    )
+    vendor_headers_repository(
+        name = "inlay_ze_newer",
+        folder = "ze",
+    )
+    package_repository(
+        name = "inlay_ocloc",
+        libraries = ["libocloc.so"],
+        packages = "intel-opencl-icd",
+        programs = ["ocloc"],
+    )
+    package_repository(
+        name = "inlay_opencl",
+        headers = ["CL"],
+        libraries = [
+            "libOpenCL.so",
+            "libpocl.so.2",
+        ],
+        linkopts = ["-lOpenCL"],
+        packages = "ocl-icd-opencl-dev and pocl-opencl-icd",
+    )
+    package_repository(
+        name = "inlay_spirv",
+        packages = "clang-14, llvm-spirv-14 and spirv-tools",
+        programs = [
+            "clang-14",
+            "llvm-spirv-14",
+            "spirv-val",
+        ],
+    )

@@ -67,5 +67,6 @@ script_test(
         "//runtime:library.c",
         "//tests/headers:all_headers",
         "//tests/support:sources",
+        "@inlay_mpi//:environment",
     ],
 )
