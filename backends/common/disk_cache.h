@@ -220,7 +220,8 @@ static inline inlay_status inlayi_disk_cache_write(const inlayi_disk_cache *cach
     uint64_t unique = inlayi_hash((uint64_t)getpid(), (uint64_t)(inlayi_now() * 1e9));
     inlayi_path temporary = inlayi_entry_companion(cache, key, "draft", unique);
     inlayi_file file = {cache->folder,
-                        open(temporary.text, O_WRONLY | O_CREAT | O_EXCL | INLAYI_O_CLOEXEC, 0600)};
+                        open(temporary.text, O_WRONLY | O_CREAT | O_EXCL | INLAYI_O_CLOEXEC, 0600),
+                        false};
     if (file.descriptor < 0)
         return inlayi_file_error("write", cache->folder);
     inlay_status status = inlayi_entry_write(&file, key, image);

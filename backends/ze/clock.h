@@ -64,7 +64,8 @@ static inline double inlayi_ze_seconds_between(inlayi_ze_gpu *gpu, inlayi_ze_mar
     const double roughly =
         inlayi_ze_note_host_time(end, now) - inlayi_ze_note_host_time(start, now);
     pthread_mutex_unlock(&gpu->lock);
-    return seconds + period * __builtin_round((roughly - seconds) / period);
+    const double wraps = (roughly - seconds) / period;
+    return seconds + period * (double)(int64_t)(wraps + (wraps < 0 ? -0.5 : 0.5));
 }
 
 #endif

@@ -25,7 +25,7 @@ static inline inlay_status inlayi_ocloc_load(inlayi_compiler *compiler) {
 }
 
 static inline inlay_status inlayi_ocloc_write(const char *path, const char *text) {
-    inlayi_file file = {path, open(path, O_WRONLY | O_CREAT | INLAYI_O_CLOEXEC, 0600)};
+    inlayi_file file = {path, open(path, O_WRONLY | O_CREAT | INLAYI_O_CLOEXEC, 0600), false};
     if (file.descriptor < 0)
         return inlayi_file_error("write", path);
     inlay_status status = inlayi_file_write(&file, text, (int64_t)strlen(text), 0);

@@ -1,35 +1,48 @@
-// Matrices in NumPy's .npy files and in Matrix Market files. See docs/files.md.
+// Reading and writing distributed matrices, in NumPy's .npy format and in Matrix Market's. See
+// docs/files.md.
 //
-// These calls are collective, with the same path on every rank, and wait for earlier tasks first.
-// When one returns, its work is complete on every rank, and every rank has the same status. The
-// ranks need a file system in common. Beside its own array, each holds at most 12 MiB, and a bit
-// for each of its elements while it reads a coordinate file.
+// These calls are collective: every rank makes them, with the same path. They first wait for
+// earlier tasks. When one returns, its work is complete on every rank, and every rank has the same
+// status. No argument is kept after a call. Any thread may call, and calls on one context take
+// turns.
 //
-// A matrix has any layout, and is of float, double or their complex forms. Its arrays are in host,
-// pinned or managed memory. No argument is kept after a call. Threads take turns, as in any call on
-// a context.
+// A matrix may have any layout, and its type is float, double or one of their complex forms. Its
+// arrays may be in any memory. Work that you have queued on a GPU's array must be complete first.
+//
+// Beside its own array, each rank needs at most 12 MiB. It needs one more bit for each of its
+// elements while it reads a coordinate file that has a symmetry, and a host copy of an array that
+// is on a GPU.
+//
+// The ranks need a file system in common for a plain file. An input may also be compressed with
+// gzip, or be a pipe. Rank 0 then reads it alone, into a temporary file in TMPDIR.
 #ifndef INLAY_FILE_H
 #define INLAY_FILE_H
 
 #include "context.h"
 #include "matrix.h"
 
-// Reads a file's header, and sets the matrix's `rows` and `columns`; a vector is one column. A
-// `type` of INLAY_UNTYPED becomes the file's, or double for integers. Those are then read through,
-// and one past 2^53 is refused: set the type if rounding is wanted. It fails if the matrix would
-// not fit in the memory of all the ranks together.
+// Reads a file's header, and sets the matrix's `rows` and `columns`. A vector counts as one column.
+// It fails if the matrix would not fit in the memory of all the ranks together.
+//
+// If the matrix's `type` is INLAY_UNTYPED, it becomes the file's type, or double for integers. A
+// file of integers is then read through, and refused if it has one past 2^53, which a double would
+// round. Set the type yourself if rounding is wanted.
+//
+// A pipe can be read only once, so the context keeps its contents, under this path, until its
+// elements are read or the context is closed.
 INLAY_API inlay_status inlay_read_shape(inlay_context *context, const char *path,
                                         inlay_matrix *matrix);
 
-// Fills a matrix of the file's shape, rounding the numbers to its type. A vector also fills one
-// row. The contents tell the format. After a fault past the header, the elements are undefined.
+// Fills a matrix that has the file's shape, and rounds the numbers to its type. A vector may also
+// fill a matrix of one row. The file's contents tell its format, whatever its name. If a fault is
+// found after the header, the matrix's elements are undefined.
 INLAY_API inlay_status inlay_read_matrix(inlay_context *context, const char *path,
                                          const inlay_matrix *matrix);
 
-// Writes Matrix Market if the name ends in .mtx or .mm, and otherwise a two-dimensional .npy in the
-// order of the matrix's storage; a name that promises another format is refused. Every number reads back exactly. The file appears
-// whole or not at all: after a failure, an older one is as it was. A stream, such as /dev/stdout or
-// /dev/fd/3, is rank 0's, and gets the matrix after what it already has.
+// Writes Matrix Market if the name ends in .mtx or .mm, and otherwise a two-dimensional .npy file.
+// A name that promises another format is refused. Every number reads back exactly. The file appears
+// whole or not at all, so after a failure an older file is as it was. A stream, such as /dev/stdout
+// or /dev/fd/3, is that of rank 0, and the matrix is added to what it already has.
 INLAY_API inlay_status inlay_write_matrix(inlay_context *context, const char *path,
                                           const inlay_matrix *matrix);
 

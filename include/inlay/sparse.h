@@ -184,8 +184,8 @@ INLAY_API inlay_status inlay_sparse_arrived(inlay_context *context, inlay_sparse
 INLAY_API inlay_status inlay_sparse_end(inlay_context *context, inlay_sparse written);
 
 // Makes a matrix from a Matrix Market coordinate file, as file.h reads a dense one. `layout` may be
-// NULL, and its type and shape are the file's if they are zero. An entry that is given twice is
-// refused.
+// NULL, and its type and shape are the file's if they are zero. Repeats of an entry are summed, in
+// the file's order.
 INLAY_API inlay_status inlay_read_sparse(inlay_context *context, const char *path,
                                          const inlay_sparse_layout *layout, inlay_sparse *matrix);
 

@@ -121,15 +121,20 @@ static inline inlay_status inlayi_null_argument(const char *name) {
     return inlay_error(INLAY_INVALID, "the argument '%s' is null", name);
 }
 
-// Whether any backend knows `address` as memory that the host cannot touch.
-static inline bool inlayi_is_device_memory(const inlay_context *context, const void *address) {
+// The GPU that knows `address` as memory that the host cannot touch, or NULL.
+static inline inlay_device *inlayi_device_holding(const inlay_context *context,
+                                                  const void *address) {
     for (int i = 1; address && i < context->machine.backend_count; i++) {
         const inlay_discovery *found = &context->machine.backends[i].found;
         for (int j = 0; j < found->device_count; j++)
             if (inlay_locate(&found->devices[j], address) == INLAY_MEMORY_DEVICE)
-                return true;
+                return &found->devices[j];
     }
-    return false;
+    return NULL;
+}
+
+static inline bool inlayi_is_device_memory(const inlay_context *context, const void *address) {
+    return inlayi_device_holding(context, address) != NULL;
 }
 
 #endif

@@ -42,6 +42,7 @@ typedef enum inlayi_layer {
     INLAYI_SPARSE_MATRICES, // closed after the plans, whose runs may use them
     INLAYI_GEMM_PLANS,
     INLAYI_GEMM_TIMINGS,
+    INLAYI_HELD_PIPES,
     INLAYI_LAYERS
 } inlayi_layer;
 

@@ -7,6 +7,8 @@
 
 #include "../context/wait.h"
 #include "../os/fp_mode.h"
+#include "held_pipes.h"
+#include "host_copy.h"
 #include "matrix_file.h"
 
 // `whole` tells whether the call uses the matrix's layout and array, or only its type.
@@ -21,11 +23,6 @@ static inline inlay_status inlayi_check_file_call(inlay_context *context, const 
         return inlay_ok();
     INLAY_TRY(inlayi_matrix_check(matrix, "the matrix", transport->rank, transport->size));
     inlayi_record_layout(context, "matrix", matrix);
-    if (inlayi_is_device_memory(context, matrix->local))
-        return inlay_error(INLAY_UNSUPPORTED,
-                           "the matrix for %s is in a GPU's memory; use one in the host's, and "
-                           "copy it with inlay_redistribute",
-                           path);
     return inlay_ok();
 }
 
@@ -57,6 +54,7 @@ static inline inlay_status inlayi_take_shape(const inlayi_transport *transport,
                                              const inlayi_input *input, inlay_matrix *matrix) {
     const inlayi_dense_layout *layout = &input->header.layout;
     inlay_type type = matrix->type ? matrix->type : inlayi_promote(&layout->encoding, 1);
+    INLAY_TRY(inlayi_input_can_be_dense(input));
     INLAY_TRY(inlayi_decode_check(layout->encoding, type, input->file.name));
     INLAY_TRY(inlayi_input_fits_memory(transport, input, type));
     if (!matrix->type)
@@ -67,38 +65,73 @@ static inline inlay_status inlayi_take_shape(const inlayi_transport *transport,
     return inlay_ok();
 }
 
+// A pipe that a call has not used up stays held, also if the call fails with `status`.
+static inline inlay_status inlayi_keep_input(inlay_context *context, inlayi_input *input,
+                                             inlay_status status) {
+    const inlay_status held = inlayi_input_hold(context, input);
+    return status.code != INLAY_OK ? status : held;
+}
+
 INLAY_API inlay_status inlay_read_shape(inlay_context *context, const char *path,
                                         inlay_matrix *matrix) {
     inlayi_traps traps = INLAYI_ZERO;
     inlayi_input input = INLAYI_ZERO;
     INLAY_TRY(inlayi_begin_file_call(context, __func__, path, matrix, false, &traps));
-    inlay_status status = inlayi_input_open(&context->transport, path, &input);
+    inlay_status status = inlayi_input_take(context, path, &input);
     if (status.code == INLAY_OK)
-        status = inlayi_take_shape(&context->transport, &input, matrix);
+        status = inlayi_keep_input(context, &input,
+                                   inlayi_take_shape(&context->transport, &input, matrix));
     inlayi_input_close(&input);
     return inlayi_end_file_call(context, &traps, status);
+}
+
+static inline inlay_status inlayi_read_through(inlay_context *context, inlayi_input *input,
+                                               const inlay_matrix *matrix, inlayi_host_copy *copy) {
+    const inlayi_transport *transport = &context->transport;
+    inlayi_dense_layout layout = input->header.layout;
+    inlay_status status = inlayi_input_suits(transport, input->file.name, matrix, &layout);
+    if (status.code == INLAY_OK)
+        status = inlayi_host_copy_open(context, matrix, copy);
+    status = inlayi_agree(transport, status);
+    if (status.code != INLAY_OK)
+        return inlayi_keep_input(context, input, status);
+    INLAY_TRY(inlayi_input_read(transport, input, &copy->matrix));
+    return inlayi_agree(transport, inlayi_host_copy_upload(copy, matrix));
 }
 
 INLAY_API inlay_status inlay_read_matrix(inlay_context *context, const char *path,
                                          const inlay_matrix *matrix) {
     inlayi_traps traps = INLAYI_ZERO;
     inlayi_input input = INLAYI_ZERO;
+    inlayi_host_copy copy = INLAYI_ZERO;
     INLAY_TRY(inlayi_begin_file_call(context, __func__, path, matrix, true, &traps));
-    inlay_status status = inlayi_input_open(&context->transport, path, &input);
+    inlay_status status = inlayi_input_take(context, path, &input);
     if (status.code == INLAY_OK)
-        status = inlayi_input_read(&context->transport, &input, matrix);
+        status = inlayi_read_through(context, &input, matrix, &copy);
+    inlayi_host_copy_close(&copy);
     inlayi_input_close(&input);
     return inlayi_end_file_call(context, &traps, status);
+}
+
+static inline inlay_status inlayi_write_through(inlay_context *context, const char *path,
+                                                const inlay_matrix *matrix,
+                                                inlayi_host_copy *copy) {
+    const inlayi_transport *transport = &context->transport;
+    const inlayi_npy_form as_in_memory = {2, !inlayi_is_row_major(matrix)};
+    inlayi_output output = INLAYI_ZERO;
+    INLAY_TRY(inlayi_agree(transport, inlayi_host_copy_open(context, matrix, copy)));
+    INLAY_TRY(inlayi_agree(transport, inlayi_host_copy_download(copy)));
+    return inlayi_write(transport, path, &copy->matrix, as_in_memory, &output);
 }
 
 INLAY_API inlay_status inlay_write_matrix(inlay_context *context, const char *path,
                                           const inlay_matrix *matrix) {
     inlayi_traps traps = INLAYI_ZERO;
-    inlayi_output output = INLAYI_ZERO;
+    inlayi_host_copy copy = INLAYI_ZERO;
     INLAY_TRY(inlayi_begin_file_call(context, __func__, path, matrix, true, &traps));
-    const inlayi_npy_form as_in_memory = {2, !inlayi_is_row_major(matrix)};
-    return inlayi_end_file_call(
-        context, &traps, inlayi_write(&context->transport, path, matrix, as_in_memory, &output));
+    const inlay_status status = inlayi_write_through(context, path, matrix, &copy);
+    inlayi_host_copy_close(&copy);
+    return inlayi_end_file_call(context, &traps, status);
 }
 
 #endif

@@ -4,6 +4,12 @@
 #define INLAYI_FILE_COLLECTIVE_H
 
 #include "../comm/transport.h"
+#include "../os/file.h"
+
+// How many ranks, from 0 on, can use the file.
+static inline int inlayi_file_users(const inlayi_transport *transport, const inlayi_file *file) {
+    return file->only_on_rank_0 ? 1 : transport->size;
+}
 
 // Gives every rank the status of rank 0 and, if that is a success, its `answer`.
 static inline inlay_status inlayi_broadcast_status(const inlayi_transport *transport,

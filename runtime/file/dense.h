@@ -3,8 +3,8 @@
 // A file is a sequence of lines: columns in Fortran order, rows in C order. It is cut into slabs of
 // a few megabytes, which the ranks take in turn. One rank reads or writes a slab in one system
 // call, and exchanges the parts of it with their owners. So every byte is read or written once, and
-// neither the number of calls nor the memory depends on the distribution. For a stream, rank 0
-// takes every slab.
+// neither the number of calls nor the memory depends on the distribution. For a stream or a
+// spool, rank 0 takes every slab.
 #ifndef INLAYI_FILE_DENSE_H
 #define INLAYI_FILE_DENSE_H
 
@@ -36,6 +36,7 @@ typedef struct inlayi_slab_io {
     const inlayi_dense_layout *layout;
     const inlay_matrix *matrix;
     bool writing, to_stream;
+    int holders;                     // the ranks that take slabs
     inlayi_axis across, along;       // counting the lines, and the elements of a line
     int64_t size;                    // of an element in memory
     int64_t slab_lines, slab_length; // several whole lines, or part of one
@@ -58,7 +59,7 @@ static inline inlayi_slab inlayi_slab_at(const inlayi_slab_io *io, int64_t index
 // The slab that `rank` holds in the round that starts with slab `first`.
 static inline inlayi_slab inlayi_slab_held(const inlayi_slab_io *io, int64_t first, int rank) {
     inlayi_slab slab = inlayi_slab_at(io, first + rank);
-    if (io->to_stream && rank != 0)
+    if (rank >= io->holders)
         slab.lines = 0;
     return slab;
 }
@@ -173,8 +174,7 @@ static inline inlay_status inlayi_slab_access(const inlayi_slab_io *io, inlayi_s
 
 static inline inlay_status inlayi_slab_rounds(const inlayi_slab_io *io) {
     const inlayi_transport *transport = io->transport;
-    int holders = io->to_stream ? 1 : transport->size;
-    for (int64_t first = 0; inlayi_slab_at(io, first).lines > 0; first += holders) {
+    for (int64_t first = 0; inlayi_slab_at(io, first).lines > 0; first += io->holders) {
         inlayi_slab slab = inlayi_slab_held(io, first, transport->rank);
         if (!io->writing)
             INLAY_TRY(inlayi_agree(transport, inlayi_slab_access(io, slab)));
@@ -208,6 +208,7 @@ inlayi_dense_transfer(const inlayi_transport *transport, const inlayi_file *file
     io.matrix = matrix;
     io.writing = direction != INLAYI_FROM_FILE;
     io.to_stream = direction == INLAYI_TO_STREAM;
+    io.holders = io.to_stream ? 1 : inlayi_file_users(transport, file);
     io.across = layout->fortran_order ? inlayi_column_axis(matrix) : inlayi_row_axis(matrix);
     io.along = layout->fortran_order ? inlayi_row_axis(matrix) : inlayi_column_axis(matrix);
     io.size = inlay_type_size(matrix->type);
@@ -237,8 +238,9 @@ static inline inlay_status inlayi_dense_scan(const inlayi_transport *transport,
     int64_t step = inlayi_min(total, INLAYI_SLAB_BYTES / (int64_t)sizeof(double));
     double *numbers = INLAYI_NEW(double, 2 * step);
     inlay_status status = numbers ? inlay_ok() : inlayi_no_memory("file buffers");
-    for (int64_t first = transport->rank * step;
-         numbers && first < total && status.code == INLAY_OK; first += transport->size * step) {
+    const int readers = inlayi_file_users(transport, file);
+    for (int64_t first = transport->rank < readers ? transport->rank * step : total;
+         numbers && first < total && status.code == INLAY_OK; first += readers * step) {
         int64_t count = inlayi_min(step, total - first);
         char *bytes = (char *)(numbers + step);
         status = inlayi_file_read(file, bytes, count * size, layout->offset + first * size);

@@ -50,7 +50,7 @@ typedef struct inlayi_market_reader {
     int64_t chunk_length;
     char *text;
     double *parsed, *received;
-    uint8_t *filled; // for a coordinate file, a bit for each local element
+    uint8_t *given; // if entries may be in either triangle, a bit for each local element
 
     int64_t lines, entries; // so far
     int64_t row, column;    // of an array's next entry
@@ -67,22 +67,24 @@ static inline void inlayi_market_refuse(inlayi_market_reader *reader, int64_t li
     reader->fault = inlayi_at_line(reader->file->name, line, cause);
 }
 
-// Stores an element if it is this rank's. False if it has been stored before.
-static inline bool inlayi_market_store(inlayi_market_reader *reader, inlayi_index_cache *caches,
-                                       int64_t row, int64_t column, const double *parts) {
+// Adds to an element if it is this rank's. Returns NULL, or what is wrong with the entry.
+static inline const char *inlayi_market_store(inlayi_market_reader *reader, bool is_mirror_image,
+                                              int64_t row, int64_t column, const double *parts) {
+    inlayi_index_cache *caches = reader->caches[is_mirror_image];
+    const inlay_matrix *matrix = reader->matrix;
     int64_t j = reader->local_rows > 0 ? inlayi_find_local(&caches[1], column) : -1;
     int64_t i = j < 0 ? -1 : inlayi_find_local(&caches[0], row);
     if (i < 0)
-        return true;
-    if (reader->filled) {
+        return NULL;
+    if (reader->given) {
         int64_t bit = i + j * reader->local_rows;
-        if (reader->filled[bit / 8] >> bit % 8 & 1)
-            return false;
-        reader->filled[bit / 8] |= (uint8_t)(1 << bit % 8);
+        if (!is_mirror_image)
+            reader->given[bit / 8] |= (uint8_t)(1 << bit % 8);
+        else if (reader->given[bit / 8] >> bit % 8 & 1)
+            return INLAYI_IN_BOTH_TRIANGLES;
     }
-    inlayi_market_set(reader->matrix->type, reader->matrix->local,
-                      inlayi_array_index(reader->matrix, reader->ld, i, j), parts);
-    return true;
+    return inlayi_market_add(reader->header, matrix->type, matrix->local,
+                             inlayi_array_index(matrix, reader->ld, i, j), parts);
 }
 
 // An array lists whole columns, or with a symmetry what they have of the lower triangle.
@@ -97,12 +99,11 @@ static inline const char *inlayi_market_place(inlayi_market_reader *reader, int6
     const char *fault = row == column ? inlayi_market_diagonal_fault(reader->header, parts) : NULL;
     if (fault)
         return fault;
-    bool first = inlayi_market_store(reader, reader->caches[0], row, column, parts);
-    if (mirrors) {
-        inlayi_market_mirror(reader->header, parts);
-        first &= inlayi_market_store(reader, reader->caches[1], column, row, parts);
-    }
-    return first ? NULL : inlayi_market_repeat_fault(mirrors);
+    fault = inlayi_market_store(reader, false, row, column, parts);
+    if (fault || !mirrors)
+        return fault;
+    inlayi_market_mirror(reader->header, parts);
+    return inlayi_market_store(reader, true, column, row, parts);
 }
 
 static inline void inlayi_market_take(inlayi_market_reader *reader, const double *record) {
@@ -157,15 +158,17 @@ static inline inlay_status inlayi_market_round(inlayi_market_reader *reader, int
     const inlayi_transport *transport = reader->transport;
     const inlayi_text *text = &reader->header->text;
     int64_t length = reader->chunk_length;
+    const int parsers = inlayi_file_users(transport, reader->file);
     inlayi_chunk chunk = INLAYI_ZERO;
     inlayi_market_batch batch = INLAYI_ZERO;
     INLAY_TRY(inlayi_agree(transport, inlayi_chunk_read(reader->file, text,
-                                                        position + transport->rank * length, length,
+                                                        position + transport->rank * length,
+                                                        transport->rank < parsers ? length : 0,
                                                         reader->text, &chunk)));
     inlayi_market_batch_parse(reader->header, reader->matrix->type, &chunk, &batch, reader->parsed);
-    for (int rank = 0; rank < transport->size && position + rank * length < text->length; rank++)
+    for (int rank = 0; rank < parsers && position + rank * length < text->length; rank++)
         INLAY_TRY(inlayi_market_share(reader, rank, batch));
-    // Only its owners see that an entry is repeated.
+    // Only its owners see what is wrong with a repeated entry.
     return inlayi_agree_on_earliest(transport, reader->fault, reader->fault_line);
 }
 
@@ -178,7 +181,7 @@ static inline inlay_status inlayi_market_rounds(inlayi_market_reader *reader) {
     for (int64_t j = 0; length > 0 && j < lines; j++)
         memset((char *)matrix->local + j * reader->ld * size, 0, (size_t)(length * size));
     for (int64_t position = header->body; position < header->text.length;
-         position += reader->transport->size * reader->chunk_length)
+         position += inlayi_file_users(reader->transport, reader->file) * reader->chunk_length)
         INLAY_TRY(inlayi_market_round(reader, position));
     if (reader->entries < header->entries)
         inlayi_market_refuse(reader, reader->lines,
@@ -189,8 +192,11 @@ static inline inlay_status inlayi_market_rounds(inlayi_market_reader *reader) {
     return reader->fault;
 }
 
-// The size of the bitmap that records which elements a coordinate file has given.
-static inline int64_t inlayi_market_bitmap_bytes(const inlay_matrix *matrix, int rank) {
+// The size of the bitmap that records which triangle a coordinate file has given an element in.
+static inline int64_t inlayi_market_bitmap_bytes(const inlayi_market_header *header,
+                                                 const inlay_matrix *matrix, int rank) {
+    if (!header->coordinate || header->symmetry == INLAYI_GENERAL)
+        return 0;
     return inlayi_divide_up(inlay_local_rows(matrix, rank) * inlay_local_columns(matrix, rank), 8);
 }
 
@@ -217,13 +223,13 @@ static inline inlay_status inlayi_market_read(const inlayi_transport *transport,
 
     reader.chunk_length = inlayi_min(chunk_length, header->text.length);
     int64_t doubles = inlayi_market_batch_doubles(reader.chunk_length);
-    reader.text = INLAYI_NEW(char, inlayi_chunk_bytes(&header->text, reader.chunk_length));
+    reader.text = INLAYI_NEW(char, inlayi_chunk_bytes(reader.chunk_length));
     reader.parsed = INLAYI_NEW(double, doubles);
     reader.received = INLAYI_NEW(double, doubles);
-    if (header->coordinate)
-        reader.filled = INLAYI_NEW(uint8_t, inlayi_market_bitmap_bytes(matrix, rank));
+    const int64_t bitmap_bytes = inlayi_market_bitmap_bytes(header, matrix, rank);
+    reader.given = bitmap_bytes > 0 ? INLAYI_NEW(uint8_t, bitmap_bytes) : NULL;
     bool ready =
-        reader.text && reader.parsed && reader.received && (reader.filled || !header->coordinate);
+        reader.text && reader.parsed && reader.received && (reader.given || bitmap_bytes == 0);
     inlay_status status =
         inlayi_agree(transport, ready ? inlay_ok() : inlayi_no_memory("file buffers"));
     if (ready && status.code == INLAY_OK)
@@ -231,7 +237,7 @@ static inline inlay_status inlayi_market_read(const inlayi_transport *transport,
     free(reader.text);
     free(reader.parsed);
     free(reader.received);
-    free(reader.filled);
+    free(reader.given);
     return status;
 }
 

@@ -73,6 +73,38 @@ static inline bool inlayi_market_entry(const inlayi_market_header *header, inlay
     return true;
 }
 
+// A number has up to so many digits, and a power of five up to this one, within 64 bits.
+enum { INLAYI_SHORT_DIGITS = 19, INLAYI_SHORT_EXPONENT = 27 };
+
+// `whole` times ten to the `exponent`, which is short, rounded once. Ten is five times two, and the
+// product or quotient with the power of five is exact in 128 bits, but for a remainder. That only
+// breaks a tie, which the lowest bit can do for it.
+static inline double inlayi_scale_whole(uint64_t whole, int exponent) {
+    __extension__ typedef unsigned __int128 wide;
+    static const uint64_t low[] = {1, 5, 25, 125, 625, 3125, 15625, 78125};
+    static const uint64_t high[] = {1, 390625, UINT64_C(152587890625), UINT64_C(59604644775390625)};
+    const uint64_t power = low[abs(exponent) % 8] * high[abs(exponent) / 8];
+    if (whole == 0 || exponent == 0)
+        return (double)whole;
+    if (exponent > 0)
+        return (double)((wide)whole * power) * (double)(1 << exponent);
+    const int shift = 62 + __builtin_clzll(whole) - __builtin_clzll(power); // for 62 or 63 bits
+    const wide dividend = (wide)whole << shift;
+    const uint64_t quotient = (uint64_t)(dividend / power);
+    return (double)(int64_t)(quotient | (quotient * power != (uint64_t)dividend)) *
+           inlayi_from_bits((uint64_t)(1023 + exponent - shift) << 52);
+}
+
+// Moves past digits, which must be followed by something else, and appends them to `whole`. That is
+// right only if they fit.
+static inline const char *inlayi_take_whole(const char *at, uint64_t *whole) {
+    uint64_t number = *whole;
+    for (; inlayi_is_digit(*at); at++)
+        number = number * 10 + (uint64_t)(*at - '0');
+    *whole = number;
+    return at;
+}
+
 // Moves past a short number as printf writes one, in a line that has an end. NULL for anything
 // else.
 static inline const char *inlayi_take_plain_real(const char *at, double *number, bool *has_point) {

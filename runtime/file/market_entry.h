@@ -32,6 +32,46 @@ static inline void inlayi_market_set(inlay_type type, void *array, int64_t at,
     }
 }
 
+static inline void inlayi_market_get(inlay_type type, const void *array, int64_t at,
+                                     double *parts) {
+    const int count = inlayi_type_is_complex(type) ? 2 : 1;
+    for (int part = 0; part < count; part++)
+        parts[part] = inlayi_type_is_fp64(type) ? ((const double *)array)[at * count + part]
+                                                : ((const float *)array)[at * count + part];
+}
+
+// Whether either of two whole numbers, or their exact sum, lies past 2^53.
+static inline bool inlayi_sum_is_large(double one, double other) {
+    const double limit = INLAYI_EXACT_LIMIT;
+    return one > limit || one < -limit || other > limit || other < -limit ||
+           llabs((long long)one + (long long)other) > (long long)limit;
+}
+
+// Adds a repeat of an entry to element `at`, which began as zero. Returns NULL, or what is wrong
+// with the sum. A sum of integers that has passed 2^53 stays there, since it may be rounded.
+static inline const char *inlayi_market_add(const inlayi_market_header *header, inlay_type type,
+                                            void *array, int64_t at, const double *parts) {
+    const int count = inlayi_type_is_complex(type) ? 2 : 1;
+    const bool wide = inlayi_type_is_fp64(type);
+    double sums[2] = {0, 0};
+    inlayi_market_get(type, array, at, sums);
+    for (int part = 0; part < count; part++) {
+        const double before = sums[part], added = parts[part];
+        double *sum = &sums[part];
+        *sum = inlayi_bits_of(before) == 0 ? added : before + added; // 0 + -0 would lose the sign
+        if (header->large != INLAYI_ROUND_LARGE && inlayi_sum_is_large(before, added)) {
+            if (header->large == INLAYI_REFUSE_LARGE)
+                return "has repeats whose sum " INLAYI_TOO_LARGE_INTEGER;
+            *sum = *sum < 0 ? -INLAYI_PAST_EXACT_LIMIT : INLAYI_PAST_EXACT_LIMIT;
+        }
+        if (inlayi_is_finite(before) && inlayi_is_finite(added) &&
+            (!inlayi_is_finite(*sum) || (!wide && inlayi_overflows_float(*sum))))
+            return "has repeats whose sum is too large for its type";
+    }
+    inlayi_market_set(type, array, at, sums);
+    return NULL;
+}
+
 // NULL, or what is wrong with a value on the diagonal.
 static inline const char *inlayi_market_diagonal_fault(const inlayi_market_header *header,
                                                        const double *parts) {
@@ -43,12 +83,8 @@ static inline const char *inlayi_market_diagonal_fault(const inlayi_market_heade
                : NULL;
 }
 
-static inline const char *inlayi_market_repeat_fault(bool has_mirror_image) {
-    return has_mirror_image
-               ? "or its mirror image is given already; give one triangle, and each entry once"
-               : "is given twice; some programs add such entries and some keep one, so give it "
-                 "once";
-}
+#define INLAYI_IN_BOTH_TRIANGLES                                                                   \
+    "is given in both triangles, so it may be meant once or twice; give one triangle"
 
 // The indices count from 0.
 static inline inlay_status inlayi_market_entry_fault(int64_t row, int64_t column,

@@ -33,6 +33,7 @@ typedef struct inlayi_market_header {
     int64_t rows, columns, entries;
     int64_t lines; // up to that of the sizes
     int64_t body;  // the entries are the lines that begin from this position on
+    int64_t room;  // the characters after the sizes
 } inlayi_market_header;
 
 static inline int inlayi_market_indices(const inlayi_market_header *header) {
@@ -131,8 +132,8 @@ static inline inlay_status inlayi_market_check_dense(const inlayi_market_header 
                        header->rows, header->columns);
 }
 
-// Checks the sizes against each other, and against the `room` that the text has for entries.
-static inline inlay_status inlayi_market_check_sizes(inlayi_market_header *header, int64_t room) {
+// Checks the sizes against each other, and counts an array's entries.
+static inline inlay_status inlayi_market_check_sizes(inlayi_market_header *header) {
     int64_t rows = header->rows, columns = header->columns;
     if (header->symmetry != INLAYI_GENERAL && rows != columns)
         return inlay_error(INLAY_INVALID,
@@ -146,12 +147,16 @@ static inline inlay_status inlayi_market_check_sizes(inlayi_market_header *heade
                 ? rows * columns
                 : (rows * columns + (header->symmetry == INLAYI_SKEW ? -rows : rows)) / 2;
     }
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_market_check_room(const inlayi_market_header *header) {
     // A number takes a digit and a separator, but the last may lack its newline.
-    if (header->entries > (room + 1) / 2 / inlayi_max(1, inlayi_market_words(header)))
+    if (header->entries > (header->room + 1) / 2 / inlayi_max(1, inlayi_market_words(header)))
         return inlay_error(INLAY_INVALID,
                            "the file is truncated: %" PRId64 " entries cannot fit in the %" PRId64
                            " characters that follow",
-                           header->entries, room);
+                           header->entries, header->room);
     return inlay_ok();
 }
 
@@ -178,8 +183,8 @@ static inline inlay_status inlayi_market_sizes(const inlayi_line *line,
     }
     header->body = line->position + 1;
     int64_t used = line->words[count - 1].end - line->words[0].at + 1;
-    return inlayi_market_check_sizes(header,
-                                     inlayi_max(0, header->text.length - line->position - used));
+    header->room = inlayi_max(0, header->text.length - line->position - used);
+    return inlayi_market_check_sizes(header);
 }
 
 static inline inlay_status inlayi_unknown_format(const char *name, int64_t line) {
@@ -227,7 +232,7 @@ static inline inlay_status inlayi_market_read_header(const inlayi_file *file, in
                                                      inlayi_market_header *header) {
     enum { CHUNK = 1 << 16 };
     int64_t length = inlayi_min(text.length, CHUNK);
-    char *buffer = INLAYI_NEW(char, inlayi_chunk_bytes(&text, length));
+    char *buffer = INLAYI_NEW(char, inlayi_chunk_bytes(length));
     if (!buffer)
         return inlayi_no_memory("the header of a file");
     memset(header, 0, sizeof *header);

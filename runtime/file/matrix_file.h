@@ -1,109 +1,29 @@
-// Distributed matrices in files of either format. Every call but the close is collective, gives
-// every rank the same status, and is for when no task or message is in flight. All ranks must see
-// the same file system.
+// Dense distributed matrices in files of either format. A call that is not marked as local is
+// collective, gives every rank the same status, and is for when no task or message is in flight.
 #ifndef INLAYI_FILE_MATRIX_FILE_H
 #define INLAYI_FILE_MATRIX_FILE_H
 
 #include "../os/memory.h"
+#include "input.h"
 #include "market.h"
-#include "npy_header.h"
 #include "output.h"
 
-typedef struct inlayi_file_header {
-    inlayi_dense_layout layout;
-    bool is_market;
-    inlayi_market_header market;
-} inlayi_file_header;
-
-// A file that is open for reading. Zeroed is "none".
-typedef struct inlayi_input {
-    inlayi_file file;
-    inlayi_file_header header;
-} inlayi_input;
-
-static inline void inlayi_input_close(inlayi_input *input) {
-    (void)inlayi_file_close(&input->file);
+// Local. Refuses an open file that could not be a dense matrix.
+static inline inlay_status inlayi_input_can_be_dense(const inlayi_input *input) {
+    const inlayi_market_header *market = &input->header.market;
+    return input->header.is_market
+               ? inlayi_at_line(input->file.name, market->lines, inlayi_market_check_dense(market))
+               : inlay_ok();
 }
 
-// `start` has the first bytes of the file, or zeros for those that it lacks.
-static inline inlay_status inlayi_refuse_archive(const char *name, const char *start) {
-    static const char *const kinds[][2] = {{"PK\3\4", "a zip archive, such as .npz; unzip"},
-                                           {"\x1f\x8b", "compressed; gunzip"},
-                                           {"BZh", "compressed; bunzip2"},
-                                           {"\3757zXZ", "compressed; unxz"}};
-    for (int i = 0; i < INLAYI_LENGTH(kinds); i++)
-        if (memcmp(start, kinds[i][0], strlen(kinds[i][0])) == 0)
-            return inlay_error(INLAY_INVALID, "%s is %s it first", name, kinds[i][1]);
-    return inlay_ok();
-}
-
-// Local. The contents tell the format, whatever the name.
-static inline inlay_status inlayi_read_header(const inlayi_file *file, int64_t bytes,
-                                              inlayi_file_header *header) {
-    char start[8] = INLAYI_ZERO;
-    if (bytes == 0)
-        return inlay_error(INLAY_INVALID, "%s is empty", file->name);
-    INLAY_TRY(inlayi_file_read(file, start, inlayi_min(bytes, sizeof start), 0));
-    INLAY_TRY(inlayi_refuse_archive(file->name, start));
-    header->is_market = *start != *INLAYI_NPY_MAGIC;
-    if (!header->is_market)
-        return inlayi_npy_read_header(file, bytes, &header->layout);
-    INLAY_TRY(inlayi_market_read_header(file, inlayi_text_of(start, bytes), &header->market));
-    header->layout = inlayi_market_layout(&header->market);
-    return inlay_ok();
-}
-
-// Ranks in different folders, or with disks of their own, may find different files by one name.
-// Each would then read its parts of another matrix. The sizes and the first bytes tell most apart.
-static inline inlay_status inlayi_input_is_shared(const inlayi_transport *transport,
-                                                  const inlayi_file *file, int64_t bytes) {
-    uint64_t start[512] = INLAYI_ZERO, hash = (uint64_t)bytes;
-    if (transport->size == 1)
-        return inlay_ok();
-    INLAY_TRY(
-        inlayi_agree(transport, inlayi_file_read(file, start, inlayi_min(bytes, sizeof start), 0)));
-    for (int i = 0; i < INLAYI_LENGTH(start); i++)
-        hash = inlayi_hash(hash, start[i]);
-    int64_t extremes[] = {(int64_t)(hash >> 1), -(int64_t)(hash >> 1)};
-    INLAY_TRY(inlayi_reduce(transport, INLAYI_MAX_INT64, extremes, 2));
-    if (extremes[0] != -extremes[1])
-        return inlay_error(INLAY_INVALID,
-                           "the ranks find different files at %s; all must share its folder",
-                           file->name);
-    return inlay_ok();
-}
-
-// Opens a file and reads its header. The caller closes it, and keeps `path` alive until then.
-static inline inlay_status inlayi_input_open_any(const inlayi_transport *transport,
-                                                 const char *path, inlayi_input *input) {
-    inlayi_input opened = INLAYI_ZERO;
-    int64_t bytes = 0;
-    inlay_status status = inlayi_agree(transport, inlayi_file_open(path, &opened.file, &bytes));
-    if (status.code == INLAY_OK)
-        status = inlayi_input_is_shared(transport, &opened.file, bytes);
-    if (status.code == INLAY_OK) {
-        if (transport->rank == 0)
-            status = inlayi_read_header(&opened.file, bytes, &opened.header);
-        status =
-            inlayi_broadcast_status(transport, status, &opened.header, (int)sizeof opened.header);
-    }
-    if (status.code == INLAY_OK)
-        *input = opened;
-    else
-        inlayi_input_close(&opened);
-    return status;
-}
-
-// The same for a file that is to be read as a dense matrix.
+// As inlayi_input_open_any, for a file that is to be read as a dense matrix.
 static inline inlay_status inlayi_input_open(const inlayi_transport *transport, const char *path,
                                              inlayi_input *input) {
-    const inlayi_market_header *market = &input->header.market;
     INLAY_TRY(inlayi_input_open_any(transport, path, input));
-    const inlay_status status =
-        input->header.is_market ? inlayi_market_check_dense(market) : inlay_ok();
+    const inlay_status status = inlayi_input_can_be_dense(input);
     if (status.code != INLAY_OK)
         inlayi_input_close(input);
-    return inlayi_at_line(path, market->lines, status);
+    return status;
 }
 
 // Refuses a matrix that no layout could fit in the job's memory, as `type`. A few lines of a
@@ -133,7 +53,7 @@ static inline inlay_status inlayi_input_fits_memory(const inlayi_transport *tran
 static inline int64_t inlayi_input_workspace(const inlayi_input *input, const inlay_matrix *matrix,
                                              int rank) {
     return (int64_t)INLAYI_SLAB_BUFFERS * INLAYI_SLAB_BYTES +
-           (input->header.market.coordinate ? inlayi_market_bitmap_bytes(matrix, rank) : 0);
+           inlayi_market_bitmap_bytes(&input->header.market, matrix, rank);
 }
 
 // Local. Checks the file against the matrix, and orients a vector as a row if the matrix is one.

@@ -195,8 +195,8 @@ static inline inlay_status inlayi_npy_preamble(inlayi_npy_parser *parser, int64_
     return inlay_ok();
 }
 
-// Parses the header of the file `name`, and checks it against the file's size. `start` has the
-// first INLAYI_NPY_MAX_HEADER bytes of the file, or all of a shorter one.
+// Parses the header of the file `name`. `start` has the first INLAYI_NPY_MAX_HEADER bytes of the
+// file, or all of a shorter one.
 static inline inlay_status inlayi_npy_parse(const char *name, const char *start, int64_t file_bytes,
                                             inlayi_dense_layout *layout) {
     inlayi_npy_parser parser = {name, start, start, start};
@@ -205,22 +205,29 @@ static inline inlay_status inlayi_npy_parse(const char *name, const char *start,
     INLAY_TRY(inlayi_npy_dictionary(&parser, &found));
     found.offset = parser.end - start;
 
-    int64_t claimed = 0, held = file_bytes - found.offset;
+    int64_t claimed = 0;
     if (!inlayi_multiply(found.rows, found.columns, &claimed) ||
         !inlayi_multiply(claimed, inlayi_encoding_size(found.encoding), &claimed))
         return inlay_error(INLAY_INVALID,
                            "%s claims %" PRId64 " x %" PRId64
                            " elements, which overflows a 64-bit size",
                            name, found.rows, found.columns);
-    // Too much data means a second array, or a copy made in text mode, which shifts the numbers.
-    if (claimed != held)
-        return inlay_error(
-            INLAY_INVALID,
-            "%s is %s: its %" PRId64 " x %" PRId64 " elements take %s, but %s follow the header",
-            name, claimed > held ? "truncated" : "longer than its header says", found.rows,
-            found.columns, inlayi_bytes(claimed).text, inlayi_bytes(held).text);
     *layout = found;
     return inlay_ok();
+}
+
+// Too much data means a second array, or a copy made in text mode, which shifts the numbers.
+static inline inlay_status
+inlayi_npy_check_length(const char *name, const inlayi_dense_layout *layout, int64_t file_bytes) {
+    const int64_t claimed = layout->rows * layout->columns * inlayi_encoding_size(layout->encoding);
+    const int64_t held = file_bytes - layout->offset;
+    if (claimed == held)
+        return inlay_ok();
+    return inlay_error(
+        INLAY_INVALID,
+        "%s is %s: its %" PRId64 " x %" PRId64 " elements take %s, but %s follow the header", name,
+        claimed > held ? "truncated" : "longer than its header says", layout->rows, layout->columns,
+        inlayi_bytes(claimed).text, inlayi_bytes(held).text);
 }
 
 static inline inlay_status inlayi_npy_read_header(const inlayi_file *file, int64_t file_bytes,

@@ -1,7 +1,7 @@
 // A text file as lines of words, in chunks that can be read in any order.
 //
 // A line ends in LF, CRLF or CR, and belongs to the chunk in which it begins. Positions count the
-// characters after any byte-order mark.
+// bytes after any byte-order mark.
 #ifndef INLAYI_FILE_TEXT_H
 #define INLAYI_FILE_TEXT_H
 
@@ -10,9 +10,7 @@
 enum { INLAYI_MAX_LINE = 4096, INLAYI_LINE_WORDS = 5 }; // a comment may be of any length
 
 typedef struct inlayi_text {
-    int64_t offset, length; // of the first character, in bytes; of the text, in characters
-    int width;              // bytes in a character: 2 for UTF-16, else 1
-    bool big_endian;
+    int64_t offset, length; // of the first character in the file, and of the text
 } inlayi_text;
 
 typedef struct inlayi_word {
@@ -34,17 +32,14 @@ typedef struct inlayi_chunk {
 
 // `start` has the first three bytes of the file, or zeros for those that it lacks.
 static inline inlayi_text inlayi_text_of(const char *start, int64_t file_bytes) {
-    inlayi_text text = INLAYI_ZERO;
-    text.big_endian = memcmp(start, "\xfe\xff", 2) == 0;
-    text.width = text.big_endian || memcmp(start, "\xff\xfe", 2) == 0 ? 2 : 1;
-    text.offset = text.width == 2 ? 2 : 3 * (memcmp(start, "\xef\xbb\xbf", 3) == 0);
-    text.length = inlayi_divide_up(file_bytes - text.offset, text.width);
+    const int64_t mark = memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    const inlayi_text text = {mark, file_bytes - mark};
     return text;
 }
 
 // Room for a chunk of `length` characters, the one before it, and the rest of its last line.
-static inline int64_t inlayi_chunk_bytes(const inlayi_text *text, int64_t length) {
-    return text->width * (1 + length + INLAYI_MAX_LINE);
+static inline int64_t inlayi_chunk_bytes(int64_t length) {
+    return 1 + length + INLAYI_MAX_LINE;
 }
 
 static inline bool inlayi_ends_line(char character) {
@@ -58,18 +53,6 @@ static inline void inlayi_chunk_skip_line(inlayi_chunk *chunk) {
     if (chunk->end - chunk->at > 1 && chunk->at[0] == '\r' && chunk->at[1] == '\n')
         chunk->at++;
     chunk->at += chunk->at < chunk->end;
-}
-
-// Only comments may go beyond ASCII, so one byte stands for all of UTF-16's other characters.
-static inline void inlayi_narrow_utf16(const inlayi_text *text, char *buffer, int64_t length) {
-    for (int64_t i = 0; i < length; i++) {
-        bool wide = buffer[2 * i + !text->big_endian] != 0;
-        buffer[i] = buffer[2 * i + text->big_endian];
-        if (wide)
-            buffer[i] = '?';
-        else if (buffer[i] == '\xa0')
-            buffer[i] = ' ';
-    }
 }
 
 // Text that is copied from a web page has no-break spaces, here in UTF-8.
@@ -89,12 +72,9 @@ static inline inlay_status inlayi_chunk_read(const inlayi_file *file, const inla
     chunk->start = chunk->at = chunk->stop = chunk->end = buffer;
     if (position >= stop)
         return inlay_ok();
-    INLAY_TRY(inlayi_file_read(file, buffer, (end - chunk->position) * text->width,
-                               text->offset + chunk->position * text->width));
-    if (text->width == 2)
-        inlayi_narrow_utf16(text, buffer, end - chunk->position);
-    else
-        inlayi_blank_no_break_spaces(buffer, buffer + (end - chunk->position));
+    INLAY_TRY(
+        inlayi_file_read(file, buffer, end - chunk->position, text->offset + chunk->position));
+    inlayi_blank_no_break_spaces(buffer, buffer + (end - chunk->position));
     chunk->stop += stop - chunk->position;
     chunk->end += end - chunk->position;
     if (position > 0)

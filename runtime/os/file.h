@@ -24,6 +24,7 @@ extern ssize_t inlayi_readlink(const char *path, char *target, size_t size) __as
 typedef struct inlayi_file {
     const char *name; // for messages, and NULL if the file is not open; the caller keeps it alive
     int descriptor;
+    bool only_on_rank_0; // the other ranks have only its name
 } inlayi_file;
 
 // Describes errno. A path that cannot be used is the caller's mistake; the rest is the system's.
@@ -56,7 +57,7 @@ static inline inlay_status inlayi_file_open(const char *path, inlayi_file *file,
 // False, with errno set, if earlier writes turn out to have failed. A file that is not open is
 // fine.
 static inline bool inlayi_file_close(inlayi_file *file) {
-    bool closed = !file->name || close(file->descriptor) == 0;
+    bool closed = !file->name || file->descriptor < 0 || close(file->descriptor) == 0;
     file->name = NULL;
     return closed;
 }

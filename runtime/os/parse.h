@@ -4,6 +4,16 @@
 
 #include "base.h"
 
+// See libc.h for why these are declared here.
+extern void *inlayi_newlocale(int categories, const char *name, void *base) __asm__("newlocale");
+extern void *inlayi_uselocale(void *locale) __asm__("uselocale");
+extern double inlayi_strtod_l(const char *text, char **end, void *locale) __asm__("strtod_l");
+
+// The locale in which the decimal mark is a point. It is static in libc, and is never freed.
+static inline void *inlayi_c_locale(void) {
+    return inlayi_newlocale(0, "C", NULL);
+}
+
 // Reads the decimal digits that `text` starts with. Returns their end, or NULL if there are none
 // or they overflow.
 static inline const char *inlayi_scan_count(const char *text, int64_t *count) {
@@ -34,15 +44,12 @@ static inline bool inlayi_parse_count(const char *text, int64_t least, int64_t m
 
 // Digits, and perhaps a point and more digits.
 static inline bool inlayi_parse_decimal(const char *text, double *number) {
-    int64_t whole = 0, fraction = 0;
-    double scale = 1;
-    const char *point = inlayi_scan_count(text, &whole);
-    const char *end = point && *point == '.' ? inlayi_scan_count(point + 1, &fraction) : point;
-    if (!end || *end)
+    char *end = NULL;
+    const double value = inlayi_strtod_l(text, &end, inlayi_c_locale());
+    if (*text < '0' || *text > '9' || *end || text[strspn(text, "0123456789.")] || end[-1] == '.' ||
+        value >= 0x1p63)
         return false;
-    for (; point + 1 < end; point++)
-        scale *= 10;
-    *number = (double)whole + (double)fraction / scale;
+    *number = value;
     return true;
 }
 

@@ -1,4 +1,4 @@
-// Writing to a stream that a path such as /dev/stdout names: in order, after what it has already.
+// Streams that a path such as /dev/stdout names. They are written in order, after what they have.
 #ifndef INLAYI_OS_STREAM_H
 #define INLAYI_OS_STREAM_H
 
@@ -38,6 +38,17 @@ static inline inlay_status inlayi_stream_open(const char *path, int number, inla
         return inlayi_file_error("write", path);
     file->name = path;
     return inlay_ok();
+}
+
+// Opens a pipe or a file for reading, or gives -1 with errno set. One of this process's own pipes
+// is duplicated: opening it anew would fail for a socket, and wait for a writer that has finished.
+static inline int inlayi_stream_open_input(const char *path) {
+    struct stat named, own;
+    const int number = inlayi_path_descriptor(path);
+    if (stat(path, &named) == 0 && !S_ISREG(named.st_mode) && number >= 0 &&
+        fstat(number, &own) == 0 && inlayi_same_file(&named, &own))
+        return fcntl(number, INLAYI_F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return open(path, O_RDONLY | O_NOCTTY | INLAYI_O_CLOEXEC);
 }
 
 // False, with errno set, on failure.

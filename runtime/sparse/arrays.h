@@ -109,6 +109,8 @@ static inline void inlayi_gather_slice(void *argument, inlayi_loop_slice slice) 
         memset(job.to + slice.begin * job.size, 0, bytes);
     else if (!job.sources)
         memcpy(job.to + slice.begin * job.size, job.from + slice.begin * job.size, bytes);
+    else if (job.size == 1)
+        inlayi_gather_sized(job, slice, 1);
     else if (job.size == 4)
         inlayi_gather_sized(job, slice, 4);
     else if (job.size == 8)
@@ -117,8 +119,8 @@ static inline void inlayi_gather_slice(void *argument, inlayi_loop_slice slice) 
         inlayi_gather_sized(job, slice, 16);
 }
 
-// to[i] = from[sources[i]], for items of 4, 8 or 16 bytes. With no sources it is a plain copy, and
-// a null `from` stands for zeros.
+// to[i] = from[sources[i]], for items of 1, 4, 8 or 16 bytes. With no sources it is a plain copy,
+// and a null `from` stands for zeros.
 static inline void inlayi_gather_items(const inlayi_sparse_call *call, void *to, const void *from,
                                        const int32_t *sources, int64_t count, int64_t size) {
     inlayi_gathering job = {(char *)to, (const char *)from, sources, size};

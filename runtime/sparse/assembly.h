@@ -170,11 +170,11 @@ static inline inlay_status inlayi_pattern_of_triplets(inlayi_sparse_call *call,
     return inlay_ok();
 }
 
-// Gives a new matrix its entries. The triplets are valid and under 2^31, and `owners` is their
-// rows', as a route takes them. The arrays that are scratch are freed. Collective.
-static inline inlay_status inlayi_assemble_at(inlayi_sparse_call *call,
-                                              inlayi_sparse_matrix *matrix, inlay_triplets triplets,
-                                              const int *owners) {
+// Gives a new matrix its pattern. The triplets are valid and under 2^31, and `owners` is their
+// rows', as a route takes them. The indices that are scratch are freed. Collective.
+static inline inlay_status inlayi_assemble_pattern(inlayi_sparse_call *call,
+                                                   inlayi_sparse_matrix *matrix,
+                                                   inlay_triplets triplets, const int *owners) {
     inlayi_item_route *route = &matrix->assembly.route;
     INLAY_TRY(
         inlayi_route_make(call, &matrix->assembly.arena, owners, NULL, triplets.count, route));
@@ -182,7 +182,14 @@ static inline inlay_status inlayi_assemble_at(inlayi_sparse_call *call,
     INLAY_TRY(inlayi_route_move_indices(call, route, &triplets.rows));
     INLAY_TRY(inlayi_route_move_indices(call, route, &triplets.columns));
     triplets.count = route->arriving;
-    INLAY_TRY(inlayi_sparse_agree(call, inlayi_pattern_of_triplets(call, matrix, &triplets)));
+    return inlayi_sparse_agree(call, inlayi_pattern_of_triplets(call, matrix, &triplets));
+}
+
+// The same, and its values too.
+static inline inlay_status inlayi_assemble_at(inlayi_sparse_call *call,
+                                              inlayi_sparse_matrix *matrix, inlay_triplets triplets,
+                                              const int *owners) {
+    INLAY_TRY(inlayi_assemble_pattern(call, matrix, triplets, owners));
     return inlayi_assemble_values(call, matrix, triplets.values);
 }
 

@@ -25,7 +25,9 @@ typedef struct inlayi_sparse_reader {
 
     int64_t *rows, *columns;
     void *values;
-    int64_t count, capacity; // of triplets; `count` is atomic, and passes that only in a bad file
+    bool *is_mirror_image;   // NULL without a symmetry
+    int64_t count, capacity; // of triplets; `count` passes that only in a bad file
+    int64_t begun, placed;   // atomic: chunks, and those whose triplets have their place
 
     inlayi_spinlock lock;
     int64_t faulty_chunk; // atomic: the first, or INT64_MAX
@@ -45,10 +47,25 @@ static inline void inlayi_note_faulty_chunk(inlayi_sparse_reader *reader, int64_
 }
 
 static inline void inlayi_store_triplet(const inlayi_sparse_reader *reader, int64_t at, int64_t row,
-                                        int64_t column, const double *parts) {
+                                        int64_t column, const double *parts, bool is_mirror_image) {
+    if (reader->is_mirror_image)
+        reader->is_mirror_image[at] = is_mirror_image;
     reader->rows[at] = row;
     reader->columns[at] = column;
     inlayi_market_set(reader->type, reader->values, at, parts);
+}
+
+// The chunks take their places in order, so that repeats are summed as the file has them.
+static inline int64_t inlayi_place_triplets(inlayi_sparse_reader *reader, int64_t chunk,
+                                            int64_t triplets) {
+    for (inlayi_spin spin = INLAYI_ZERO;
+         __atomic_load_n(&reader->placed, __ATOMIC_ACQUIRE) < chunk;)
+        if (!inlayi_spin_on(&spin))
+            inlayi_pause(inlayi_now() - spin.end);
+    const int64_t at = reader->count;
+    reader->count += triplets;
+    __atomic_store_n(&reader->placed, chunk + 1, __ATOMIC_RELEASE);
+    return at;
 }
 
 // Makes triplets of a chunk's records, with the mirror images that a symmetry stands for.
@@ -60,7 +77,7 @@ static inline void inlayi_store_records(inlayi_sparse_reader *reader, int64_t ch
     int64_t triplets = count;
     for (int64_t i = 0; mirrors && i < count; i++)
         triplets += records[i * stride + 1] != records[i * stride + 2];
-    int64_t at = __atomic_fetch_add(&reader->count, triplets, __ATOMIC_RELAXED);
+    int64_t at = inlayi_place_triplets(reader, chunk, triplets);
     if (at + triplets > reader->capacity)
         return;
     for (const double *record = records; record < records + count * stride; record += stride) {
@@ -73,23 +90,28 @@ static inline void inlayi_store_records(inlayi_sparse_reader *reader, int64_t ch
             inlayi_note_faulty_chunk(reader, chunk, (int64_t)record[0], &fault);
             return;
         }
-        inlayi_store_triplet(reader, at++, row, column, parts);
+        inlayi_store_triplet(reader, at++, row, column, parts, false);
         if (mirrors && row != column) {
             inlayi_market_mirror(header, parts);
-            inlayi_store_triplet(reader, at++, column, row, parts);
+            inlayi_store_triplet(reader, at++, column, row, parts, true);
         }
     }
 }
 
+// It takes the next chunk, whatever its part of the loop, so it never waits for one that has not
+// begun.
 static inline void inlayi_read_chunk(void *argument, int64_t part, int member) {
     inlayi_sparse_reader *reader = (inlayi_sparse_reader *)argument;
+    part = __atomic_fetch_add(&reader->begun, 1, __ATOMIC_RELAXED);
     const inlayi_market_header *header = &reader->input->header.market;
     const int64_t position = reader->start + part * INLAYI_SPARSE_CHUNK;
     double *records = reader->records + member * reader->record_count;
     inlayi_chunk chunk = INLAYI_ZERO;
     inlayi_market_batch batch = INLAYI_ZERO;
-    if (part > __atomic_load_n(&reader->faulty_chunk, __ATOMIC_RELAXED))
+    if (part > __atomic_load_n(&reader->faulty_chunk, __ATOMIC_RELAXED)) {
+        (void)inlayi_place_triplets(reader, part, 0);
         return;
+    }
     batch.fault = inlayi_chunk_read(&reader->input->file, &header->text, position,
                                     inlayi_min(INLAYI_SPARSE_CHUNK, reader->end - position),
                                     reader->texts + member * reader->text_bytes, &chunk);
@@ -157,9 +179,10 @@ static inline inlay_status inlayi_judge_chunks(inlayi_sparse_call *call,
     return inlay_ok();
 }
 
-// The triplets are scratch. Collective.
-static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, const inlayi_input *input,
-                                                inlay_type type, inlay_triplets *triplets) {
+// The triplets and their marks are scratch. Collective.
+static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, inlayi_input *input,
+                                                inlay_type type, inlay_triplets *triplets,
+                                                const void **is_mirror_image) {
     const inlayi_market_header *header = &input->header.market;
     const inlay_indices text = inlay_even_indices(header->text.length - header->body,
                                                   call->transport->rank, call->transport->size);
@@ -169,7 +192,7 @@ static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, const 
     reader.type = type;
     reader.start = header->body + text.first;
     reader.end = reader.start + text.count;
-    reader.text_bytes = inlayi_chunk_bytes(&header->text, INLAYI_SPARSE_CHUNK);
+    reader.text_bytes = inlayi_chunk_bytes(INLAYI_SPARSE_CHUNK);
     reader.record_count = inlayi_market_batch_doubles(INLAYI_SPARSE_CHUNK);
     reader.faulty_chunk = INT64_MAX;
     // A number takes two characters. Room that is not used is never touched.
@@ -182,7 +205,12 @@ static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, const 
     reader.rows = INLAYI_SCRATCH(call, int64_t, reader.capacity);
     reader.columns = INLAYI_SCRATCH(call, int64_t, reader.capacity);
     reader.values = inlayi_take_array(call, &call->scratch, reader.capacity, inlay_type_size(type));
+    if (header->symmetry != INLAYI_GENERAL)
+        *is_mirror_image = reader.is_mirror_image = INLAYI_SCRATCH(call, bool, reader.capacity);
     INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
+    INLAY_TRY(inlayi_input_scatter(
+        call->transport, input, header->text.offset + reader.start - 1,
+        header->text.offset + inlayi_min(reader.end + INLAYI_MAX_LINE, header->text.length)));
     inlayi_team_run(&call->team, inlayi_read_chunk, &reader, chunks);
     inlayi_arena_drop(&call->scratch, reader.texts);
     inlayi_arena_drop(&call->scratch, reader.records);
@@ -192,24 +220,54 @@ static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, const 
     return inlayi_sparse_agree(call, inlayi_check_local_count(reader.count, "entries"));
 }
 
-// For a matrix that has just been assembled from the file. Local.
-static inline inlay_status inlayi_refuse_repeats(const inlayi_input *input,
-                                                 const inlayi_sparse_matrix *matrix) {
+// Sums the values that have arrived, by the rules of a dense matrix. Local.
+static inline inlay_status inlayi_sum_repeats(const inlayi_input *input,
+                                              const inlayi_sparse_matrix *matrix,
+                                              const void *values, const bool *is_mirror_image) {
     const inlayi_groups *groups = &matrix->assembly.groups;
     const inlayi_csr *local = &matrix->local;
-    if (local->entries == matrix->assembly.route.arriving)
-        return inlay_ok();
+    int64_t entry = -1;
+    memset(local->values, 0, (size_t)(local->entries * inlay_type_size(matrix->type)));
     for (int64_t row = 0; row < local->rows.indices.count; row++)
         for (int64_t at = groups->starts[row]; at < groups->starts[row + 1]; at++) {
-            if (inlayi_starts_entry(groups->keys, groups->starts[row], at))
+            const bool first = inlayi_starts_entry(groups->keys, groups->starts[row], at);
+            const int32_t triplet = inlayi_key_triplet(groups->keys[at]);
+            double parts[2] = {0, 0};
+            inlayi_market_get(matrix->type, values, triplet, parts);
+            const char *cause = inlayi_market_add(&input->header.market, matrix->type,
+                                                  local->values, entry += first, parts);
+            if (!first && is_mirror_image &&
+                is_mirror_image[triplet] !=
+                    is_mirror_image[inlayi_key_triplet(groups->keys[at - 1])])
+                cause = INLAYI_IN_BOTH_TRIANGLES;
+            if (!cause)
                 continue;
             const inlay_status fault = inlayi_market_entry_fault(
                 inlay_index_at(local->rows.indices, row),
-                inlay_index_at(local->columns.indices, inlayi_key_column(groups->keys[at])),
-                inlayi_market_repeat_fault(input->header.market.symmetry != INLAYI_GENERAL));
+                inlay_index_at(local->columns.indices, inlayi_key_column(groups->keys[at])), cause);
             return inlay_error(fault.code, "%s: %s", input->file.name, fault.message);
         }
     return inlay_ok();
+}
+
+// Gives a matrix that has its pattern the file's values. Collective.
+static inline inlay_status inlayi_take_file_values(inlayi_sparse_call *call,
+                                                   const inlayi_input *input,
+                                                   inlayi_sparse_matrix *matrix, const void *values,
+                                                   const void *is_mirror_image) {
+    const int64_t size = inlay_type_size(matrix->type);
+    const inlayi_item_route *route = &matrix->assembly.route;
+    int64_t repeats = route->arriving - matrix->local.entries;
+    INLAY_TRY(inlayi_reduce(call->transport, INLAYI_MAX_INT64, &repeats, 1));
+    if (repeats == 0)
+        return inlayi_assemble_values(call, matrix, values);
+    matrix->local.values = inlayi_take_array(call, &matrix->arena, matrix->local.entries, size);
+    INLAY_TRY(inlayi_route_move(call, route, &values, size));
+    if (input->header.market.symmetry != INLAYI_GENERAL)
+        INLAY_TRY(inlayi_route_move(call, route, &is_mirror_image, sizeof(bool)));
+    return inlayi_agree_on_earliest(
+        call->transport, inlayi_sum_repeats(input, matrix, values, (const bool *)is_mirror_image),
+        call->transport->rank);
 }
 
 // Completes the layout from the file's header. Local.
@@ -243,13 +301,19 @@ static inline inlay_status inlayi_read_sparse(inlayi_sparse_call *call, const ch
                                               inlay_sparse_layout layout, inlayi_input *input,
                                               inlayi_sparse_matrix **made) {
     inlay_triplets triplets = INLAYI_ZERO;
-    INLAY_TRY(inlayi_input_open_any(call->transport, path, input));
-    INLAY_TRY(inlayi_layout_of_file(input, &layout));
-    INLAY_TRY(inlayi_sparse_open(call, &layout, made));
-    INLAY_TRY(inlayi_read_triplets(call, input, layout.type, &triplets));
-    INLAY_TRY(inlayi_assemble(call, *made, &triplets, "the rows"));
-    INLAY_TRY(inlayi_agree_on_earliest(call->transport, inlayi_refuse_repeats(input, *made),
-                                       call->transport->rank));
+    const void *is_mirror_image = NULL;
+    int *owners = NULL;
+    INLAY_TRY(inlayi_input_take(call->context, path, input));
+    inlay_status suits = inlayi_layout_of_file(input, &layout);
+    if (suits.code == INLAY_OK)
+        suits = inlayi_sparse_open(call, &layout, made);
+    if (suits.code != INLAY_OK)
+        return inlayi_keep_input(call->context, input, suits);
+    INLAY_TRY(inlayi_read_triplets(call, input, layout.type, &triplets, &is_mirror_image));
+    INLAY_TRY(inlayi_find_owners(call, &(*made)->rows, "the rows", triplets.rows, triplets.count,
+                                 &owners));
+    INLAY_TRY(inlayi_assemble_pattern(call, *made, triplets, owners));
+    INLAY_TRY(inlayi_take_file_values(call, input, *made, triplets.values, is_mirror_image));
     inlayi_forget_assembly(*made);
     return inlay_ok();
 }

@@ -75,10 +75,35 @@ class Market(Case):
             self.assertGreater(len(text), 4 << 19)
             self.assert_same(self.read(text, 700, lambda words: on_ranks(3, words), "-t 7"), matrix)
         lines = text.split("\n")
-        lines[-9] = lines[5]
+        row, column, *value = lines[5].split()
+        lines[-9] = " ".join([column, row, *value])
         (self.folder / "A.mtx").write_text("\n".join(lines))
         for command in [inlay("gemm A.mtx I.npy"), on_ranks(3, "gemm A.mtx I.npy -t 7")]:
-            self.assert_refused(command, 2, f"A.mtx, line {len(lines) - 8}:", "given already")
+            self.assert_refused(command, 2, f"A.mtx, line {len(lines) - 8}:", "both triangles")
+
+    def test_repeats_are_summed_in_the_order_of_the_file(self):
+        random = np.random.default_rng(5)
+        count = 120_000  # several chunks
+        pairs = np.sort(random.integers(0, 6, (2, count)), axis=0)
+        values = random.normal(size=count) * 10.0 ** random.integers(-8, 8, count)
+        lines = [f"{i + 1} {j + 1} {float(value)!r}\n" for i, j, value in zip(*pairs, values)]
+        upper = np.zeros((6, 6))
+        np.add.at(upper, tuple(pairs), values)
+        for symmetry, matrix in {
+            "general": upper,
+            "symmetric": upper + np.triu(upper, 1).T,
+        }.items():
+            text = f"{BANNER}coordinate real {symmetry}\n6 6 {count}\n" + "".join(lines)
+            self.assert_same(self.read(text, 6, lambda words: on_ranks(3, words), "-t 1"), matrix)
+
+    def test_repeats_of_an_integer_are_not_rounded_unasked(self):
+        head = BANNER + "coordinate integer general\n1 1 3\n"
+        (self.folder / "one.mtx").write_text(head + "1 1 1\n1 1 -1\n1 1 1\n")
+        (self.folder / "A.mtx").write_text(head + f"1 1 {2**53}\n1 1 1\n1 1 -2\n")
+        self.assert_refused(inlay("gemm A.mtx one.mtx"), 2, "2^53")
+        (self.folder / "A.mtx").write_text(head + f"1 1 {2**53}\n1 1 -2\n1 1 1\n")
+        self.execute(inlay("gemm A.mtx one.mtx -o C.npy"))
+        self.assertEqual(int(np.load(self.folder / "C.npy")[0, 0]), 2**53 - 1)
 
     def test_files_as_people_save_them(self):
         variants = {
@@ -86,6 +111,7 @@ class Market(Case):
             "CR": CLEAN.replace("\n", "\r"),
             "a byte-order mark": "\ufeff" + CLEAN,
             "UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+            "big-endian UTF-16": ("\ufeff%\U0001f600\n" + CLEAN).encode("utf-16-be"),
             "capitals": CLEAN.upper(),
             "small letters": CLEAN.lower(),
             "tabs": CLEAN.replace(" ", "\t"),
@@ -115,7 +141,11 @@ class Market(Case):
             CLEAN.replace("1500", "1 500"): ["line 3:", "found 4 words"],
             CLEAN.replace("2 2 -", "0 2 -"): ["line 4:", "count from 1"],
             CLEAN.replace("2 2 -", "2 4 -"): ["line 4:", "past the last column"],
-            CLEAN.replace("2 2 -", "1 1 -"): ["line 4:", "(1, 1) is given twice"],
+            CLEAN.replace("1500", "0x10"): ["line 3:", "not a number"],
+            CLEAN.replace("1500", "1500,"): ["line 3:", "not a number"],
+            CLEAN.replace("1500", "15e"): ["line 3:", "not a number"],
+            CLEAN.replace("1500", "15+002"): ["line 3:", "not a number"],
+            CLEAN.replace("1500", "1e308").replace("2 2 -0.25", "1 1 1e308"): ["line 4:", "sum"],
             CLEAN + "2 1 1\n": ["line 6:", "more entries than the 3"],
             CLEAN.replace("2 3 3", "2 3 4"): ["ends after 3 of the 4"],
             CLEAN.replace("2 3 3", "2 3"): ["line 2:", "expected the sizes"],

@@ -112,6 +112,15 @@ static inlay_status size_from_files(problem *problem, const gemm_request *reques
     return inlay_ok();
 }
 
+// A pipe that is named twice can be read only once.
+static inlay_status open_file(problem *problem, const inlayi_transport *ranks, const char *path) {
+    inlayi_input *next = &problem->files[problem->file_count];
+    for (const inlayi_input *open = problem->files; open < next; open++)
+        if (strcmp(open->file.name, path) == 0)
+            return inlayi_input_duplicate(ranks, open, next);
+    return inlayi_input_open(ranks, path, next);
+}
+
 static inlay_status open_files(problem *problem, const inlayi_transport *ranks,
                                const arguments *arguments) {
     if (arguments->operand_count == 1)
@@ -119,8 +128,7 @@ static inlay_status open_files(problem *problem, const inlayi_transport *ranks,
                            arguments->operands[A]);
     INLAY_TRY(refuse_random_flags(arguments->request));
     for (; problem->file_count < arguments->operand_count; problem->file_count++)
-        INLAY_TRY(inlayi_input_open(ranks, arguments->operands[problem->file_count],
-                                    &problem->files[problem->file_count]));
+        INLAY_TRY(open_file(problem, ranks, arguments->operands[problem->file_count]));
     return size_from_files(problem, arguments->request);
 }
 

@@ -63,7 +63,7 @@ static inline struct stat facts_of(const char *name) {
 
 // Writes over part of a file, which it makes if need be.
 static inline void put_bytes(const char *name, int64_t offset, const void *data, size_t bytes) {
-    inlayi_file file = {name, open(name, O_WRONLY | O_CREAT, 0600)};
+    inlayi_file file = {name, open(name, O_WRONLY | O_CREAT, 0600), false};
     assert_ok(inlayi_file_write(&file, data, (int64_t)bytes, offset));
     assert_true(inlayi_file_close(&file));
 }

@@ -2,10 +2,9 @@ load("//tests:defs.bzl", "c_test", "runtime_test", "setting")
 
 runtime_test(
     name = "api_test",
-    ranks = [
-        0,
-        3,
-    ],
+    cuda = [3],
+    gpus = {"ze": [0]},
+    ranks = [0],
 )
 
 c_test(

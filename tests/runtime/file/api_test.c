@@ -41,7 +41,8 @@ static void visit(const inlay_matrix *matrix, bool compares) {
     }
 }
 
-static void write_and_read_in(const char *path, int rounding, inlay_storage written, inlay_storage read) {
+static void write_and_read_in(const char *path, int rounding, inlay_storage written,
+                              inlay_storage read) {
     inlay_context *context = open_cpu((inlay_options){0});
     inlay_matrix out = {INLAY_COMPLEX_DOUBLE,     ROWS, COLUMNS, parts[0], .block_rows = 2,
                         .grid_rows = world_size()};
@@ -67,7 +68,8 @@ static void write_and_read_back(const char *path, int rounding) {
 
 TEST(either_storage_order_is_written_and_read) {
     for (int i = 2; i < 8; i++)
-        write_and_read_in(i % 2 ? "rows.npy" : "rows.mtx", FE_TONEAREST, (inlay_storage)(i / 4), (inlay_storage)(i / 2 % 2));
+        write_and_read_in(i % 2 ? "rows.npy" : "rows.mtx", FE_TONEAREST, (inlay_storage)(i / 4),
+                          (inlay_storage)(i / 2 % 2));
     char header[64] = "";
     FILE *file = fopen("rows.npy", "r");
     assert_true(file && fseek(file, 10, SEEK_SET) == 0 && fgets(header, sizeof header, file));
@@ -175,6 +177,81 @@ TEST(a_pipe_without_a_reader_is_an_error_and_no_signal) {
     assert_ok(inlay_close(context));
 }
 
+// Gives the descriptor 200 of rank 0 a pipe with this text.
+static void pipe_in(const char *text) {
+    int ends[2];
+    if (world_rank() != 0)
+        return;
+    assert_true(pipe(ends) == 0 && dup2(ends[0], 200) == 200 && close(ends[0]) == 0);
+    assert_true(write(ends[1], text, strlen(text)) == (ssize_t)strlen(text) && close(ends[1]) == 0);
+}
+
+TEST(a_pipe_is_held_until_its_elements_are_read) {
+    const char *path = "/dev/fd/200";
+    inlay_context *context = open_cpu((inlay_options){0});
+    double found[2] = {0};
+    inlay_matrix matrix = {.local = found}, wrong = {INLAY_DOUBLE, 1, 1, .local = found};
+    pipe_in("%%MatrixMarket matrix array real general\n2 1\n5\n7\n");
+    assert_ok(inlay_read_shape(context, path, &matrix));
+    assert_fails(agreed(inlay_read_matrix(context, path, &wrong)), INLAY_INVALID, "is 2 x 1");
+    assert_ok(inlay_read_matrix(context, path, &matrix));
+    assert_true(world_rank() != 0 || (found[0] == 5 && found[1] == 7));
+    assert_fails(agreed(inlay_read_shape(context, path, &matrix)), INLAY_INVALID, "is empty");
+    pipe_in("%%MatrixMarket matrix array real general\n1 1\n9\n");
+    assert_ok(inlay_read_shape(context, path, &matrix));
+    assert_int_equal(matrix.rows, 1);
+    assert_ok(inlay_close(context)); // with that one still held
+    assert_true(world_rank() != 0 || close(200) == 0);
+}
+
+static void copy_all(inlay_device *gpu, void *to, const void *from) {
+    inlay_stream stream;
+    assert_ok(inlay_stream_create(gpu, &stream));
+    assert_ok(inlay_copy(stream, &(inlay_copy_desc){to, from, .bytes = sizeof parts[0]}));
+    assert_ok(inlay_stream_wait(stream));
+    assert_ok(inlay_stream_destroy(stream));
+}
+
+TEST(an_array_on_a_gpu_is_read_and_written) {
+    inlay_context *context = open_gpu((inlay_options){0});
+    inlay_device *gpu = inlay_device_at(context, 1);
+    void *array = NULL;
+    assert_ok(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, sizeof parts[0], &array));
+    for (int i = 0; i < 4; i++) {
+        const char *path = i % 2 ? "gpu.npy" : "gpu.mtx";
+        inlay_matrix host = {INLAY_COMPLEX_DOUBLE,
+                             ROWS,
+                             COLUMNS,
+                             parts[0],
+                             .block_rows = 2,
+                             .grid_rows = world_size(),
+                             .storage = (inlay_storage)(i / 2)};
+        inlay_matrix padded = {
+            INLAY_COMPLEX_DOUBLE,   ROWS, COLUMNS, NULL, .block_rows = 5, .grid_rows = world_size(),
+            .storage = host.storage};
+        padded.ld = i / 2 && world_size() == 1 ? COLUMNS : ROWS;
+        visit(&host, false);
+        assert_ok(inlay_write_matrix(context, path, &host));
+
+        // The gaps must stay as they are, as they do on the host.
+        memset(parts, 0x55, sizeof parts);
+        copy_all(gpu, array, parts[0]);
+        padded.local = parts[0];
+        assert_ok(inlay_read_matrix(context, path, &padded));
+        padded.local = array;
+        assert_ok(inlay_read_matrix(context, path, &padded));
+        copy_all(gpu, parts[1], array);
+        assert_memory_equal(parts[0], parts[1], sizeof parts[0]);
+
+        path = i % 2 ? "back.npy" : "back.mtx";
+        assert_ok(inlay_write_matrix(context, path, &padded));
+        assert_ok(inlay_read_matrix(context, path, &host));
+        visit(&host, true);
+    }
+    assert_ok(inlay_free(gpu, INLAY_MEMORY_DEVICE, array));
+    assert_ok(inlay_close(context));
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup(test, enter_folder)
 
 int main(int argc, char **argv) {
@@ -186,6 +263,8 @@ int main(int argc, char **argv) {
         IN_FOLDER(bad_arguments_fail_on_every_rank),
         IN_FOLDER(integers_are_rounded_only_to_a_type_that_the_program_chose),
         IN_FOLDER(a_pipe_without_a_reader_is_an_error_and_no_signal),
+        IN_FOLDER(a_pipe_is_held_until_its_elements_are_read),
+        IN_FOLDER(an_array_on_a_gpu_is_read_and_written),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -187,7 +187,7 @@ static void blocks_of_one_take_few_calls(void **state) {
     int64_t calls[] = {disk.calls, disk.calls};
     assert_ok(inlayi_reduce(&world, INLAYI_SUM_INT64, &calls[0], 1));
     assert_ok(inlayi_reduce(&world, INLAYI_MAX_INT64, &calls[1], 1));
-    const int64_t for_the_header = 3, to_compare = world.size > 1;
+    const int64_t for_the_header = 4, to_compare = world.size > 1;
     assert_int_equal(calls[0], for_the_header + world.size * to_compare + 6);
     assert_int_equal(calls[1], for_the_header + to_compare + 2 * inlayi_divide_up(3, world.size));
 }

@@ -66,6 +66,7 @@ static void matrix_market(void **state) {
         SAMPLE("%%MatrixMarket matrix array integer skew-symmetric\r\n3 3\r\n1\r\n2\r\n3"),
         SAMPLE("%%MatrixMarket matrix coordinate complex hermitian\n3 3 3\n1 1 1 0\n3 1 2 -1\n\n3 "
                "2 0 5\n"),
+        SAMPLE("%%MatrixMarket matrix coordinate integer symmetric\n2 2 3\n2 1 4\n2 1 -3\n1 1 9\n"),
         SAMPLE(
             "\xef\xbb\xbf%%MatrixMarket matrix coordinate pattern general\n2 3 2\n1\t3\n2\t1\n")};
     (void)state;

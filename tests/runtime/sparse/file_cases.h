@@ -2,7 +2,9 @@
 #ifndef INLAY_TESTS_RUNTIME_SPARSE_FILE_CASES_H
 #define INLAY_TESTS_RUNTIME_SPARSE_FILE_CASES_H
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "tests/runtime/sparse/reference.h"
 
@@ -71,6 +73,28 @@ TEST(a_symmetry_stands_for_the_other_triangle) {
     end_case();
 }
 
+// The sums depend on their order. Only rank 0 has the descriptor, so the text must be passed on.
+TEST(repeats_are_summed_in_the_order_of_the_file) {
+    enum { N = 30000 };
+    char *text = KEEP(char, 40 * N), *at = text + sprintf(text, "3 3 %d\n", N);
+    entry sums[] = {{0, 0, 0}, {2, 1, 0}, {1, 2, 0}};
+    random_state random = {4};
+    for (int i = 0; i < N; i++) {
+        const double value = ldexp(random_real(&random), random_between(&random, -30, 30));
+        at += sprintf(at, i % 2 ? "3 2 %.17g\n" : "1 1 %.17g\n", value);
+        sums[i % 2].value += value;
+    }
+    sums[2].value = sums[1].value;
+    assert_ok(read_text("real symmetric", text, next_matrix()));
+    assert_is(made[0], (reference){INLAY_DOUBLE, 3, 3, 3, sums});
+    const int file = rank == 0 ? open(path_of("text.mtx"), O_RDONLY) : -1;
+    assert_true(rank != 0 || (dup2(file, 200) == 200 && close(file) == 0));
+    assert_ok(inlay_read_sparse(context, "/dev/fd/200", NULL, next_matrix()));
+    assert_is(made[1], (reference){INLAY_DOUBLE, 3, 3, 3, sums});
+    assert_true(rank != 0 || close(200) == 0);
+    end_case();
+}
+
 TEST(a_bad_file_is_refused_at_its_line) {
     static const char *const cases[][3] = {
         {"real general", "3 3 3\n1 1 1\n% c\n2 2 2\n4 1 3\n", "line 6: '4' is past the last row"},
@@ -78,8 +102,9 @@ TEST(a_bad_file_is_refused_at_its_line) {
         {"real general", "3 3 3\n1 1 1.25\n2 2 2.25\n\n\n",
          "after 2 entries, but line 2 calls for 3"},
         {"real general", "3 3 1\n1 1 1\n2 2 2\n3 3 3\n", "after 3 entries, but line 2 calls for 1"},
-        {"real general", "3 3 3\n3 2 1\n1 1 1\n3 2 1\n", "entry (3, 2) is given twice"},
-        {"real symmetric", "3 3 2\n3 2 1\n2 3 1\n", "mirror image"},
+        {"integer general", "3 3 2\n3 2 1\n3 2 9007199254740992\n",
+         "entry (3, 2) has repeats whose sum is past 2^53"},
+        {"real symmetric", "3 3 2\n3 2 1\n2 3 1\n", "both triangles"},
         {"real skew-symmetric", "3 3 2\n2 1 1\n2 2 1\n", "line 4: entry (2, 2) is not 0"},
         {"real general", "3 3 2\n1 1 1.5\n2 2 1,5\n", "line 3 has a point, and line 4 a comma"},
         {"integer general", "3 3 1\n1 1 9007199254740993\n", "past 2^53"}};
