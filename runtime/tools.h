@@ -16,6 +16,7 @@
 #include "discovery/counts.h"
 #include "file/matrix_file.h"
 #include "matrix/overlap.h"
+#include "memory/staging.h"
 #include "os/cores.h"
 #include "os/host_model.h"
 #include "os/launcher.h"

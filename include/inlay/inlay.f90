@@ -133,7 +133,7 @@ module inlay
             type(inlay_matrix), intent(inout) :: part
         end function
 
-        ! These two are in libinlay_pblas.so, and concern p?gemm.
+        ! These two are in libinlay_pblas.so, and concern the drop-in.
         subroutine inlay_pblas_trim() bind(C)
         end subroutine
 

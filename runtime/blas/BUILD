@@ -24,5 +24,6 @@ layer(
     deps = [
         ":blas",
         "//runtime/dist:direct",
+        "//runtime/small",
     ],
 )

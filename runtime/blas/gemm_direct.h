@@ -4,6 +4,7 @@
 
 #include "../dist/direct_engine.h"
 #include "../planner/gemm_planner.h"
+#include "../small/gemm.h"
 #include "enqueue.h"
 
 // It starts zeroed, and keeps plans and workspace from one GEMM to the next.
@@ -41,6 +42,25 @@ static inline inlay_status inlayi_gemm_locally(inlay_stream cpu, const inlay_gem
     return cpu.device->ops->gemm(cpu, &product);
 }
 
+static inline inlay_status inlayi_gemm_by_plan(inlayi_direct_gemm *gemm,
+                                               inlayi_mpi_channel *channel, int rank,
+                                               inlay_stream cpu, const inlay_gemm_desc *desc,
+                                               const inlayi_scalars *own) {
+    const inlayi_plan *plan = inlayi_plan_cached(&gemm->plans, desc, inlayi_any_core());
+    inlayi_plan summed_apart; // as for an infinite alpha on all ranks; no message changes
+    if (!inlayi_scalar_is_finite(own->alpha) && inlayi_gemm_adds(desc)) {
+        summed_apart = *plan;
+        summed_apart.operands[INLAYI_C].stays = false;
+        plan = &summed_apart;
+    }
+    inlayi_direct_engine *direct = &gemm->engine;
+    inlayi_direct_engine_begin(direct, channel, rank, cpu, desc, plan);
+    INLAY_TRY(inlayi_gemm_schedule_begin(&gemm->schedule, &direct->engine, desc, plan));
+    inlayi_gemm_schedule_scale(&gemm->schedule, own);
+    INLAY_TRY(inlayi_run_sweeps(&gemm->schedule));
+    return inlayi_direct_flush(direct);
+}
+
 // For valid arguments in host memory. `cpu` is a stream of the same CPU device each time. A failure
 // is this rank's alone, and others may be left waiting for it. `own` has this rank's scalars. Those
 // of `desc` are the same on all ranks: alpha is 0 only if all are, and beta is 1 only if all are.
@@ -54,20 +74,14 @@ INLAYI_TOOL_API inlay_status inlayi_gemm_direct(inlayi_direct_gemm *gemm,
     if (owner >= 0 && owner == inlayi_sole_owner(&desc->a) && owner == inlayi_sole_owner(&desc->b))
         return owner == rank ? inlayi_gemm_locally(cpu, desc, own) : inlay_ok();
 
-    const inlayi_plan *plan = inlayi_plan_cached(&gemm->plans, desc, inlayi_any_core());
-    inlayi_plan summed_apart; // as for an infinite alpha on all ranks; no message changes
-    if (!inlayi_scalar_is_finite(own->alpha) && inlayi_gemm_adds(desc)) {
-        summed_apart = *plan;
-        summed_apart.operands[INLAYI_C].stays = false;
-        plan = &summed_apart;
-    }
-    inlayi_direct_engine *direct = &gemm->engine;
-    inlayi_direct_engine_begin(direct, channel, rank, cpu, desc, plan);
-    INLAY_TRY(inlayi_gemm_schedule_begin(&gemm->schedule, &direct->engine, desc, plan));
-    inlayi_gemm_schedule_scale(&gemm->schedule, own);
-    INLAY_TRY(inlayi_run_sweeps(&gemm->schedule));
-    INLAY_TRY(inlayi_direct_flush(direct));
-    inlayi_pool_trim(&direct->pool, 16 * INLAYI_MIB);
+    inlayi_pool *pool = &gemm->engine.pool;
+    inlayi_small_call small = inlayi_begin_small_call(channel, rank, cpu, desc->c.type, pool);
+    bool done = false;
+    INLAY_TRY(inlayi_try_small_gemm(&small, desc, own, &done));
+    inlayi_free_scratch(&small);
+    if (!done)
+        INLAY_TRY(inlayi_gemm_by_plan(gemm, channel, rank, cpu, desc, own));
+    inlayi_pool_trim(pool, 16 * INLAYI_MIB);
     return inlay_ok();
 }
 

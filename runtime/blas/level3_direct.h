@@ -2,6 +2,7 @@
 #ifndef INLAYI_BLAS_LEVEL3_DIRECT_H
 #define INLAYI_BLAS_LEVEL3_DIRECT_H
 
+#include "../small/level3.h"
 #include "gemm_direct.h"
 #include "level3_run.h"
 
@@ -18,18 +19,12 @@ static inline inlay_status inlayi_operate_directly(inlayi_engine *engine,
     return inlayi_run_operation(direct->stream, op, buffers, none);
 }
 
-// As inlayi_gemm_direct, with the scalars and `minor` of inlayi_level3_as_tasks. For Cholesky, the
-// channel's communicator has just the ranks of the grid.
-INLAYI_TOOL_API inlay_status inlayi_level3_direct(inlayi_direct_gemm *gemm,
+static inline inlay_status inlayi_level3_in_steps(inlayi_direct_gemm *gemm,
                                                   inlayi_mpi_channel *channel, int rank,
                                                   inlay_stream cpu, const inlayi_level3_call *call,
                                                   int64_t *minor) {
     inlayi_routine *routine = &gemm->routine;
     inlayi_direct_engine *direct = &gemm->engine;
-    if (minor)
-        *minor = 0;
-    if (!inlayi_level3_changes_c(call))
-        return inlay_ok();
     routine->plan = inlayi_plan_level3(call, inlayi_any_core());
     routine->gemm_plans = &gemm->plans;
     routine->is_small = true;
@@ -38,11 +33,32 @@ INLAYI_TOOL_API inlay_status inlayi_level3_direct(inlayi_direct_gemm *gemm,
     const inlay_matrix *const matrices[] = {&call->a, &call->b, &call->c};
     inlayi_direct_engine_prepare(direct, channel, rank, cpu, matrices, 2 * INLAYI_MIB);
     INLAY_TRY(inlayi_level3_run(routine, &direct->engine, inlayi_operate_directly, call));
-    INLAY_TRY(inlayi_direct_flush(direct));
-    inlayi_pool_trim(&direct->pool, 16 * INLAYI_MIB);
+    *minor = routine->minor;
+    return inlayi_direct_flush(direct);
+}
+
+// As inlayi_gemm_direct, with the scalars and `minor` of inlayi_level3_as_tasks. For Cholesky, the
+// channel's communicator has just the ranks of the grid.
+INLAYI_TOOL_API inlay_status inlayi_level3_direct(inlayi_direct_gemm *gemm,
+                                                  inlayi_mpi_channel *channel, int rank,
+                                                  inlay_stream cpu, const inlayi_level3_call *call,
+                                                  int64_t *minor) {
+    int64_t own = 0;
+    bool done = false;
+    if (minor)
+        *minor = 0;
+    if (!inlayi_level3_changes_c(call))
+        return inlay_ok();
+    inlayi_pool *pool = &gemm->engine.pool;
+    inlayi_small_call small = inlayi_begin_small_call(channel, rank, cpu, call->c.type, pool);
+    INLAY_TRY(inlayi_try_small_level3(&small, call, &own, &done));
+    inlayi_free_scratch(&small);
+    if (!done)
+        INLAY_TRY(inlayi_level3_in_steps(gemm, channel, rank, cpu, call, &own));
+    inlayi_pool_trim(pool, 16 * INLAYI_MIB);
     if (call->kind != INLAYI_POTRF)
         return inlay_ok();
-    int64_t least = routine->minor > 0 ? routine->minor : INT64_MAX;
+    int64_t least = own > 0 ? own : INT64_MAX;
     if (inlayi_grid_size(&call->c) > 1)
         INLAY_TRY(INLAYI_MPI(MPI_Allreduce, MPI_IN_PLACE, &least, 1, MPI_INT64_T, MPI_MIN,
                              channel->communicator));

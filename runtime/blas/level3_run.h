@@ -4,18 +4,6 @@
 
 #include "level3.h"
 
-static inline inlay_transpose inlayi_mirror_of(const inlayi_level3_call *call) {
-    return inlayi_is_hermitian(call->kind) && inlayi_type_is_complex(call->c.type)
-               ? INLAY_CONJUGATE_TRANSPOSE
-               : INLAY_TRANSPOSE;
-}
-
-static inline inlayi_diagonal_rule inlayi_diagonal_of(const inlayi_level3_call *call) {
-    if (inlayi_mirror_of(call) == INLAY_CONJUGATE_TRANSPOSE)
-        return INLAYI_REAL_DIAGONAL;
-    return call->unit_diagonal ? INLAYI_WITHOUT_DIAGONAL : INLAYI_WITH_DIAGONAL;
-}
-
 // For the routines that have a side. The columns of the result do not depend on each other, so they
 // are taken in strips, whose temporaries fit the workspace.
 static inline inlay_status inlayi_run_from_the_left(inlayi_routine *routine,

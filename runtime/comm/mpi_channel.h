@@ -100,6 +100,15 @@ static inline int inlayi_mpi_channel_post(inlayi_mpi_channel *channel, bool send
     return code;
 }
 
+// Starts a send, which is complete once the channel's calls are.
+static inline inlay_status inlayi_mpi_channel_send(inlayi_mpi_channel *channel, int peer,
+                                                   char *data, int64_t bytes) {
+    if (!inlayi_mpi_calls_reserve(&channel->calls, inlayi_part_count(channel, bytes)))
+        return inlayi_no_memory("MPI requests");
+    return inlayi_mpi_status("MPI_Isend",
+                             inlayi_mpi_channel_post(channel, true, peer, data, bytes));
+}
+
 // Blocks until the peer's next message has arrived. For ranks that have not compared their sizes.
 static inline inlay_status inlayi_mpi_channel_receive(const inlayi_mpi_channel *channel, int peer,
                                                       char *data, int64_t bytes) {

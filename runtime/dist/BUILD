@@ -22,7 +22,10 @@ layer(
 layer(
     name = "direct",
     hdrs = ["direct_engine.h"],
-    visibility = ["//runtime/blas:__pkg__"],
+    visibility = [
+        "//runtime/blas:__pkg__",
+        "//runtime/small:__pkg__",
+    ],
     deps = [
         ":dist",
         "//runtime/comm:mpi",

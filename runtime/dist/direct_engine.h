@@ -128,14 +128,10 @@ static inline int64_t inlayi_direct_bytes(const inlayi_engine *engine, inlayi_ti
 // The channel keeps messages in order, so they need no keys.
 static inline inlay_status inlayi_direct_send(inlayi_engine *engine, inlayi_tile_route route,
                                               inlayi_tile_handle *handle) {
-    inlayi_mpi_channel *channel = ((inlayi_direct_engine *)engine)->channel;
-    const int64_t bytes = inlayi_direct_bytes(engine, handle);
-    if (!inlayi_mpi_calls_reserve(&channel->calls, inlayi_part_count(channel, bytes)))
-        return inlayi_no_memory("MPI requests");
     ((inlayi_direct_tile *)handle)->sent = true;
-    return inlayi_mpi_status(
-        "MPI_Isend", inlayi_mpi_channel_post(channel, true, route.peer,
-                                             (char *)inlayi_direct_buffer(handle)->address, bytes));
+    return inlayi_mpi_channel_send(((inlayi_direct_engine *)engine)->channel, route.peer,
+                                   (char *)inlayi_direct_buffer(handle)->address,
+                                   inlayi_direct_bytes(engine, handle));
 }
 
 static inline inlay_status inlayi_direct_receive(inlayi_engine *engine, inlayi_tile_route route,

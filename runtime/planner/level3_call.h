@@ -4,6 +4,7 @@
 
 #include <inlay/level3.h>
 
+#include "../../backends/common/mask.h"
 #include "gemm_size.h"
 
 typedef enum inlayi_level3_kind {
@@ -40,6 +41,18 @@ static inline bool inlayi_updates_triangle(inlayi_level3_kind kind) {
 static inline bool inlayi_is_hermitian(inlayi_level3_kind kind) {
     return kind == INLAYI_HEMM || kind == INLAYI_HERK || kind == INLAYI_HER2K ||
            kind == INLAYI_POTRF;
+}
+
+static inline inlay_transpose inlayi_mirror_of(const inlayi_level3_call *call) {
+    return inlayi_is_hermitian(call->kind) && inlayi_type_is_complex(call->c.type)
+               ? INLAY_CONJUGATE_TRANSPOSE
+               : INLAY_TRANSPOSE;
+}
+
+static inline inlayi_diagonal_rule inlayi_diagonal_of(const inlayi_level3_call *call) {
+    if (inlayi_mirror_of(call) == INLAY_CONJUGATE_TRANSPOSE)
+        return INLAYI_REAL_DIAGONAL;
+    return call->unit_diagonal ? INLAYI_WITHOUT_DIAGONAL : INLAYI_WITH_DIAGONAL;
 }
 
 // 0 for none, 1 for `a`, and 2 for `a` and `b`.

@@ -19,6 +19,7 @@ script_test(
     name = "bench_gemm_test",
     data = [
         "//tools/bench:gemm",
+        "//tools/bench:routines",
         "//tools/bench:scripts",
         "//tools/pblas:libinlay_pblas.so",
         "@inlay_scalapack//:environment",

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# The comparison of GEMMs reports what it should, and notices a wrong result. It judges no time.
+# The comparison with ScaLAPACK reports what it should, and notices a wrong result. It judges no time.
 set -euo pipefail
 # shellcheck source=/dev/null
 source tests/cases.sh
 
 built=$TEST_TMPDIR
-cp tools/bench/gemm tools/pblas/libinlay_pblas.so "$built"
+cp tools/bench/{gemm,routines} tools/pblas/libinlay_pblas.so "$built"
 
 compare() {
     [[ ${SCALAPACK_MPI:-} == openmpi ]] || skip "it needs ScaLAPACK on Open MPI"
@@ -23,6 +23,28 @@ for grid in grids:
     assert all(side["ratio"] > 0 and len(side["seconds"]) == 15 for side in grid["sides"].values())
     assert ("tuned" in grid["missed"]) == (grid["sides"]["tuned"]["ratio"] < 1)
 END
+}
+
+times_other_routines() {
+    compare --routine z,herk,UC,40,7 --routine d,sygst,L,40,8 --json "$built/found.json"
+    python3 - "$built/found.json" <<'END'
+import json, sys
+cases = json.load(open(sys.argv[1]))["groups"]["given"]
+assert [case["name"] for case in cases] == ["zherk UC N=40, block 7", "dsygst L N=40, block 8"]
+for grid in cases[0]["grids"] + cases[1]["grids"]:
+    assert list(grid["sides"]) == ["inlay", "stock", "tuned"]
+    assert all(side["ratio"] > 0 for side in grid["sides"].values())
+END
+}
+
+notices_a_routine_that_does_nothing() {
+    local output status=0
+    [[ ${SCALAPACK_MPI:-} == openmpi ]] || skip "it needs ScaLAPACK on Open MPI"
+    mkdir "$built/idle"
+    cp "$built/routines" "$built/idle"
+    cc -shared -fPIC -x c - -o "$built/idle/libinlay_pblas.so" <<<'void pdtrsm_(void) {}'
+    output=$(compare --built "$built/idle" --routine d,trsm,LLNN,40,8 2>&1) || status=$?
+    [[ $status == 1 && $output == *idle/*"elements are wrong"* ]] || fail "$status: $output"
 }
 
 times_netlibs_lu() {
@@ -55,6 +77,8 @@ refuses_library() {
 }
 
 check reports_every_side reports_every_side
+check times_other_routines times_other_routines
+check notices_a_routine_that_does_nothing notices_a_routine_that_does_nothing
 check times_netlibs_lu times_netlibs_lu
 check doubts_a_blas_with_narrower_vectors doubts_a_blas_with_narrower_vectors
 check notices_a_library_that_does_nothing refuses_library 'void pdgemm_(void) {}' "elements are wrong"

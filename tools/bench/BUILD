@@ -89,8 +89,20 @@ c_binary(
     srcs = [
         "gemm.c",
         "gemm_problem.h",
+        "scalapack_peer.h",
     ],
     linkopts = ["-rdynamic"],  # so that ScaLAPACK finds its pilaenv_
+    visibility = ["//tests/tools:__subpackages__"],
+    deps = ["//include/inlay:inlay_mpi"],
+)
+
+c_binary(
+    name = "routines",
+    srcs = [
+        "routines.c",
+        "scalapack_peer.h",
+    ],
+    linkopts = ["-rdynamic"],  # so that ScaLAPACK finds its pilaenv_ and its PBLAS
     visibility = ["//tests/tools:__subpackages__"],
     deps = ["//include/inlay:inlay_mpi"],
 )

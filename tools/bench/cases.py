@@ -1,4 +1,4 @@
-"""The products that compare.py times, and the targets that Inlay is held to."""
+"""The calls that compare.py times, and the targets that Inlay is held to."""
 
 import re
 from dataclasses import dataclass, replace
@@ -94,5 +94,82 @@ GROUPS = {
         replace(case, type=letter, ranks=1, peers=(), of_ceiling=1)
         for letter in "sdcz"
         for case in KERNEL
+    ],
+}
+
+
+# The multiplications over N cubed, the least ratio to the faster ScaLAPACK, and the options.
+ROUTINES: dict[str, tuple[float, float, tuple[str, str]]] = {
+    "trsm": (1 / 2, 1.3, ("LLNN", "RUTN")),
+    "potrf": (1 / 6, 1.2, ("L", "U")),
+    "syrk": (1 / 2, 1.2, ("LN", "UT")),
+    "herk": (1 / 2, 1.2, ("LN", "UC")),
+    "syr2k": (1, 1.2, ("LN", "UT")),
+    "her2k": (1, 1.2, ("LN", "UC")),
+    "symm": (1, 1.1, ("LL", "RU")),
+    "hemm": (1, 1.1, ("LL", "RU")),
+    "trmm": (1 / 2, 1.1, ("LLNN", "RUTN")),
+    "tran": (0, 1.2, ("-", "-")),
+    "gemr2d": (0, 1.5, ("-", "-")),
+}
+# ScaLAPACK's own routines, which call those.
+CALLERS = {"getrf": "-", "sygst": "L", "trtri": "LN", "syevd": "VL"}
+LARGE = 2000
+
+
+@dataclass(frozen=True)
+class RoutineCase:
+    """One call of a routine other than GEMM, on square matrices."""
+
+    type: str
+    routine: str
+    options: str
+    n: int
+    block: int
+
+    @property
+    def cubes(self) -> float:
+        """Its work over that of a GEMM, if its rate is to be compared with that."""
+        return ROUTINES[self.routine][0] if self.has_target else 0
+
+    @property
+    def has_target(self) -> bool:
+        return self.routine in ROUTINES and self.n >= LARGE
+
+    @property
+    def over_peers(self) -> float:
+        return ROUTINES[self.routine][1] if self.has_target else 1 / 1.05
+
+    @property
+    def name(self) -> str:
+        options = f" {self.options}" * (self.options != "-")
+        return f"{self.type}{self.routine}{options} N={self.n}, block {self.block}"
+
+
+def parse_routine(text: str) -> RoutineCase:
+    """Reads a case such as d,trsm,LLNN,3000,64."""
+    found = re.fullmatch(r"([sdcz]),(\w+),([A-Z]+|-),([1-9][0-9]{0,3}),([1-9][0-9]{0,3})", text)
+    if not found:
+        raise ValueError(text)
+    return RoutineCase(found[1], found[2], found[3], int(found[4]), int(found[5]))
+
+
+def routine_cases(sizes: list[tuple[int, int]], complex_limit: int) -> list[RoutineCase]:
+    """The sizes take turns with the two sets of options."""
+    cases = []
+    for routine, (_, _, options) in ROUTINES.items():
+        letter, limit = ("z", complex_limit) if routine.startswith("he") else ("d", 9999)
+        for index, (n, block) in enumerate(sizes):
+            cases.append(RoutineCase(letter, routine, options[index % 2], min(n, limit), block))
+    return cases
+
+
+ROUTINE_GROUPS = {
+    "routines": routine_cases([(2000, 8), (3000, 64), (4096, 256)], complex_limit=LARGE),
+    "small-routines": routine_cases([(8, 64), (16, 4), (64, 16), (128, 64), (128, 8)], LARGE),
+    "callers": [
+        RoutineCase("d", routine, options, n, block)
+        for routine, options in CALLERS.items()
+        for n, block in [(128, 16), (500, 8), (1000, 32), (2000, 128)]
     ],
 }

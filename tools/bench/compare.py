@@ -1,4 +1,4 @@
-"""Times Inlay, through p?gemm, in turn with its peers. Every result is checked.
+"""Times Inlay, through the drop-in, in turn with its peers. Every result is checked.
 
 Inlay has its defaults, but for being kept to the peers' cores and off any GPU; the group `kernel`
 also asks for the built-in kernel. A ratio above 1 means that Inlay is faster; it is the median of
@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from cases import GROUPS, Case, parse
+from cases import GROUPS, ROUTINE_GROUPS, Case, RoutineCase, parse, parse_routine
 
 Json = dict[str, Any]
 OTHER_GROUPS = ["lu", "tasks"]
@@ -124,6 +124,34 @@ def time_gemm(case: Case, options: argparse.Namespace) -> Json:
     return {"name": case.name, "flops": case.flops, **blas, "grids": found["grids"]}
 
 
+def time_routine(case: RoutineCase, options: argparse.Namespace) -> Json:
+    rounds = options.rounds * (1 if case.n >= 1000 else 5)
+    others = ["stock", "tuned"] + ["gemm"] * (case.cubes > 0)
+    command = [
+        f"{options.built}/routines",
+        options.scalapack,
+        case.type,
+        case.routine,
+        case.options,
+    ]
+    command += [*map(str, (case.n, case.block, rounds)), f"{options.built}/libinlay_pblas.so"]
+    found: Json = json.loads(run(launcher(2) + command + others, INLAY_THREADS="1"))
+    blas = {"blas": found["blas"], "blas_suits": check_blas(found["blas"])}
+    for grid in found["grids"]:
+        times = dict(zip(["inlay", *others], grid["sides"], strict=True))
+        if "gemm" in times:  # the time at the rate of Inlay's own GEMM
+            times["gemm"] = [case.cubes * seconds for seconds in times["gemm"]]
+        sides = grid["sides"] = {name: figure(each, times["inlay"]) for name, each in times.items()}
+        grid["missed"] = [
+            peer
+            for peer in ("stock", "tuned")
+            if sides[peer]["ratio"] < case.over_peers
+            and not 0 < sides["inlay"]["median"] - sides[peer]["median"] <= 1e-6
+        ] + ["aim"] * ("gemm" in sides and sides["gemm"]["ratio"] < 0.9)
+    flops = round((8 if case.type in "cz" else 2) * case.cubes * case.n**3)
+    return {"name": case.name, "flops": flops, **blas, "grids": found["grids"]}
+
+
 def factorise(tester: Path, preload: str, logs: bool = False) -> list[float]:
     """The seconds of Netlib's LU on each grid. The tester checks its own residuals."""
     sizes = ",".join([str(LU_SIZE)] * LU_REPEATS)
@@ -165,13 +193,17 @@ def time_lu(options: argparse.Namespace) -> Json:
     }
 
 
+def time_case(case: Case | RoutineCase, options: argparse.Namespace) -> Json:
+    return time_gemm(case, options) if isinstance(case, Case) else time_routine(case, options)
+
+
 def print_case(found: Json) -> None:
     for grid in found["grids"]:
         ours = grid["sides"]["inlay"]
         line = f"{found['name']:36} {grid['grid']} {1e3 * ours['median']:10.4g} ms"
-        line += (
-            f" {found['flops'] / ours['median'] / 1e9:6.1f} GFLOP/s  spread {ours['spread']:4.0%}"
-        )
+        if found["flops"]:
+            line += f" {found['flops'] / ours['median'] / 1e9:6.1f} GFLOP/s"
+        line += f"  spread {ours['spread']:4.0%}"
         for name, side in list(grid["sides"].items())[1:]:
             line += f"  {Path(name).name} {side['ratio']:.2f}"
         if "of_allowed_ceiling" in grid:
@@ -214,9 +246,16 @@ def print_tasks(found: Json) -> None:
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/compare", description=__doc__)
     add = parser.add_argument
-    names = [*GROUPS, *OTHER_GROUPS]
+    names = [*GROUPS, *ROUTINE_GROUPS, *OTHER_GROUPS]
     add("--only", nargs="+", choices=names, metavar="GROUP", help="of " + ", ".join(names))
     add("--case", action="append", type=parse, default=[], help="such as d,TN,M,N,K,BLOCK")
+    add(
+        "--routine",
+        action="append",
+        dest="case",
+        type=parse_routine,
+        help="such as d,trsm,LLNN,N,BLOCK; - stands for no options",
+    )
     add("--library", action="append", default=[], help="the path of another p?gemm to time")
     add("--scalapack", default="libscalapack-openmpi.so", help="default: %(default)s")
     add("--rounds", type=int, choices=range(1, 51), default=5, metavar="N", help="default: 5")
@@ -233,14 +272,14 @@ def read_options() -> argparse.Namespace:
 
 def measure(options: argparse.Namespace, report: Json) -> None:
     print("Ratios above 1 mean that Inlay is faster.")
-    groups = GROUPS | {"given": options.case}
+    groups = GROUPS | ROUTINE_GROUPS | {"given": options.case}
     for group in options.only + ["given"] * bool(options.case):
         print(f"\n{group}", flush=True)
         if group == "tasks":
             report["tasks"] = time_tasks(options)
             print_tasks(report["tasks"])
             continue
-        timed = (time_gemm(case, options) for case in groups.get(group, []))
+        timed = (time_case(case, options) for case in groups.get(group, []))
         for found in [time_lu(options)] if group == "lu" else timed:
             print_case(found)
             report["groups"].setdefault(group, []).append(found)

@@ -12,8 +12,9 @@
 #include <inlay/pblas.h>
 
 #include "gemm_problem.h"
+#include "scalapack_peer.h"
 
-enum { MAX_ROUNDS = 999, MAX_SIDES = 8, GRIDS = 2, TUNED_PANEL = 256, WARM_UP_DEPTH = 1024 };
+enum { WARM_UP_DEPTH = 1024 };
 
 typedef INLAYI_PBLAS_GEMM(pblas_gemm, void);
 
@@ -23,60 +24,23 @@ typedef struct side {
     double seconds[GRIDS][MAX_ROUNDS];
 } side;
 
-typedef struct scalapack {
-    void (*get)(int, int, int *);
-    void (*grid_init)(int *, const char *, int, int);
-    int (*stock_panel)(const int *, const char *);
-    inlayi_fortran_gemm *local_gemm;
-    pblas_gemm *gemm;
-    const char *(*blas_config)(void); // NULL unless its BLAS is OpenBLAS
-    int (*blas_threads)(void);
-} scalapack;
-
 static struct {
-    scalapack peer;
+    inlayi_fortran_gemm *local_gemm;
     inlay_type type;
     const char *transposes;
     int rank, ranks, grids, m, n, k, block, shift, rounds, side_count;
     side sides[MAX_SIDES], ceiling, transfer;
     problem problems[GRIDS], local;
     int contexts[GRIDS];
-    bool tuned;
-    int64_t panel_questions;
 } bench;
 
-// ScaLAPACK asks this for the width of its panels, which is the one way to tune it.
-int pilaenv_(const int *context, const char *precision);
-int pilaenv_(const int *context, const char *precision) {
-    bench.panel_questions++;
-    return bench.tuned ? TUNED_PANEL : bench.peer.stock_panel(context, precision);
-}
-
-static inlay_status look_up(const char *path, const char *name, void *function) {
-    void *handle = NULL;
-    INLAY_TRY(inlayi_library_open(&path, 1, &handle));
-    return inlayi_library_bind(handle, path, &(inlayi_symbol){name, 0, true}, 1, function);
-}
-
-static inlay_status load_libraries(const char *peer) {
+static inlay_status load_libraries(const char *scalapack) {
     char name[] = "p?gemm_";
     name[1] = inlayi_type_letter(bench.type);
-    if (!dlopen(peer, RTLD_NOW | RTLD_GLOBAL)) // the other libraries look for its BLACS
-        return inlay_error(INLAY_NO_LIBRARY, "%s", dlerror());
-    INLAY_TRY(look_up(peer, "Cblacs_get", (void *)&bench.peer.get));
-    INLAY_TRY(look_up(peer, "Cblacs_gridinit", (void *)&bench.peer.grid_init));
-    INLAY_TRY(look_up(peer, "pilaenv_", (void *)&bench.peer.stock_panel));
-    INLAY_TRY(look_up(peer, name + 1, (void *)&bench.peer.local_gemm));
-    INLAY_TRY(look_up(peer, name, (void *)&bench.peer.gemm));
-    if (look_up(peer, "openblas_get_num_threads", (void *)&bench.peer.blas_threads).code ==
-        INLAY_OK)
-        INLAY_TRY(look_up(peer, "openblas_get_config", (void *)&bench.peer.blas_config));
-    for (side *s = bench.sides; s < bench.sides + bench.side_count; s++) {
-        bool is_peer = strcmp(s->name, "stock") == 0 || strcmp(s->name, "tuned") == 0;
-        INLAY_TRY(look_up(is_peer ? peer : s->name, name, (void *)&s->gemm));
-        if (!is_peer && s->gemm == bench.peer.gemm)
-            return inlay_error(INLAY_INVALID, "%s has no %s but ScaLAPACK's", s->name, name);
-    }
+    INLAY_TRY(peer_load(scalapack));
+    INLAY_TRY(look_up(scalapack, name + 1, (void *)&bench.local_gemm));
+    for (side *s = bench.sides; s < bench.sides + bench.side_count; s++)
+        INLAY_TRY(look_up_in_side(s->name, name, (void *)&s->gemm));
     return inlay_ok();
 }
 
@@ -99,8 +63,7 @@ static problem describe(int rank, int grid_rows, int grid_columns, int shift) {
 static inlay_status make_problems(void) {
     for (int grid = 0; grid < bench.grids; grid++) {
         int rows = grid ? bench.ranks : 1, columns = bench.ranks / rows;
-        bench.peer.get(-1, 0, &bench.contexts[grid]);
-        bench.peer.grid_init(&bench.contexts[grid], "R", rows, columns);
+        bench.contexts[grid] = peer_grid(rows, columns);
         bench.problems[grid] = describe(bench.rank, rows, columns, bench.shift);
         INLAY_TRY(problem_make(&bench.problems[grid]));
     }
@@ -132,24 +95,18 @@ static void call(const side *s, problem *p, int context, int k) {
         s->gemm(&op[0], &op[1], &p->m, &p->n, &k, &alpha, array[0], &start[0], &start[0], d[0],
                 array[1], &start[1], &start[1], d[1], &one, array[2], &start[2], &start[2], d[2]);
     else
-        bench.peer.local_gemm(&op[0], &op[1], &p->m, &p->n, &k, &alpha, array[0], &d[0][8],
-                              array[1], &d[1][8], &one, array[2], &d[2][8], 1, 1);
+        bench.local_gemm(&op[0], &op[1], &p->m, &p->n, &k, &alpha, array[0], &d[0][8], array[1],
+                         &d[1][8], &one, array[2], &d[2][8], 1, 1);
     p->added = !p->added;
 }
 
 static double start_clock(void) {
     if (bench.ranks == 1 &&
-        (!bench.peer.blas_threads ||
-         bench.peer.blas_threads() > 1)) // a threaded BLAS spins for a while after its call
+        (!peer.blas_threads ||
+         peer.blas_threads() > 1)) // a threaded BLAS spins for a while after its call
         inlayi_nanosleep(&(struct timespec){0, 200000000}, NULL);
     MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Wtime();
-}
-
-static double slowest_since(double start) {
-    double seconds = MPI_Wtime() - start;
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    return seconds;
 }
 
 // Round -1 only warms up. Small products are repeated an odd number of times, so that C changes.
@@ -157,13 +114,13 @@ static inlay_status time_side(side *s, int grid, int round) {
     problem *p = s->gemm ? &bench.problems[grid] : &bench.local;
     int calls = (int)(2e7 / ((double)bench.m * bench.n * bench.k + 4e4)) | 1;
     int k = round < 0 ? (int)inlayi_min(p->k, WARM_UP_DEPTH) : p->k;
-    bench.tuned = strcmp(s->name, "tuned") == 0;
-    bench.panel_questions = 0;
+    peer.tuned = strcmp(s->name, "tuned") == 0;
+    peer.panel_questions = 0;
     double start = start_clock();
     for (int i = 0; i < (round < 0 ? 2 : calls); i++)
         call(s, p, bench.contexts[grid], k);
     s->seconds[grid][inlayi_max(0, round)] = slowest_since(start) / calls;
-    if (bench.tuned && bench.ranks > 1 && bench.panel_questions == 0)
+    if (peer.tuned && bench.ranks > 1 && peer.panel_questions == 0)
         return inlay_error(INLAY_FAILED, "this ScaLAPACK cannot be tuned; link with -rdynamic");
     inlay_status status = problem_check(p, k);
     if (status.code != INLAY_OK)
@@ -203,35 +160,25 @@ static double imbalance(const problem *p) {
     return inlayi_fullest_share(largest) * bench.ranks / (double)(largest->rows * largest->columns);
 }
 
-static void print_rounds(const char *before, const double *seconds) {
-    for (int round = 0; round < bench.rounds; round++)
-        printf("%s%s%.6g", round ? "" : before, round ? ", " : "[", seconds[round]);
-    printf("]");
-}
-
 static void print(void) {
-    if (bench.peer.blas_config)
-        printf("{\"blas\": \"%s\", \"blas_threads\": %d", bench.peer.blas_config(),
-               bench.peer.blas_threads());
-    else
-        printf("{\"blas\": null");
-    print_rounds(", \"ceiling\": ", bench.ceiling.seconds[0]);
+    print_blas();
+    print_rounds(", \"ceiling\": ", bench.ceiling.seconds[0], bench.rounds);
     for (int grid = 0; grid < bench.grids; grid++) {
         const problem *p = &bench.problems[grid];
         printf("%s{\"grid\": \"%dx%d\", \"imbalance\": %.4f, \"bytes\": %" PRId64,
                grid ? ", " : ", \"grids\": [", p->gemm.c.grid_rows, p->gemm.c.grid_columns,
                imbalance(p), plan_bytes(p));
-        print_rounds(", \"transfer\": ", bench.transfer.seconds[grid]);
+        print_rounds(", \"transfer\": ", bench.transfer.seconds[grid], bench.rounds);
         for (int i = 0; i < bench.side_count; i++)
-            print_rounds(i ? ", " : ", \"sides\": [", bench.sides[i].seconds[grid]);
+            print_rounds(i ? ", " : ", \"sides\": [", bench.sides[i].seconds[grid], bench.rounds);
         printf("]}");
     }
     printf("]}\n");
 }
 
 // The order is reversed in every other round, so that no side always finds the caches warm.
-static inlay_status run(const char *peer) {
-    INLAY_TRY(load_libraries(peer));
+static inlay_status run(const char *scalapack) {
+    INLAY_TRY(load_libraries(scalapack));
     INLAY_TRY(make_problems());
     for (int round = -1; round < bench.rounds; round++) {
         for (int grid = 0; grid < bench.grids; grid++) {
@@ -254,9 +201,7 @@ static bool parse(int argc, char **argv) {
     bench.side_count = argc - FIRST_SIDE;
     if (bench.side_count < 1 || bench.side_count > MAX_SIDES)
         return false;
-    for (int type = INLAY_FLOAT; type <= INLAY_COMPLEX_DOUBLE; type++)
-        if (argv[2][0] == inlayi_type_letter((inlay_type)type))
-            bench.type = (inlay_type)type;
+    bench.type = type_of_letter(argv[2][0]);
     bench.transposes = argv[3];
     for (int i = 0; i < INLAYI_LENGTH(numbers); i++) {
         int64_t value = 0;

@@ -1,21 +1,19 @@
 #include "tools/pblas/arguments.h"
 
+#include "tools/pblas/report.h"
+
 // The entries of the longer descriptor. PBLAS's errors count them from 1, for the shorter one too.
 enum { DTYPE, CTXT, M, N, IMB, INB, MB, NB, RSRC, CSRC, LLD, ENTRIES };
 enum { NINE_ENTRIES = 1, ELEVEN_ENTRIES = 2 };
 
-// Where the arguments stand in the call. An array is followed by its I, J and DESC.
-enum { AT_TRANSA = 1, AT_TRANSB, AT_M, AT_A = 7, AT_B = 11, AT_C = 16 };
-enum { TO_ROW = 1, TO_DESCRIPTOR = 3 };
-
 typedef struct checker {
-    const char *routine;
+    const operation *call;
     const blacs_grid *grid;
 } checker;
 
 typedef struct operand {
     char name;
-    int position;
+    int position;              // of its array, counted from 1
     int64_t start[2], size[2]; // rows, then columns; counted from 0
     int64_t *entries;
 } operand;
@@ -27,7 +25,9 @@ __attribute__((format(printf, 3, 4), cold)) static bool refuse(const checker *ch
     va_start(arguments, format);
     vsnprintf(fault, sizeof fault, format, arguments);
     va_end(arguments);
-    blacs_refuse(check->grid, check->routine, -position, fault);
+    if (check->call->id == GEMR2D) // which is not PBLAS's, and has no handler
+        report_fatal("%s: %s", check->call->name, fault);
+    blacs_refuse(check->grid, check->call->name, -position, fault);
     return false;
 }
 
@@ -35,23 +35,25 @@ __attribute__((cold)) static bool refuse_entry(const checker *check, const opera
                                                int entry, const char *wanted, int64_t bound) {
     static const char *const names[ENTRIES] = {"DTYPE", "CTXT", "M",    "N",    "IMB", "INB",
                                                "MB",    "NB",   "RSRC", "CSRC", "LLD"};
-    return refuse(check, 100 * (matrix->position + TO_DESCRIPTOR) + entry + 1,
+    return refuse(check, 100 * (matrix->position + DESCRIPTOR) + entry + 1,
                   "DESC%c[%s_] is %" PRId64 ", but must be %s %" PRId64, matrix->name, names[entry],
                   matrix->entries[entry], wanted, bound);
 }
 
 // False for a type that PBLAS does not know, of which only two entries may be read.
-static bool read_descriptor(const void *descriptor, int64_t entries[ENTRIES]) {
-    int64_t type = blacs_integer(descriptor, DTYPE);
-    if (type != NINE_ENTRIES) {
+static bool read_descriptor(const checker *check, const void *descriptor,
+                            int64_t entries[ENTRIES]) {
+    const int64_t type = blacs_integer(descriptor, DTYPE);
+    // ScaLAPACK's p?gemr2d never looks at the type.
+    const bool nine = type == NINE_ENTRIES || (check->call->id == GEMR2D && type != ELEVEN_ENTRIES);
+    if (!nine) {
         memset(entries, 0, ENTRIES * sizeof *entries);
-        blacs_integers(descriptor, type == ELEVEN_ENTRIES ? ENTRIES : M, entries);
+        blacs_integers(descriptor, 0, type == ELEVEN_ENTRIES ? ENTRIES : M, entries);
         return type == ELEVEN_ENTRIES;
     }
     // It has no IMB and INB: the first block is like the rest.
-    blacs_integers(descriptor, ENTRIES - 2, entries + 2);
-    for (int i = DTYPE; i < MB; i++)
-        entries[i] = entries[i + 2];
+    blacs_integers(descriptor, 0, MB, entries);
+    blacs_integers(descriptor, IMB, ENTRIES - MB, entries + MB);
     return true;
 }
 
@@ -63,7 +65,7 @@ static bool check_start(const checker *check, const operand *matrix, bool readab
     const int64_t *extent = &matrix->entries[M];
     bool bounded = readable && !is_empty(matrix) && extent[0] > 0 && extent[1] > 0;
     for (int side = 0; side < 2; side++) {
-        int position = matrix->position + TO_ROW + side;
+        int position = matrix->position + FIRST_ROW + side;
         int64_t start = matrix->start[side];
         if (start < 0)
             return refuse(check, position, "%c%c is %" PRId64 ", but must be at least 1",
@@ -102,60 +104,110 @@ static int source_of(int64_t entry) {
 }
 
 // `part` has its type, and is otherwise zeroed.
-static bool read_operand(const checker *check, const pblas_operand *given, operand *matrix,
+static bool read_operand(const checker *check, argument_list given, operand *matrix,
                          inlay_matrix *part) {
     const blacs_grid *grid = check->grid;
     const int64_t *entries = matrix->entries;
-    matrix->start[0] = blacs_integer(given->row, 0) - 1;
-    matrix->start[1] = blacs_integer(given->column, 0) - 1;
-    bool known = read_descriptor(given->descriptor, matrix->entries);
+    matrix->start[0] = blacs_integer(given[FIRST_ROW], 0) - 1;
+    matrix->start[1] = blacs_integer(given[FIRST_COLUMN], 0) - 1;
+    bool known = read_descriptor(check, given[DESCRIPTOR], matrix->entries);
     if (!check_start(check, matrix, known && entries[CTXT] == grid->context) ||
         !check_layout(check, matrix, known))
         return false;
 
-    const inlay_matrix whole = {.type = part->type,
-                                .rows = entries[M],
-                                .columns = entries[N],
-                                .local = (void *)given->array,
-                                .ld = entries[LLD],
-                                .block_rows = entries[MB],
-                                .block_columns = entries[NB],
-                                .grid_rows = grid->rows,
-                                .grid_columns = grid->columns,
-                                .first_block_rows = entries[IMB],
-                                .first_block_columns = entries[INB],
-                                .source_row = source_of(entries[RSRC]),
-                                .source_column = source_of(entries[CSRC])};
-    int rank = grid->row * grid->columns + grid->column;
+    part->rows = entries[M];
+    part->columns = entries[N];
+    part->local = (void *)given[ARRAY];
+    part->ld = entries[LLD];
+    part->block_rows = entries[MB];
+    part->block_columns = entries[NB];
+    part->grid_rows = grid->rows;
+    part->grid_columns = grid->columns;
+    part->first_block_rows = entries[IMB];
+    part->first_block_columns = entries[INB];
+    part->source_row = source_of(entries[RSRC]);
+    part->source_column = source_of(entries[CSRC]);
+    int rank = blacs_rank(grid);
     int64_t least = 1;
-    if (!is_empty(matrix) && whole.ld < whole.rows && inlay_local_columns(&whole, rank) > 0)
-        least = inlayi_max(1, inlay_local_rows(&whole, rank));
-    if (whole.ld < least)
+    if (!is_empty(matrix) && part->ld < part->rows && inlay_local_columns(part, rank) > 0)
+        least = inlayi_max(1, inlay_local_rows(part, rank));
+    if (part->ld < least)
         return refuse_entry(check, matrix, LLD, "at least", least);
 
-    if (is_empty(matrix)) { // it may start anywhere
-        part->rows = matrix->size[0];
-        part->columns = matrix->size[1];
-        part->grid_rows = grid->rows;
-        part->grid_columns = grid->columns;
-    } else {
-        *part = inlayi_submatrix(&whole, rank, matrix->start[0], matrix->start[1], matrix->size[0],
+    if (is_empty(matrix)) // it may start anywhere
+        *part = (inlay_matrix){part->type, .grid_rows = grid->rows, .grid_columns = grid->columns};
+    else if (matrix->start[0] > 0 || matrix->start[1] > 0)
+        *part = inlayi_submatrix(part, rank, matrix->start[0], matrix->start[1], matrix->size[0],
                                  matrix->size[1]);
+    part->rows = matrix->size[0];
+    part->columns = matrix->size[1];
+    return true;
+}
+
+static bool has_letter(const char *letters, char letter) {
+    while (*letters && *letters != letter)
+        letters++;
+    return *letters != '\0';
+}
+
+__attribute__((cold)) static bool refuse_option(const checker *check, int index, char given,
+                                                const char *letters) {
+    const routine *r = &routines[check->call->id];
+    const char option = r->options[index];
+    const char *name = option == 'S' ? "SIDE" : option == 'U' ? "UPLO" : "DIAG";
+    if (option == 'T')
+        name = check->call->id == GEMM ? (index ? "TRANSB" : "TRANSA") : "TRANS";
+    return refuse(check, index + 1, "%s is '%c', but must be %s%c or %c", name, given ? given : ' ',
+                  letters[2] ? "N, " : "", letters[letters[2] != 0],
+                  letters[1 + (letters[2] != 0)]);
+}
+
+static const char *letters_of(const routine *r, char option, inlay_type type) {
+    if (option != 'T')
+        return option == 'S' ? "LR" : option == 'U' ? "UL" : "NU";
+    if (!r->refused_transpose || !inlayi_type_is_complex(type))
+        return "NTC";
+    return r->refused_transpose == 'C' ? "NT" : "NC";
+}
+
+// A single TRANS applies to both inputs.
+static bool read_options(const checker *check, argument_list arguments, operation *call) {
+    const routine *r = &routines[call->id];
+    inlay_gemm_desc *desc = &call->desc;
+    desc->transpose_a = r->transpose;
+    for (int i = 0; r->options[i]; i++) {
+        const char given = *(const char *)arguments[i], letter = call->options[i] = capital(given);
+        const char *letters = letters_of(r, r->options[i], desc->c.type);
+        if (!has_letter(letters, letter))
+            return refuse_option(check, i, given, letters);
+        if (r->options[i] != 'T')
+            continue;
+        desc->transpose_b = letter == 'N'   ? INLAY_NO_TRANSPOSE
+                            : letter == 'T' ? INLAY_TRANSPOSE
+                                            : INLAY_CONJUGATE_TRANSPOSE;
+        if (call->id != GEMM || i == 0)
+            desc->transpose_a = desc->transpose_b;
     }
     return true;
 }
 
-static bool read_transpose(const checker *check, int position, char letter,
-                           inlay_transpose *transpose) {
-    static const char letters[] = "NnTtCc"; // in the order of inlay_transpose
-    for (int i = 0; letters[i]; i++) {
-        if (letters[i] == letter) {
-            *transpose = (inlay_transpose)(i / 2);
-            return true;
-        }
-    }
-    return refuse(check, position, "TRANS%c is '%c', but must be N, T or C",
-                  position == AT_TRANSA ? 'A' : 'B', letter ? letter : ' ');
+static int64_t size_of(const operation *call, char size) {
+    const char *sizes = routines[call->id].sizes;
+    if (size == 'S')
+        size = option_of(call, 'S') == 'L' ? 'M' : 'N';
+    return call->sizes[size == sizes[0] ? 0 : size == sizes[1] ? 1 : 2];
+}
+
+static bool read_matrix(const checker *check, argument_list arguments, int index, char name,
+                        const char shape[2], inlay_transpose transpose, inlay_matrix *part) {
+    const bool turned = transpose != INLAY_NO_TRANSPOSE;
+    int64_t entries[ENTRIES];
+    operand matrix = {name,
+                      index + 1,
+                      {0, 0},
+                      {size_of(check->call, shape[turned]), size_of(check->call, shape[!turned])},
+                      entries};
+    return read_operand(check, arguments + index, &matrix, part);
 }
 
 static inlay_scalar read_scalar(inlay_type type, const void *value) {
@@ -168,38 +220,48 @@ static inlay_scalar read_scalar(inlay_type type, const void *value) {
     return scalar;
 }
 
+blacs_grid grid_of_matrix(argument_list matrix) {
+    return blacs_grid_of(blacs_integer(matrix[DESCRIPTOR], CTXT));
+}
+
 // PBLAS reports the bad argument that stands first, apart from A's context, so the checks go in the
 // arguments' order.
-bool read_arguments(const pblas_call *call, blacs_grid *grid, inlay_gemm_desc *desc) {
-    const checker check = {call->routine, grid};
-    *grid = blacs_grid_of(blacs_integer(call->a.descriptor, CTXT));
+bool read_arguments(argument_list arguments, blacs_grid *grid, operation *call) {
+    const routine *r = &routines[call->id];
+    const checker check = {call, grid};
+    inlay_gemm_desc *desc = &call->desc;
+    const int at_sizes = (int)strlen(r->options), at_alpha = at_sizes + (r->sizes[2] ? 3 : 2);
+    const int at_a = at_alpha + 1, at_b = at_a + MATRIX_ARGUMENTS;
+    const int at_beta = r->inputs[1][0] ? at_b + MATRIX_ARGUMENTS : at_b;
+    *grid = grid_of_matrix(arguments + at_a);
     if (grid->rows == -1)
-        return refuse(&check, 100 * (AT_A + TO_DESCRIPTOR) + CTXT + 1,
+        return refuse(&check, 100 * (at_a + 1 + DESCRIPTOR) + CTXT + 1,
                       "DESCA[CTXT_] is %" PRId64 ", which is not a grid of this process",
                       grid->context);
-    *desc = (inlay_gemm_desc){.a.type = call->type, .b.type = call->type, .c.type = call->type};
-    if (!read_transpose(&check, AT_TRANSA, *call->transpose_a, &desc->transpose_a) ||
-        !read_transpose(&check, AT_TRANSB, *call->transpose_b, &desc->transpose_b))
+    if (!read_options(&check, arguments, call))
+        return false;
+    for (int i = 0; r->sizes[i]; i++) {
+        call->sizes[i] = blacs_integer(arguments[at_sizes + i], 0);
+        if (call->sizes[i] < 0)
+            return refuse(&check, at_sizes + i + 1, "%c is %" PRId64 ", but must be at least 0",
+                          r->sizes[i], call->sizes[i]);
+    }
+    if (!read_matrix(&check, arguments, at_a, 'A', r->inputs[0], desc->transpose_a, &desc->a) ||
+        (r->inputs[1][0] &&
+         !read_matrix(&check, arguments, at_b, 'B', r->inputs[1], desc->transpose_b, &desc->b)) ||
+        !read_matrix(&check, arguments, at_beta + !r->in_place, r->in_place ? 'B' : 'C', r->output,
+                     INLAY_NO_TRANSPOSE, &desc->c))
         return false;
 
-    const int64_t sizes[] = {blacs_integer(call->m, 0), blacs_integer(call->n, 0),
-                             blacs_integer(call->k, 0)};
-    for (int i = 0; i < 3; i++)
-        if (sizes[i] < 0)
-            return refuse(&check, AT_M + i, "%c is %" PRId64 ", but must be at least 0", "MNK"[i],
-                          sizes[i]);
-    int64_t m = sizes[0], n = sizes[1], k = sizes[2];
-    bool plain_a = desc->transpose_a == INLAY_NO_TRANSPOSE;
-    bool plain_b = desc->transpose_b == INLAY_NO_TRANSPOSE;
-    int64_t entries[ENTRIES];
-    operand a = {'A', AT_A, {0, 0}, {plain_a ? m : k, plain_a ? k : m}, entries};
-    operand b = {'B', AT_B, {0, 0}, {plain_b ? k : n, plain_b ? n : k}, entries};
-    operand c = {'C', AT_C, {0, 0}, {m, n}, entries};
-    if (!read_operand(&check, &call->a, &a, &desc->a) ||
-        !read_operand(&check, &call->b, &b, &desc->b) ||
-        !read_operand(&check, &call->c, &c, &desc->c))
-        return false;
-    desc->alpha = read_scalar(call->type, call->alpha);
-    desc->beta = read_scalar(call->type, call->beta);
+    const inlay_type type = desc->c.type, real = inlayi_real_part_type(type);
+    call->depth = r->depth ? size_of(call, r->depth) : 1;
+    desc->alpha = read_scalar(r->real_alpha ? real : type, arguments[at_alpha]);
+    if (!r->in_place)
+        desc->beta = read_scalar(r->real_beta ? real : type, arguments[at_beta]);
     return true;
+}
+
+void read_redistributed_matrix(argument_list matrix, char name, const blacs_grid *grid,
+                               const operation *call, inlay_matrix *part) {
+    read_matrix(&(checker){call, grid}, matrix, 0, name, "MN", INLAY_NO_TRANSPOSE, part);
 }

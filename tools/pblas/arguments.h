@@ -1,24 +1,31 @@
-// Checking the arguments of p?gemm as PBLAS does, and turning them into Inlay's.
+// Checking a routine's arguments as PBLAS does, and turning them into Inlay's.
 #ifndef INLAY_PBLAS_ARGUMENTS_H
 #define INLAY_PBLAS_ARGUMENTS_H
 
-#include "runtime/tools.h"
 #include "tools/pblas/blacs.h"
+#include "tools/pblas/routines.h"
 
-// As they were passed. Integers are read with blacs_integer.
-typedef struct pblas_operand {
-    const void *array, *row, *column, *descriptor;
-} pblas_operand;
+// A call's arguments are the addresses that it was passed, in order. A matrix takes four: its
+// array, its first row and column, and its descriptor. Integers are read with blacs_integer.
+typedef const void *const *argument_list;
 
-typedef struct pblas_call {
-    const char *routine; // such as "PDGEMM"
-    inlay_type type;
-    const char *transpose_a, *transpose_b;
-    const void *m, *n, *k, *alpha, *beta;
-    pblas_operand a, b, c;
-} pblas_call;
+enum { ARRAY, FIRST_ROW, FIRST_COLUMN, DESCRIPTOR, MATRIX_ARGUMENTS };
 
-// False after reporting the first bad argument. In `desc`, ranks count along the grid's rows.
-bool read_arguments(const pblas_call *call, blacs_grid *grid, inlay_gemm_desc *desc);
+// `call` comes with its routine and the types of its matrices, and is otherwise
+// zeroed. False after reporting the first bad argument.
+bool read_arguments(argument_list arguments, blacs_grid *grid, operation *call);
+
+// One matrix of p?gemr2d, on a grid that this rank is in. A bad argument ends the job. `part` has
+// its type, and is otherwise zeroed.
+void read_redistributed_matrix(argument_list matrix, char name, const blacs_grid *grid,
+                               const operation *call, inlay_matrix *part);
+
+// The grid that a matrix's descriptor names.
+blacs_grid grid_of_matrix(argument_list matrix);
+
+// Without regard to the locale.
+static inline char capital(char letter) {
+    return (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
+}
 
 #endif

@@ -1,6 +1,7 @@
 #include "tools/pblas/blacs.h"
 
 #include <stddef.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "tools/pblas/libraries.h"
@@ -17,14 +18,17 @@ __attribute__((weak)) void blacs_get_(void *context, void *what, void *value);
 __attribute__((weak)) void PB_Cwarn(int64_t context, int64_t line, const char *routine,
                                     const char *format, ...);
 __attribute__((weak)) void PB_Cabort(int64_t context, const char *routine, int64_t info);
+__attribute__((weak)) void pxerbla_(void *context, const char *routine, void *code, size_t length);
 
 static struct {
     __typeof__(blacs_gridinfo_) *grid_info;
     __typeof__(blacs_get_) *get;
     __typeof__(PB_Cwarn) *warn;
     __typeof__(PB_Cabort) *abort;
-    bool wide;
-} blacs = {blacs_gridinfo_, blacs_get_, PB_Cwarn, PB_Cabort, false};
+    __typeof__(pxerbla_) *complain;
+} blacs = {blacs_gridinfo_, blacs_get_, PB_Cwarn, PB_Cabort, pxerbla_};
+
+bool blacs_is_wide;
 
 typedef union integer {
     int64_t wide;
@@ -32,19 +36,12 @@ typedef union integer {
 } integer;
 
 static integer integer_of(int64_t value) {
-    return blacs.wide ? (integer){.wide = value} : (integer){.narrow = (int32_t)value};
+    return blacs_is_wide ? (integer){.wide = value} : (integer){.narrow = (int32_t)value};
 }
 
-int64_t blacs_integer(const void *array, int index) {
-    return blacs.wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
-}
-
-void blacs_integers(const void *array, int count, int64_t *values) {
-    if (blacs.wide)
-        memcpy(values, array, (size_t)count * sizeof *values);
-    else
-        for (int i = 0; i < count; i++)
-            values[i] = ((const int32_t *)array)[i];
+void blacs_store(void *to, int64_t value) {
+    const integer stored = integer_of(value);
+    memcpy(to, &stored, blacs_is_wide ? sizeof stored.wide : sizeof stored.narrow);
 }
 
 // Fills in a function that is still null. A plug-in, or a module of Python's, loads its ScaLAPACK
@@ -62,15 +59,16 @@ static bool look_up(const char *symbol, void *function) {
 void blacs_find(void) {
     if (!look_up("blacs_gridinfo_", &blacs.grid_info) || !look_up("blacs_get_", &blacs.get))
         report_fatal(
-            "p?gemm was called, but no BLACS (blacs_gridinfo_ and blacs_get_) is loaded. "
+            "the drop-in was called, but no BLACS (blacs_gridinfo_ and blacs_get_) is loaded. "
             "Link ScaLAPACK, and if it is static add -Wl,-u,blacs_gridinfo_,-u,blacs_get_");
     look_up("PB_Cwarn", &blacs.warn);
     look_up("PB_Cabort", &blacs.abort);
+    look_up("pxerbla_", &blacs.complain);
 
     // No grid has the number -1, and the answer, -1, fills as many bytes as an integer has.
     int64_t none = -1, answers[4] = {0};
     blacs.grid_info(&none, &answers[0], &answers[1], &answers[2], &answers[3]);
-    blacs.wide = answers[0] == -1;
+    blacs_is_wide = answers[0] == -1;
 }
 
 blacs_grid blacs_grid_of(int64_t context) {
@@ -94,4 +92,12 @@ void blacs_refuse(const blacs_grid *grid, const char *routine, int info, const c
     if (blacs.warn)
         blacs.warn(grid->context, -1, routine, "%.99s", fault); // its buffer has 100 bytes
     blacs.abort(grid->context, routine, info);
+}
+
+void blacs_complain(const blacs_grid *grid, const char *routine, int code) {
+    integer context = integer_of(grid->context), number = integer_of(code);
+    if (blacs.complain)
+        blacs.complain(&context, routine, &number, strlen(routine));
+    else
+        fprintf(stderr, "inlay: %s: parameter number %d had an illegal value\n", routine, code);
 }

@@ -14,13 +14,28 @@ typedef struct blacs_grid {
 // Comes before the rest, once.
 void blacs_find(void);
 
-// An element of an array of the program's integers, which have 32 or 64 bits.
-int64_t blacs_integer(const void *array, int index);
+// Whether the program's integers have 64 bits, and not 32. blacs_find sets it.
+extern bool blacs_is_wide __attribute__((visibility("hidden")));
 
-// The first `count` of them.
-void blacs_integers(const void *array, int count, int64_t *values);
+// An element of an array of them.
+static inline int64_t blacs_integer(const void *array, int index) {
+    return blacs_is_wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
+}
+
+// Reads `count` elements, from `first` on.
+static inline void blacs_integers(const void *array, int first, int count, int64_t *values) {
+    for (int i = 0; i < count; i++)
+        values[i] = blacs_integer(array, first + i);
+}
+
+void blacs_store(void *to, int64_t value);
 
 blacs_grid blacs_grid_of(int64_t context);
+
+// This process's, along the grid's rows.
+static inline int blacs_rank(const blacs_grid *grid) {
+    return grid->row * grid->columns + grid->column;
+}
 
 // The Fortran handle of a communicator with just the grid's ranks. It is freed with the grid.
 int blacs_communicator(const blacs_grid *grid);
@@ -28,5 +43,8 @@ int blacs_communicator(const blacs_grid *grid);
 // Reports a bad argument through PBLAS's handlers, which end the job unless the program has
 // replaced them. `info` is PBLAS's code.
 void blacs_refuse(const blacs_grid *grid, const char *routine, int info, const char *fault);
+
+// Reports one through ScaLAPACK's handler, which only prints. `code` is minus INFO.
+void blacs_complain(const blacs_grid *grid, const char *routine, int code);
 
 #endif

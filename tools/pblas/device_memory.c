@@ -15,6 +15,7 @@ static struct {
     const inlay_backend *backends;
     const inlay_options *options;
     uint64_t libraries_seen; // Atomic. The runtimes are set before it.
+    bool any_usable;         // Atomic.
     pthread_mutex_t lock;    // held while looking for them
     runtime runtimes[INLAYI_BUILTIN_BACKENDS];
 } process = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -35,8 +36,10 @@ static void open_loaded_runtimes(uint64_t libraries) {
             continue;
         gpus->tried = true;
         if (inlayi_backend_open(&process.backends[index], process.options, &gpus->found).code ==
-            INLAY_OK)
+            INLAY_OK) {
             __atomic_store_n(&gpus->usable, true, __ATOMIC_RELEASE);
+            __atomic_store_n(&process.any_usable, true, __ATOMIC_RELEASE);
+        }
     }
     __atomic_store_n(&process.libraries_seen, libraries, __ATOMIC_RELEASE);
     pthread_mutex_unlock(&process.lock);
@@ -64,6 +67,8 @@ bool device_memory_find(const inlay_gemm_desc *desc, int rank, device_operands *
     if (libraries != __atomic_load_n(&process.libraries_seen, __ATOMIC_ACQUIRE))
         open_loaded_runtimes(libraries);
 
+    if (!__atomic_load_n(&process.any_usable, __ATOMIC_ACQUIRE))
+        return false;
     const inlay_matrix *matrices[OPERANDS] = {&desc->a, &desc->b, &desc->c};
     bool any = false;
     for (int i = 0; i < OPERANDS; i++) {
@@ -106,30 +111,30 @@ static bool reaches(const inlay_context *context, const void *address) {
 }
 
 inlay_status device_memory_fetch(device_operands *operands, const inlay_context *context,
-                                 inlay_scalar beta, inlay_gemm_desc *desc) {
+                                 bool copies_all, bool reads_c, inlay_gemm_desc *desc) {
     inlay_matrix *matrices[OPERANDS] = {&desc->a, &desc->b, &desc->c};
     for (int i = 0; i < OPERANDS; i++) {
         inlay_device *device = operands->parts[i].device;
         inlay_copy_desc *copy = &operands->parts[i].to_host;
         if (!device)
             continue;
-        if (!reaches(context, copy->from)) {
-            if (context)
+        if (copies_all || !reaches(context, copy->from)) {
+            if (context && !copies_all)
                 report_note("operands on %s device %d went through the host, because it is not one "
                             "of this rank's GPUs; see INLAY_GPUS",
                             device->info.backend, device->info.index);
-            copy->to = matrices[i]->local = malloc((size_t)(copy->bytes * copy->count));
-            if (!copy->to)
-                return inlayi_no_memory("the copy of an operand");
+            inlayi_staging *staging = &operands->parts[i].staging;
+            INLAY_TRY(inlayi_staging_take(device, copy->bytes * copy->count, staging));
+            copy->to = matrices[i]->local = staging->address;
             matrices[i]->ld = copy->bytes / inlay_type_size(desc->c.type);
         }
-        bool needed = copy->to && (i != C || !inlayi_scalar_is_zero(beta));
+        bool needed = copy->to && (i != C || reads_c);
         INLAY_TRY(finish_on(device, needed ? copy : NULL));
     }
     return inlay_ok();
 }
 
-inlay_status device_memory_return(const device_operands *operands) {
+inlay_status device_memory_return(device_operands *operands) {
     const inlay_copy_desc *c = &operands->parts[C].to_host;
     if (operands->parts[C].device && c->to) {
         inlay_copy_desc back = {(void *)c->from, c->to,         c->bytes,
@@ -137,9 +142,20 @@ inlay_status device_memory_return(const device_operands *operands) {
         INLAY_TRY(finish_on(operands->parts[C].device, &back));
     }
     for (int i = 0; i < OPERANDS; i++)
-        if (operands->parts[i].device)
-            free(operands->parts[i].to_host.to);
+        if (operands->parts[i].device && operands->parts[i].to_host.to) {
+            inlayi_staging_give(&operands->parts[i].staging);
+            inlayi_staging_free_excess(operands->parts[i].device);
+        }
     return inlay_ok();
+}
+
+void device_memory_trim(void) {
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++) {
+        const runtime *gpus = &process.runtimes[i];
+        const bool usable = __atomic_load_n(&gpus->usable, __ATOMIC_ACQUIRE);
+        for (int j = 0; usable && j < gpus->found.device_count; j++)
+            inlayi_staging_trim(&gpus->found.devices[j], 0);
+    }
 }
 
 void device_memory_forked(void) {
@@ -147,9 +163,15 @@ void device_memory_forked(void) {
 }
 
 void device_memory_stop(void) {
-    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++)
-        if (process.runtimes[i].usable)
-            process.backends[i].close(&process.runtimes[i].found);
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++) {
+        runtime *gpus = &process.runtimes[i];
+        if (!gpus->usable)
+            continue;
+        for (int j = 0; j < gpus->found.device_count; j++)
+            inlayi_staging_close(&gpus->found.devices[j]);
+        process.backends[i].close(&gpus->found);
+    }
     memset(process.runtimes, 0, sizeof process.runtimes);
     process.libraries_seen = 0;
+    process.any_usable = false;
 }

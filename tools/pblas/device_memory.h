@@ -10,6 +10,7 @@ typedef struct device_operands {
     struct {
         inlay_device *device;    // NULL if the host may touch it, and then the rest is unset
         inlay_copy_desc to_host; // `to` is NULL unless it has been copied
+        inlayi_staging staging;
     } parts[3];
 } device_operands;
 
@@ -20,13 +21,16 @@ void device_memory_start(const inlay_backend *backends, const inlay_options *opt
 bool device_memory_find(const inlay_gemm_desc *desc, int rank, device_operands *operands);
 
 // Waits for the default stream of each device that holds one. Copies to the host those that are on
-// no device of `context`, which may be NULL, and points `desc` to the copies. `beta` is this
-// rank's.
+// no device of `context`, which may be NULL, or all if `copies_all`, and points `desc` to the
+// copies. The copy of C is filled only if `reads_c`.
 inlay_status device_memory_fetch(device_operands *operands, const inlay_context *context,
-                                 inlay_scalar beta, inlay_gemm_desc *desc);
+                                 bool copies_all, bool reads_c, inlay_gemm_desc *desc);
 
-// Copies C back, and frees the copies.
-inlay_status device_memory_return(const device_operands *operands);
+// Copies C back, and gives back the copies' memory.
+inlay_status device_memory_return(device_operands *operands);
+
+// Frees the memory for copies that no call is using. Thread-safe.
+void device_memory_trim(void);
 
 // In a forked child.
 void device_memory_forked(void);

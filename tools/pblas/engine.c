@@ -4,9 +4,10 @@
 
 #include "runtime/tools.h"
 #include "tools/pblas/device_memory.h"
+#include "tools/pblas/library_calls.h"
 #include "tools/pblas/report.h"
 #include "tools/pblas/shared_context.h"
-#include "tools/pblas/workspaces.h"
+#include "tools/pblas/stand_ins.h"
 
 #define LIMIT_SETTING "INLAY_DIRECT_LIMIT"
 
@@ -51,7 +52,7 @@ static inlay_status start(void) {
 }
 
 void engine_start(void) {
-    REQUIRE("p?gemm", start());
+    REQUIRE("the drop-in", start());
 }
 
 // Ranks that took different paths would wait for each other for ever.
@@ -83,26 +84,26 @@ static inlay_status borrow_channel(MPI_Comm communicator, int size, inlayi_mpi_c
     return inlay_ok();
 }
 
-static void require_parent(const char *routine, int size) {
+static void require_parent(const char *name, int size) {
     if (process.forked && size > 1)
         report_fatal("%s was called in a forked child, on a grid of %d ranks; MPI does not work "
                      "there, so a child can use only grids of one rank",
-                     routine, size);
+                     name, size);
 }
 
 // On a grid of one rank ScaLAPACK needs no MPI, so programs use such grids from many threads at
 // any thread level. Neither path calls MPI there.
-engine *engine_open(MPI_Comm communicator, int rank, int size) {
-    require_parent("p?gemm", size);
+engine *engine_open(MPI_Comm communicator, int rank, int size, const char *name) {
+    require_parent(name, size);
     engine *self = INLAYI_NEW(engine, 1);
     if (!self)
-        report_fatal("p?gemm: %s", inlayi_no_memory("a grid").message);
+        report_fatal("%s: %s", name, inlayi_no_memory("a grid").message);
     self->user.communicator = communicator;
     self->rank = rank;
     self->user.size = size;
     if (size > 1) {
-        REQUIRE("p?gemm", borrow_channel(communicator, size, &self->channel));
-        REQUIRE("p?gemm", check_same_limit(communicator));
+        REQUIRE(name, borrow_channel(communicator, size, &self->channel));
+        REQUIRE(name, check_same_limit(communicator));
     }
     return self;
 }
@@ -115,112 +116,114 @@ void engine_close(engine *self) {
     free(self);
 }
 
-static bool is_small(const inlay_gemm_desc *desc) {
+void engine_find_least(engine *self, const char *name, int64_t *values, int count) {
+    require_parent(name, self->user.size);
+    REQUIRE(name, INLAYI_MPI(MPI_Allreduce, MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MIN,
+                             self->user.communicator));
+}
+
+static bool is_small(const operation *call) {
     if (process.direct_limit == PLANNER_DECIDES)
-        return inlayi_gemm_is_small(desc);
+        return library_finds_small(call);
     int64_t work;
-    return inlayi_multiply(desc->c.rows, desc->c.columns, &work) &&
-           inlayi_multiply(work, inlayi_max(inlayi_inner_size(desc), 1), &work) &&
-           work <= process.direct_limit;
+    return inlayi_multiply(call->desc.c.rows, call->desc.c.columns, &work) &&
+           inlayi_multiply(work, inlayi_max(call->depth, 1), &work) && work <= process.direct_limit;
 }
 
-// A rank whose scalars leave C alone cannot know that the others' do, so it takes part.
-bool engine_is_needed(const inlay_gemm_desc *desc) {
-    return inlayi_gemm_changes_c(desc) ||
-           (desc->c.rows > 0 && desc->c.columns > 0 && inlayi_grid_size(&desc->c) > 1);
+static bool adds(const operation *call) {
+    return !inlayi_scalar_is_zero(call->desc.alpha) && call->depth > 0;
 }
 
-// As in ScaLAPACK, the ranks' scalars need not agree. This gives `desc` stand-ins for all of them,
-// which decide the path and the plan. Only a large call can afford to ask the other ranks, and a
-// small one assumes that some rank needs the product.
-static inlay_status find_common_scalars(const engine *self, const inlayi_scalars *own,
-                                        inlay_gemm_desc *desc) {
-    desc->alpha = (inlay_scalar){1, 0};
-    desc->beta = (inlay_scalar){0, 0};
-    if (is_small(desc))
-        return inlay_ok();
-    enum { ADDS, INFINITE, SCALES };
-    int any[] = {!inlayi_scalar_is_zero(own->alpha), !inlayi_scalar_is_finite(own->alpha),
-                 !inlayi_scalar_is_one(own->beta)};
-    INLAY_TRY(INLAYI_MPI(MPI_Allreduce, MPI_IN_PLACE, any, INLAYI_LENGTH(any), MPI_INT, MPI_MAX,
-                         self->user.communicator));
-    desc->alpha.real = any[INFINITE] ? (double)INFINITY : any[ADDS];
-    desc->beta.real = !any[SCALES];
-    return inlay_ok();
+static bool changes_output(const operation *call) {
+    return adds(call) || !inlayi_scalar_is_one(call->desc.beta);
 }
 
-// Gives the matrix an array of NaN, which the caller frees.
-static void *stand_in(inlay_matrix *matrix, int rank, const char *routine) {
-    const int64_t elements = inlay_local_rows(matrix, rank) * inlay_local_columns(matrix, rank);
-    const size_t bytes = (size_t)(inlayi_max(elements, 1) * inlay_type_size(matrix->type));
-    void *array = malloc(bytes);
-    if (!array)
-        report_fatal("%s: %s", routine, inlayi_no_memory("a stand-in for a matrix").message);
-    matrix->ld = 0;
-    return matrix->local = memset(array, 0xff, bytes);
+// In p?gemm, a rank whose scalars leave C alone cannot know that the others' do, so it takes part.
+bool engine_is_needed(const operation *call) {
+    const inlay_matrix *c = &call->desc.c;
+    return c->rows > 0 && c->columns > 0 &&
+           (changes_output(call) || (call->id == GEMM && inlayi_grid_size(c) > 1));
 }
 
-// It looks at the program's own arrays, before any is copied.
-static void require_no_overlap(const inlay_gemm_desc *desc, int rank, const char *routine) {
-    bool on_a = inlayi_overlaps(&desc->a, &desc->c, rank);
-    if (on_a || inlayi_overlaps(&desc->b, &desc->c, rank))
-        report_fatal("%s: C overlaps %c", routine, on_a ? 'A' : 'B');
+// As in ScaLAPACK, the ranks' scalars need not agree in p?gemm. This gives `call` stand-ins for all
+// of them, which decide the path and the plan. Only a large call can afford to ask the other ranks,
+// and a small one assumes that some rank needs the product.
+static void find_common_scalars(engine *self, const inlayi_scalars *own, operation *call) {
+    call->desc.alpha = (inlay_scalar){1, 0};
+    call->desc.beta = (inlay_scalar){0, 0};
+    if (is_small(call))
+        return;
+    enum { ZERO, FINITE, KEEPS };
+    int64_t all[] = {inlayi_scalar_is_zero(own->alpha), inlayi_scalar_is_finite(own->alpha),
+                     inlayi_scalar_is_one(own->beta)};
+    engine_find_least(self, call->name, all, INLAYI_LENGTH(all));
+    call->desc.alpha.real = all[FINITE] ? !all[ZERO] : (double)INFINITY;
+    call->desc.beta.real = (double)all[KEEPS];
 }
 
 // The path never depends on this rank's pointers, of which the others know nothing. What the path
 // cannot reach goes through the host.
-static void multiply(engine *self, const char *routine, inlay_gemm_desc *desc,
-                     const inlayi_scalars *own, inlay_context *context) {
+static void run_on_path(engine *self, operation *call, const inlayi_scalars *own,
+                        inlay_context *context, bool overlaps) {
+    const routine *r = &routines[call->id];
+    const bool reads_c = r->in_place || r->writes_triangle || !inlayi_scalar_is_zero(own->beta);
     device_operands operands;
-    bool on_device = device_memory_find(desc, self->rank, &operands);
+    const bool on_device = device_memory_find(&call->desc, self->rank, &operands);
     if (on_device)
-        REQUIRE(routine, device_memory_fetch(&operands, context, own->beta, desc));
-    // A rank need not have the arrays that its own scalars leave out, though others may want them.
-    const bool lacks_inputs = inlayi_scalar_is_zero(own->alpha) && inlayi_gemm_adds(desc);
-    const bool lacks_c = !desc->c.local && inlayi_scalar_is_one(own->beta) &&
-                         (lacks_inputs || !inlayi_gemm_adds(desc));
-    void *stand_ins[] = {lacks_inputs ? stand_in(&desc->a, self->rank, routine) : NULL,
-                         lacks_inputs ? stand_in(&desc->b, self->rank, routine) : NULL,
-                         lacks_c ? stand_in(&desc->c, self->rank, routine) : NULL};
+        REQUIRE(call->name,
+                device_memory_fetch(&operands, context, overlaps, reads_c, &call->desc));
+    stand_ins arrays = {0};
+    if (call->id == GEMM)
+        arrays = stand_in_for_missing(call, own, self->rank);
+    else if (overlaps)
+        arrays = stand_in_for_overlapping(call, self->rank);
     if (context) {
-        REQUIRE(routine, inlayi_gemm_as_tasks(context, desc, own));
+        REQUIRE(call->name, library_run_as_tasks(call, own, context));
     } else {
         workspace *room = workspace_take(process.cpu.devices);
-        REQUIRE(routine,
-                inlayi_gemm_direct(room->direct, &self->channel, self->rank, room->cpu, desc, own));
+        REQUIRE(call->name, library_run_direct(call, own, room, &self->channel, self->rank));
         workspace_give_back(room);
     }
-    for (int i = 0; i < INLAYI_LENGTH(stand_ins); i++)
-        free(stand_ins[i]);
+    if (arrays.a || arrays.b || arrays.c)
+        stand_ins_free(&arrays);
     if (on_device)
-        REQUIRE(routine, device_memory_return(&operands));
+        REQUIRE(call->name, device_memory_return(&operands));
 }
 
-bool engine_multiply(engine *self, const char *routine, inlay_gemm_desc *desc) {
+void engine_run(engine *self, operation *call) {
+    inlay_gemm_desc *desc = &call->desc;
     const inlayi_scalars own = {desc->alpha, desc->beta};
-    require_parent(routine, self->user.size);
-    if (inlayi_gemm_adds(desc)) {
-        require_no_overlap(desc, self->rank, routine);
-        if (process.options.log)
-            REQUIRE(routine, report_kernel(desc->c.type));
-    } else {
+    const bool log = process.options.log;
+    require_parent(call->name, self->user.size);
+    if (!adds(call))
         desc->a.local = desc->b.local = NULL; // the program need not have passed any
+    else if (log && routines[call->id].work > 0)
+        REQUIRE(call->name, report_kernel(desc->c.type));
+    const bool overlaps = has_overlap(call, self->rank);
+    if (overlaps && call->id == GEMM)
+        report_fatal("%s: C overlaps %c", call->name,
+                     inlayi_overlaps(&desc->a, &desc->c, self->rank) ? 'A' : 'B');
+    if (call->id == GEMM && self->user.size > 1)
+        find_common_scalars(self, &own, call);
+    if (changes_output(call)) {
+        call->as_tasks = !is_small(call);
+        run_on_path(self, call, &own,
+                    call->as_tasks ? shared_context_take(&self->user, call->name, log) : NULL,
+                    overlaps);
     }
-    if (self->user.size > 1)
-        REQUIRE(routine, find_common_scalars(self, &own, desc));
-    bool changes = inlayi_gemm_changes_c(desc), as_tasks = changes && !is_small(desc);
-    if (changes)
-        multiply(self, routine, desc, &own,
-                 as_tasks ? shared_context_take(&self->user, routine) : NULL);
-    if (as_tasks)
-        shared_context_give_back(&self->user, process.options.log);
+    if (call->as_tasks)
+        shared_context_give_back(&self->user, log);
     desc->alpha = own.alpha;
     desc->beta = own.beta;
-    return as_tasks;
+}
+
+void engine_trim_buffers(void) {
+    workspaces_trim();
+    device_memory_trim();
 }
 
 void engine_trim(void) {
-    workspaces_trim();
+    engine_trim_buffers();
     shared_context_trim();
 }
 

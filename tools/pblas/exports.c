@@ -1,53 +1,92 @@
 // All that libinlay_pblas.so exports. exports.lds hides everything else.
+#include <stdint.h>
+
+#define INLAY_PBLAS_INT int64_t // a register holds either width, and addresses are read as needed
 #include <inlay/pblas.h>
 
-INLAYI_PBLAS_GEMM(psgemm_, float);
-INLAYI_PBLAS_GEMM(pdgemm_, double);
-INLAYI_PBLAS_GEMM(pcgemm_, void);
-INLAYI_PBLAS_GEMM(pzgemm_, void);
-
-#include "tools/pblas/arguments.h"
 #include "tools/pblas/engine.h"
+#include "tools/pblas/gemr2d.h"
 #include "tools/pblas/grids.h"
 #include "tools/pblas/mpi_check.h"
+#include "tools/pblas/potrf.h"
 #include "tools/pblas/report.h"
 
-static void start(void) {
+static void start_once(void) {
     require_one_mpi(); // again, for one that was loaded since
     blacs_find();
     engine_start();
     grids_start();
 }
 
-static void gemm(const pblas_call *call) {
+static void start(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
-
-    blacs_grid grid;
-    inlay_gemm_desc desc;
-    call_record record = {.desc = &desc, .start = report_clock()};
-    if (!read_arguments(call, &grid, &desc))
-        return;
-    record.leads = grid.row == 0 && grid.column == 0;
-    record.as_tasks = engine_is_needed(&desc) && grids_multiply(&grid, call->routine, &desc);
-    report_call(&record);
+    pthread_once(&once, start_once);
 }
 
-// The lengths that Fortran adds for TRANSA and TRANSB come last, and are not needed.
-#define DEFINE(name, number, routine, type)                                                        \
-    INLAYI_PBLAS_GEMM(inlay_##name, number) {                                                      \
-        gemm(&(pblas_call){routine, type, transa, transb, m, n, k, alpha, beta,                    \
-                           .a = {a, ia, ja, desca}, .b = {b, ib, jb, descb},                       \
-                           .c = {c, ic, jc, descc}});                                              \
-    }                                                                                              \
-    INLAYI_PBLAS_GEMM(name, number) __attribute__((alias("inlay_" #name)));
+// Returns p?potrf's INFO. INLAY_UNTYPED stands for the program's integer.
+static int64_t run(routine_id id, inlay_type type, const char *name, argument_list arguments) {
+    start();
+    const double began = report_clock();
+    if (type == INLAY_UNTYPED)
+        type = blacs_is_wide ? INLAY_INT64 : INLAY_INT32;
+    operation call = {id, name, .desc = {.a.type = type, .b.type = type, .c.type = type}};
+    blacs_grid grid = {.row = -1};
+    int *ranks = NULL;
+    if (id == GEMR2D) {
+        ranks = read_gemr2d_arguments(arguments, &grid, &call);
+    } else if (id == POTRF) {
+        const int info = read_potrf_arguments(arguments, &grid, &call);
+        if (info != 0)
+            return info;
+    } else if (!read_arguments(arguments, &grid, &call)) {
+        return 0;
+    }
+    if (engine_is_needed(&call))
+        grids_run(&grid, &call);
+    report_call(&call, &grid, began);
+    if (id == GEMR2D)
+        free(ranks);
+    return call.minor;
+}
 
-// NOLINTBEGIN(readability-non-const-parameter): C is written through the call's record
-DEFINE(psgemm_, float, "PSGEMM", INLAY_FLOAT)
-DEFINE(pdgemm_, double, "PDGEMM", INLAY_DOUBLE)
-DEFINE(pcgemm_, void, "PCGEMM", INLAY_COMPLEX_FLOAT)
-DEFINE(pzgemm_, void, "PZGEMM", INLAY_COMPLEX_DOUBLE)
-// NOLINTEND(readability-non-const-parameter)
+// The body of a routine, by the name of its signature. The lengths that Fortran adds for its
+// strings come last, and are not needed.
+#define LIST(...) ((const void *const[]){__VA_ARGS__})
+#define MATRIX(x) x, i##x, j##x, desc##x
+#define GEMM_BODY(...)                                                                             \
+    run(__VA_ARGS__, LIST(transa, transb, m, n, k, alpha, MATRIX(a), MATRIX(b), beta, MATRIX(c)))
+#define SYMM_BODY(...)                                                                             \
+    run(__VA_ARGS__, LIST(side, uplo, m, n, alpha, MATRIX(a), MATRIX(b), beta, MATRIX(c)))
+#define SYRK_BODY(...) run(__VA_ARGS__, LIST(uplo, trans, n, k, alpha, MATRIX(a), beta, MATRIX(c)))
+#define SYR2K_BODY(...)                                                                            \
+    run(__VA_ARGS__, LIST(uplo, trans, n, k, alpha, MATRIX(a), MATRIX(b), beta, MATRIX(c)))
+#define TRMM_BODY(...)                                                                             \
+    run(__VA_ARGS__, LIST(side, uplo, transa, diag, m, n, alpha, MATRIX(a), MATRIX(b)))
+#define GEADD_BODY(...) run(__VA_ARGS__, LIST(trans, m, n, alpha, MATRIX(a), beta, MATRIX(c)))
+#define TRAN_BODY(...) run(__VA_ARGS__, LIST(m, n, alpha, MATRIX(a), beta, MATRIX(c)))
+#define POTRF_BODY(...) blacs_store(info, run(__VA_ARGS__, LIST(uplo, n, MATRIX(a))))
+#define GEMR2D_BODY(...) run(__VA_ARGS__, LIST(m, n, MATRIX(a), MATRIX(b), ictxt))
+#define C_GEMR2D_BODY(...)                                                                         \
+    start();                                                                                       \
+    int64_t values[] = {m, n, ia, ja, ib, jb, ictxt}, *v = values;                                 \
+    for (int i = 0; i < INLAYI_LENGTH(values); i++)                                                \
+        blacs_store(&v[i], v[i]);                                                                  \
+    run(__VA_ARGS__, LIST(v, v + 1, a, v + 2, v + 3, desca, b, v + 4, v + 5, descb, v + 6))
+
+#define TYPE_S INLAY_FLOAT
+#define TYPE_D INLAY_DOUBLE
+#define TYPE_C INLAY_COMPLEX_FLOAT
+#define TYPE_Z INLAY_COMPLEX_DOUBLE
+#define TYPE_I INLAY_UNTYPED
+
+#define DEFINE(SIGNATURE, name, number, LETTER, ID)                                                \
+    INLAYI_PBLAS_##SIGNATURE(inlay_##name, number) {                                               \
+        SIGNATURE##_BODY(ID, TYPE_##LETTER, "P" #LETTER #ID);                                      \
+    }                                                                                              \
+    INLAYI_PBLAS_##SIGNATURE(name, number) __attribute__((alias("inlay_" #name)));
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the output is written through the list
+INLAYI_PBLAS_ROUTINES(DEFINE)
 
 void inlay_pblas_trim(void) {
     engine_trim();

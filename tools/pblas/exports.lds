@@ -1,4 +1,4 @@
 {
-    global: p?gemm_; inlay_p?gemm_; inlay_pblas_*;
+    global: p*_; Cp*; inlay_p*_; inlay_Cp*; inlay_pblas_*;
     local: *;
 };

@@ -3,7 +3,6 @@
 #include "tools/pblas/device_memory.h"
 #include "tools/pblas/engine.h"
 #include "tools/pblas/report.h"
-#include "tools/pblas/workspaces.h"
 
 typedef struct grid {
     struct grid *next;
@@ -41,7 +40,7 @@ static int forget_grid(MPI_Comm communicator, int key, void *value, void *extra)
     pthread_mutex_unlock(&grids.lock);
     engine_close(ended->engine);
     if (last)
-        workspaces_trim();
+        engine_trim_buffers();
     pthread_mutex_destroy(&ended->engine_lock);
     free(ended);
     return MPI_SUCCESS;
@@ -75,8 +74,7 @@ static inlay_status adopt(grid *added, const blacs_grid *shape) {
     added->communicator = MPI_Comm_f2c(added->handle);
     INLAY_TRY(INLAYI_MPI(MPI_Comm_rank, added->communicator, &added->rank));
     INLAY_TRY(INLAYI_MPI(MPI_Comm_size, added->communicator, &added->size));
-    if (added->size != shape->rows * shape->columns ||
-        added->rank != shape->row * shape->columns + shape->column)
+    if (added->size != shape->rows * shape->columns || added->rank != blacs_rank(shape))
         return inlay_error(INLAY_UNSUPPORTED,
                            "this BLACS gives rank %d of %d for position (%d, %d) of a %d x %d "
                            "grid; Inlay needs one that gives the grid's ranks, row by row",
@@ -85,15 +83,15 @@ static inlay_status adopt(grid *added, const blacs_grid *shape) {
     return INLAYI_MPI(MPI_Comm_set_attr, added->communicator, grids.grid_key, added);
 }
 
-static grid *add_grid(int handle, const blacs_grid *shape) {
+static grid *add_grid(int handle, const blacs_grid *shape, const char *name) {
     grid *added = INLAYI_NEW(grid, 1);
     if (!added)
-        report_fatal("p?gemm: %s", inlayi_no_memory("a grid").message);
+        report_fatal("%s: %s", name, inlayi_no_memory("a grid").message);
     added->handle = handle;
     pthread_mutex_init(&added->engine_lock, NULL);
     inlay_status status = adopt(added, shape);
     if (status.code != INLAY_OK)
-        report_fatal("p?gemm: %s", status.message);
+        report_fatal("%s: %s", name, status.message);
     grids.count++;
     return added;
 }
@@ -117,22 +115,35 @@ static void in_child(void) {
 
 void grids_start(void) {
     if (pthread_atfork(before_fork, in_parent, in_child) != 0)
-        report_fatal("p?gemm: %s", inlayi_no_memory("the handlers of fork").message);
+        report_fatal("%s", inlayi_no_memory("the handlers of fork").message);
 }
 
-bool grids_multiply(const blacs_grid *shape, const char *routine, inlay_gemm_desc *desc) {
+// Returns with the grid's engine locked.
+static grid *enter(const blacs_grid *shape, const char *name) {
     pthread_mutex_lock(&grids.lock);
     int handle = blacs_communicator(shape); // this calls MPI, which may not be thread-safe
     grid **link = link_of(handle);
     if (!*link)
-        *link = add_grid(handle, shape);
+        *link = add_grid(handle, shape, name);
     grid *found = *link;
     pthread_mutex_unlock(&grids.lock);
 
     pthread_mutex_lock(&found->engine_lock);
     if (!found->engine)
-        found->engine = engine_open(found->communicator, found->rank, found->size);
-    bool as_tasks = engine_multiply(found->engine, routine, desc);
+        found->engine = engine_open(found->communicator, found->rank, found->size, name);
+    return found;
+}
+
+void grids_run(const blacs_grid *shape, operation *call) {
+    grid *found = enter(shape, call->name);
+    engine_run(found->engine, call);
     pthread_mutex_unlock(&found->engine_lock);
-    return as_tasks;
+}
+
+void grids_find_least(const blacs_grid *shape, const char *name, int64_t *values, int count) {
+    if (shape->rows * shape->columns == 1)
+        return;
+    grid *found = enter(shape, name);
+    engine_find_least(found->engine, name, values, count);
+    pthread_mutex_unlock(&found->engine_lock);
 }

@@ -3,13 +3,16 @@
 #ifndef INLAY_PBLAS_GRIDS_H
 #define INLAY_PBLAS_GRIDS_H
 
-#include "runtime/tools.h"
 #include "tools/pblas/blacs.h"
+#include "tools/pblas/routines.h"
 
 // Comes before the rest, once.
 void grids_start(void);
 
-// Collective over the grid. Returns whether the call ran as tasks. Thread-safe.
-bool grids_multiply(const blacs_grid *shape, const char *routine, inlay_gemm_desc *desc);
+// These two are collective over the grid, and thread-safe.
+void grids_run(const blacs_grid *shape, operation *call);
+
+// Each value becomes the least of all the ranks'.
+void grids_find_least(const blacs_grid *shape, const char *name, int64_t *values, int count);
 
 #endif

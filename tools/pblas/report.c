@@ -13,14 +13,18 @@ typedef struct device_totals {
 static struct {
     bool started, log, forked;
     int rank;
-    int64_t calls[2]; // direct, and as tasks. Atomic.
+    int64_t calls[ROUTINES][2]; // direct, and as tasks. Atomic.
 
     pthread_mutex_t lock; // for the rest
     inlay_pblas_statistics tasks;
-    double seconds;
+    double seconds[ROUTINES];
     shape_table shapes;
     device_totals devices[1 + INLAYI_MAX_CANDIDATES];
     char notes[20][INLAY_MESSAGE_SIZE];
+    struct {
+        char note[INLAY_MESSAGE_SIZE];
+        bool named_elsewhere;
+    } absences[INLAYI_BUILTIN_BACKENDS];
 } report = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool mpi_has_started(void) {
@@ -74,15 +78,15 @@ double report_clock(void) {
     return report.log ? inlayi_now() : 0;
 }
 
-void report_call(const call_record *call) {
-    __atomic_fetch_add(&report.calls[call->as_tasks], 1, __ATOMIC_RELAXED);
+void report_call(const operation *call, const blacs_grid *grid, double start) {
+    __atomic_fetch_add(&report.calls[call->id][call->as_tasks], 1, __ATOMIC_RELAXED);
     if (!report.log)
         return;
-    double seconds = inlayi_now() - call->start;
+    double seconds = inlayi_now() - start;
     pthread_mutex_lock(&report.lock);
-    report.seconds += seconds;
-    if (call->leads)
-        shapes_add(&report.shapes, call->desc, call->as_tasks, seconds);
+    report.seconds[call->id] += seconds;
+    if (grid->row == 0 && grid->column == 0)
+        shapes_add(&report.shapes, call, grid, seconds);
     pthread_mutex_unlock(&report.lock);
 }
 
@@ -108,7 +112,7 @@ void report_device(const inlay_device *device, int64_t tasks, const char *loss_r
     if (loss_reason && !totals->lost) {
         totals->lost = true;
         report.tasks.devices_lost++;
-        fprintf(stderr, "inlay: rank %d: %s was lost, and p?gemm goes on without it: %s\n",
+        fprintf(stderr, "inlay: rank %d: %s was lost, and the call goes on without it: %s\n",
                 report.rank, totals->name, loss_reason);
     }
     pthread_mutex_unlock(&report.lock);
@@ -130,12 +134,28 @@ void report_note(const char *format, ...) {
     pthread_mutex_unlock(&report.lock);
 }
 
+void report_absence_elsewhere(int backend) {
+    pthread_mutex_lock(&report.lock);
+    report.absences[backend].named_elsewhere = true;
+    pthread_mutex_unlock(&report.lock);
+}
+
+void report_absence(int backend, const char *name, const char *reason) {
+    pthread_mutex_lock(&report.lock);
+    if (!report.absences[backend].note[0])
+        inlayi_append(report.absences[backend].note, INLAY_MESSAGE_SIZE, "dropped %s: %s", name,
+                      reason);
+    pthread_mutex_unlock(&report.lock);
+}
+
 inlay_pblas_statistics report_statistics(void) {
     pthread_mutex_lock(&report.lock);
     inlay_pblas_statistics statistics = report.tasks;
     pthread_mutex_unlock(&report.lock);
-    statistics.direct_calls = __atomic_load_n(&report.calls[false], __ATOMIC_RELAXED);
-    statistics.task_calls = __atomic_load_n(&report.calls[true], __ATOMIC_RELAXED);
+    for (int id = 0; id < ROUTINES; id++) {
+        statistics.direct_calls += __atomic_load_n(&report.calls[id][false], __ATOMIC_RELAXED);
+        statistics.task_calls += __atomic_load_n(&report.calls[id][true], __ATOMIC_RELAXED);
+    }
     return statistics;
 }
 
@@ -144,9 +164,12 @@ static void print_summary(void) {
     static char text[49152];
     char prefix[32];
     snprintf(prefix, sizeof prefix, "inlay: rank %d: ", report.rank);
-    inlayi_append(text, sizeof text,
-                  "%sp?gemm: %" PRId64 " direct calls and %" PRId64 " as tasks, in %.3g s\n",
-                  prefix, report.calls[false], report.calls[true], report.seconds);
+    for (int id = 0; id < ROUTINES; id++)
+        if (report.calls[id][false] + report.calls[id][true] > 0)
+            inlayi_append(text, sizeof text,
+                          "%sp?%s: %" PRId64 " direct calls and %" PRId64 " as tasks, in %.3g s\n",
+                          prefix, routines[id].name, report.calls[id][false],
+                          report.calls[id][true], report.seconds[id]);
     shapes_describe(&report.shapes, prefix, text, sizeof text);
     for (int i = 0; i < INLAYI_LENGTH(report.devices) && report.devices[i].name[0]; i++)
         inlayi_append(text, sizeof text, "%s%s%s ran %" PRId64 " tasks\n", prefix,
@@ -154,6 +177,9 @@ static void print_summary(void) {
                       report.devices[i].tasks);
     for (int i = 0; i < INLAYI_LENGTH(report.notes) && report.notes[i][0]; i++)
         inlayi_append(text, sizeof text, "%s%s\n", prefix, report.notes[i]);
+    for (int i = 0; i < INLAYI_LENGTH(report.absences); i++)
+        if (report.absences[i].note[0] && !report.absences[i].named_elsewhere)
+            inlayi_append(text, sizeof text, "%s%s\n", prefix, report.absences[i].note);
     fputs(text, stderr); // in one piece, so that the ranks' lines do not mix
 }
 
@@ -163,5 +189,5 @@ __attribute__((destructor)) static void report_at_exit(void) {
     if (report.log)
         print_summary();
     else if (!report.started && log && strcmp(log, "1") == 0 && mpi_has_started())
-        fputs("inlay: p?gemm: the library was loaded, but this rank never called it\n", stderr);
+        fputs("inlay: the library was loaded, but this rank never called it\n", stderr);
 }

@@ -7,10 +7,11 @@
 
 #include <inlay/pblas.h>
 
+struct blacs_grid;
 struct inlay_device;
-struct inlay_gemm_desc;
+struct operation;
 
-// p?gemm has no way to return an error, so this ends the job.
+// PBLAS has no way to return an error, so this ends the job.
 __attribute__((noreturn, cold, format(printf, 1, 2))) void report_fatal(const char *format, ...);
 
 // For a call that gives a status. A macro, because passing one would copy its kilobyte.
@@ -30,24 +31,23 @@ void report_forked(void);
 // This process's in MPI_COMM_WORLD.
 int report_rank(void);
 
-typedef struct call_record {
-    const struct inlay_gemm_desc *desc;
-    double start;
-    bool as_tasks;
-    bool leads; // this rank is the first of the grid, and so lists the shape
-} call_record;
-
 // A call's `start`. The clock is read only for the summary.
 double report_clock(void);
 
-// For a call that has just ended.
-void report_call(const call_record *call);
+// For a call that has just ended. The first rank of the grid lists its shape.
+void report_call(const struct operation *call, const struct blacs_grid *grid, double start);
 
-// Adds to the tile products that a device has run. The first time that it is lost, says so.
+// Adds to the tile operations that a device has run. The first time that it is lost, says so.
 void report_device(const struct inlay_device *device, int64_t tasks, const char *loss_reason);
 
 // A line for the summary, such as the reason for a fallback. Repeats are dropped.
 __attribute__((format(printf, 1, 2))) void report_note(const char *format, ...);
+
+// Another rank names this backend's absence, so this one's summary will not.
+void report_absence_elsewhere(int backend);
+
+// `backend` is an index among the built-in ones.
+void report_absence(int backend, const char *name, const char *reason);
 
 inlay_pblas_statistics report_statistics(void);
 

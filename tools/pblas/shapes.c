@@ -7,11 +7,13 @@ static int magnitude(int64_t size) {
 }
 
 static bool alike(const shape *a, const shape *b) {
+    if (a->id != b->id || a->type != b->type || a->as_tasks != b->as_tasks)
+        return false;
     for (int i = 0; i < 3; i++)
         if (magnitude(a->least[i]) != magnitude(b->least[i]))
             return false;
-    return a->as_tasks == b->as_tasks && a->grid[0] == b->grid[0] && a->grid[1] == b->grid[1] &&
-           strcmp(a->kind, b->kind) == 0;
+    return a->grid[0] == b->grid[0] && a->grid[1] == b->grid[1] &&
+           strcmp(a->options, b->options) == 0;
 }
 
 static void merge(shape *into, const shape *from) {
@@ -21,33 +23,39 @@ static void merge(shape *into, const shape *from) {
     }
     into->calls += from->calls;
     into->seconds += from->seconds;
-    into->flops += from->flops;
+    into->work += from->work;
 }
 
-void shapes_add(shape_table *table, const inlay_gemm_desc *desc, bool as_tasks, double seconds) {
-    const inlay_matrix *c = &desc->c;
-    int64_t k = inlayi_inner_size(desc);
-    double flops = inlayi_scalar_is_zero(desc->alpha) ? 0 : inlayi_type_is_complex(c->type) ? 8 : 2;
-    shape call = {.kind = "p?gemm ??",
-                  .grid = {c->grid_rows, c->grid_columns},
-                  .as_tasks = as_tasks,
-                  .least = {c->rows, c->columns, k},
-                  .most = {c->rows, c->columns, k},
-                  .calls = 1,
-                  .seconds = seconds,
-                  .flops = flops * (double)c->rows * (double)c->columns * (double)k};
-    call.kind[1] = inlayi_type_letter(c->type);
-    call.kind[7] = "NTC"[desc->transpose_a];
-    call.kind[8] = "NTC"[desc->transpose_b];
+static double work_of(const operation *call) {
+    const inlay_matrix *c = &call->desc.c;
+    const double elements = (double)c->rows * (double)c->columns, work = routines[call->id].work;
+    if (work == 0)
+        return elements * (double)inlay_type_size(c->type);
+    if (inlayi_scalar_is_zero(call->desc.alpha))
+        return 0;
+    return (inlayi_type_is_complex(c->type) ? 8 : 2) * work * elements * (double)call->depth;
+}
+
+void shapes_add(shape_table *table, const operation *call, const blacs_grid *grid, double seconds) {
+    shape added = {.id = call->id,
+                   .type = call->desc.c.type,
+                   .grid = {grid->rows, grid->columns},
+                   .as_tasks = call->as_tasks,
+                   .calls = 1,
+                   .seconds = seconds,
+                   .work = work_of(call)};
+    memcpy(added.options, call->options, sizeof added.options);
+    memcpy(added.least, call->sizes, sizeof added.least);
+    memcpy(added.most, call->sizes, sizeof added.most);
     int i = 0;
-    while (i < table->count && !alike(&table->shapes[i], &call))
+    while (i < table->count && !alike(&table->shapes[i], &added))
         i++;
     if (i < table->count)
-        merge(&table->shapes[i], &call);
+        merge(&table->shapes[i], &added);
     else if (i < INLAYI_LENGTH(table->shapes))
-        table->shapes[table->count++] = call;
+        table->shapes[table->count++] = added;
     else
-        merge(&table->rest, &call);
+        merge(&table->rest, &added);
 }
 
 static int longest_first(const void *a, const void *b) {
@@ -62,16 +70,20 @@ void shapes_describe(shape_table *table, const char *prefix, char *text, size_t 
         merge(&rest, &table->shapes[i]);
     for (int i = 0; i < table->count && i < SHOWN; i++) {
         const shape *each = &table->shapes[i];
-        inlayi_append(text, size, "%s  %" PRId64 " of %s on %dx%d,", prefix, each->calls,
-                      each->kind, each->grid[0], each->grid[1]);
-        for (int j = 0; j < 3; j++) {
-            inlayi_append(text, size, " %c=%" PRId64, "MNK"[j], each -> least[j]);
+        const routine *r = &routines[each->id];
+        const char letter = inlayi_type_letter(each->type);
+        inlayi_append(text, size, "%s  %" PRId64 " of p%c%s%s%s on %dx%d,", prefix, each->calls,
+                      letter ? letter : 'i', r->name, each->options[0] ? " " : "", each->options,
+                      each->grid[0], each->grid[1]);
+        for (int j = 0; r->sizes[j]; j++) {
+            inlayi_append(text, size, " %c=%" PRId64, r->sizes[j], each->least[j]);
             if (each->most[j] > each->least[j])
                 inlayi_append(text, size, "..%" PRId64, each->most[j]);
         }
-        inlayi_append(text, size, ", %s: %.3g s, %.3g GFLOP/s\n",
+        inlayi_append(text, size, ", %s: %.3g s, %.3g %s/s\n",
                       each->as_tasks ? "as tasks" : "direct", each->seconds,
-                      each->seconds > 0 ? 1e-9 * each->flops / each->seconds : 0);
+                      each->seconds > 0 ? 1e-9 * each->work / each->seconds : 0,
+                      r->work > 0 ? "GFLOP" : "GB");
     }
     if (rest.calls > 0)
         inlayi_append(text, size, "%s  %" PRId64 " of other shapes: %.3g s\n", prefix, rest.calls,

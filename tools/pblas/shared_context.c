@@ -116,27 +116,52 @@ static inlay_status open_context(context_user *user, const inlayi_transport *tra
     return inlay_ok();
 }
 
-static inlay_status open_connection(context_user *user) {
+// Of the ranks that lack a backend and print a summary, the first names it.
+static inlay_status report_absent_backends(const context_user *user, bool log) {
+    int first[INLAYI_BUILTIN_BACKENDS];
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++) {
+        const inlay_backend_info *backend = inlay_backend_at(shared.context, i);
+        first[i] = log && backend->status.code != INLAY_OK ? report_rank() : INT_MAX;
+        if (first[i] != INT_MAX)
+            report_absence(i, backend->name, backend->status.message);
+    }
+    INLAY_TRY(least_of_all(user, first, INLAYI_BUILTIN_BACKENDS));
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++)
+        if (first[i] < report_rank())
+            report_absence_elsewhere(i);
+    return inlay_ok();
+}
+
+static inlay_status open_connection(context_user *user, bool log) {
     inlayi_transport transport = inlayi_one_rank();
     inlayi_connection_close(user->connection);
     if (user->size > 1)
         INLAY_TRY(inlayi_mpi_open(user->communicator, &transport));
-    // MPI is called by the thread that calls p?gemm and by no other, just as in ScaLAPACK.
+    // MPI is called by the thread that calls the drop-in and by no other, just as in ScaLAPACK.
     transport.any_thread = true;
     INLAY_TRY(inlayi_connection_make(&transport, &user->connection));
     int has_context = shared.node_ranks >= transport.node_size;
     INLAY_TRY(least_of_all(user, &has_context, 1));
-    return has_context ? inlay_ok() : open_context(user, &transport);
+    if (!has_context)
+        INLAY_TRY(open_context(user, &transport));
+    return report_absent_backends(user, log);
 }
 
-inlay_context *shared_context_take(context_user *user, const char *routine) {
+inlay_context *shared_context_take(context_user *user, const char *name, bool log) {
     int found[FINDINGS];
     begin_call(user);
-    REQUIRE(routine, lock_on_all(user, found));
+    REQUIRE(name, lock_on_all(user, found));
     if (!found[HAS_CONNECTION])
-        REQUIRE(routine, open_connection(user));
-    REQUIRE(routine, inlayi_reconnect(shared.context, user->connection));
+        REQUIRE(name, open_connection(user, log));
+    REQUIRE(name, inlayi_reconnect(shared.context, user->connection));
     return shared.context;
+}
+
+static bool is_absent(const char *backend) {
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++)
+        if (strcmp(inlay_backend_at(shared.context, i)->name, backend) == 0)
+            return inlay_backend_at(shared.context, i)->status.code != INLAY_OK;
+    return false;
 }
 
 static void report_context(bool log) {
@@ -152,7 +177,8 @@ static void report_context(bool log) {
     inlay_drop drop = {0};
     for (; log && inlay_get_drop(context, shared.drops_reported, &drop).code == INLAY_OK;
          shared.drops_reported++)
-        report_note("dropped %s: %s", drop.backend, drop.reason);
+        if (!is_absent(drop.backend))
+            report_note("dropped %s: %s", drop.backend, drop.reason);
 }
 
 void shared_context_give_back(context_user *user, bool log) {

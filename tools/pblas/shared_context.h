@@ -18,7 +18,7 @@ typedef struct context_user {
 // Collective over the grid, whose ranks must all be in the call already: one that held the context
 // while it waited for a late rank could be what that rank is waiting for. Blocks while the context
 // serves another grid.
-inlay_context *shared_context_take(context_user *user, const char *routine);
+inlay_context *shared_context_take(context_user *user, const char *name, bool log);
 
 // After the call's last wait. Adds what the devices did to the report.
 void shared_context_give_back(context_user *user, bool log);

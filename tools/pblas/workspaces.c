@@ -29,8 +29,8 @@ workspace *workspace_take(inlay_device *cpu) {
     if (made)
         made->direct = inlayi_direct_create();
     if (!made || !made->direct)
-        report_fatal("p?gemm: %s", inlayi_no_memory("a workspace").message);
-    REQUIRE("p?gemm", inlay_stream_create(cpu, &made->cpu));
+        report_fatal("%s", inlayi_no_memory("a workspace").message);
+    REQUIRE("a workspace", inlay_stream_create(cpu, &made->cpu));
     return made;
 }
 

@@ -3,16 +3,36 @@
 
 #include "runtime/tools.h"
 
-TEST(every_option_size_and_layout) {
+// As the drop-in's calls are: column-major, and with no limit on the workspace.
+static level3_problem like_scalapack(level3_problem p) {
+    p.a.matrix.storage = p.b.matrix.storage = p.c.matrix.storage = INLAY_COLUMN_MAJOR;
+    p.workspace = 0;
+    return p;
+}
+
+static level3_problem next_in_one_step(void) {
+    return like_scalapack(next_level3());
+}
+
+// A large triangle and a few columns, as in a factorisation.
+static level3_problem next_thin(void) {
+    const uint64_t number = next_seed(), seed = number / 2 * ROUTINES + TRMM + number % 2;
+    random_state random = {~seed};
+    const int64_t order = random_between(&random, 65, 200), n = random_between(&random, 1, 15);
+    const level3_problem p = random_level3(seed, order, n);
+    return like_scalapack(p.side == INLAY_LEFT ? p : random_level3(seed, n, order));
+}
+
+static void solve_directly(int rounds, level3_problem (*next)(void)) {
     inlay_context *context = open_cpu((inlay_options){0});
     inlayi_mpi_channel channel = {.max_bytes = 1 << 30, .communicator = MPI_COMM_WORLD};
     inlayi_direct_gemm *direct = inlayi_direct_create();
     inlay_stream cpu;
     assert_ok(inlay_stream_create(inlay_device_at(context, 0), &cpu));
-    for (int i = 0; i < rounds_or(400); i++) {
-        level3_problem p = next_level3();
+    for (int i = 0; i < rounds_or(rounds); i++) {
+        level3_problem p = next();
         if (p.routine == POTRF) { // whose grid has all the ranks of the channel
-            p.c.matrix.grid_rows = 1 + i / ROUTINES % 2;
+            p.c.matrix.grid_rows = world_size() % 2 ? 1 : 1 + i / ROUTINES % 2;
             p.c.matrix.grid_columns = world_size() / p.c.matrix.grid_rows;
             p.c.matrix.source_row %= p.c.matrix.grid_rows;
             p.c.matrix.source_column %= p.c.matrix.grid_columns;
@@ -41,7 +61,21 @@ TEST(every_option_size_and_layout) {
     assert_ok(inlay_close(context));
 }
 
+TEST(every_option_size_and_layout) {
+    solve_directly(200, next_level3);
+}
+
+TEST(calls_of_one_step) {
+    solve_directly(400, next_in_one_step);
+}
+
+TEST(triangles_that_stay_in_place) {
+    solve_directly(80, next_thin);
+}
+
 int main(int argc, char **argv) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_option_size_and_layout)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_option_size_and_layout),
+                                       cmocka_unit_test(calls_of_one_step),
+                                       cmocka_unit_test(triangles_that_stay_in_place)};
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -12,6 +12,7 @@ c_test(
         "problem.c",
         "problem.h",
         "process_cases.h",
+        "routine_cases.h",
         LIBRARY,
     ],
     data = ["@inlay_scalapack//:environment"],

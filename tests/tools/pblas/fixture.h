@@ -1,4 +1,5 @@
-// What the cases share. INLAY_DIRECT_LIMIT lies between SMALL and LARGE cubed.
+// What the cases share. INLAY_DIRECT_LIMIT lies between SMALL and LARGE cubed, and below
+// LARGE_COPY squared.
 #ifndef INLAY_TESTS_PBLAS_FIXTURE_H
 #define INLAY_TESTS_PBLAS_FIXTURE_H
 
@@ -9,7 +10,7 @@
 
 #include "tests/tools/pblas/problem.h"
 
-enum { SMALL = 9, LARGE = 24, MAX_RANKS = 16 };
+enum { SMALL = 9, LARGE = 24, LARGE_COPY = 70, MAX_RANKS = 16 };
 
 static int rank, ranks;
 static const char *gpu_backend; // NULL unless GPUs are simulated

@@ -78,11 +78,14 @@ static void operands_may_be_in_device_memory(void **state) {
         found = &inlay_backend_at(application, i + 1)->found;
     grid on = grid_of_all();
     int faults = 0;
-    for (int round = 0; round < 32; round++) {
-        problem p = problem_make(&on, round % 2 ? LARGE : SMALL, LARGE, round % 2 ? LARGE : 3,
-                                 &random_numbers);
+    for (int round = 0; round < 32 + 4 * ROUTINES; round++) {
+        const routine r = round < 32 ? GEMM : (routine)((round - 32) / 4);
+        const int large = r >= GEADD && r != POTRF ? LARGE_COPY : LARGE;
+        const int size = round % 2 ? large : SMALL;
+        problem p = problem_of(r, &on, size, size, size, &random_numbers);
         inlay_device *gpu = &found->devices[(rank + round / 16) % found->device_count];
-        faults += faults_on_device(&p, gpu, (round / 2 + 3 * rank) % 8);
+        const int moved = r == GEMM ? (round / 2 + 3 * rank) % 8 : 7 - (round / 2 + rank) % 2 * 3;
+        faults += faults_on_device(&p, gpu, moved);
         problem_free(&p);
     }
     grid_exit(&on);

@@ -1,5 +1,5 @@
-// p?gemm through libinlay_pblas.so, linked before ScaLAPACK. Arguments: `--gpus=BACKEND` where that
-// is simulated, and `--threads` for MPI_THREAD_MULTIPLE in place of plain MPI_Init.
+// The routines of libinlay_pblas.so, linked before ScaLAPACK. Arguments: `--gpus=BACKEND` where
+// that is simulated, and `--threads` for MPI_THREAD_MULTIPLE in place of plain MPI_Init.
 #define _DEFAULT_SOURCE
 #include <math.h>
 #include <sys/mman.h>
@@ -7,6 +7,7 @@
 #include "tests/tools/pblas/argument_cases.h"
 #include "tests/tools/pblas/gpu_cases.h"
 #include "tests/tools/pblas/process_cases.h"
+#include "tests/tools/pblas/routine_cases.h"
 
 int omp_get_thread_num(void); // not every compiler's folder has omp.h
 
@@ -307,7 +308,11 @@ int main(int argc, char **argv) {
     const struct CMUnitTest first[] = {
         cmocka_unit_test(small_calls_load_no_driver),
         cmocka_unit_test(random_problems_agree_with_the_reference),
-        cmocka_unit_test(bad_arguments_are_reported_as_pblas_does),
+        cmocka_unit_test(every_routine_agrees_with_the_reference),
+        cmocka_unit_test(potrf_gives_every_rank_the_first_bad_minor),
+        cmocka_unit_test(gemr2d_copies_between_any_grids),
+        cmocka_unit_test(gemr2d_has_a_form_for_c_and_one_for_integers),
+        cmocka_unit_test(an_input_may_overlap_the_output),
         cmocka_unit_test(nan_that_is_not_needed_stays_out),
         cmocka_unit_test(the_ranks_scalars_may_differ),
         cmocka_unit_test(a_rank_that_passes_no_c_takes_part),
@@ -321,6 +326,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(two_threads_call_at_once_on_different_grids),
     };
     const struct CMUnitTest on_cpus[] = {
+        cmocka_unit_test(bad_arguments_are_reported_as_pblas_does),
+        cmocka_unit_test(potrf_refuses_arguments_that_differ_between_ranks),
         cmocka_unit_test(an_idle_grid_costs_kilobytes),
         cmocka_unit_test(a_forked_child_may_use_a_grid_of_one_rank),
         cmocka_unit_test(ten_thousand_calls_do_not_grow_the_heap),

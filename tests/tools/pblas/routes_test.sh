@@ -24,7 +24,9 @@ says() {
 
 exports_only_its_own_symbols() {
     diff <(nm -D --defined-only "$library" | awk '$2 == "T" || $3 !~ /^_/ { print $3 }' | sort) \
-        <(printf '%s\n' {,inlay_}p{s,d,c,z}gemm_ inlay_pblas_{trim,get_statistics} | sort)
+        <(printf '%s\n' {,inlay_}p{s,d,c,z}{gemm,symm,syrk,syr2k,trmm,trsm,geadd,potrf}_ \
+            {,inlay_}p{{s,d}tran,{c,z}{hemm,herk,her2k,tranu,tranc}}_ \
+            {,inlay_}{p{s,d,c,z,i}gemr2d_,Cp{s,d,c,z,i}gemr2d} inlay_pblas_{trim,get_statistics} | sort)
 }
 
 # The planner's own limit is in force here.
@@ -36,6 +38,13 @@ preloading_works_and_the_summary_shows_it() {
     grep -E 'rank 1: cpu device 0 \(.*\) ran [1-9][0-9]* tasks' out
     grep "rank 1: the CPU's GEMM is .*, for pdgemm" out
     [[ $(grep -c 'p?gemm:' out) == 2 ]] || fail "the launcher has printed a summary"
+}
+
+names_an_absent_backend_once() {
+    says 0 'rank 0: dropped hip: ' env INLAY_DIRECT_LIMIT=0 "$MPIRUN" -n 2 ./linked 4
+    [[ $(grep -c 'dropped hip' out) == 1 ]] || fail "each rank names it"
+    says 0 'rank 1: dropped hip: ' env INLAY_DIRECT_LIMIT=0 \
+        "$MPIRUN" -n 1 env INLAY_LOG=0 ./linked 4 : -n 1 ./linked 4
 }
 
 names_the_kernel_of_the_type_that_ran() {
@@ -95,7 +104,7 @@ build plain -l:"$SCALAPACK"
 build linked "${inlay[@]}" -l:"$SCALAPACK"
 
 for name in exports_only_its_own_symbols preloading_works_and_the_summary_shows_it \
-    names_the_kernel_of_the_type_that_ran is_silent_unless_asked \
+    names_an_absent_backend_once names_the_kernel_of_the_type_that_ran is_silent_unless_asked \
     linking_also_serves_the_calls_of_a_library \
     linked_after_scalapack_it_says_that_it_was_not_called \
     fortran_links_before_scalapack finds_the_scalapack_of_a_plug_in \

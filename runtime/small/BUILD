@@ -1,0 +1,11 @@
+load("//tools/bazel:cc.bzl", "layer")
+
+layer(
+    name = "small",
+    hdrs = glob(["*.h"]),
+    visibility = ["//runtime/blas:__pkg__"],
+    deps = [
+        "//runtime/dist:direct",
+        "//runtime/planner",
+    ],
+)

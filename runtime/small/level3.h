@@ -1,0 +1,250 @@
+// Level 3 and Cholesky for calls of a few microseconds, which ScaLAPACK's own routines make by the
+// thousand. Each fetches what it needs in one round of messages, and makes one call of a kernel.
+// Routines that have a side are written for the left.
+#ifndef INLAYI_SMALL_LEVEL3_H
+#define INLAYI_SMALL_LEVEL3_H
+
+#include "../planner/level3_call.h"
+#include "products.h"
+
+enum {
+    INLAYI_SMALL_ORDER = 256,  // of a triangle that each of its users gets whole
+    INLAYI_SMALL_FACTOR = 128, // the order of a matrix that one rank factors
+    INLAYI_THIN_BLOCK = 64,    // the order of the diagonal blocks, in a solve of few columns
+    INLAYI_LEAST_COLUMNS = 16  // that are worth sending to another rank
+};
+
+static inline inlay_status inlayi_small_geadd(inlayi_small_call *small,
+                                              const inlayi_level3_call *call, const inlayi_view *a,
+                                              const inlayi_view *c) {
+    if (inlayi_scalar_is_one(call->alpha) && inlayi_scalar_is_zero(call->beta))
+        return inlayi_copy_view(small, a, c);
+    inlayi_view x = *c;
+    INLAY_TRY(inlayi_fetch_view(small, a, &x));
+    const inlayi_sum sum = {small->type, call->transpose, c->array.shape[0], c->array.shape[1],
+                            call->alpha, call->beta,      x.array.address,   c->array.address,
+                            x.array.ld,  c->array.ld};
+    return inlayi_tile_add(small->cpu, &sum, NULL);
+}
+
+// Fetches `a` as the left factor of `c`, and its mirror image as the right. A factor that some
+// ranks have whole is where the other comes from, with no messages.
+static inline inlay_status inlayi_fetch_both_factors(inlayi_small_call *small,
+                                                     inlay_transpose mirror, const inlayi_view *a,
+                                                     const inlayi_view *c, inlayi_view factors[2]) {
+    const int first = c->axes[0].first < c->axes[0].extent; // the side that may be whole
+    inlayi_view_transfer transfers[2];
+    inlayi_view source = *a;
+    int begun = 0;
+    for (int side = 0; side < 2; side++)
+        inlayi_lay_out_factor(c, side, a->axes[1].extent, &factors[side]);
+    inlayi_transpose_view(&source, first ? mirror : INLAY_NO_TRANSPOSE);
+    INLAY_TRY(inlayi_begin_fetch(small, &source, &factors[first], &transfers[begun++]));
+    if (c->axes[first].first >= c->axes[first].extent) {
+        INLAY_TRY(inlayi_finish_transfers(small, transfers, 1));
+        source = factors[first];
+        begun = 0;
+    }
+    inlayi_transpose_view(&source, mirror);
+    INLAY_TRY(inlayi_begin_fetch(small, &source, &factors[!first], &transfers[begun++]));
+    return inlayi_finish_transfers(small, transfers, begun);
+}
+
+// c = alpha a b' + alpha' b a' + beta c, or with no `b`, alpha a a' + beta c.
+static inline inlay_status inlayi_small_rank_update(inlayi_small_call *small,
+                                                    const inlayi_level3_call *call,
+                                                    const inlayi_view *a, const inlayi_view *b,
+                                                    const inlayi_view *c) {
+    const inlay_transpose mirror = inlayi_mirror_of(call);
+    const inlay_scalar one = {1, 0};
+    inlay_scalar alpha = call->alpha;
+    inlayi_view of_a[2], of_b[2];
+    INLAY_TRY(inlayi_fetch_both_factors(small, mirror, a, c, of_a));
+    if (b)
+        INLAY_TRY(inlayi_fetch_both_factors(small, mirror, b, c, of_b));
+    const inlayi_mask mask = inlayi_stored_mask(c, inlayi_diagonal_of(call));
+    INLAY_TRY(inlayi_multiply_arrays(small, alpha, &of_a[0].array, &(b ? of_b : of_a)[1].array,
+                                     call->beta, &c->array, &mask));
+    if (!b)
+        return inlay_ok();
+    if (mirror == INLAY_CONJUGATE_TRANSPOSE)
+        alpha.imaginary = -alpha.imaginary;
+    return inlayi_multiply_arrays(small, alpha, &of_b[0].array, &of_a[1].array, one, &c->array,
+                                  &mask);
+}
+
+// The left factor is put together from a's triangle and the mirror image of that.
+static inline inlay_status inlayi_small_symm(inlayi_small_call *small,
+                                             const inlayi_level3_call *call, const inlayi_view *a,
+                                             const inlayi_view *b, const inlayi_view *c) {
+    const inlay_transpose mirror = inlayi_mirror_of(call);
+    inlayi_view_transfer transfers[3];
+    inlayi_view left, right, image = *a;
+    image.without_diagonal = true;
+    inlayi_transpose_view(&image, mirror);
+    inlayi_lay_out_factor(c, 0, a->axes[0].extent, &left);
+    inlayi_lay_out_factor(c, 1, a->axes[0].extent, &right);
+    INLAY_TRY(inlayi_allocate_array(small, &left.array));
+    INLAY_TRY(inlayi_begin_copy(small, a, &left, &transfers[0]));
+    INLAY_TRY(inlayi_begin_copy(small, &image, &left, &transfers[1]));
+    INLAY_TRY(inlayi_begin_fetch(small, b, &right, &transfers[2]));
+    INLAY_TRY(inlayi_finish_transfers(small, transfers, 3));
+    if (mirror == INLAY_CONJUGATE_TRANSPOSE && !inlayi_array_is_empty(&left.array)) {
+        const inlayi_index_map rows = inlayi_index_map_of_side(&left, 0);
+        const int64_t part = left.array.size / 2;
+        for (int64_t i = 0; i < left.array.shape[0]; i++)
+            memset(inlayi_array_at(&left.array, i, inlayi_mapped_index(&rows, i)) + part, 0,
+                   (size_t)part);
+    }
+    return inlayi_multiply_arrays(small, call->alpha, &left.array, &right.array, call->beta,
+                                  &c->array, NULL);
+}
+
+// Solves or multiplies on ranks that have the whole triangle, and whole columns of b.
+static inline inlay_status inlayi_apply_whole_triangle(inlayi_small_call *small,
+                                                       const inlayi_level3_call *call,
+                                                       inlay_scalar alpha, const inlayi_view *a,
+                                                       const inlayi_view *b) {
+    const int64_t order = a->axes[0].extent;
+    const bool moves = b->axes[0].first < order;
+    inlayi_view_transfer transfers[2];
+    inlayi_view x = *b;
+    if (moves) {
+        const int64_t ranks = inlayi_min(inlayi_grid_size(b->grid), INLAYI_SMALL_HOLDERS);
+        inlayi_deal_columns(
+            &x, inlayi_max(INLAYI_LEAST_COLUMNS, inlayi_divide_up(b->axes[1].extent, ranks)));
+    }
+    inlayi_view triangle = x;
+    inlayi_replicate_side(&triangle, 0, order);
+    inlayi_replicate_side(&triangle, 1, order);
+    INLAY_TRY(inlayi_begin_fetch(small, a, &triangle, &transfers[0]));
+    if (moves)
+        INLAY_TRY(inlayi_begin_fetch(small, b, &x, &transfers[1]));
+    INLAY_TRY(inlayi_finish_transfers(small, transfers, 1 + moves));
+    const bool right = x.array.transposed;
+    const inlayi_triangular t = {small->type,
+                                 call->kind == INLAYI_TRSM,
+                                 call->side,
+                                 call->triangle,
+                                 call->transpose,
+                                 call->unit_diagonal,
+                                 x.array.shape[right],
+                                 x.array.shape[!right],
+                                 alpha,
+                                 triangle.array.address,
+                                 x.array.address,
+                                 triangle.array.ld,
+                                 x.array.ld,
+                                 {NULL, NULL}};
+    if (!inlayi_array_is_empty(&x.array))
+        INLAY_TRY(inlayi_tile_triangular(small->cpu, &t));
+    return moves ? inlayi_copy_view(small, &x, b) : inlay_ok();
+}
+
+// By halves, for a b so thin that only the blocks on a's diagonal should travel.
+static inline inlay_status inlayi_thin_trsm(inlayi_small_call *small,
+                                            const inlayi_level3_call *call, inlay_scalar alpha,
+                                            const inlayi_view *a, const inlayi_view *b) {
+    const inlay_scalar one = {1, 0}, minus_one = {-1, 0};
+    const int64_t order = a->axes[0].extent;
+    inlayi_free_scratch(small);
+    if (order <= inlayi_max(INLAYI_THIN_BLOCK, 2 * b->axes[1].extent))
+        return inlayi_apply_whole_triangle(small, call, alpha, a, b);
+    const int64_t edges[] = {0, inlayi_round_up(order / 2, 16), order};
+    inlayi_view blocks[] = {*a, *a}, rows[] = {*b, *b}, between = *a;
+    for (int i = 0; i < 2; i++) {
+        const int half = a->lower ? i : !i;
+        inlayi_cut_view(&blocks[i], 0, edges[half], edges[half + 1]);
+        inlayi_cut_view(&blocks[i], 1, edges[half], edges[half + 1]);
+        inlayi_cut_view(&rows[i], 0, edges[half], edges[half + 1]);
+        inlayi_cut_view(&between, !i, edges[half], edges[half + 1]);
+    }
+    between.triangular = false;
+    INLAY_TRY(inlayi_thin_trsm(small, call, alpha, &blocks[0], &rows[0]));
+    INLAY_TRY(inlayi_multiply_at_a(small, minus_one, &between, &rows[0], &alpha, &rows[1]));
+    return inlayi_thin_trsm(small, call, one, &blocks[1], &rows[1]);
+}
+
+// `*minor` is set on the one rank that factors the matrix.
+static inline inlay_status inlayi_small_potrf(inlayi_small_call *small, const inlayi_view *a,
+                                              int64_t *minor) {
+    inlayi_view whole = *a;
+    inlayi_deal_columns(&whole, a->axes[1].extent);
+    INLAY_TRY(inlayi_fetch_view(small, a, &whole));
+    const inlayi_cholesky_tile tile = {small->type,          inlayi_stored_triangle(a),
+                                       whole.array.shape[1], whole.array.address,
+                                       whole.array.ld,       {NULL, NULL}};
+    if (!inlayi_array_is_empty(&whole.array))
+        INLAY_TRY(inlayi_tile_potrf(small->cpu, &tile, minor));
+    return inlayi_copy_view(small, &whole, a);
+}
+
+// Whether a triangle had better stay where it is, while b travels and partial sums come back.
+static inline bool inlayi_triangle_stays(const inlayi_level3_call *call, const inlayi_view *a,
+                                         const inlayi_view *b) {
+    const int64_t order = a->axes[0].extent, n = b->axes[1].extent;
+    // Replicas would add up their sums in different orders, and an infinite alpha must meet a whole
+    // sum.
+    if (a->axes[0].copies * a->axes[1].copies > 1 || b->axes[0].copies * b->axes[1].copies > 1 ||
+        !inlayi_scalar_is_finite(call->alpha) || inlayi_holders_of(a) == 1)
+        return false;
+    if (call->kind == INLAYI_TRSM)
+        return 4 * n <= order;
+    return 2 * n <= order ||
+           (order <= INLAYI_SMALL_ORDER && b->axes[0].first < order && a->axes[1].first >= order);
+}
+
+// Sets `*done`, on all ranks alike, unless the call needs the general algorithm.
+static inline inlay_status inlayi_try_small_level3(inlayi_small_call *small,
+                                                   const inlayi_level3_call *call, int64_t *minor,
+                                                   bool *done) {
+    const inlay_matrix *const matrices[] = {&call->c, &call->a, &call->b};
+    const int count = 1 + inlayi_input_count(call->kind);
+    const int64_t depth = inlayi_level3_depth(call);
+    inlayi_view views[3], *c = &views[0], *a = &views[1], *b = &views[2];
+    *done = false;
+    if (!inlayi_level3_adds(call) || call->workspace > 0 || !inlayi_level3_is_small(call))
+        return inlay_ok();
+    for (int i = 0; i < count; i++) {
+        inlayi_view_matrix(matrices[i], small->rank, &views[i]);
+        if (inlayi_is_row_major(matrices[i]) ||
+            (call->kind != INLAYI_GEADD && inlayi_holders_of(&views[i]) > INLAYI_SMALL_HOLDERS))
+            return inlay_ok();
+    }
+    if (call->kind <= INLAYI_HEMM || call->kind == INLAYI_TRMM || call->kind == INLAYI_TRSM)
+        inlayi_keep_triangle(a, call->triangle, call->unit_diagonal);
+    else if (call->kind != INLAYI_GEADD)
+        inlayi_keep_triangle(c, call->triangle, false);
+    for (int i = 0; i < count; i++) {
+        inlayi_transpose_view(&views[i], i ? call->transpose : INLAY_NO_TRANSPOSE);
+        inlayi_transpose_view(&views[i],
+                              call->side == INLAY_RIGHT ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE);
+    }
+    switch (call->kind) {
+    case INLAYI_GEADD:
+        *done = true;
+        return inlayi_small_geadd(small, call, a, c);
+    case INLAYI_POTRF:
+        *done = depth <= INLAYI_SMALL_FACTOR || inlayi_holders_of(c) == 1;
+        return *done ? inlayi_small_potrf(small, c, minor) : inlay_ok();
+    case INLAYI_SYMM:
+    case INLAYI_HEMM:
+        *done = depth <= INLAYI_SMALL_ORDER;
+        return *done ? inlayi_small_symm(small, call, a, b, c) : inlay_ok();
+    case INLAYI_TRMM:
+    case INLAYI_TRSM:
+        *done = true;
+        if (inlayi_triangle_stays(call, a, c))
+            return call->kind == INLAYI_TRSM
+                       ? inlayi_thin_trsm(small, call, call->alpha, a, c)
+                       : inlayi_multiply_at_a(small, call->alpha, a, c, NULL, c);
+        *done = depth <= INLAYI_SMALL_ORDER;
+        return *done ? inlayi_apply_whole_triangle(small, call, call->alpha, a, c) : inlay_ok();
+    default: // deep inputs should stay where they are
+        *done = depth <= inlayi_max(INLAYI_SMALL_ORDER, 2 * call->c.rows);
+        return *done ? inlayi_small_rank_update(small, call, a, count > 2 ? b : NULL, c)
+                     : inlay_ok();
+    }
+}
+
+#endif

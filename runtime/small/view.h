@@ -1,0 +1,186 @@
+// Views of distributed matrices for small calls. A view may be transposed, conjugated or cut at no
+// cost, so each algorithm is written for one side and one triangle.
+#ifndef INLAYI_SMALL_VIEW_H
+#define INLAYI_SMALL_VIEW_H
+
+#include "../../backends/common/mask.h"
+#include "../matrix/distribution.h"
+
+// A rank's own array. `shape` is as it is seen, and `ld` as it is stored.
+typedef struct inlayi_view_array {
+    char *address;
+    int64_t shape[2], ld, size; // `size` is an element's
+    bool transposed, conjugated;
+} inlayi_view_array;
+
+// Here an axis always has all the positions of its side of the grid. A replicated one is a single
+// block, which lies on `copies` positions from its source on.
+typedef struct inlayi_view {
+    inlayi_axis axes[2];
+    const inlay_matrix *grid; // for its ranks
+    int slot;                 // this rank's, or -1
+    int coords[2];            // whose indices this rank has: 0 for any replica, and -1 for none
+    inlayi_view_array array;
+    bool triangular, lower, without_diagonal;
+} inlayi_view;
+
+static inline char *inlayi_array_at(const inlayi_view_array *array, int64_t row, int64_t column) {
+    const int64_t index = array->transposed ? column + row * array->ld : row + column * array->ld;
+    return array->address + index * array->size;
+}
+
+static inline void inlayi_transpose_array(inlayi_view_array *array) {
+    const int64_t rows = array->shape[0];
+    array->shape[0] = array->shape[1];
+    array->shape[1] = rows;
+    array->transposed = !array->transposed;
+}
+
+// Keeps some rows or, with `side` 1, some columns.
+static inline void inlayi_cut_array(inlayi_view_array *array, int side, int64_t start,
+                                    int64_t end) {
+    if (start < end && array->shape[!side] > 0)
+        array->address = inlayi_array_at(array, side ? 0 : start, side ? start : 0);
+    array->shape[side] = end - start;
+}
+
+static inline bool inlayi_array_is_empty(const inlayi_view_array *array) {
+    return array->shape[0] == 0 || array->shape[1] == 0;
+}
+
+// How many positions have a part of the axis.
+static inline int inlayi_holder_count(const inlayi_axis *axis) {
+    if (axis->first >= axis->extent)
+        return axis->copies;
+    return (int)inlayi_min(axis->positions, inlayi_block_count(*axis));
+}
+
+// How many ranks have a part of the view.
+static inline int inlayi_holders_of(const inlayi_view *view) {
+    return inlayi_holder_count(&view->axes[0]) * inlayi_holder_count(&view->axes[1]);
+}
+
+static inline int inlayi_coord_in_slot(const inlayi_axis *axis, int slot) {
+    return axis->positions == 1 ? 0 : inlayi_axis_coord(*axis, inlayi_axis_position(*axis, slot));
+}
+
+// What a coordinate, which is less than `positions`, adds to a slot.
+static inline int inlayi_offset_of_coord(const inlayi_axis *axis, int coord) {
+    const int position = axis->source + coord;
+    return (position < axis->positions ? position : position - axis->positions) * axis->slot_step;
+}
+
+// How many of the indices below `global` this rank has.
+static inline int64_t inlayi_held_below(const inlayi_view *view, int side, int64_t global) {
+    const inlayi_axis *axis = &view->axes[side];
+    const int coord = view->coords[side];
+    if (coord < 0 || global <= axis->first)
+        return coord == 0 ? global : 0;
+    return inlayi_axis_below(*axis, inlayi_position_of_coord(*axis, coord), global);
+}
+
+// After a change to an axis.
+static inline void inlayi_find_share(inlayi_view *view, int side) {
+    const inlayi_axis *axis = &view->axes[side];
+    const int coord = view->slot < 0 ? -1 : inlayi_coord_in_slot(axis, view->slot);
+    view->coords[side] = coord > 0 && coord < axis->copies ? 0 : coord;
+    view->array.shape[side] = inlayi_held_below(view, side, axis->extent);
+}
+
+// For a column-major matrix, which must outlive the view.
+static inline void inlayi_view_matrix(const inlay_matrix *matrix, int rank, inlayi_view *view) {
+    view->axes[0] = inlayi_row_axis(matrix);
+    view->axes[1] = inlayi_column_axis(matrix);
+    view->grid = matrix;
+    view->slot = inlayi_slot_of(matrix, rank);
+    for (int side = 0; side < 2; side++) {
+        view->axes[side].positions *= view->axes[side].copies;
+        inlayi_find_share(view, side);
+    }
+    view->array.address = (char *)matrix->local;
+    view->array.ld = matrix->ld ? matrix->ld : inlayi_max(1, view->array.shape[0]);
+    view->array.size = inlay_type_size(matrix->type);
+    view->array.transposed = view->array.conjugated = false;
+    view->triangular = view->lower = view->without_diagonal = false;
+}
+
+static inline void inlayi_keep_triangle(inlayi_view *view, inlay_triangle triangle,
+                                        bool without_diagonal) {
+    view->triangular = true;
+    view->lower = triangle == INLAY_LOWER;
+    view->without_diagonal = without_diagonal;
+}
+
+static inline void inlayi_transpose_view(inlayi_view *view, inlay_transpose op) {
+    if (op == INLAY_NO_TRANSPOSE)
+        return;
+    const inlayi_axis rows = view->axes[0];
+    const int coord = view->coords[0];
+    view->axes[0] = view->axes[1];
+    view->axes[1] = rows;
+    view->coords[0] = view->coords[1];
+    view->coords[1] = coord;
+    view->lower = !view->lower;
+    inlayi_transpose_array(&view->array);
+    if (op == INLAY_CONJUGATE_TRANSPOSE && inlayi_type_is_complex(view->grid->type))
+        view->array.conjugated = !view->array.conjugated;
+}
+
+// Keeps some rows or columns, at least one. A triangle must be cut alike on both sides.
+static inline void inlayi_cut_view(inlayi_view *view, int side, int64_t start, int64_t end) {
+    inlayi_axis *axis = &view->axes[side];
+    inlayi_cut_array(&view->array, side, inlayi_held_below(view, side, start),
+                     inlayi_held_below(view, side, end));
+    const int64_t first = inlayi_min(inlayi_axis_run(*axis, start), end - start);
+    axis->source = inlayi_axis_owner(*axis, start);
+    axis->first = first;
+    axis->extent = end - start;
+    inlayi_find_share(view, side);
+}
+
+// Gives a side `extent` indices, and all of them to each position that has a part of it now. The
+// view is then only a layout, until it is given an array.
+static inline void inlayi_replicate_side(inlayi_view *view, int side, int64_t extent) {
+    inlayi_axis *axis = &view->axes[side];
+    axis->copies = inlayi_holder_count(axis);
+    axis->extent = axis->block = axis->first = extent;
+    inlayi_find_share(view, side);
+}
+
+static inline int inlayi_source_slot(const inlayi_view *view) {
+    return inlayi_offset_of_coord(&view->axes[0], 0) + inlayi_offset_of_coord(&view->axes[1], 0);
+}
+
+// Makes a layout of whole columns, in blocks of `block`, which go round all the slots from the
+// view's source on.
+static inline void inlayi_deal_columns(inlayi_view *view, int64_t block) {
+    const int source = inlayi_source_slot(view), slots = (int)inlayi_grid_size(view->grid);
+    view->axes[0] = inlayi_make_axis(view->axes[0].extent, 0, 0, 1, 0);
+    view->axes[1] = inlayi_make_axis(view->axes[1].extent, block, 0, slots, source);
+    inlayi_find_share(view, 0);
+    inlayi_find_share(view, 1);
+}
+
+static inline inlayi_index_map inlayi_index_map_of_side(const inlayi_view *view, int side) {
+    const inlayi_axis *axis = &view->axes[side];
+    const int coord = view->coords[side];
+    const inlayi_index_map map = {
+        inlayi_block_start(*axis, coord), axis->block, coord == 0 ? axis->block - axis->first : 0,
+        axis->first < axis->extent ? (axis->positions - 1) * axis->block : 0};
+    return map;
+}
+
+// The triangle that the view has, as it is stored.
+static inline inlay_triangle inlayi_stored_triangle(const inlayi_view *view) {
+    return view->lower != view->array.transposed ? INLAY_LOWER : INLAY_UPPER;
+}
+
+// The same, within this rank's array.
+static inline inlayi_mask inlayi_stored_mask(const inlayi_view *view, inlayi_diagonal_rule rule) {
+    const inlayi_mask mask = {inlayi_stored_triangle(view), rule,
+                              inlayi_index_map_of_side(view, view->array.transposed),
+                              inlayi_index_map_of_side(view, !view->array.transposed)};
+    return mask;
+}
+
+#endif

@@ -1,0 +1,149 @@
+// The cases for the routines other than p?gemm.
+#ifndef INLAY_TESTS_PBLAS_ROUTINE_CASES_H
+#define INLAY_TESTS_PBLAS_ROUTINE_CASES_H
+
+#include "tests/tools/pblas/argument_cases.h"
+
+// Collective over all ranks.
+static bool took_both_paths(inlay_pblas_statistics before) {
+    const inlay_pblas_statistics after = statistics();
+    const int64_t direct = sum_over_ranks(after.direct_calls - before.direct_calls);
+    return sum_over_ranks(after.task_calls - before.task_calls) > 0 && direct > 0;
+}
+
+// Frees the problem.
+static int faults_of_a_run(problem p) {
+    const int faults = p.on.context < 0 ? 0 : (problem_run(&p) != 0) + problem_faults(&p);
+    problem_free(&p);
+    return faults;
+}
+
+// A large call in every other round. Sizes of 0 and 1 are common.
+static int size_for(int round, int large) {
+    return round % 2 ? random_between(&random_numbers, large, large + 20)
+                     : random_between(&random_numbers, 0, round % 4 ? 3 : 15);
+}
+
+// What a routine must not read or write is NaN.
+static void every_routine_agrees_with_the_reference(void **state) {
+    (void)state;
+    for (routine r = SYMM; r < GEMR2D; r++) {
+        const inlay_pblas_statistics before = statistics();
+        const grid grids[] = {grid_of_all(), random_grid()};
+        const int large = r >= GEADD && r != POTRF ? LARGE_COPY : LARGE;
+        int faults = 0;
+        for (int round = 0; round < 24; round++) {
+            const int m = size_for(round, large), n = size_for(round, large);
+            const int k = size_for(round, large);
+            problem p = problem_of(r, &grids[round / 4 % 2], m, n, k, &random_numbers);
+            if (round % 7 == 6 && r != POTRF)
+                p.alpha = 0, p.operands[A].passed = p.operands[B].passed = NULL;
+            if (round % 5 == 4 && r != POTRF && (p.alpha == 0 || (r != TRMM && r != TRSM)))
+                p.beta = 0, p.operands[C].poisoned = true;
+            problem_fill(&p);
+            faults += faults_of_a_run(p);
+        }
+        grid_exit(&grids[0]);
+        grid_exit(&grids[1]);
+        assert_no_faults(faults);
+        assert_true(took_both_paths(before));
+    }
+}
+
+static void potrf_gives_every_rank_the_first_bad_minor(void **state) {
+    (void)state;
+    grid on = grid_of_all();
+    int faults = 0;
+    for (int round = 0; round < 12; round++) {
+        const int n = round % 2 ? LARGE + round : SMALL;
+        problem p = problem_of(POTRF, &on, n, n, n, &random_numbers);
+        p.bad_pivot = round < 2 ? n : random_between(&random_numbers, 1, n);
+        problem_fill(&p);
+        faults += problem_run(&p) != p.bad_pivot;
+        problem_free(&p);
+    }
+    grid_exit(&on);
+    assert_no_faults(faults);
+}
+
+static void potrf_refuses_arguments_that_differ_between_ranks(void **state) {
+    (void)state;
+    grid on = grid_of_all();
+    problem p = problem_of(POTRF, &on, SMALL, SMALL, SMALL, &random_numbers);
+    p.n -= rank == 1;
+    const int info = problem_run(&p);
+    p.n = SMALL;
+    p.uplo = rank ? 'U' : 'L';
+    assert_no_faults((info != -2) + (problem_run(&p) != -1));
+    problem_free(&p);
+    grid_exit(&on);
+}
+
+// The two grids may overlap, be disjoint, or leave ranks out.
+static void gemr2d_copies_between_any_grids(void **state) {
+    (void)state;
+    const inlay_pblas_statistics before = statistics();
+    int faults = 0;
+    for (int pair = 0; pair < 8; pair++) {
+        const grid all = pair % 2 ? grid_of_all() : grid_from(0, ranks, 1);
+        const grid from = pair < 2 ? grid_from(ranks - 1, 1, 1) : random_grid();
+        const grid to = pair < 2 ? grid_from(0, 1, pair ? ranks : 1) : random_grid();
+        for (int round = 0; round < 6; round++) {
+            const int m = size_for(round, LARGE_COPY), n = size_for(round, LARGE_COPY);
+            problem p = problem_between(&all, &from, &to, m, n, &random_numbers);
+            if (from.context < 0) // nothing but the context is read
+                memset(&p.operands[A].descriptor[2], 0xee, 7 * sizeof(int));
+            if (to.context < 0)
+                p.operands[C].passed = NULL;
+            faults += faults_of_a_run(p);
+        }
+        grid_exit(&all);
+        grid_exit(&from);
+        grid_exit(&to);
+    }
+    assert_no_faults(faults);
+    assert_true(took_both_paths(before));
+}
+
+// The last rank gathers a row that is dealt out to all.
+static void gemr2d_has_a_form_for_c_and_one_for_integers(void **state) {
+    (void)state;
+    const grid all = grid_from(0, 1, ranks), last = grid_from(ranks - 1, 1, 1);
+    const int of_a[] = {1, all.context, 1, ranks, 1, 1, 0, 0, 1};
+    const int of_b[] = {1, last.context, 2, MAX_RANKS + 1, 5, 5, 0, 0, 2};
+    int a = 100 + rank, b[MAX_RANKS + 1][2] = {{0}}, faults = 0;
+    inlay_Cpigemr2d(1, ranks, &a, 1, 1, of_a, b[0], 2, 2, of_b, all.context);
+    for (int j = 0; j <= MAX_RANKS; j++)
+        faults += b[j][0] != 0 || b[j][1] != (last.context >= 0 && j && j <= ranks ? 99 + j : 0);
+    grid_exit(&all);
+    grid_exit(&last);
+    assert_no_faults(faults);
+}
+
+// Element (i, j) is 1000 i + j. It is transposed in place, and then dealt out in another way.
+static void an_input_may_overlap_the_output(void **state) {
+    (void)state;
+    static double x[2 * LARGE_COPY * 2 * LARGE_COPY];
+    const grid on = grid_from(0, 1, ranks);
+    int faults = 0;
+    for (int round = 0; round < 2; round++) {
+        const int share = round ? LARGE_COPY / ranks + 1 : 2, n = share * ranks, one = 1;
+        const int cyclic[] = {1, on.context, n, n, 1, 1, 0, 0, n};
+        const int blocked[] = {1, on.context, n, n, n, share, 0, 0, n};
+        const double alpha = 1, beta = 0;
+        for (int i = 0; i < n * share; i++) {
+            const int column = i / n * ranks + rank;
+            x[i] = 1000 * (i % n) + column;
+        }
+        inlay_pdtran_(&n, &n, &alpha, x, &one, &one, cyclic, &beta, x, &one, &one, cyclic);
+        inlay_pdgemr2d_(&n, &n, x, &one, &one, cyclic, x, &one, &one, blocked, &on.context);
+        for (int i = 0; i < n * share; i++) {
+            const int column = rank * share + i / n;
+            faults += x[i] != 1000 * column + i % n;
+        }
+    }
+    grid_exit(&on);
+    assert_no_faults(faults);
+}
+
+#endif
