@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #include "tests/runtime/file/fuzz.h"
 
+#include <inlay/inlay.h>
 #include <sys/mman.h>
 
 #include "runtime/file/matrix_file.h"
