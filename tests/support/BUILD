@@ -51,6 +51,7 @@ c_library(
     name = "world_mpi",
     srcs = ["world_mpi.c"],
     deps = [
+        ":mpi_leaks",
         ":world",
         "//runtime:library_mpi",
     ],
@@ -64,6 +65,13 @@ c_library(
         ":world",
         "//runtime:library",
     ],
+    alwayslink = True,
+)
+
+c_library(
+    name = "mpi_leaks",
+    srcs = ["mpi_leaks.c"],
+    deps = ["@inlay_mpi//:headers"],
     alwayslink = True,
 )
 
