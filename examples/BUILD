@@ -27,21 +27,16 @@ run_tests(
     tags = ["no_sanitizer"],
 )
 
-EXCHANGES = [
-    "heat3d",
-    "spmv",
-]
-
-[c_binary(
-    name = name,
-    srcs = [name + ".c"],
+c_binary(
+    name = "heat3d",
+    srcs = ["heat3d.c"],
     extra_copts = ["-O0"],
     deps = ["//include/inlay:inlay_mpi"],
-) for name in EXCHANGES]
+)
 
-[run_tests(
-    name = name + "_test",
-    program = name,
+run_tests(
+    name = "heat3d_test",
+    program = "heat3d",
     settings = [
         setting(ranks = 1),
         setting(ranks = 3),
@@ -49,22 +44,13 @@ EXCHANGES = [
             ranks = 8,
             tcp = True,
         ),
-    ] + [setting(
-        ranks = 2,
-        simulate = vendor + " --compilers real",
-    ) for vendor in vendors],
-    tags = ["no_sanitizer"],
-) for name, vendors in zip(
-    EXCHANGES,
-    [
-        ["cuda"],
-        [
-            "cuda",
-            "hip",
-            "ze",
-        ],
+        setting(
+            ranks = 2,
+            simulate = "cuda --compilers real",
+        ),
     ],
-)]
+    tags = ["no_sanitizer"],
+)
 
 ONE_RANK = [
     "backend",
@@ -79,8 +65,10 @@ ONE_RANK = [
 ]
 
 MANY_RANKS = [
+    "cg",
     "cholesky",
     "files",
+    "ghosts",
     "global",
 ]
 

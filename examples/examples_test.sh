@@ -6,9 +6,9 @@ source tests/cases.sh
 
 launch=() programs=examples arguments=()
 
-# says EXAMPLE PATTERN [SIMULATE'S ARGUMENTS...]: with none of those, it sees no GPU.
+# says EXAMPLE PATTERN [SIMULATE'S ARGUMENTS...]: with none of those, it sees no GPU. Sets `output`.
 says() {
-    local output status=0 on=(env INLAY_BACKENDS=cpu CUDA_VISIBLE_DEVICES=)
+    local status=0 on=(env INLAY_BACKENDS=cpu CUDA_VISIBLE_DEVICES=)
     (($# == 2)) || on=(tests/drivers/simulate "${@:3}" -- env "INLAY_BACKENDS=$3")
     output=$("${on[@]}" "${launch[@]}" "$programs/$1" "${arguments[@]}" 2>&1) || status=$?
     ((status != 77)) || skip "$output"
@@ -51,12 +51,30 @@ files_go_there_and_back() {
     [[ $(grep -n '5\.0*e+00' "$TEST_TMPDIR/b.mtx" | cut -d: -f1 | xargs) == '72 4833' ]]
 }
 
-# BUILD runs three of them itself.
+# cg_converges STEPS WAITS [SIMULATE'S ARGUMENTS...]: for the 1-D Laplacian of 2 STEPS rows, b lies in
+# the span of half of the eigenvectors.
+cg_converges() {
+    arguments=("$TEST_TMPDIR/laplacian.mtx")
+    awk -v n=$((2 * $1)) 'BEGIN {
+        print "%%MatrixMarket matrix coordinate real symmetric"; print n, n, 2 * n - 1
+        for (i = 1; i <= n; i++) { print i, i, 2; if (i > 1) print i, i - 1, -1 }
+    }' >"${arguments[0]}"
+    says cg "converged on ${3:-cpu} in $1 steps, with $2 waits" "${@:3}"
+}
+
+# Ten more steps take twenty more waits.
+cg_waits_twice_a_step() {
+    cg_converges 10 '*' cuda --compilers real
+    local waits=${output##*with }
+    cg_converges 20 $((${waits%% *} + 20)) cuda --compilers real
+}
+
+# BUILD runs two of them itself.
 every_example_is_run() {
     local source name
     for source in examples/*.{c,cc,f90}; do
         name=$(basename "${source%.*}")
-        [[ $name =~ ^(gemm|heat3d|spmv)$ ]] || grep -q "says $name " "$0" || fail "nothing runs $source"
+        [[ $name =~ ^(gemm|heat3d)$ ]] || grep -q "says $name " "$0" || fail "nothing runs $source"
     done
 }
 
@@ -85,6 +103,12 @@ for ranks in 1 4; do
     check "cholesky_on_$ranks" on $ranks says cholesky 'right; CPUs ran 120 tasks, and GPUs 0'
 done
 check cholesky_updates_on_gpus on 3 says cholesky 'right; CPUs ran 36 tasks, and GPUs 84' cuda
+check cg_without_a_gpu on 3 cg_converges 30 '*'
+check cg_waits_twice_a_step on 2 cg_waits_twice_a_step
+for vendor in hip ze; do
+    check "cg_on_$vendor" on 2 cg_converges 10 '*' "$vendor" --compilers real
+done
+check ghosts_are_imported on 3 says ghosts 'right on 3 ranks'
 check files_go_there_and_back on 3 files_go_there_and_back
 check global_passes_rows_on on 3 says global 'right on 3 ranks'
 check gram_from_cxx on 3 says gram 'right on 3 ranks'

@@ -69,7 +69,11 @@ INLAYI_TOOL_API inlay_status inlayi_level3_as_tasks(inlay_context *context,
                                                     const inlayi_level3_call *call, int64_t *minor);
 
 #ifdef INLAYI_WITH_MPI
-// inlay_write_sparse, with an output that a signal handler can abandon.
+// inlay_read_sparse on an open file, and inlay_write_sparse with an output that a signal handler
+// can abandon.
+INLAYI_TOOL_API inlay_status inlayi_input_read_sparse(inlay_context *context, inlayi_input *input,
+                                                      const inlay_sparse_layout *layout,
+                                                      inlay_sparse *matrix);
 INLAYI_TOOL_API inlay_status inlayi_write_sparse(inlay_context *context, const char *path,
                                                  inlay_sparse matrix, inlayi_output *output);
 

@@ -297,25 +297,51 @@ static inline inlay_status inlayi_layout_of_file(inlayi_input *input, inlay_spar
     return inlayi_decode_check(found->encoding, layout->type, input->file.name);
 }
 
-static inline inlay_status inlayi_read_sparse(inlayi_sparse_call *call, const char *path,
-                                              inlay_sparse_layout layout, inlayi_input *input,
-                                              inlayi_sparse_matrix **made) {
+// Collective.
+static inline inlay_status inlayi_open_as_file(inlayi_sparse_call *call, inlayi_input *input,
+                                               inlay_sparse_layout layout,
+                                               inlayi_sparse_matrix **made) {
+    INLAY_TRY(inlayi_layout_of_file(input, &layout));
+    return inlayi_sparse_open(call, &layout, made);
+}
+
+// Collective.
+static inline inlay_status inlayi_read_entries(inlayi_sparse_call *call, inlayi_input *input,
+                                               inlayi_sparse_matrix *matrix) {
     inlay_triplets triplets = INLAYI_ZERO;
     const void *is_mirror_image = NULL;
     int *owners = NULL;
-    INLAY_TRY(inlayi_input_take(call->context, path, input));
-    inlay_status suits = inlayi_layout_of_file(input, &layout);
-    if (suits.code == INLAY_OK)
-        suits = inlayi_sparse_open(call, &layout, made);
-    if (suits.code != INLAY_OK)
-        return inlayi_keep_input(call->context, input, suits);
-    INLAY_TRY(inlayi_read_triplets(call, input, layout.type, &triplets, &is_mirror_image));
-    INLAY_TRY(inlayi_find_owners(call, &(*made)->rows, "the rows", triplets.rows, triplets.count,
+    INLAY_TRY(inlayi_read_triplets(call, input, matrix->type, &triplets, &is_mirror_image));
+    INLAY_TRY(inlayi_find_owners(call, &matrix->rows, "the rows", triplets.rows, triplets.count,
                                  &owners));
-    INLAY_TRY(inlayi_assemble_pattern(call, *made, triplets, owners));
-    INLAY_TRY(inlayi_take_file_values(call, input, *made, triplets.values, is_mirror_image));
-    inlayi_forget_assembly(*made);
+    INLAY_TRY(inlayi_assemble_pattern(call, matrix, triplets, owners));
+    INLAY_TRY(inlayi_take_file_values(call, input, matrix, triplets.values, is_mirror_image));
+    inlayi_forget_assembly(matrix);
     return inlay_ok();
+}
+
+static inline inlay_status inlayi_read_sparse(inlayi_sparse_call *call, const char *path,
+                                              const inlay_sparse_layout *layout,
+                                              inlayi_input *input, inlayi_sparse_matrix **made) {
+    INLAY_TRY(inlayi_input_take(call->context, path, input));
+    const inlay_status suits = inlayi_open_as_file(call, input, *layout, made);
+    return suits.code == INLAY_OK ? inlayi_read_entries(call, input, *made)
+                                  : inlayi_keep_input(call->context, input, suits);
+}
+
+// For a file that the `inlay` program has opened.
+INLAYI_TOOL_API inlay_status inlayi_input_read_sparse(inlay_context *context, inlayi_input *input,
+                                                      const inlay_sparse_layout *layout,
+                                                      inlay_sparse *matrix) {
+    inlayi_sparse_call call;
+    inlayi_sparse_matrix *made = NULL;
+    INLAY_TRY(inlayi_sparse_enter(&call, context, "inlay_read_sparse"));
+    inlay_status status = inlayi_sparse_wait(&call, inlay_ok());
+    if (status.code == INLAY_OK)
+        status = inlayi_open_as_file(&call, input, *layout, &made);
+    if (status.code == INLAY_OK)
+        status = inlayi_read_entries(&call, input, made);
+    return inlayi_sparse_leave(&call, inlayi_sparse_publish(&call, status, made, matrix));
 }
 
 static inline inlay_status inlayi_check_path(inlay_context *context, const char *path) {
@@ -340,7 +366,7 @@ INLAY_API inlay_status inlay_read_sparse(inlay_context *context, const char *pat
     const inlayi_traps traps = inlayi_suspend_traps();
     inlayi_set_default_fp_mode();
     if (status.code == INLAY_OK)
-        status = inlayi_read_sparse(&call, path, *layout, &input, &made);
+        status = inlayi_read_sparse(&call, path, layout, &input, &made);
     inlayi_resume_traps(&traps);
     inlayi_input_close(&input);
     return inlayi_sparse_leave(&call, inlayi_sparse_publish(&call, status, made, matrix));

@@ -87,6 +87,7 @@ SERIAL = "//tools/cli:inlay_without_mpi" if MPI else "//tools/cli:inlay"
     "cli_integers_test",
     "cli_market_test",
     "cli_plan_test",
+    "cli_spmm_test",
     "cli_streams_test",
     "cli_vendors_test",
     "cli_watch_test",

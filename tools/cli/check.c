@@ -201,11 +201,12 @@ static inlay_status find_suspect(const checker *checker, dimension dimension, bo
     return find_worst(checker, dimension, size_at, suspect);
 }
 
-static void append_number(inlay_status *status, inlay_type type, wide number) {
+void check_append_number(inlay_status *status, inlay_type type, long double real,
+                         long double imaginary) {
     int digits = inlayi_type_is_fp64(type) ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
-    inlayi_append(status->message, sizeof status->message, "%.*Lg", digits, number.real);
+    inlayi_append(status->message, sizeof status->message, "%.*Lg", digits, real);
     if (inlayi_type_is_complex(type))
-        inlayi_append(status->message, sizeof status->message, "%+.*Lgi", digits, number.imaginary);
+        inlayi_append(status->message, sizeof status->message, "%+.*Lgi", digits, imaginary);
 }
 
 // One row or column of C.
@@ -223,7 +224,7 @@ static inlay_status describe(const checker *checker, line line, int64_t index, b
                                       line.dimension == ROWS ? index : line.index);
     char *text = status.message;
     if (isfinite(found.size))
-        append_number(&status, type, found);
+        check_append_number(&status, type, found.real, found.imaginary);
     else
         inlayi_append(text, sizeof status.message, "NaN or infinite");
     if (!isfinite(expected.size)) {
@@ -233,7 +234,7 @@ static inlay_status describe(const checker *checker, line line, int64_t index, b
     inlayi_append(text, sizeof status.message, ", but should be ");
     if (!inconclusive && !checker->exact)
         inlayi_append(text, sizeof status.message, "within %.2Lg of ", usual_bound(checker, index));
-    append_number(&status, type, expected);
+    check_append_number(&status, type, expected.real, expected.imaginary);
     if (inconclusive)
         inlayi_append(text, sizeof status.message,
                       "; rounding could explain that, as its terms' sizes add up to %.2Lg. %s",

@@ -23,4 +23,8 @@ inlay_status check_gemm(const inlayi_transport *ranks, const inlay_gemm_desc *ge
 // The bytes that this allocates on each rank, or INT64_MAX if they overflow.
 int64_t check_workspace(const inlay_gemm_desc *gemm);
 
+// Adds a number to a message, with the digits that tell it from any other of its type.
+void check_append_number(inlay_status *status, inlay_type type, long double real,
+                         long double imaginary);
+
 #endif

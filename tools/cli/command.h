@@ -39,7 +39,7 @@ typedef struct command {
     inlay_status (*run)(session *session, const arguments *arguments);
 } command;
 
-extern const command devices_command, gemm_command, plan_command;
+extern const command devices_command, gemm_command, plan_command, spmm_command;
 
 // Parses the words after the command's name. The caller frees `parsed->request` in any case.
 inlay_status command_parse(const command *command, int count, char **words, arguments *parsed);

@@ -23,15 +23,19 @@ static int64_t largest_part(const inlay_matrix *matrix, int rank) {
     return (int64_t)largest;
 }
 
+bool exact_is_clear(const inlay_gemm_desc *gemm, int64_t terms, const int64_t largest[3]) {
+    return fabsl(gemm->alpha.real) * terms * largest[0] * largest[1] +
+               fabsl(gemm->beta.real) * largest[2] <=
+           INLAYI_EXACT_LIMIT;
+}
+
 static inlay_status is_clearly_exact(const inlayi_transport *ranks, const problem *problem,
                                      bool *clearly) {
     const inlay_gemm_desc *gemm = &problem->gemm;
     int64_t largest[] = {largest_part(&gemm->a, ranks->rank), largest_part(&gemm->b, ranks->rank),
                          gemm->beta.real != 0 ? largest_part(&gemm->c, ranks->rank) : 0};
     INLAY_TRY(inlayi_reduce(ranks, INLAYI_MAX_INT64, largest, INLAYI_LENGTH(largest)));
-    *clearly = fabsl(gemm->alpha.real) * problem->k * largest[0] * largest[1] +
-                   fabsl(gemm->beta.real) * largest[2] <=
-               INLAYI_EXACT_LIMIT;
+    *clearly = exact_is_clear(gemm, problem->k, largest);
     return inlay_ok();
 }
 
@@ -56,7 +60,7 @@ static inlay_status multiply_sizes(session apart, const inlay_options *options,
     return status.code != INLAY_OK ? status : closed;
 }
 
-static inlay_status refuse(int64_t row, int64_t column) {
+inlay_status exact_refusal(int64_t row, int64_t column) {
     return inlay_error(INLAY_INVALID,
                        "the product of these integers might be rounded: at C[%" PRId64 ", %" PRId64
                        "], |alpha| |A| |B| + |beta| |C| passes 2^53; give --type d if rounding is "
@@ -81,7 +85,7 @@ static inlay_status scan_bound(const inlayi_transport *ranks, const inlay_matrix
     }
     INLAY_TRY(inlayi_reduce(ranks, INLAYI_MIN_INT64, &first, 1));
     if (first != INT64_MAX)
-        return refuse(first % bound->rows, first / bound->rows);
+        return exact_refusal(first % bound->rows, first / bound->rows);
     for (int64_t j = 0; j < bound->columns; j += INT32_MAX)
         INLAY_TRY(inlayi_reduce(ranks, INLAYI_MAX_INT64, marks + j,
                                 (int)inlayi_min(bound->columns - j, INT32_MAX)));
@@ -105,7 +109,7 @@ static inlay_status redo_column(const inlayi_transport *ranks, const problem *pr
     for (int64_t i = 0; i < problem->m; i++) {
         long double added = gemm->beta.real != 0 ? fabs(gemm->beta.real) * c[i].size : 0;
         if (fabs(gemm->alpha.real) * ab[i].size + added > INLAYI_EXACT_LIMIT)
-            return refuse(i, column);
+            return exact_refusal(i, column);
     }
     return inlay_ok();
 }

@@ -8,4 +8,11 @@
 // Refuses a loaded problem with such an entry, and otherwise leaves it as it was. Collective.
 inlay_status exact_confirm(const session *session, const inlay_options *options, problem *problem);
 
+// Whether there can be none, if each has at most so many terms, and the largest sizes in A, B and C
+// are these.
+bool exact_is_clear(const inlay_gemm_desc *gemm, int64_t terms, const int64_t largest[3]);
+
+// The error for such an entry.
+inlay_status exact_refusal(int64_t row, int64_t column);
+
 #endif

@@ -1,4 +1,4 @@
-// `inlay gemm` and `inlay plan`: what their flags ask for.
+// `inlay gemm`, `inlay spmm` and `inlay plan`: what their flags ask for.
 #ifndef INLAY_CLI_GEMM_H
 #define INLAY_CLI_GEMM_H
 
@@ -34,6 +34,7 @@ typedef struct gemm_request {
 const char *algorithm_name(inlay_algorithm algorithm);
 
 inlay_status gemm_run(session *session, const arguments *arguments);
+inlay_status spmm_run(session *session, const arguments *arguments);
 inlay_status plan_run(session *session, const arguments *arguments);
 
 #endif

@@ -1,4 +1,4 @@
-// The flags of `inlay gemm`, which `inlay plan` takes too.
+// The flags of `inlay gemm`, which `inlay plan` takes too, and `inlay spmm` in part.
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
@@ -139,25 +139,18 @@ static const value_kind scalar = {"a finite number in the range of a double, suc
 
 #define FIELD(name) .offset = offsetof(gemm_request, name)
 
-enum { PLAN_FLAGS = 2 }; // the first ones, which `inlay gemm` does not take
+// The first are for `inlay plan` alone, and the next are not for `inlay spmm`.
+enum { PLAN_FLAGS = 2, DENSE_FLAGS = 11 };
 
 static const flag flags[] = {
     {NULL, "--ranks", "RANKS", &positive, FIELD(ranks),
      "of the job (default: P times Q if both are given, else those started)"},
     {NULL, "--kernel-depth", "DEPTH", &depth, FIELD(kernel_depth),
      "of the CPU's GEMM: 384 with AVX-512, else 256 (default: this CPU's)"},
-    {"-o", "--output", "OUT", &path, FIELD(output),
-     "write the result: Matrix Market if OUT ends in .mtx or .mm, else .npy"},
     {"-N", NULL, "N", &count, FIELD(n), "columns of C, for random matrices"},
     {"-M", NULL, "M", &count, FIELD(m), "rows of C (default: N)"},
     {"-K", NULL, "K", &count, FIELD(k), "columns of op(A) and rows of op(B) (default: N)"},
     {NULL, "--seed", "SEED", &count, FIELD(seed), "of the random matrices (default: 0)"},
-    {NULL, "--type", "s|d|c|z", &type, FIELD(type),
-     "float, double, or their complex forms (default: the files', else d)"},
-    {NULL, "--trans", "XY", &transposes, FIELD(transposes),
-     "op for A and B: N as is, T transposed, C conjugated too (default: NN)"},
-    {NULL, "--alpha", "ALPHA", &scalar, FIELD(alpha), "such as -0.5 or 1+2i (default: 1)"},
-    {NULL, "--beta", "BETA", &scalar, FIELD(beta), "(default: 1 with a file for C, else 0)"},
     {"-t", "--block", "SIZE", &positive, FIELD(block),
      "block size of the distribution (default: 256)"},
     {"-P", NULL, "ROWS", &positive, FIELD(grid_rows),
@@ -168,20 +161,28 @@ static const flag flags[] = {
      "auto, keep-c, keep-a, keep-b or split-k (default: auto)"},
     {NULL, "--workspace", "SIZE", &workspace, FIELD(workspace),
      "extra host memory a rank (default: 64M, or a quarter of its matrices)"},
+    {NULL, "--device-memory", "SIZE", &bytes, FIELD(options.device_memory),
+     "the most memory to use on each GPU: bytes, or with K, M or G", .may_differ = true},
+    {NULL, "--stats", NULL, NULL, FIELD(stats),
+     "report each device of each rank, and every dropped incarnation"},
+    {"-o", "--output", "OUT", &path, FIELD(output),
+     "write the result: Matrix Market if OUT ends in .mtx or .mm, else .npy"},
+    {NULL, "--type", "s|d|c|z", &type, FIELD(type),
+     "float, double, or their complex forms (default: the files', else d)"},
+    {NULL, "--trans", "XY", &transposes, FIELD(transposes),
+     "op for A and B: N as is, T transposed, C conjugated too (default: NN)"},
+    {NULL, "--alpha", "ALPHA", &scalar, FIELD(alpha), "such as -0.5 or 1+2i (default: 1)"},
+    {NULL, "--beta", "BETA", &scalar, FIELD(beta), "(default: 1 with a file for C, else 0)"},
     {"-c", "--cores", "CORES", &positive, FIELD(options.max_threads),
      "use at most so many cores on each rank", .may_differ = true},
     {"-g", "--gpus", "GPUS", &gpu_limit, FIELD(options.max_gpus),
      "use at most so many GPUs on each rank", .may_differ = true},
-    {NULL, "--device-memory", "SIZE", &bytes, FIELD(options.device_memory),
-     "the most memory to use on each GPU: bytes, or with K, M or G", .may_differ = true},
     {NULL, "--placement", "auto|gpu", &placement, FIELD(options.placement),
      "with gpu, the CPU runs only what no GPU can (default: auto)", .may_differ = true},
     {NULL, "--runs", "RUNS", &positive, FIELD(runs),
      "multiply so many times, and report the median time (default: 1)"},
     {"-x", "--check", NULL, NULL, FIELD(check),
      "verify the result; unless it passes, write nothing and exit with status 1"},
-    {NULL, "--stats", NULL, NULL, FIELD(stats),
-     "report each device of each rank, and every dropped incarnation"},
     {NULL, "--progress", NULL, NULL, FIELD(progress),
      "show progress on stderr (default: if that is a terminal)"},
     {NULL, "--json", NULL, NULL, FIELD(json), "print one JSON object"},
@@ -224,4 +225,23 @@ const command plan_command = {
     .max_operands = 3,
     .request_size = sizeof(gemm_request),
     .run = plan_run,
+};
+
+const command spmm_command = {
+    .name = "spmm",
+    .synopsis = "A B [C] [OPTIONS]",
+    .summary = "Compute alpha op(A) op(B) + beta C from files, where A is sparse.",
+    .notes =
+        "A is a Matrix Market coordinate file. If B is one too, the result is sparse, and there\n"
+        "is no C. Otherwise B and C are dense matrices or vectors, as .npy or Matrix Market.\n"
+        "Types and integers are as for inlay gemm. A GPU is used only with --placement gpu.\n"
+        "\n"
+        "Examples:\n"
+        "  inlay spmm A.mtx x.npy -o y.npy --check\n"
+        "  mpirun -n 4 inlay spmm A.mtx A.mtx --trans TN -o C.mtx\n",
+    .flags = flags + PLAN_FLAGS + DENSE_FLAGS,
+    .flag_count = INLAYI_LENGTH(flags) - PLAN_FLAGS - DENSE_FLAGS,
+    .max_operands = 3,
+    .request_size = sizeof(gemm_request),
+    .run = spmm_run,
 };

@@ -11,7 +11,8 @@
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
-static const command *const commands[] = {&devices_command, &gemm_command, &plan_command};
+static const command *const commands[] = {&devices_command, &gemm_command, &spmm_command,
+                                          &plan_command};
 
 static void print_help(void) {
     printf("Usage: inlay COMMAND [OPTIONS]\n"
@@ -46,7 +47,7 @@ typedef struct invocation {
 static inlay_status parse(int count, char **words, invocation *parsed) {
     if (count < 1)
         return inlay_error(INLAY_INVALID,
-                           "give a command, devices, gemm or plan; see inlay --help");
+                           "give a command, devices, gemm, spmm or plan; see inlay --help");
     for (int i = 0; i < INLAYI_LENGTH(commands); i++)
         if (strcmp(words[0], commands[i]->name) == 0) {
             parsed->command = commands[i];

@@ -52,10 +52,17 @@ static void catch_signals(void) {
 inlay_status output_check(const inlayi_transport *ranks, const char *path, const problem *problem) {
     catch_signals();
     INLAY_TRY(inlayi_broadcast_status(ranks, refuse_private_descriptor(path), NULL, 0));
-    return inlayi_can_write(ranks, path, &problem->gemm.c, &output);
+    if (problem->sparsity != ALL_SPARSE)
+        return inlayi_can_write(ranks, path, &problem->gemm.c, &output);
+    INLAY_TRY(inlayi_refuse_sparse_name(path));
+    return inlayi_can_write(ranks, path, &(inlay_matrix){.type = problem->gemm.c.type}, &output);
 }
 
-inlay_status output_write(const inlayi_transport *ranks, const char *path, const problem *problem) {
+inlay_status output_write(const session *session, const char *path, const problem *problem) {
     catch_signals();
-    return inlayi_write(ranks, path, &problem->gemm.c, problem->result_form, &output);
+#ifdef INLAYI_WITH_MPI
+    if (problem->sparsity == ALL_SPARSE)
+        return inlayi_write_sparse(session->context, path, problem->sparse[2], &output);
+#endif
+    return inlayi_write(&session->ranks, path, &problem->gemm.c, problem->result_form, &output);
 }

@@ -1,5 +1,5 @@
-// The file that -o names. The calls that take the ranks are collective. A signal that ends the
-// program during one of them leaves no temporary file behind.
+// The file that -o names. The calls that take the ranks or the session are collective. A signal
+// that ends the program during one of them leaves no temporary file behind.
 #ifndef INLAY_CLI_OUTPUT_H
 #define INLAY_CLI_OUTPUT_H
 
@@ -11,7 +11,7 @@ void output_note_descriptors(void);
 // Whether C could be written there now.
 inlay_status output_check(const inlayi_transport *ranks, const char *path, const problem *problem);
 
-inlay_status output_write(const inlayi_transport *ranks, const char *path, const problem *problem);
+inlay_status output_write(const session *session, const char *path, const problem *problem);
 
 // If `path` is the standard output, sends whatever is printed from now on to stderr, so that the
 // stream holds the matrix alone.

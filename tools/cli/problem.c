@@ -118,17 +118,41 @@ static inlay_status open_file(problem *problem, const inlayi_transport *ranks, c
     for (const inlayi_input *open = problem->files; open < next; open++)
         if (strcmp(open->file.name, path) == 0)
             return inlayi_input_duplicate(ranks, open, next);
-    return inlayi_input_open(ranks, path, next);
+    return problem->sparsity != ALL_DENSE && problem->file_count < C
+               ? inlayi_input_open_any(ranks, path, next)
+               : inlayi_input_open(ranks, path, next);
+}
+
+static bool is_sparse(const inlayi_input *file) {
+    return file->header.is_market && file->header.market.coordinate;
+}
+
+static inlay_status find_sparsity(problem *problem, const gemm_request *request) {
+    if (!is_sparse(&problem->files[A]))
+        return inlay_error(INLAY_INVALID,
+                           "%s is dense, but A must be a Matrix Market coordinate file; use inlay "
+                           "gemm",
+                           problem->files[A].file.name);
+    problem->sparsity = is_sparse(&problem->files[B]) ? ALL_SPARSE : SPARSE_A;
+    if (problem->sparsity == ALL_SPARSE &&
+        (problem->file_count > C || !inlayi_scalar_is_zero(request->beta.value)))
+        return inlay_error(INLAY_INVALID, "%s is sparse, so the product takes no C and no --beta",
+                           problem->files[B].file.name);
+    return inlay_ok();
 }
 
 static inlay_status open_files(problem *problem, const inlayi_transport *ranks,
                                const arguments *arguments) {
+    if (arguments->operand_count == 0)
+        return inlay_error(INLAY_INVALID, "give the files A and B; see --help");
     if (arguments->operand_count == 1)
         return inlay_error(INLAY_INVALID, "%s is the only file; give both A and B",
                            arguments->operands[A]);
     INLAY_TRY(refuse_random_flags(arguments->request));
     for (; problem->file_count < arguments->operand_count; problem->file_count++)
         INLAY_TRY(open_file(problem, ranks, arguments->operands[problem->file_count]));
+    if (problem->sparsity != ALL_DENSE)
+        INLAY_TRY(find_sparsity(problem, arguments->request));
     return size_from_files(problem, arguments->request);
 }
 
@@ -196,14 +220,24 @@ static inlay_matrix with_shape(inlay_matrix layout, shape shape) {
     return layout;
 }
 
+// A, B, C and perhaps the first C; NULL past the last. Those that are not sparse have arrays.
+static inlay_matrix *matrix_at(problem *problem, int index) {
+    inlay_matrix *all[] = {&problem->gemm.a, &problem->gemm.b, &problem->gemm.c, &problem->first_c};
+    return index < 3 + problem->keeps_first_c ? all[index] : NULL;
+}
+
 inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int rank_count,
                             const arguments *arguments) {
     const gemm_request *request = arguments->request;
     inlay_gemm_desc *gemm = &problem->gemm;
     inlay_matrix layout = {0};
-    INLAY_TRY(choose_grid(request, rank_count, &layout));
-    INLAY_TRY(arguments->operand_count ? open_files(problem, ranks, arguments)
-                                       : size_from_flags(problem, request));
+    const bool dense = problem->sparsity == ALL_DENSE;
+    if (dense)
+        INLAY_TRY(choose_grid(request, rank_count, &layout));
+    else
+        layout = (inlay_matrix){.grid_rows = rank_count, .grid_columns = 1};
+    INLAY_TRY(arguments->operand_count || !dense ? open_files(problem, ranks, arguments)
+                                                 : size_from_flags(problem, request));
     problem->exact = must_be_exact(problem, request);
     INLAY_TRY(choose_type(problem, request->type, &layout.type));
     INLAY_TRY(choose_scalar("--alpha", request->alpha, 1, layout.type, &gemm->alpha));
@@ -218,7 +252,8 @@ inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int
     bool reads_c = !inlayi_scalar_is_zero(gemm->beta);
     if (reads_c && problem->file_count == 2)
         return inlay_error(INLAY_INVALID, "--beta is not 0, so C is needed: give a third file");
-    problem->keeps_first_c = reads_c && (request->check || request->runs > 1);
+    problem->keeps_first_c =
+        reads_c && (request->check || request->runs > 1 || (problem->exact && !dense));
 
     gemm->algorithm = request->algorithm;
     gemm->workspace = request->workspace;
@@ -227,28 +262,31 @@ inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int
     gemm->a = with_shape(layout, apply_op(gemm->transpose_a, problem->m, problem->k));
     gemm->b = with_shape(layout, apply_op(gemm->transpose_b, problem->k, problem->n));
     gemm->c = problem->first_c = with_shape(layout, (shape){problem->m, problem->n});
-    INLAY_TRY(inlayi_layout_check(&gemm->a, "A", rank_count));
-    INLAY_TRY(inlayi_layout_check(&gemm->b, "B", rank_count));
-    return inlayi_layout_check(&gemm->c, "C", rank_count);
+    // The array of a transposed B is then that of op(B), whose rows are shared as a sparse
+    // matrix's.
+    if (!dense && gemm->transpose_b != INLAY_NO_TRANSPOSE) {
+        gemm->b.grid_rows = 1;
+        gemm->b.grid_columns = rank_count;
+        gemm->b.storage = INLAY_ROW_MAJOR;
+    }
+    for (int i = problem->sparsity; i <= C; i++)
+        INLAY_TRY(inlayi_layout_check(matrix_at(problem, i), (char[]){"ABC"[i], '\0'}, rank_count));
+    return inlay_ok();
 }
 
 double problem_flops(const problem *problem) {
     if (inlayi_scalar_is_zero(problem->gemm.alpha))
         return 0;
     double each = inlayi_type_is_complex(problem->gemm.c.type) ? 8 : 2;
+    if (problem->sparsity == SPARSE_A)
+        return each * (double)problem->entries[A] * (double)problem->n;
     return each * (double)problem->m * (double)problem->n * (double)problem->k;
 }
 
 inlay_status problem_check_files(const problem *problem, const inlayi_transport *ranks) {
-    for (int i = 0; i < problem->file_count; i++)
+    for (int i = problem->sparsity; i < problem->file_count; i++)
         INLAY_TRY(inlayi_input_fits_memory(ranks, &problem->files[i], problem->gemm.c.type));
     return inlay_ok();
-}
-
-// The matrices that have arrays: A, B, C and perhaps the first C. NULL past the last.
-static inlay_matrix *matrix_at(problem *problem, int index) {
-    inlay_matrix *all[] = {&problem->gemm.a, &problem->gemm.b, &problem->gemm.c, &problem->first_c};
-    return index < 3 + problem->keeps_first_c ? all[index] : NULL;
 }
 
 static int64_t local_bytes(const inlay_matrix *matrix, int rank) {
@@ -280,7 +318,7 @@ static inlay_status check_room(const inlayi_transport *ranks, int64_t mine) {
 
 static inlay_status allocate(problem *problem, int rank) {
     inlay_matrix *matrix = NULL;
-    for (int i = 0; (matrix = matrix_at(problem, i)); i++)
+    for (int i = problem->sparsity; (matrix = matrix_at(problem, i)); i++)
         INLAY_TRY(inlay_allocate(problem->host, INLAY_MEMORY_DEVICE, local_bytes(matrix, rank),
                                  &matrix->local));
     return inlay_ok();
@@ -299,10 +337,10 @@ static void copy_array(const inlay_matrix *to, const inlay_matrix *from, int ran
 inlay_status problem_load(problem *problem, const session *session, int64_t spare) {
     const inlayi_transport *ranks = &session->ranks;
     int64_t need = spare;
-    for (int i = 0; i < problem->file_count; i++)
+    for (int i = problem->sparsity; i < problem->file_count; i++)
         need = inlayi_max(
             need, inlayi_input_workspace(&problem->files[i], matrix_at(problem, i), ranks->rank));
-    for (int i = 0; matrix_at(problem, i); i++)
+    for (int i = problem->sparsity; matrix_at(problem, i); i++)
         need = add_saturating(need, local_bytes(matrix_at(problem, i), ranks->rank));
     INLAY_TRY(check_room(ranks, need));
     problem->host = inlay_device_at(session->context, 0);
@@ -313,7 +351,7 @@ inlay_status problem_load(problem *problem, const session *session, int64_t spar
 inlay_status problem_fill(problem *problem, const inlayi_transport *ranks) {
     // A C that is never read is filled too: its pages are then mapped before the clock starts, and
     // an entry that the product misses is wrong.
-    for (int i = A; i <= C; i++)
+    for (int i = problem->sparsity; i <= C; i++)
         if (i < problem->file_count)
             INLAY_TRY(inlayi_input_read(ranks, &problem->files[i], matrix_at(problem, i)));
         else

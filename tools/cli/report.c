@@ -13,11 +13,17 @@ static char op_letter(inlay_transpose op) {
 
 void report_problem_text(const problem *problem) {
     const inlay_gemm_desc *gemm = &problem->gemm;
-    printf("%cgemm    %c%c, M = %" PRId64 ", N = %" PRId64 ", K = %" PRId64 "\n",
-           inlayi_type_letter(gemm->c.type), op_letter(gemm->transpose_a),
-           op_letter(gemm->transpose_b), problem->m, problem->n, problem->k);
-    printf("ranks    %" PRId64 " in a %d x %d grid, blocks of %" PRId64, inlayi_grid_size(&gemm->c),
-           gemm->c.grid_rows, gemm->c.grid_columns, gemm->c.block_rows);
+    printf("%c%s    %c%c, M = %" PRId64 ", N = %" PRId64 ", K = %" PRId64 "\n",
+           inlayi_type_letter(gemm->c.type), problem->sparsity ? "spmm" : "gemm",
+           op_letter(gemm->transpose_a), op_letter(gemm->transpose_b), problem->m, problem->n,
+           problem->k);
+    for (int i = 0; i < (int)problem->sparsity; i++)
+        printf("%s%" PRId64 " in %c%s", i ? ", " : "entries  ", problem->entries[i], "ABC"[i],
+               i + 1 < (int)problem->sparsity ? "" : "\n");
+    printf("ranks    %" PRId64, inlayi_grid_size(&gemm->c));
+    if (problem->sparsity == ALL_DENSE)
+        printf(" in a %d x %d grid, blocks of %" PRId64, gemm->c.grid_rows, gemm->c.grid_columns,
+               gemm->c.block_rows);
 }
 
 void report_problem_json(json *json, const problem *problem) {
@@ -29,6 +35,13 @@ void report_problem_json(json *json, const problem *problem) {
     json_string(json, "trans",
                 (char[]){op_letter(gemm->transpose_a), op_letter(gemm->transpose_b), '\0'});
     json_integer(json, "ranks", inlayi_grid_size(&gemm->c));
+    if (problem->sparsity != ALL_DENSE) {
+        json_open(json, "entries", '{');
+        for (int i = 0; i < (int)problem->sparsity; i++)
+            json_integer(json, (char[]){"abc"[i], '\0'}, problem->entries[i]);
+        json_close(json, '}');
+        return;
+    }
     json_open(json, "grid", '[');
     json_integer(json, NULL, gemm->c.grid_rows);
     json_integer(json, NULL, gemm->c.grid_columns);
@@ -59,7 +72,7 @@ static void print_kernels_json(json *json, const char *backend, const note_list 
         json_string(json, backend, names);
 }
 
-static void print_totals_json(json *json, const inlay_context *context, const totals *totals) {
+static void print_tasks_json(json *json, const inlay_context *context, const totals *totals) {
     json_open(json, "tasks", '{');
     for (int i = 0; i < inlay_backend_count(context); i++)
         json_integer(json, inlay_backend_at(context, i)->name, totals->tasks[i]);
@@ -67,10 +80,6 @@ static void print_totals_json(json *json, const inlay_context *context, const to
     json_open(json, "device_tasks", '{');
     for (int i = 0; i < totals->devices.count; i++)
         json_integer(json, totals->devices.items[i].name, totals->devices.items[i].tasks);
-    json_close(json, '}');
-    json_open(json, "kernels", '{');
-    for (int i = 0; i < inlay_backend_count(context); i++)
-        print_kernels_json(json, inlay_backend_at(context, i)->name, &totals->kernels);
     json_close(json, '}');
     json_open(json, "dropped", '[');
     for (int i = 0; i < totals->drops.count; i++) {
@@ -83,6 +92,13 @@ static void print_totals_json(json *json, const inlay_context *context, const to
         json_close(json, '}');
     }
     json_close(json, ']');
+}
+
+static void print_gemm_totals_json(json *json, const inlay_context *context, const totals *totals) {
+    json_open(json, "kernels", '{');
+    for (int i = 0; i < inlay_backend_count(context); i++)
+        print_kernels_json(json, inlay_backend_at(context, i)->name, &totals->kernels);
+    json_close(json, '}');
     json_integer(json, "devices_lost", totals->devices_lost);
     json_integer(json, "tasks_replayed", totals->tasks_replayed);
     json_integer(json, "checkpoints", totals->checkpoints);
@@ -120,10 +136,13 @@ static void print_json(const inlay_context *context, const problem *problem, con
     json_open(&json, NULL, '{');
     report_problem_json(&json, problem);
     json_integer(&json, "threads", inlay_thread_count(context));
-    json_string(&json, "algorithm", outcome->algorithm ? algorithm_name(outcome->algorithm) : NULL);
+    if (problem->sparsity == ALL_DENSE)
+        json_string(&json, "algorithm",
+                    outcome->algorithm ? algorithm_name(outcome->algorithm) : NULL);
     json_integer(&json, "runs", outcome->runs);
     json_number(&json, "seconds", outcome->seconds);
-    json_number(&json, "gflops", gflops(problem, outcome));
+    if (problem->sparsity != ALL_SPARSE)
+        json_number(&json, "gflops", gflops(problem, outcome));
     if (outcome->check) {
         json_bool(&json, "passed", outcome->check->verdict.code == INLAY_OK);
         json_bool(&json, "inconclusive", outcome->check->inconclusive);
@@ -131,7 +150,9 @@ static void print_json(const inlay_context *context, const problem *problem, con
     }
     if (outcome->output)
         json_string(&json, "output", outcome->output);
-    print_totals_json(&json, context, totals);
+    print_tasks_json(&json, context, totals);
+    if (problem->sparsity == ALL_DENSE)
+        print_gemm_totals_json(&json, context, totals);
     if (totals->records)
         print_devices_json(&json, totals);
     json_close(&json, '}');
@@ -216,10 +237,17 @@ static void print_text(const inlay_context *context, const problem *problem, con
                        const totals *totals) {
     report_problem_text(problem);
     printf(", workers on rank 0: %d\n", inlay_thread_count(context));
-    printf("plan     %s\n",
-           outcome->algorithm ? algorithm_name(outcome->algorithm) : "none: C does not change");
-    print_totals_text(totals);
-    printf("time     %.4g s, %.1f GFLOP/s", outcome->seconds, gflops(problem, outcome));
+    if (problem->sparsity == ALL_DENSE) {
+        printf("plan     %s\n",
+               outcome->algorithm ? algorithm_name(outcome->algorithm) : "none: C does not change");
+        print_totals_text(totals);
+    } else {
+        print_tasks(totals);
+        print_drops(totals);
+    }
+    printf("time     %.4g s", outcome->seconds);
+    if (problem->sparsity != ALL_SPARSE)
+        printf(", %.1f GFLOP/s", gflops(problem, outcome));
     if (outcome->runs > 1)
         printf(" (the median of %d runs; the counts are their sums)", outcome->runs);
     putchar('\n');
@@ -236,7 +264,7 @@ static void print_text(const inlay_context *context, const problem *problem, con
 
 inlay_status report(const session *session, const problem *problem, const outcome *outcome,
                     const gemm_request *request) {
-    totals totals = {0};
+    totals totals = {.device = outcome->device, .products = outcome->runs};
     inlay_status status = totals_gather(session, problem->gemm.c.type, &totals);
     if (status.code == INLAY_OK && request->stats)
         status = totals_gather_devices(session, &totals);

@@ -1,4 +1,4 @@
-// What `inlay gemm` prints, as text or as JSON.
+// What `inlay gemm` and `inlay spmm` print, as text or as JSON.
 #ifndef INLAY_CLI_REPORT_H
 #define INLAY_CLI_REPORT_H
 
@@ -8,6 +8,7 @@
 
 typedef struct outcome {
     inlay_algorithm algorithm;
+    const inlay_device *device; // that ran this rank's part of a sparse product
     int runs;
     double seconds;            // the median
     const check_result *check; // NULL if there was no check

@@ -64,10 +64,10 @@ static inlay_status count_device(inlay_context *context, int index, inlay_type t
     *memory = inlayi_max(*memory, statistics.peak_memory);
     mine->bytes_to_device += statistics.bytes_to_device;
     mine->bytes_from_device += statistics.bytes_from_device;
-    mine->tasks[backend_index(context, device->info.backend)] += statistics.tasks;
-    INLAY_TRY(
-        append(&mine->devices, make_note(device->info.backend, label_device(&device->info).text,
-                                         NULL, statistics.tasks)));
+    const int64_t tasks = statistics.tasks + (device == mine->device ? mine->products : 0);
+    mine->tasks[backend_index(context, device->info.backend)] += tasks;
+    INLAY_TRY(append(&mine->devices, make_note(device->info.backend,
+                                               label_device(&device->info).text, NULL, tasks)));
     if (statistics.lost)
         INLAY_TRY(
             append(&mine->losses, make_note(device->info.backend, "", statistics.loss_reason, 0)));

@@ -24,8 +24,11 @@ typedef struct device_record {
     inlay_device_statistics statistics; // without its `loss_reason`
 } device_record;
 
-// Starts zeroed.
+// Starts zeroed, but for products that are not tasks: this rank ran so many on that device.
 typedef struct totals {
+    const inlay_device *device;
+    int64_t products;
+
     int64_t *tasks; // for each backend of the context
     note_list devices, kernels, drops, losses;
     int64_t devices_lost, tasks_replayed, checkpoints;
