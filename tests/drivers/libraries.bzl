@@ -35,6 +35,8 @@ def simulated_stack(name, srcs, headers, driver, blas, compiler, blas_headers = 
         ["-Wl,--version-script=$(location %s)" % versions],
     )
     others = [_library(name, blas, ["cuda_hip/blas.c", main], [headers] + blas_headers)]
+    if name == "cuda":
+        others.append(_library(name, "libcusparse.so.12", ["cuda_hip/sparse.c", main], [headers]))
     if compiler:
         others.append(_library(name, compiler, ["cuda_hip/rtc.c", main], [compiler_headers or headers]))
     native.filegroup(

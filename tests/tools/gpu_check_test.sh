@@ -39,7 +39,8 @@ stand_in() {
 
 runs_several_ranks() {
     [[ -n ${MPIRUN-} ]] || skip "there is no MPI"
-    gives cuda 0 '4 ranks, keep-c*passed*split-k*passed*graphs, 2 ranks*passed*2 ranks*passed' \
+    gives cuda 0 '4 ranks, keep-c*passed*split-k*passed*graphs, 2 ranks*passed*2 ranks*passed*'\
+'Laplacian*of cuSPARSE*power law*of cuSPARSE' \
         MPICC="$scratch/mpicc"
 }
 

@@ -80,6 +80,7 @@ filegroup(
     srcs = glob(["gpu*"]) + [
         "modelled_rank.h",
         "recovery.c",
+        "sparse_problem.h",
     ],
     visibility = ["//tests/tools:__pkg__"],
 )
@@ -123,6 +124,27 @@ c_binary(
     name = "halo",
     srcs = ["halo.c"],
     deps = ["//include/inlay:inlay_mpi"],
+)
+
+# Without PETSc. The head of sparse.c has the line that builds it with.
+c_binary(
+    name = "sparse",
+    srcs = [
+        "sparse.c",
+        "sparse.h",
+        "sparse_petsc.h",
+        "sparse_problem.h",
+    ],
+    deps = ["//include/inlay:inlay_mpi"],
+)
+
+c_binary(
+    name = "gpu_sparse",
+    srcs = [
+        "gpu_sparse.c",
+        "sparse_problem.h",
+    ],
+    deps = ["//runtime:library_mpi"],
 )
 
 # The head of tasks.c has the line that builds it.
