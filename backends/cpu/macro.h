@@ -39,7 +39,8 @@ typedef struct inlayi_masked_columns {
 static inline void inlayi_find_masked_rows(const inlayi_mask *mask, int64_t rows, int64_t first,
                                            int64_t columns, inlayi_masked_columns *masked) {
     inlayi_rows_of_columns(mask, rows, first, first + columns, &masked->some, &masked->all);
-    const bool crossed = masked->some.start < masked->some.end && masked->all.end - masked->all.start < rows;
+    const bool crossed =
+        masked->some.start < masked->some.end && masked->all.end - masked->all.start < rows;
     for (int64_t j = 0; crossed && j < columns; j++)
         masked->of[j] = inlayi_masked_rows(mask, rows, first + j);
 }
@@ -107,6 +108,14 @@ static inline int64_t inlayi_rows_of_tile(int64_t remaining, int64_t mr, int64_t
     return in_place && remaining <= mr + vector ? mr - vector : mr;
 }
 
+// Finds the micro-panel that starts at `line`, and the lines that it is among.
+static inline const inlayi_lines *inlayi_find_micro_panel(const inlayi_micro_panels *panels,
+                                                          int64_t line, const char **first) {
+    const inlayi_lines *lines = line < panels->whole ? &panels->body : &panels->edge;
+    *first = lines->first + (line < panels->whole ? line * panels->offset : 0);
+    return lines;
+}
+
 // Updates C from a block of A and some micro-panels of B, from its line `first` up to `end`.
 // `mask` is the block's, or NULL.
 static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
@@ -128,20 +137,18 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
     tile.stride =
         packed ? inlayi_min(inlayi_quotient(4 * nr * size, inlayi_divide_up(m, mr)), 64) : 0;
     for (int64_t j = first; j < end; j += nr) {
-        const inlayi_lines *right = j < b->whole ? &b->body : &b->edge;
-        tile.b = right->first + (j < b->whole ? j * b->offset : 0);
+        const inlayi_lines *right = inlayi_find_micro_panel(b, j, &tile.b);
         if (j == first || end - j < nr)
             inlayi_find_columns(right, inlayi_min(nr, end - j), update->is_complex, &tile);
         tile.ahead = j + 2 * nr <= b->count ? tile.b + nr * b->offset : tile.b;
         if (mask)
             inlayi_find_masked_rows(mask, m, j, tile.columns, &masked);
-        for (int64_t i = 0, rows; i < masked.some.end; i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
-            const inlayi_lines *left = i < a->whole ? &a->body : &a->edge;
+        for (int64_t i = 0, rows; i < masked.some.end;
+             i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
             rows = inlayi_rows_of_tile(m - i, mr, vector, a->in_place);
             if (i + rows <= masked.some.start)
                 continue;
-            tile.a = left->first + (i < a->whole ? i * a->offset : 0);
-            tile.a_step = left->depth_step;
+            tile.a_step = inlayi_find_micro_panel(a, i, &tile.a)->depth_step;
             tile.c = c + i * size + j * pitch;
             tile.column_bytes = rows * size;
             if (waits_for_c)

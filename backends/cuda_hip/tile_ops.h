@@ -54,7 +54,7 @@ static inline inlay_status inlayi_cuda_hip_enqueue_rank_update(inlay_stream stre
                                                                const inlay_product *p,
                                                                inlay_triangle triangle) {
     const inlayi_cuda_hip_vendor *vendor = inlayi_cuda_hip_vendor_of(stream.device);
-    const inlayi_cuda_hip_blas_handle handle = inlayi_cuda_hip_queue_of(stream)->blas;
+    inlayi_cuda_hip_blas_handle handle = inlayi_cuda_hip_queue_of(stream)->blas;
     const inlayi_cuda_hip_scalar alpha = inlayi_cuda_hip_scalar_of(p->type, p->alpha);
     const inlayi_cuda_hip_scalar beta = inlayi_cuda_hip_scalar_of(p->type, p->beta);
     const inlayi_cuda_hip_blas_fill fill = vendor->triangles[triangle];
@@ -63,14 +63,16 @@ static inline inlay_status inlayi_cuda_hip_enqueue_rank_update(inlay_stream stre
         return INLAYI_CUDA_HIP_BLAS(stream, herkx[p->type - INLAY_COMPLEX_FLOAT], handle, fill,
                                     vendor->transposes[p->transpose_a], n, k, &alpha, p->a, lda,
                                     p->b, ldb, &beta, p->c, ldc);
-    return INLAYI_CUDA_HIP_BLAS(stream, syrkx[p->type - INLAY_FLOAT], handle, fill,
-                                vendor->transposes[p->transpose_a ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE],
-                                n, k, &alpha, p->a, lda, p->b, ldb, &beta, p->c, ldc);
+    return INLAYI_CUDA_HIP_BLAS(
+        stream, syrkx[p->type - INLAY_FLOAT], handle, fill,
+        vendor->transposes[p->transpose_a ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE], n, k, &alpha,
+        p->a, lda, p->b, ldb, &beta, p->c, ldc);
 }
 
 static inline inlay_status inlayi_cuda_hip_rank_update(inlay_stream stream, const inlay_product *p,
                                                        const inlayi_mask *mask) {
-    INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_enqueue_rank_update(stream, p, mask->triangle));
+    INLAYI_CUDA_HIP_RETURN(stream.device,
+                           inlayi_cuda_hip_enqueue_rank_update(stream, p, mask->triangle));
 }
 
 static inline inlay_status inlayi_cuda_hip_own_gemmt(inlay_stream stream, const inlay_product *p,
@@ -100,11 +102,14 @@ static inline inlay_status inlayi_cuda_hip_triangular_leaf(inlay_stream stream,
     return inlayi_own_triangular_leaf(stream, t, NULL);
 }
 
-static inline inlay_status inlayi_cuda_hip_triangular(inlay_stream stream, const inlayi_triangular *t) {
+static inline inlay_status inlayi_cuda_hip_triangular(inlay_stream stream,
+                                                      const inlayi_triangular *t) {
     const inlayi_cuda_hip_vendor *vendor = inlayi_cuda_hip_vendor_of(stream.device);
-    const inlay_product alike = {t->type, t->transpose, INLAY_NO_TRANSPOSE, t->m, t->n,
-                                 inlayi_triangular_order(t), t->alpha, t->alpha, t->a, t->b, t->b,
-                                 t->lda, t->ldb, t->ldb, t->poller};
+    const inlay_product alike = {t->type,  t->transpose, INLAY_NO_TRANSPOSE,
+                                 t->m,     t->n,         inlayi_triangular_order(t),
+                                 t->alpha, t->alpha,     t->a,
+                                 t->b,     t->b,         t->lda,
+                                 t->ldb,   t->ldb,       t->poller};
     bool uses_blas = false;
     INLAY_TRY(inlayi_cuda_hip_uses_blas(stream, &alike, &uses_blas));
     if (!uses_blas || !vendor->triangular)
@@ -113,7 +118,8 @@ static inline inlay_status inlayi_cuda_hip_triangular(inlay_stream stream, const
 }
 
 static inline const inlayi_tile_ops *inlayi_cuda_hip_tile_ops(void) {
-    static const inlayi_tile_ops ops = {inlayi_cuda_hip_add, inlayi_cuda_hip_gemmt, inlayi_cuda_hip_triangular, NULL};
+    static const inlayi_tile_ops ops = {inlayi_cuda_hip_add, inlayi_cuda_hip_gemmt,
+                                        inlayi_cuda_hip_triangular, NULL};
     return &ops;
 }
 

@@ -406,8 +406,12 @@ static inline void check_cholesky(void) {
 }
 
 // Runs a check, each time with its own seed. A simulated GPU is slow, and gets fewer rounds.
+static inline int rounds_here(int on_host, int on_gpu) {
+    return device_is_host() ? on_host : on_gpu;
+}
+
 #define FOR_ROUNDS(on_host, on_gpu, check)                                                         \
-    for (tile_round = 0; tile_round < (device_is_host() ? (on_host) : (on_gpu)); tile_round++) {   \
+    for (tile_round = 0; tile_round < rounds_here(on_host, on_gpu); tile_round++) {                \
         tile_random.value = (uint64_t)tile_round;                                                  \
         check;                                                                                     \
         give_back();                                                                               \
