@@ -1,10 +1,10 @@
 // Messages, for algorithms in which each rank submits only its own share, as local tasks.
 //
 // A send reads its datum and a receive overwrites its datum, ordered among the tasks like any
-// other access. They are matched by peer, operation and key, which must be unique between two
-// waits. A sender that depends on a failed task cancels its receiver. The window admits work in
-// order, so any two ranks must submit their messages in an order that one sequence of all the
-// messages would explain; otherwise the wait may fail with INLAY_MISMATCH.
+// other access. They are matched by peer, operation and key; those that share all three go one
+// after another, in order. A sender that depends on a failed task cancels its receiver. The window
+// admits work in order, so any two ranks must submit their messages in an order that one sequence
+// of all the messages would explain; otherwise the wait may fail with INLAY_MISMATCH.
 #ifndef INLAY_MESSAGE_H
 #define INLAY_MESSAGE_H
 

@@ -297,7 +297,8 @@ static inline inlay_status inlayi_submit_message(inlay_context *context, inlayi_
     inlayi_route route = {message->operation, message->key, message->peer};
     inlayi_node *node = NULL;
     INLAY_TRY(inlayi_message_make(&context->remote, kind, route, user ? &user->datum : NULL,
-                                  (size_t)message->after_count, &node));
+                                  (size_t)message->after_count + 1, &node));
+    inlayi_message_keep_order(&context->remote, node);
     for (int i = 0; i < message->after_count; i++)
         if (!inlayi_is_none(&message->after[i].internal))
             inlayi_node_follow(node, inlayi_reference_of(&message->after[i]));

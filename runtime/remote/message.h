@@ -66,14 +66,44 @@ static inline inlay_status inlayi_message_make(inlayi_remote *remote, inlayi_nod
     return inlay_ok();
 }
 
+static inline uint64_t inlayi_route_bucket(const inlayi_route *route) {
+    return inlayi_hash(inlayi_hash(route->operation, route->key), (uint64_t)route->peer) %
+           INLAYI_MATCH_BUCKETS;
+}
+
 // Where the entry with this route is, or would go.
 static inline inlayi_unmatched **inlayi_unmatched_place(inlayi_messages *messages,
                                                         const inlayi_route *route) {
-    uint64_t hash = inlayi_hash(inlayi_hash(route->operation, route->key), (uint64_t)route->peer);
-    inlayi_unmatched **place = &messages->unmatched[hash % INLAYI_MATCH_BUCKETS];
+    inlayi_unmatched **place = &messages->unmatched[inlayi_route_bucket(route)];
     while (*place && memcmp(&(*place)->request.route, route, sizeof *route) != 0)
         place = &(*place)->next;
     return place;
+}
+
+// Where the latest message with the same route and direction is, or would go.
+static inline inlayi_message **inlayi_latest_place(inlayi_messages *messages,
+                                                   const inlayi_message *message) {
+    const inlayi_route *route = &message->header.request.route;
+    inlayi_message **place = &messages->latest[inlayi_route_bucket(route)];
+    while (*place && ((*place)->node.kind != message->node.kind ||
+                      memcmp(&(*place)->header.request.route, route, sizeof *route) != 0))
+        place = &(*place)->next_latest;
+    return place;
+}
+
+// Makes a message of the program's follow the previous one on its route, so that the two ends match
+// them in order. It takes one control dependency, and the node must then be admitted.
+static inline void inlayi_message_keep_order(inlayi_remote *remote, inlayi_node *node) {
+    inlayi_message *message = inlayi_message_of(node);
+    inlayi_message **place = inlayi_latest_place(&remote->messages, message), *previous = *place;
+    if (previous) {
+        const inlayi_reference earlier = {&previous->node, previous->node.serial};
+        inlayi_node_follow(node, earlier);
+        message->next_latest = previous->next_latest;
+        previous->is_latest = false;
+    }
+    message->is_latest = true;
+    *place = message;
 }
 
 typedef struct inlayi_message_text {
@@ -138,6 +168,8 @@ static inline void inlayi_message_end(inlayi_remote *remote, inlayi_message *mes
         remote->messages.awaited[message->header.request.tag] = NULL;
         remote->messages.tags_used--;
     }
+    if (message->is_latest)
+        *inlayi_latest_place(&remote->messages, message) = message->next_latest;
     remote->messages.reserved -= inlayi_most_calls(remote, message);
     inlayi_pool_give(&remote->sched->graph->memory->scratch, message->packed);
     inlayi_list_remove(&remote->messages.started, &message->node.link);
@@ -243,9 +275,9 @@ static inline inlay_status inlayi_match(inlayi_remote *remote, inlayi_unmatched 
     }
     if (other)
         inlayi_report(remote->sched->errors, INLAYI_ERROR_FAILURE,
-                      inlay_error(INLAY_INVALID,
+                      inlay_error(INLAY_FAILED,
                                   "two messages to rank %" PRId64 " have operation %" PRIu64
-                                  " and key %" PRIu64 "; these must be unique between two waits",
+                                  " and key %" PRIu64 " at once, which is a fault in Inlay",
                                   entry->request.route.peer, entry->request.route.operation,
                                   entry->request.route.key));
     entry->next = other;

@@ -155,9 +155,10 @@ static inline bool inlayi_remote_open(inlayi_remote *remote, const inlayi_transp
     remote->transport = transport;
     remote->sched = sched;
     remote->messages.unmatched = INLAYI_NEW(inlayi_unmatched *, INLAYI_MATCH_BUCKETS);
+    remote->messages.latest = INLAYI_NEW(inlayi_message *, INLAYI_MATCH_BUCKETS);
     inlayi_query_gpu_aware_mpi(transport, sched->machine);
     inlayi_remote_begin_epoch(remote);
-    return remote->messages.unmatched != NULL;
+    return remote->messages.unmatched && remote->messages.latest;
 }
 
 // With nothing in flight.
@@ -165,6 +166,7 @@ static inline void inlayi_remote_close(inlayi_remote *remote) {
     if (remote->messages.unmatched)
         inlayi_messages_abort(remote);
     free(remote->messages.unmatched);
+    free(remote->messages.latest);
     free(remote->messages.awaited);
     inlayi_call_log_clear(&remote->calls, false);
     free(remote->watch.answers);

@@ -37,7 +37,6 @@ typedef struct inlayi_unmatched {
     struct inlayi_unmatched *next;
 } inlayi_unmatched;
 
-// A node that sends or receives.
 // Whether a message may go straight from or to a copy in a GPU's pool. See gpu_aware.h.
 typedef enum inlayi_message_path {
     INLAYI_ANY_SAFE_PATH,
@@ -45,6 +44,7 @@ typedef enum inlayi_message_path {
     INLAYI_REPEATABLE
 } inlayi_message_path;
 
+// A node that sends or receives.
 typedef struct inlayi_message {
     inlayi_node node;
     inlayi_ticket ticket;
@@ -58,8 +58,9 @@ typedef struct inlayi_message {
     inlayi_copy *copy;
     inlayi_message_path path;
     inlayi_gpu *reader; // of a repeatable receive's datum, or NULL
-    int confirms_on; // the data's tag, while its confirmation is still to be sent or received; else
-                     // 0
+    int confirms_on;    // the data's tag, until its confirmation has been sent or received; else 0
+    bool is_latest;     // it is in the table `latest`
+    struct inlayi_message *next_latest;
 } inlayi_message;
 
 typedef enum inlayi_probe_kind {
@@ -87,6 +88,7 @@ typedef struct inlayi_messages {
     inlayi_list fetching; // ready messages that wait for a download or a tag
     inlayi_list started;
     inlayi_unmatched **unmatched; // a hash table, by route
+    inlayi_message **latest;      // another: the program's last unfinished send and receive on each
     inlayi_message **awaited;     // receives, by tag
     int tag_count, tags_used, last_tag;
     int64_t balance;  // messages sent less messages received, ever

@@ -317,10 +317,58 @@ TEST(a_message_arrives_while_its_receiver_computes) {
     assert_ok(inlay_close(context));
 }
 
+// The first message is ready last, at one end and then at the other. As in MPI, none overtakes it.
+TEST(messages_of_one_name_are_matched_in_order) {
+    enum { MESSAGES = 3 };
+    for (int slow_rank = 0; slow_rank < 2; slow_rank++) {
+        double x[MESSAGES] = {0};
+        inlay_task last = {0};
+        inlay_context *context = open_cpu((inlay_options){.threads = 2});
+        for (int i = 0; i < MESSAGES; i++) {
+            x[i] = world_rank() == 0 ? 10 * (i + 1) : 0;
+            inlay_data data = local_vector(context, "x", &x[i], 1);
+            if (i == 0 && world_rank() == slow_rank)
+                submit(context, define(context, "slow", "cpu", increment_slowly),
+                       USES({data, INLAY_READ_WRITE}), LOCALLY);
+            // The other end takes them one at a time, and so never sees two at once.
+            last =
+                pass(context, 0, 1,
+                     (inlay_message){
+                         .data = data, .after = &last, .after_count = world_rank() != slow_rank});
+        }
+        assert_ok(inlay_close(context));
+        for (int i = 0; world_rank() == 1 && i < MESSAGES; i++)
+            assert_equal(x[i], 10 * (i + 1) + (i == 0 && slow_rank == 0));
+    }
+}
+
+// Both directions have the same names, and many of each are in flight.
+TEST(a_name_may_be_used_at_every_step) {
+    enum { STEPS = 200, SLOTS = 7 };
+    for (int window = 0; window <= 2; window += 2) {
+        double out[STEPS], in[STEPS];
+        inlay_context *context = open_cpu((inlay_options){.window = window});
+        for (int i = 0; i < STEPS; i++) {
+            out[i] = i;
+            inlay_data mine = local_vector(context, "out", &out[i], 1);
+            inlay_data theirs = local_vector(context, "in", &in[i], 1);
+            for (int from = 0; from < 2; from++)
+                pass(context, from, 1 - from,
+                     (inlay_message){.key = i % SLOTS,
+                                     .data = world_rank() == from ? mine : theirs});
+        }
+        assert_ok(inlay_close(context));
+        for (int i = 0; world_rank() < 2 && i < STEPS; i++)
+            assert_equal(in[i], i);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_vector_goes_round_a_ring_and_is_doubled_on_each_gpu),
         cmocka_unit_test(messages_are_matched_by_name_and_not_by_order),
+        cmocka_unit_test(messages_of_one_name_are_matched_in_order),
+        cmocka_unit_test(a_name_may_be_used_at_every_step),
         cmocka_unit_test(the_two_ends_may_have_different_layouts),
         cmocka_unit_test(ends_that_differ_in_size_or_type_fail_the_wait),
         cmocka_unit_test(a_failed_sender_cancels_its_receiver_with_or_without_data),
