@@ -15,6 +15,10 @@ typedef struct inlayi_mpi {
     void **tickets, **done_tickets;
     int *indices;
     int count, done, capacity;
+    // See inlayi_mpi_at_shutdown. While `stop` is set, MPI_COMM_SELF has the attribute `key`.
+    void (*stop)(void *);
+    void *stop_argument;
+    int key;
 } inlayi_mpi;
 
 static inline MPI_Comm inlayi_mpi_ranks(const inlayi_transport *transport) {
@@ -165,8 +169,36 @@ static inline MPI_Comm inlayi_mpi_from_fortran(MPI_Fint communicator) {
     return inlayi_mpi_is_running(NULL) ? MPI_Comm_f2c(communicator) : MPI_COMM_NULL;
 }
 
+static inline int inlayi_mpi_shuts_down(MPI_Comm self, int key, void *state, void *unused) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    (void)self, (void)key, (void)unused;
+    if (mpi->stop)
+        mpi->stop(mpi->stop_argument);
+    mpi->stop = NULL;
+    return MPI_SUCCESS;
+}
+
+// MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF.
+static inline inlay_status inlayi_mpi_at_shutdown(void *state, void (*stop)(void *),
+                                                  void *argument) {
+    inlayi_mpi *mpi = (inlayi_mpi *)state;
+    if (!mpi->stop) {
+        INLAY_TRY(INLAYI_MPI(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, inlayi_mpi_shuts_down,
+                             &mpi->key, NULL));
+        INLAY_TRY(INLAYI_MPI(MPI_Comm_set_attr, MPI_COMM_SELF, mpi->key, mpi));
+    }
+    mpi->stop = stop;
+    mpi->stop_argument = argument;
+    return inlay_ok();
+}
+
 // A communicator with unfinished requests is left to MPI: its successor could get their messages.
 static inline void inlayi_mpi_disconnect(inlayi_mpi *mpi) {
+    if (mpi->stop) {
+        mpi->stop = NULL;
+        MPI_Comm_delete_attr(MPI_COMM_SELF, mpi->key);
+        MPI_Comm_free_keyval(&mpi->key);
+    }
     if (inlayi_mpi_is_running(mpi) && mpi->node != MPI_COMM_NULL)
         MPI_Comm_free(&mpi->node);
     if (inlayi_mpi_is_running(mpi) && mpi->all != MPI_COMM_NULL && mpi->count == 0)
@@ -206,7 +238,8 @@ static inline inlay_status inlayi_mpi_open(MPI_Comm communicator, inlayi_transpo
     static const inlayi_transport_ops ops = {
         inlayi_mpi_send,       inlayi_mpi_probe,  inlayi_mpi_receive,     inlayi_mpi_sum,
         inlayi_mpi_completed,  inlayi_mpi_reduce, inlayi_mpi_broadcast,   inlayi_mpi_node_gather,
-        inlayi_mpi_is_running, inlayi_mpi_close,  inlayi_mpi_reaches_gpu, inlayi_mpi_make_room};
+        inlayi_mpi_is_running, inlayi_mpi_close,  inlayi_mpi_reaches_gpu, inlayi_mpi_make_room,
+        inlayi_mpi_at_shutdown};
     int inter = 0;
     if (!inlayi_mpi_is_running(NULL))
         return inlay_error(INLAY_INVALID, "MPI is not running: call inlay_open_mpi between "

@@ -41,6 +41,10 @@ typedef struct inlayi_transport_ops {
 
     // Reserves memory for so many more non-blocking calls. False if there is none.
     bool (*reserve)(void *state, int64_t calls);
+
+    // Has `stop` called if the application begins to shut the network down before `close`. Only a
+    // `concurrent` transport has this.
+    inlay_status (*at_shutdown)(void *state, void (*stop)(void *), void *argument);
 } inlayi_transport_ops;
 
 typedef struct inlayi_transport {

@@ -77,9 +77,9 @@ typedef struct inlayi_past_failures {
 // See progress_thread.h. The caller lock guards it.
 typedef struct inlayi_progress_thread {
     inlayi_timer timer;
-    bool is_needed;    // else it sleeps until it is woken
-    bool is_working;   // as the calling thread
-    uint64_t activity; // of this rank, when it last looked
+    bool is_needed;       // else it sleeps until it is woken
+    bool is_working;      // as the calling thread
+    uint64_t graph_steps; // when it last looked
 } inlayi_progress_thread;
 
 struct inlay_context {

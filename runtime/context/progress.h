@@ -127,9 +127,9 @@ static inline bool inlayi_progress_once(inlay_context *context) {
         inlayi_end_round(context);
     if (inlayi_has_page_to_compare(remote) && !context->ending_wait)
         inlayi_join_round(context, false, false);
-    if (remote->watch.timeout > 0 && !context->progress_thread.is_working) {
+    if (remote->watch.timeout > 0) {
         inlayi_wait_reason reason = inlayi_why_waiting(context);
-        inlayi_watch_for_stall(remote, &reason);
+        inlayi_watch_for_stall(remote, &reason, !context->progress_thread.is_working);
     }
     return moved;
 }

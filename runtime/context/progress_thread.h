@@ -1,6 +1,6 @@
 // Progress between calls. A program may submit a send and then block in MPI, while its peer waits
 // for that message. Where MPI allows a second thread, one takes the calling thread's place once the
-// program has made no call for a while.
+// program has made no progress itself for a while.
 #ifndef INLAYI_CONTEXT_PROGRESS_THREAD_H
 #define INLAYI_CONTEXT_PROGRESS_THREAD_H
 
@@ -27,6 +27,11 @@ static inline bool inlayi_work_for_a_slice(inlay_context *context) {
     return moved;
 }
 
+// Changes whenever a node is submitted or ends. Calls that only poll leave it as it is.
+static inline uint64_t inlayi_graph_steps(const inlay_context *context) {
+    return context->graph.admitted + context->graph.finished;
+}
+
 static inline double inlayi_progress_between_calls(void *argument) {
     const double after_work = 50e-6, after_none = 1e-3, after_a_call = 20e-3;
     inlay_context *context = (inlay_context *)argument;
@@ -34,28 +39,39 @@ static inline double inlayi_progress_between_calls(void *argument) {
     if (!inlayi_try_to_lock_caller(context))
         return after_a_call;
     double delay = after_a_call;
-    thread->is_needed = context->graph.in_flight > 0 || context->graph.queued.first;
+    thread->is_needed =
+        context->graph.in_flight > context->acquisitions || context->graph.queued.first;
     if (!thread->is_needed) {
         delay = INLAYI_LONGEST_DELAY;
-    } else if (thread->activity == context->remote.activity &&
-               context->transport.ops->is_running(context->transport.state)) {
+    } else if (thread->graph_steps == inlayi_graph_steps(context)) {
         thread->is_working = true;
         delay = inlayi_work_for_a_slice(context) ? after_work : after_none;
         thread->is_working = false;
     }
-    thread->activity = context->remote.activity;
+    thread->graph_steps = inlayi_graph_steps(context);
     inlayi_unlock_caller(context);
     return delay;
 }
 
+// For a program that finalises MPI with the context still open, as after an error.
+static inline void inlayi_stop_progress_thread(void *argument) {
+    inlay_context *context = (inlay_context *)argument;
+    inlayi_timer_close(&context->progress_thread.timer);
+    context->transport.concurrent = false;
+}
+
 // Before the program submits work that other ranks may come to wait for.
 static inline inlay_status inlayi_need_progress_thread(inlay_context *context) {
+    const inlayi_transport *transport = &context->transport;
     inlayi_progress_thread *thread = &context->progress_thread;
-    if (!context->transport.concurrent || thread->is_needed)
+    if (!transport->concurrent || thread->is_needed || inlayi_is_broken(&context->remote))
         return inlay_ok();
-    if (!thread->timer.started)
+    if (!thread->timer.started) {
+        INLAY_TRY(
+            transport->ops->at_shutdown(transport->state, inlayi_stop_progress_thread, context));
         INLAY_TRY(inlayi_timer_start(&thread->timer, inlayi_progress_between_calls, context,
                                      INLAYI_LONGEST_DELAY));
+    }
     inlayi_timer_wake(&thread->timer);
     thread->is_needed = true;
     return inlay_ok();

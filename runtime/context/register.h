@@ -3,6 +3,7 @@
 #define INLAYI_CONTEXT_REGISTER_H
 
 #include "acquire.h"
+#include "progress_thread.h"
 
 // NULL is the CPU. -1 for a device that is not one of this rank's.
 static inline int inlayi_index_of_device(const inlay_context *context, const inlay_device *device) {
@@ -191,6 +192,7 @@ static inline inlay_status inlayi_unregister(inlay_context *context, const inlay
 static inline inlay_status inlayi_flush_handle(inlay_context *context, const inlay_data *data) {
     inlayi_user_datum *user = NULL;
     INLAY_TRY(inlayi_find_datum(context, data, &user));
+    INLAY_TRY(inlayi_need_progress_thread(context));
     inlayi_flush(context, user);
     return inlay_ok();
 }

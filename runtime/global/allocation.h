@@ -197,6 +197,7 @@ INLAY_API inlay_status inlay_global_query(inlay_context *context, inlay_global p
 INLAY_API inlay_status inlay_global_sync(inlay_context *context) {
     INLAY_TRY(inlayi_enter(context, __func__));
     inlay_status status = inlayi_global_sync(context, __func__);
+    inlayi_progress(context); // a rank that polls its own part makes no other call
     inlayi_leave(context);
     return status;
 }

@@ -6,7 +6,7 @@
 #include "../type/pack.h"
 #include "typed_copy_kernel.h"
 
-#define INLAYI_COPIER_STAGE_BYTES (16 * INLAYI_MIB)
+#define INLAYI_STAGED_PART_BYTES (16 * INLAYI_MIB)
 
 // One side, and the GPU through which it is reached.
 typedef struct inlayi_staged_side {
@@ -93,8 +93,8 @@ static inline inlay_status inlayi_copy_kernel_or_none(inlayi_typed_copies *state
 
 static inline inlay_status inlayi_stage_all(inlayi_staged_side *to, inlayi_staged_side *from) {
     int64_t size = to->data.layout->size;
-    for (int64_t done = 0; done < size; done += INLAYI_COPIER_STAGE_BYTES) {
-        int64_t bytes = inlayi_min(size - done, INLAYI_COPIER_STAGE_BYTES);
+    for (int64_t done = 0; done < size; done += INLAYI_STAGED_PART_BYTES) {
+        int64_t bytes = inlayi_min(size - done, INLAYI_STAGED_PART_BYTES);
         INLAY_TRY(inlayi_stage_piece(from, bytes));
         if (to->stage != from->stage)
             memcpy(to->stage, from->stage, (size_t)bytes);
@@ -116,7 +116,7 @@ static inline inlay_status inlayi_copy_staged(inlayi_staged_side *to, inlayi_sta
                            from->data.layout);
         return inlay_ok();
     }
-    const int64_t bytes = inlayi_min(to->data.layout->size, INLAYI_COPIER_STAGE_BYTES);
+    const int64_t bytes = inlayi_min(to->data.layout->size, INLAYI_STAGED_PART_BYTES);
     inlayi_staging first = INLAYI_ZERO, second = INLAYI_ZERO;
     inlay_status status = inlayi_staging_take(from->stream.device, bytes, &first);
     if (status.code == INLAY_OK && two_gpus)

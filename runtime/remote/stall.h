@@ -104,11 +104,15 @@ static inline inlay_status inlayi_declare_stall(inlayi_remote *remote,
     return stall;
 }
 
+static inline bool inlayi_has_worked_lately(const inlayi_stall_watch *watch) {
+    return watch->looked - watch->worked < watch->timeout / 2;
+}
+
 static inline inlay_status inlayi_read_probe(inlayi_remote *remote,
                                              const inlayi_wait_reason *reason,
                                              const inlayi_probe *probe) {
     inlayi_stall_watch *watch = &remote->watch;
-    bool working = watch->looked - watch->worked < remote->watch.timeout / 2;
+    bool working = inlayi_has_worked_lately(watch);
     switch (probe->body.kind) {
     case INLAYI_PROBE_QUERY:
         return inlayi_send_probe(remote, probe->source,
@@ -170,8 +174,10 @@ static inline void inlayi_set_stall_timeout(inlayi_remote *remote, double second
     remote->watch.timeout = seconds;
 }
 
-// Never blocks. For a context that has a timeout.
-static inline void inlayi_watch_for_stall(inlayi_remote *remote, const inlayi_wait_reason *reason) {
+// Never blocks. For a context that has a timeout. Between calls the program waits for nothing, so
+// the rank then only answers, and only while it works.
+static inline void inlayi_watch_for_stall(inlayi_remote *remote, const inlayi_wait_reason *reason,
+                                          bool in_call) {
     inlayi_stall_watch *watch = &remote->watch;
     double now = inlayi_now();
     if (now - watch->looked < 1e-3)
@@ -180,7 +186,8 @@ static inline void inlayi_watch_for_stall(inlayi_remote *remote, const inlayi_wa
     watch->looked = now;
     watch->worked = activity == watch->activity ? watch->worked : now;
     watch->activity = activity;
-    inlayi_check_transport(remote, inlayi_watch_step(remote, reason));
+    if (in_call || inlayi_has_worked_lately(watch))
+        inlayi_check_transport(remote, inlayi_watch_step(remote, reason));
 }
 
 #endif

@@ -207,10 +207,19 @@ static bool peers_reserve(void *state, int64_t calls) {
 // For a rank that is alone on its node. `peers` must outlive it. It is GPU-aware, unless the
 // context's options say otherwise.
 static inlayi_transport modelled_transport(modelled_peers *peers, int rank) {
-    static const inlayi_transport_ops ops = {peers_send,      peers_probe,       peers_receive,
-                                             peers_sum,       peers_completed,   peers_reduce,
-                                             peers_broadcast, peers_node_gather, peers_are_running,
-                                             peers_close,     peers_reach,       peers_reserve};
+    static const inlayi_transport_ops ops = {peers_send,
+                                             peers_probe,
+                                             peers_receive,
+                                             peers_sum,
+                                             peers_completed,
+                                             peers_reduce,
+                                             peers_broadcast,
+                                             peers_node_gather,
+                                             peers_are_running,
+                                             peers_close,
+                                             peers_reach,
+                                             peers_reserve,
+                                             NULL};
     return (inlayi_transport){&ops, peers, rank, peers->ranks, 0, 1, INT32_MAX, INLAYI_GIB, true};
 }
 

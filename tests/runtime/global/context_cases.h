@@ -65,6 +65,30 @@ TEST(a_barrier_covers_tasks_and_transfers_go_on_among_them) {
     assert_ok(inlay_global_barrier(context));
 }
 
+// The second rank polls its own part for a flag, which the first sets once it has the message.
+TEST(messages_move_while_a_rank_polls_with_syncs) {
+    if (world_size() < 2)
+        return;
+    inlay_context *context = common.context;
+    double x = world_rank();
+    publish(&common, NULL, 1);
+    inlay_message message = {.peer = 1 - world_rank(), .data = local_vector(context, "x", &x, 1)};
+    if (world_rank() == 0) // so that the send finds no request yet
+        pause_for(INT64_C(20) * MILLISECOND);
+    if (world_rank() < 2)
+        assert_ok((world_rank() == 0 ? inlay_receive : inlay_send)(context, &message, NULL));
+    if (world_rank() == 0) {
+        assert_ok(inlay_unregister(context, message.data));
+        assert_equal(x, 1);
+        transfer(context, PUT, BLOCKING, common.right, "1", plain(INLAY_BYTE, 1));
+    }
+    for (; world_rank() == 1 && *(volatile unsigned char *)common.part == BLANK; sched_yield())
+        assert_ok(inlay_global_sync(context));
+    if (world_rank() != 0)
+        assert_ok(inlay_unregister(context, message.data));
+    assert_ok(inlay_global_barrier(context));
+}
+
 static inlay_status put_one_byte(int64_t offset) {
     inlay_transfer_desc desc = DESC(1, BYTES, .on_host = true);
     return inlay_put(common.context, right_at(offset), "1", &desc, NULL);
