@@ -7,7 +7,12 @@
 
 // For a short call that reads no more than what is set at open, and its own layer's state.
 static inline void inlayi_lock_caller(inlay_context *context) {
+    const bool counts = context->transport.concurrent; // for the progress thread
+    if (counts)
+        __atomic_fetch_add(&context->callers_waiting, 1, __ATOMIC_RELAXED);
     pthread_mutex_lock(&context->caller_lock);
+    if (counts)
+        __atomic_fetch_sub(&context->callers_waiting, 1, __ATOMIC_RELAXED);
     __atomic_store_n(&context->caller, pthread_self(), __ATOMIC_RELAXED);
 }
 

@@ -93,7 +93,8 @@ struct inlay_context {
 
     // Whichever thread holds this is the calling thread.
     pthread_mutex_t caller_lock;
-    pthread_t caller; // atomic: that thread, or 0
+    pthread_t caller;    // atomic: that thread, or 0
+    int callers_waiting; // atomic: for the lock
 
     // The subsystems, each above those before it.
     inlayi_memory memory;

@@ -36,7 +36,9 @@ static inline double inlayi_progress_between_calls(void *argument) {
     const double after_work = 50e-6, after_none = 1e-3, after_a_call = 20e-3;
     inlay_context *context = (inlay_context *)argument;
     inlayi_progress_thread *thread = &context->progress_thread;
-    if (!inlayi_try_to_lock_caller(context))
+    // A mutex is not fair: on a busy core, this thread could keep a call out indefinitely.
+    if (__atomic_load_n(&context->callers_waiting, __ATOMIC_RELAXED) > 0 ||
+        !inlayi_try_to_lock_caller(context))
         return after_a_call;
     double delay = after_a_call;
     thread->is_needed =

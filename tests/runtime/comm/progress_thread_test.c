@@ -52,11 +52,11 @@ TEST(an_acquire_gets_a_message_from_a_rank_that_is_in_a_barrier) {
 // All that the ranks have submitted is blocked, but only because they have yet to submit the rest.
 TEST(time_between_calls_is_neither_a_deadlock_nor_a_stall) {
     double mine = world_rank(), theirs = -1;
-    inlay_context *context = open_cpu((inlay_options){.stall_timeout = 0.5});
+    inlay_context *context = open_cpu((inlay_options){.stall_timeout = 1.5});
     inlay_message message = {.peer = 1 - world_rank(),
                              .data = local_vector(context, "theirs", &theirs, 1)};
     assert_ok(inlay_receive(context, &message, NULL));
-    pause_for(INT64_C(900) * MILLISECOND);
+    pause_for(INT64_C(1800) * MILLISECOND);
     sum_over_ranks(0);
     message.data = local_vector(context, "mine", &mine, 1);
     assert_ok(inlay_send(context, &message, NULL));
@@ -97,9 +97,9 @@ TEST(gpus_are_served_too) {
 }
 
 TEST(a_rank_whose_tasks_finish_between_calls_is_not_stalled) {
-    enum { TASKS = 130 };
+    enum { TASKS = 180 };
     double x = 0;
-    inlay_context *context = open_cpu((inlay_options){.stall_timeout = 1});
+    inlay_context *context = open_cpu((inlay_options){.stall_timeout = 1.5});
     inlay_class slow = define(context, "slow", "cpu", pause_briefly);
     read_on_rank_0(context, update_and_send(context, slow, TASKS, &x), &x, TASKS);
     sum_over_ranks(0);
@@ -144,18 +144,20 @@ static int count_probes_in_finalize(MPI_Comm self, int key, void *value, void *s
     return MPI_SUCCESS;
 }
 
-// MPI's own records of that context can no longer be freed.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer's name
-const char *__lsan_default_suppressions(void) {
-    return "leak:a_context_is_left_open\n";
-}
+// NULL without LeakSanitizer.
+extern void ignore_leaks(void) __asm__("__lsan_disable") __attribute__((weak));
+extern void report_leaks(void) __asm__("__lsan_enable") __attribute__((weak));
 
 TEST(a_context_is_left_open_with_a_receive_in_flight) {
     int key = MPI_KEYVAL_INVALID;
+    if (ignore_leaks) // MPI's own records of the context can no longer be freed
+        ignore_leaks();
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, count_probes_in_finalize, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     left_open = open_cpu((inlay_options){0});
     assert_ok(inlay_receive(left_open, &(inlay_message){.peer = 1 - world_rank()}, NULL));
+    if (report_leaks)
+        report_leaks();
     assert_true(await(&probes, probes + 10));
 }
 
