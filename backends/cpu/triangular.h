@@ -1,9 +1,9 @@
 // TRSM and TRMM on the CPU, with a triangle that fits in the L2 cache.
 //
-// Both sides come to X = alpha X T or X = alpha X T^-1, where X is B, or B's transpose from the left.
-// X is packed as GEMM's A, and T as its B. A micro-panel of X is also a column-major array, so
-// GEMM's micro-kernel updates each of its tiles from the others in place. Only the triangle that a
-// tile has on T's diagonal is left for a kernel of its own. No block is ever inverted.
+// Both sides come to X = alpha X T or X = alpha X T^-1, where X is B, or B's transpose from the
+// left. X is packed as GEMM's A, and T as its B. A micro-panel of X is also a column-major array,
+// so GEMM's micro-kernel updates each of its tiles from the others in place. Only the triangle that
+// a tile has on T's diagonal is left for a kernel of its own. No block is ever inverted.
 #ifndef INLAYI_CPU_TRIANGULAR_H
 #define INLAYI_CPU_TRIANGULAR_H
 
@@ -26,8 +26,14 @@ typedef struct inlayi_packed_triangle {
 
 static inline inlayi_packed_triangle inlayi_packed_triangle_for(const inlayi_cpu_kernel *kernel,
                                                                 const inlayi_triangular *t) {
-    inlayi_packed_triangle packed = {kernel, inlayi_triangular_order(t), inlay_type_size(t->type),
-                                     inlayi_triangular_is_forward(t), t->solves, NULL, 0, 0};
+    inlayi_packed_triangle packed = {kernel,
+                                     inlayi_triangular_order(t),
+                                     inlay_type_size(t->type),
+                                     inlayi_triangular_is_forward(t),
+                                     t->solves,
+                                     NULL,
+                                     0,
+                                     0};
     packed.factor_bytes = kernel->nr * INLAYI_WIDEST_TILE * inlayi_type_alignment(t->type);
     packed.block_bytes = inlayi_round_up(
         packed.factor_bytes + packed.order * kernel->nr * packed.size, INLAYI_WIDEST_VECTOR);
@@ -54,8 +60,8 @@ static inline inlayi_row_range inlayi_rows_off_diagonal(const inlayi_packed_tria
 }
 
 // `corner` is where the triangle starts among T's columns.
-static inline void inlayi_pack_factors(const inlayi_triangular *t, bool forward, inlayi_lines corner,
-                                       int64_t columns, char *to) {
+static inline void inlayi_pack_factors(const inlayi_triangular *t, bool forward,
+                                       inlayi_lines corner, int64_t columns, char *to) {
     const int64_t pitch = INLAYI_WIDEST_TILE * inlayi_type_alignment(t->type);
     const double sign = t->solves ? -1 : 1;
     if (!forward) {
@@ -84,8 +90,9 @@ static inline void inlayi_pack_factors(const inlayi_triangular *t, bool forward,
 static inline void inlayi_pack_triangle(const inlayi_triangular *t,
                                         const inlayi_packed_triangle *packed) {
     const int64_t nr = packed->kernel->nr;
-    const inlayi_lines lines = inlayi_lines_of(
-        t->a, packed->size, t->lda, (t->side == INLAY_LEFT) == (t->transpose == INLAY_NO_TRANSPOSE));
+    const inlayi_lines lines =
+        inlayi_lines_of(t->a, packed->size, t->lda,
+                        (t->side == INLAY_LEFT) == (t->transpose == INLAY_NO_TRANSPOSE));
     char *block = packed->blocks;
     for (int64_t j = 0; j < packed->order; j += nr, block += packed->block_bytes) {
         const int64_t columns = inlayi_min(nr, packed->order - j);
@@ -99,9 +106,11 @@ static inline void inlayi_pack_triangle(const inlayi_triangular *t,
     }
 }
 
-// The whole operation on one micro-panel of X.
-static inline void inlayi_triangular_micro_panel(const inlayi_packed_triangle *packed,
-                                                 const inlayi_update *update, char *x) {
+// The whole operation on some micro-panels of X. They take turns at each micro-panel of T, which so
+// stays in the L1 cache, and one's substitution overlaps the next one's product.
+static inline void inlayi_triangular_micro_panels(const inlayi_packed_triangle *packed,
+                                                  const inlayi_update *update, char *first,
+                                                  int64_t count) {
     const inlayi_cpu_kernel *kernel = packed->kernel;
     const int64_t nr = kernel->nr, pitch = kernel->mr * packed->size;
     const int64_t blocks = inlayi_divide_up(packed->order, nr);
@@ -113,27 +122,28 @@ static inline void inlayi_triangular_micro_panel(const inlayi_packed_triangle *p
         const int64_t j = index * nr, columns = inlayi_min(nr, packed->order - j);
         const inlayi_row_range rows = inlayi_rows_off_diagonal(packed, j, columns);
         const char *block = packed->blocks + index * packed->block_bytes;
-        const inlayi_micro_triangle triangle = {x + (packed->forward ? j : j + columns - 1) * pitch,
-                                                packed->forward ? pitch : -pitch,
-                                                columns,
-                                                block,
-                                                packed->solves,
-                                                update->is_complex};
-        tile.a = x + rows.start * pitch;
+        inlayi_micro_triangle triangle = {NULL,           packed->forward ? pitch : -pitch,
+                                          columns,        block,
+                                          packed->solves, update->is_complex};
+        inlayi_micro_kernel *multiply = kernel->micro.packed;
         tile.b = tile.ahead = block + packed->factor_bytes;
-        tile.c = x + j * pitch;
         tile.depth = rows.end - rows.start;
-        if (!packed->solves)
-            kernel->micro.triangle(&triangle);
-        if (columns == nr) {
-            kernel->micro.packed(&tile, update);
-        } else {
+        if (columns < nr) {
             const inlayi_lines edge = inlayi_micro_panel_at(tile.b, packed->size, columns);
             inlayi_find_columns(&edge, columns, update->is_complex, &tile);
-            kernel->micro.strided[kernel->micro.height - 1](&tile, update);
+            multiply = kernel->micro.strided[kernel->micro.height - 1];
         }
-        if (packed->solves)
-            kernel->micro.triangle(&triangle);
+        for (int64_t i = 0; i < count; i++) {
+            char *x = first + i * packed->order * pitch;
+            triangle.x = x + (packed->forward ? j : j + columns - 1) * pitch;
+            tile.a = x + rows.start * pitch;
+            tile.c = x + j * pitch;
+            if (!packed->solves)
+                kernel->micro.triangle(&triangle);
+            multiply(&tile, update);
+            if (packed->solves)
+                kernel->micro.triangle(&triangle);
+        }
     }
 }
 
@@ -190,11 +200,10 @@ static inline void inlayi_builtin_triangular(const inlayi_cpu_kernel *kernel,
             inlayi_copy_micro_panel(t, mr, first + whole * mr, rows - whole * mr, x + whole * bytes,
                                     true);
         }
-        for (int64_t i = 0; i * mr < rows; i++) {
-            inlayi_triangular_micro_panel(&packed, &update, x + i * bytes);
+        inlayi_triangular_micro_panels(&packed, &update, x, inlayi_divide_up(rows, mr));
+        for (int64_t i = 0; i * mr < rows; i++)
             inlayi_copy_micro_panel(t, mr, first + i * mr, inlayi_min(mr, rows - i * mr),
                                     x + i * bytes, false);
-        }
         inlayi_count_work(&counter, rows * packed.order * packed.order * packed.size / 8);
     }
 }

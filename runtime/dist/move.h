@@ -31,7 +31,7 @@ typedef struct inlayi_move {
     bool scales; // or else alpha is 1
     inlay_scalar alpha, beta;
     inlayi_packing packing;
-    bool conjugates; // complex numbers, in a move that only copies or packs
+    bool conjugates;                // complex numbers, in a move that only copies or packs
     bool on_host;                   // its bits must not depend on the devices that a rank has
     bool first;                     // it writes a tile that holds nothing yet
     inlayi_selection rows, columns; // of `from`
@@ -76,7 +76,8 @@ static inline void inlayi_move_columns(const inlayi_move *move, char *to, const 
             inlayi_copy_block(target, to_pitch, source, from_pitch, run->length * size, columns);
         else if (move->scales)
             for (int64_t j = 0; j < columns; j++)
-                inlayi_combine(move->type, target + j * to_pitch, source + j * from_pitch, run->length, move->alpha, move->beta);
+                inlayi_combine(move->type, target + j * to_pitch, source + j * from_pitch,
+                               run->length, move->alpha, move->beta);
         else
             for (int64_t j = 0; j < columns; j++)
                 (inlayi_type_is_fp64(move->type) ? inlayi_add_doubles : inlayi_add_floats)(
@@ -93,26 +94,26 @@ static inline void inlayi_transpose_columns(const inlayi_move *move, char *to, c
     const int64_t size = inlay_type_size(move->type);
     const bool conjugates =
         move->transpose == INLAY_CONJUGATE_TRANSPOSE && inlayi_type_is_complex(move->type);
-    const int64_t sign_at = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? size - 1 : size / 2;
+    const int64_t to_pitch = move->to.ld * size, from_pitch = move->from.ld * size;
+    const int64_t most = conjugates ? 8 : INT32_MAX; // rows, which are then still in the cache
     int64_t packed = 0;
     for (int64_t i = 0; i < move->rows.count; packed += move->rows.runs[i++].length) {
         const inlayi_run *run = &move->rows.runs[i];
-        char *target = to + inlayi_run_start(run, move->to.indexing, packed) * move->to.ld * size;
+        char *target = to + inlayi_run_start(run, move->to.indexing, packed) * to_pitch;
         const char *source = from + inlayi_run_start(run, move->from.indexing, packed) * size;
-        for (int64_t row = 0; row < run->length; row++) {
-            for (int64_t j = 0; j < columns; j++) {
-                char *element = target + (j + row * move->to.ld) * size;
-                inlayi_copy_element(element, source + (row + j * move->from.ld) * size, size);
-                if (conjugates)
-                    ((unsigned char *)element)[sign_at] ^= 0x80U;
-            }
+        for (int64_t first = 0; first < run->length; first += most) {
+            const int64_t rows = inlayi_min(most, run->length - first);
+            inlayi_transpose_block(size, target + first * to_pitch, to_pitch, source + first * size,
+                                   from_pitch, rows, columns);
+            for (int64_t row = first; conjugates && row < first + rows; row++)
+                inlayi_conjugate_run(size, target + row * to_pitch, columns);
         }
     }
 }
 
 static inline void inlayi_move_unpacked(const inlayi_move *move) {
     const bool plain = move->transpose == INLAY_NO_TRANSPOSE;
-    const int64_t size = inlay_type_size(move->type), step = 8;
+    const int64_t size = inlay_type_size(move->type), step = plain || size >= 8 ? 8 : 16;
     const int64_t from_pitch = move->from.ld * size, to_pitch = plain ? move->to.ld * size : size;
     int64_t packed = 0;
     for (int64_t j = 0; j < move->columns.count; packed += move->columns.runs[j++].length) {
@@ -137,7 +138,8 @@ static inline void inlayi_move_elements(const inlayi_move *move) {
                           move->packing.width, by_rows ? move->rows : move->columns,
                           by_rows ? move->columns : move->rows, move->to.address);
     if (move->packing.width > 0 && move->conjugates)
-        inlayi_conjugate_run(inlay_type_size(move->type), move->to.address, move->rows.length * move->columns.length);
+        inlayi_conjugate_run(inlay_type_size(move->type), move->to.address,
+                             move->rows.length * move->columns.length);
 }
 
 #endif

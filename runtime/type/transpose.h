@@ -10,10 +10,11 @@ __attribute__((always_inline)) static inline void
 inlayi_transpose_sized(int64_t size, char *to, int64_t to_pitch, const char *from,
                        int64_t from_pitch, int64_t rows, int64_t columns) {
     const int64_t side = 16 / size;
-    if (rows < side || columns < side) {
+    if (size < 4 || rows < side || columns < side) {
         for (int64_t i = 0; i < rows; i++)
             for (int64_t j = 0; j < columns; j++)
-                memcpy(to + j * size + i * to_pitch, from + i * size + j * from_pitch, (size_t)size);
+                memcpy(to + j * size + i * to_pitch, from + i * size + j * from_pitch,
+                       (size_t)size);
         return;
     }
     for (int64_t i = 0; i < rows; i += side) {
@@ -27,7 +28,7 @@ inlayi_transpose_sized(int64_t size, char *to, int64_t to_pitch, const char *fro
     }
 }
 
-// `from` has `rows` x `columns` elements of 4, 8 or 16 bytes, and should fit in the L1 cache.
+// `from` has `rows` x `columns` elements. It should fit in the L1 cache, or have few columns.
 static inline void inlayi_transpose_block(int64_t size, char *to, int64_t to_pitch,
                                           const char *from, int64_t from_pitch, int64_t rows,
                                           int64_t columns) {
@@ -35,8 +36,10 @@ static inline void inlayi_transpose_block(int64_t size, char *to, int64_t to_pit
         inlayi_transpose_sized(4, to, to_pitch, from, from_pitch, rows, columns);
     else if (size == 8)
         inlayi_transpose_sized(8, to, to_pitch, from, from_pitch, rows, columns);
-    else
+    else if (size == 16)
         inlayi_transpose_sized(16, to, to_pitch, from, from_pitch, rows, columns);
+    else
+        inlayi_transpose_sized(1, to, to_pitch, from, from_pitch, rows, columns);
 }
 
 // Conjugates a run of complex numbers of `size` bytes, by their sign bits.
