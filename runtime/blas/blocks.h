@@ -31,6 +31,22 @@ static inline inlay_matrix inlayi_square_for(inlayi_slice users, int64_t order) 
     return layout;
 }
 
+// Whether one rank has all of both, so that a local sum can copy one to the other.
+static inline bool inlayi_are_on_one_rank(inlayi_slice x, inlayi_slice y) {
+    const inlay_matrix first = inlayi_stored_matrix(x), second = inlayi_stored_matrix(y);
+    const int owner = inlayi_sole_owner(&first);
+    return owner >= 0 && owner == inlayi_sole_owner(&second) && x.conjugated == y.conjugated;
+}
+
+// A square that is whole on the rank that has the corner of `block`.
+static inline inlay_matrix inlayi_square_at_corner(inlayi_slice block) {
+    inlay_matrix layout = inlayi_stored_matrix(block);
+    for (int side = 0; side < 2; side++)
+        inlayi_place_side(&layout, side, inlayi_height(block),
+                          inlayi_axis_along(&layout, side).source);
+    return layout;
+}
+
 // Copies a triangle. Only whole squares travel, so one of the program's first goes into a temporary
 // of its own layout: its other triangle must not be read.
 static inline inlay_status inlayi_copy_triangle(inlayi_routine *routine, inlayi_slice from,
@@ -38,6 +54,8 @@ static inline inlay_status inlayi_copy_triangle(inlayi_routine *routine, inlayi_
     inlayi_slice square = from;
     INLAY_TRY(inlayi_make_temporary(routine, from, layout, copy));
     copy->conjugated &= copy->transposed; // BLAS conjugates only what it transposes
+    if (inlayi_are_on_one_rank(from, *copy))
+        return inlayi_enqueue_local_sum(routine, &from, inlayi_real_scalar(0), *copy);
     const int kept = routine->temporary_count;
     if (from.tiled->operand != INLAYI_TEMPORARY) {
         INLAY_TRY(inlayi_make_temporary(routine, from, inlayi_stored_matrix(from), &square));
@@ -51,11 +69,13 @@ static inline inlay_status inlayi_copy_triangle(inlayi_routine *routine, inlayi_
 // The reverse.
 static inline inlay_status inlayi_store_triangle(inlayi_routine *routine, inlayi_slice from,
                                                  inlayi_slice to) {
-    inlayi_slice square;
+    inlayi_slice square = from;
     if (inlayi_same_elements(from, to))
         return inlay_ok();
-    INLAY_TRY(inlayi_make_temporary(routine, to, inlayi_stored_matrix(to), &square));
-    INLAY_TRY(inlayi_enqueue_copy(routine, from, square));
+    if (!inlayi_are_on_one_rank(from, to)) {
+        INLAY_TRY(inlayi_make_temporary(routine, to, inlayi_stored_matrix(to), &square));
+        INLAY_TRY(inlayi_enqueue_copy(routine, from, square));
+    }
     return inlayi_enqueue_local_sum(routine, &square, inlayi_real_scalar(0), to);
 }
 

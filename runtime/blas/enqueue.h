@@ -98,7 +98,10 @@ static inline inlay_status inlayi_enqueue_sum(inlayi_routine *routine,
     desc.transpose = inlayi_op_of(from);
     desc.from = inlayi_stored_matrix(from);
     desc.to = inlayi_stored_matrix(to);
-    desc.workspace = inlayi_min(routine->plan.limit / 2, 64 * INLAYI_MIB);
+    // Small panels stay in the cache, but a temporary that goes in one panel needs no copy.
+    desc.workspace = routine->plan.limit / 2;
+    if (from.tiled->operand != INLAYI_TEMPORARY)
+        desc.workspace = inlayi_min(desc.workspace, 64 * INLAYI_MIB);
     inlayi_tiled_engine_bind(&routine->engine, INLAYI_A, from, &desc.from);
     inlayi_tiled_engine_bind(&routine->engine, INLAYI_C, inlayi_square_of(to), &desc.to);
     inlayi_redistribution *work = &routine->copy;

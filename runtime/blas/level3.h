@@ -1,6 +1,6 @@
 // The algorithms of level 3 and Cholesky, as steps on slices. Each is written for A on the left,
-// and Cholesky for the lower triangle; the other cases are their transposes. There is no look-ahead
-// in them: a step's tasks start as soon as their own tiles are ready.
+// and Cholesky for the lower triangle; the other cases are their transposes. A step's tasks start
+// as soon as their own tiles are ready, so steps overlap.
 #ifndef INLAYI_BLAS_LEVEL3_H
 #define INLAYI_BLAS_LEVEL3_H
 
@@ -115,21 +115,46 @@ static inline inlay_status inlayi_syr2k(inlayi_routine *routine, inlay_transpose
                                c);
 }
 
-// One rank factors the block, so that all get the same factor whatever their processors.
-static inline inlay_status inlayi_factor_block(inlayi_routine *routine, inlayi_slice block,
-                                               inlayi_slice *factor) {
-    inlay_matrix on_one_rank = inlayi_stored_matrix(block);
-    for (int side = 0; side < 2; side++)
-        inlayi_place_side(&on_one_rank, side, inlayi_height(block),
-                          inlayi_axis_along(&on_one_rank, side).source);
-    INLAY_TRY(inlayi_gather_triangle(routine, block, on_one_rank, factor));
+// Factors `copy`, which is `block` or stands for it. One rank has it, so that all get the same
+// factor whatever their processors.
+static inline inlay_status inlayi_factor_copy(inlayi_routine *routine, inlayi_slice block,
+                                              inlayi_slice copy) {
     inlayi_operation op = INLAYI_ZERO;
     op.kind = INLAYI_OP_POTRF;
     op.triangle = block.triangle;
     op.minor = &routine->minor;
     op.rows_before = block.ranges[0].start;
-    INLAY_TRY(inlayi_enqueue_local(routine, &op, NULL, *factor));
+    return inlayi_enqueue_local(routine, &op, NULL, copy);
+}
+
+// Only a CPU factors. Where tiles may be on a GPU it takes a copy, or the whole tile would come.
+static inline inlay_status inlayi_factor_block(inlayi_routine *routine, inlayi_slice block,
+                                               inlayi_slice *factor) {
+    INLAY_TRY((routine->plan.one_tile ? inlayi_gather_triangle : inlayi_copy_triangle)(
+        routine, block, inlayi_square_at_corner(block), factor));
+    INLAY_TRY(inlayi_factor_copy(routine, block, *factor));
     return inlayi_store_triangle(routine, *factor, block);
+}
+
+static inline inlay_status inlayi_subtract_square(inlayi_routine *routine, inlayi_slice panel,
+                                                  inlayi_slice c) {
+    return inlayi_syrk(routine, INLAY_CONJUGATE_TRANSPOSE, inlayi_real_scalar(-1), panel,
+                       inlayi_real_scalar(1), c);
+}
+
+// rest -= panel panel^H, and then the first block of `rest` is factored. A copy of that block is
+// updated first, so that a core factors it while the GPUs or the other cores update the rest.
+static inline inlay_status inlayi_update_and_look_ahead(inlayi_routine *routine, inlayi_slice panel,
+                                                        inlayi_slice rest) {
+    const inlayi_range next = inlayi_block_of_step(routine, rest, 0, true);
+    const inlayi_slice block = inlayi_subslice(rest, next, next);
+    inlayi_slice copy;
+    INLAY_TRY(inlayi_copy_triangle(routine, block, inlayi_square_at_corner(block), &copy));
+    INLAY_TRY(inlayi_subtract_square(routine, inlayi_rows_of(panel, next), copy));
+    INLAY_TRY(inlayi_factor_copy(routine, block, copy));
+    if (next.length < inlayi_height(rest))
+        INLAY_TRY(inlayi_subtract_square(routine, panel, rest));
+    return inlayi_store_triangle(routine, copy, block);
 }
 
 // panel = panel inverse(factor)^H, which is the transpose of a solve from the left. `*result` is
@@ -154,16 +179,18 @@ static inline inlay_status inlayi_solve_panel(inlayi_routine *routine, inlayi_sl
 // a = l l^H, right-looking. After a minor that is not positive the steps go on, to no purpose: to
 // stop, all ranks would have to wait for each diagonal block.
 static inline inlay_status inlayi_potrf(inlayi_routine *routine, inlayi_slice a) {
+    const bool looks_ahead = !routine->plan.one_tile;
     for (int64_t step = 0; step < inlayi_step_count(routine, a); step++) {
         const inlayi_range k = inlayi_block_of_step(routine, a, step, true),
                            rest = inlayi_off_diagonal(a, k);
-        inlayi_slice l11, l21;
-        INLAY_TRY(inlayi_factor_block(routine, inlayi_subslice(a, k, k), &l11));
+        inlayi_slice l11 = inlayi_subslice(a, k, k), l21;
+        if (step == 0 || !looks_ahead)
+            INLAY_TRY(inlayi_factor_block(routine, l11, &l11));
         if (rest.length == 0)
             break;
         INLAY_TRY(inlayi_solve_panel(routine, l11, inlayi_subslice(a, rest, k), &l21));
-        INLAY_TRY(inlayi_syrk(routine, INLAY_CONJUGATE_TRANSPOSE, inlayi_real_scalar(-1), l21,
-                              inlayi_real_scalar(1), inlayi_subslice(a, rest, rest)));
+        INLAY_TRY((looks_ahead ? inlayi_update_and_look_ahead : inlayi_subtract_square)(
+            routine, l21, inlayi_subslice(a, rest, rest)));
         inlayi_release_temporaries(routine, 0);
     }
     return inlay_ok();

@@ -38,22 +38,28 @@ static inline inlay_status inlayi_place_level3(inlayi_level3_job *job, const inl
 }
 
 // Enough tiles for every worker to have several, even in a triangle. A GPU has room for many, and
-// temporaries are cut only to fit it.
+// temporaries are cut only to fit it. A result that is on the only rank's GPU has no transfers to
+// overlap, and so is not cut.
 static inline void inlayi_choose_tilings(inlayi_routine *routine, const inlayi_task_engine *tasks,
                                          int64_t element) {
     const inlay_context *context = tasks->context;
     const int64_t gpus = __builtin_popcountll(tasks->gpus), threads = context->machine.threads;
-    const int64_t parts[] = {gpus          ? 16 * gpus
-                             : threads > 1 ? 8 * threads
-                                           : 1,
-                             gpus || threads == 1 ? 1 : 2 * threads};
-    const int64_t most =
-        gpus ? inlayi_min(1 << 24, context->resources.device_memory / 16 / element) : INT32_MAX;
-    for (int i = 0; i < 2; i++) {
-        const inlayi_tile_limits tiling = {routine->plan.block, parts[i],
-                                           routine->plan.one_tile ? INT64_MAX : most};
-        routine->tiling[i] = tiling;
+    const inlayi_tile_limits whole = {routine->plan.block, 1,
+                                      routine->plan.one_tile ? INT64_MAX : INT32_MAX};
+    inlayi_tile_limits result = whole, temporary = whole;
+    if (gpus > 0) {
+        temporary.most_elements =
+            inlayi_min(1 << 25, context->resources.device_memory / 16 / element);
+        if (context->transport.size > 1 || tasks->gpus != inlayi_bit(tasks->devices[INLAYI_C])) {
+            result = temporary;
+            result.parts = 16 * gpus;
+        }
+    } else if (threads > 1) {
+        result.parts = 8 * threads;
+        temporary.parts = 2 * threads;
     }
+    routine->tiling[0] = result;
+    routine->tiling[1] = temporary;
 }
 
 static inline inlay_status inlayi_prepare_level3(inlay_context *context, inlayi_level3_job *job,

@@ -12,6 +12,7 @@ typedef struct inlayi_host_model {
     void (*copy)(int64_t bytes, int threads); // in place of a copy in host memory
     void (*pause)(void);                      // there is nothing to do until a GPU has got further
     int64_t (*available)(void);               // bytes of memory
+    void (*compute)(double flops);            // in place of a core's operation on a tile
 } inlayi_host_model;
 
 // In these, `model` is NULL for the real host.

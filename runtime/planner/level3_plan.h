@@ -21,9 +21,10 @@ typedef struct inlayi_level3_plan {
 static inline int64_t inlayi_fastest_block(const inlayi_level3_call *call,
                                            const inlay_resources *resources) {
     const int64_t order = inlayi_level3_depth(call);
+    const bool factors = call->kind == INLAYI_POTRF;
     if (resources->gpus > 0)
-        return inlayi_max(256, inlayi_min(order / 16 / 256 * 256, 1024));
-    const int64_t steps = call->kind == INLAYI_POTRF ? 16 : 8;
+        return inlayi_max(256, inlayi_min(order / (factors ? 80 : 16) / 256 * 256, 1024));
+    const int64_t steps = factors ? 14 : 10;
     return inlayi_max(128, inlayi_min(order / steps / 64 * 64, resources->kernel_depth));
 }
 
@@ -45,7 +46,7 @@ static inline inlayi_level3_plan inlayi_plan_level3(const inlayi_level3_call *ca
                           inlayi_largest_share(inlayi_column_axis(&call->c));
     plan.in_flight = plan.limit - plan.limit / 8;
     if (resources->gpus == 0)
-        plan.in_flight = inlayi_min(plan.in_flight, 8 * resources->kernel_depth * sides * element);
+        plan.in_flight = inlayi_min(plan.in_flight, 3 * resources->kernel_depth * sides * element);
     plan.one_tile = resources->threads == 1 && resources->gpus == 0 &&
                     inlayi_max(call->c.rows, call->c.columns) <= INT32_MAX;
     return plan;

@@ -55,7 +55,8 @@ static inline double inlayi_operation_flops(const inlayi_operation *op) {
     const double terms = (double)op->extents[INLAYI_M] * (double)op->extents[INLAYI_N] *
                          (double)inlayi_max(1, op->extents[INLAYI_K]);
     const bool rectangle = op->kind <= INLAYI_OP_GEADD && !op->masked;
-    return (inlayi_type_is_complex(op->type) ? 4 : 1) * (rectangle ? 2 : 1) * terms;
+    const double flops = op->kind == INLAYI_OP_POTRF ? terms / 3 : rectangle ? 2 * terms : terms;
+    return inlayi_type_is_complex(op->type) ? 4 * flops : flops;
 }
 
 static inline inlay_status inlayi_run_potrf(inlay_stream stream, const inlayi_operation *op,

@@ -16,11 +16,16 @@ static inline inlay_status inlayi_operation_body(const inlay_job *job) {
     const inlay_buffer *const tiles[] = {job->buffer_count > 1 ? &job->buffers[1] : NULL,
                                          job->buffer_count > 2 ? &job->buffers[2] : NULL,
                                          &job->buffers[0]};
-    inlay_status status = inlayi_run_operation(
-        job->stream, (const inlayi_operation *)job->arguments, tiles, job->poller);
+    const inlayi_operation *op = (const inlayi_operation *)job->arguments;
+    const inlayi_host_model *model = job->stream.device->internal.host_model;
+    const bool on_gpu = strcmp(job->stream.device->info.backend, "cpu") != 0;
+    if (!on_gpu && model && model->compute) {
+        model->compute(inlayi_operation_flops(op));
+        return inlay_ok();
+    }
+    inlay_status status = inlayi_run_operation(job->stream, op, tiles, job->poller);
     // A GPU that lacks a kernel or workspace has written nothing, so the CPU can step in.
-    if ((status.code == INLAY_UNSUPPORTED || status.code == INLAY_OUT_OF_MEMORY) &&
-        strcmp(job->stream.device->info.backend, "cpu") != 0)
+    if ((status.code == INLAY_UNSUPPORTED || status.code == INLAY_OUT_OF_MEMORY) && on_gpu)
         status.code = INLAY_DECLINED;
     return status;
 }

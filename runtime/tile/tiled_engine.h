@@ -35,12 +35,13 @@ static inline void inlayi_tiled_engine_release(inlayi_engine *engine, inlayi_til
 static inline inlay_status inlayi_handle_for_window(inlayi_engine *engine,
                                                     inlayi_tile_window *window,
                                                     inlayi_tile_handle **made) {
-    *made = (inlayi_tile_handle *)malloc(sizeof *window);
-    if (!*made) {
+    inlayi_tile_window *copy = (inlayi_tile_window *)malloc(sizeof *copy);
+    *made = (inlayi_tile_handle *)copy;
+    if (!copy) {
         inlayi_release_tile(inlayi_engine_below(engine), &window->tile);
         return inlayi_no_memory("the record of a tile");
     }
-    *inlayi_window_in(*made) = *window;
+    *copy = *window;
     return inlay_ok();
 }
 
@@ -149,13 +150,24 @@ static inline inlay_status inlayi_detach_window(inlayi_tiled_engine *tiled_engin
     return inlayi_cut_move(&tiled_engine->cutter, &move, ends);
 }
 
+// The one tile of a temporary, if the window is all of that; or else NULL. No step writes a
+// temporary after one has read it for another rank, so it may be sent from where it is.
+static inline inlayi_tile_handle *inlayi_whole_temporary(const inlayi_tile_window *window) {
+    const inlayi_tiled_matrix *tiled = window->tiled;
+    const bool whole = tiled && tiled->operand == INLAYI_TEMPORARY &&
+                       memcmp(window->shape, tiled->shape, sizeof tiled->shape) == 0;
+    return whole ? tiled->only : NULL;
+}
+
 static inline inlay_status inlayi_tiled_engine_send(inlayi_engine *engine, inlayi_tile_route route,
                                                     inlayi_tile_handle *handle) {
     inlayi_engine *below = inlayi_engine_below(engine);
     inlayi_tile_window *window = inlayi_window_in(handle);
-    if (window->tiled)
+    inlayi_tile_handle *whole = inlayi_whole_temporary(window);
+    if (window->tiled && !whole)
         INLAY_TRY(inlayi_detach_window((inlayi_tiled_engine *)engine, window));
-    return below->ops->send(below, inlayi_route_in_step(engine, route), window->tile);
+    return below->ops->send(below, inlayi_route_in_step(engine, route),
+                            whole ? whole : window->tile);
 }
 
 static inline inlay_status inlayi_tiled_engine_receive(inlayi_engine *engine,

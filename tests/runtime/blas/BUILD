@@ -38,6 +38,7 @@ runtime_test(
 LEVEL3_SOURCES = [
     "layouts.h",
     "level3_problem.h",
+    "level3_stability.h",
     "problem.h",
 ]
 
@@ -48,11 +49,11 @@ runtime_test(
         0,
         2,
         3,
+        5,
         6,
     ],
     sanitize_ranks = False,
     threads = [0],
-    deps = ["//tests/runtime/memory:losable_gpus"],
 )
 
 runtime_test(

@@ -1,7 +1,7 @@
 // The routines of level3.h on simulated GPUs: with arrays in their memory, with too little of that,
 // and with a GPU that is lost.
 #define _POSIX_C_SOURCE 200809L
-#include "tests/runtime/blas/level3_problem.h"
+#include "tests/runtime/blas/level3_stability.h"
 #include "tests/runtime/memory/losable_gpus.h"
 
 TEST(arrays_on_the_host_or_on_any_gpu) {
@@ -24,6 +24,13 @@ TEST(arrays_on_the_host_or_on_any_gpu) {
     losable_close(context);
 }
 
+TEST(ill_conditioned_problems_have_small_backward_errors) {
+    inlay_context *context = losable_open((inlay_options){0}, 1);
+    assert_solves_are_stable(context);
+    assert_cholesky_is_stable(context);
+    losable_close(context);
+}
+
 TEST(only_the_diagonal_blocks_of_cholesky_run_on_the_cpu) {
     inlay_context *context = losable_open((inlay_options){0}, 1);
     for (int r = 0; r < ROUTINES; r++) {
@@ -41,6 +48,8 @@ TEST(matrices_that_do_not_fit_the_gpu) {
     inlay_context *context = losable_open((inlay_options){.device_memory = MEMORY}, 1);
     for (int r = 0; r < ROUTINES; r += 1 + (r <= HER2K))
         solve_level3(context, plain_level3((routine)r, INLAY_COMPLEX_DOUBLE, 100, 90, 7));
+    for (int i = 0; i < rounds_or(ROUTINES); i++)
+        solve_level3(context, random_level3(next_seed(), 70, 60));
     assert_true(sum_over_ranks(gpu_statistics_of(context).evictions) > 0);
     assert_in_range(gpu_statistics_of(context).peak_memory, 1, MEMORY);
     losable_close(context);
@@ -92,6 +101,9 @@ TEST(a_lost_gpu_is_recovered_through_the_log) {
         p.workspace = 1 << 16;
         replayed += sweep_losses(p, 1 + i % 2, rounds_or(world_size() > 1 ? 97 : 29));
     }
+    for (int i = 0; i < 2; i++)
+        replayed += sweep_losses(random_level3(next_seed(), 36, 20), 1,
+                                 rounds_or(world_size() > 1 ? 197 : 59));
     assert_true(replayed > 0);
 }
 
@@ -128,6 +140,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arrays_on_the_host_or_on_any_gpu),
         cmocka_unit_test(only_the_diagonal_blocks_of_cholesky_run_on_the_cpu),
+        cmocka_unit_test(ill_conditioned_problems_have_small_backward_errors),
         cmocka_unit_test(matrices_that_do_not_fit_the_gpu),
         cmocka_unit_test(cholesky_moves_each_tile_up_once_and_down_once),
         cmocka_unit_test(a_lost_gpu_is_recovered_through_the_log),
