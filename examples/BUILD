@@ -60,6 +60,7 @@ ONE_RANK = [
     "interop",
     "jacobi",
     "module",
+    "orthogonalise",
     "saxpy",
     "vendor_library",
 ]

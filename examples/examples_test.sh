@@ -93,6 +93,8 @@ done
 check first_task_on_cuda says first_task 'cuda device 0 (*) ran 1 task' cuda
 check jacobi_without_a_gpu says jacobi 'right on cpu'
 check jacobi_on_cuda says jacobi 'right on cuda' cuda --compilers real
+check orthogonalise_without_a_gpu says orthogonalise 'orthogonalised on cpu'
+check orthogonalise_on_cuda says orthogonalise 'orthogonalised on cuda' cuda
 check module_runs_spirv module_runs_spirv
 check datatypes_moves_a_row says datatypes 'the row is right'
 check backend_gets_copies says backend '24 bytes went to the toy, and 24 came back'

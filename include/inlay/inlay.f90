@@ -1,6 +1,6 @@
-! Inlay's GEMM for Fortran. Compile this file with the program's own compiler, and link with
-! -linlay. The types and calls are those of the C headers of the same names, which are the manual;
-! ranks, devices and indices count from 0 here too. Settings come from the environment.
+! Inlay's level 3 and Cholesky for Fortran. Compile this file with the program's own compiler, and
+! link with -linlay. The types and calls are those of the C headers of the same names, which are the
+! manual; ranks, devices and indices count from 0 here too. Settings come from the environment.
 module inlay
     use, intrinsic :: iso_c_binding
     implicit none
@@ -13,6 +13,7 @@ module inlay
                                  INLAY_COMPLEX_DOUBLE = 7
     integer(c_int), parameter :: INLAY_NO_TRANSPOSE = 0, INLAY_TRANSPOSE = 1, &
                                  INLAY_CONJUGATE_TRANSPOSE = 2
+    integer(c_int), parameter :: INLAY_LEFT = 0, INLAY_RIGHT = 1, INLAY_LOWER = 0, INLAY_UPPER = 1
     integer(c_int), parameter :: INLAY_CHOOSE_ALGORITHM = 0, INLAY_KEEP_C = 1, INLAY_KEEP_A = 2, &
                                  INLAY_KEEP_B = 3, INLAY_SPLIT_K = 4
     integer(c_int), parameter :: INLAY_COLUMN_MAJOR = 0, INLAY_ROW_MAJOR = 1
@@ -43,6 +44,54 @@ module inlay
         type(c_ptr) :: stream(2) = c_null_ptr
         integer(c_int64_t) :: workspace = 0
         integer(c_int) :: algorithm = INLAY_CHOOSE_ALGORITHM
+    end type
+
+    type, bind(C) :: inlay_symm_desc
+        integer(c_int) :: side = INLAY_LEFT, triangle = INLAY_LOWER
+        complex(c_double_complex) :: alpha = 0, beta = 0
+        type(inlay_matrix) :: a, b, c
+        type(c_ptr) :: stream(2) = c_null_ptr
+        integer(c_int64_t) :: workspace = 0
+    end type
+
+    type, bind(C) :: inlay_syrk_desc
+        integer(c_int) :: triangle = INLAY_LOWER, transpose = INLAY_NO_TRANSPOSE
+        complex(c_double_complex) :: alpha = 0, beta = 0
+        type(inlay_matrix) :: a, c
+        type(c_ptr) :: stream(2) = c_null_ptr
+        integer(c_int64_t) :: workspace = 0
+    end type
+
+    type, bind(C) :: inlay_syr2k_desc
+        integer(c_int) :: triangle = INLAY_LOWER, transpose = INLAY_NO_TRANSPOSE
+        complex(c_double_complex) :: alpha = 0, beta = 0
+        type(inlay_matrix) :: a, b, c
+        type(c_ptr) :: stream(2) = c_null_ptr
+        integer(c_int64_t) :: workspace = 0
+    end type
+
+    type, bind(C) :: inlay_triangular_desc
+        integer(c_int) :: side = INLAY_LEFT, triangle = INLAY_LOWER, transpose = INLAY_NO_TRANSPOSE
+        logical(c_bool) :: unit_diagonal = .false.
+        complex(c_double_complex) :: alpha = 0
+        type(inlay_matrix) :: a, b
+        type(c_ptr) :: stream(2) = c_null_ptr
+        integer(c_int64_t) :: workspace = 0
+    end type
+
+    type, bind(C) :: inlay_geadd_desc
+        integer(c_int) :: transpose = INLAY_NO_TRANSPOSE
+        complex(c_double_complex) :: alpha = 0, beta = 0
+        type(inlay_matrix) :: a, c
+        type(c_ptr) :: stream(2) = c_null_ptr
+        integer(c_int64_t) :: workspace = 0
+    end type
+
+    type, bind(C) :: inlay_potrf_desc
+        integer(c_int) :: triangle = INLAY_LOWER
+        type(inlay_matrix) :: a
+        type(c_ptr) :: stream(2) = c_null_ptr
+        integer(c_int64_t) :: workspace = 0
     end type
 
     type, bind(C) :: inlay_statistics
@@ -86,6 +135,67 @@ module inlay
             import
             type(c_ptr), value :: context
             type(inlay_gemm_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_symm(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_symm_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_hemm(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_symm_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_syrk(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_syrk_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_herk(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_syrk_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_syr2k(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_syr2k_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_her2k(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_syr2k_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_trmm(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_triangular_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_trsm(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_triangular_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_geadd(context, desc) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_geadd_desc), intent(in) :: desc
+        end function
+
+        type(inlay_status) function inlay_potrf(context, desc, minor) bind(C)
+            import
+            type(c_ptr), value :: context
+            type(inlay_potrf_desc), intent(in) :: desc
+            integer(c_int64_t), intent(out) :: minor
         end function
 
         ! Gives back device memory.

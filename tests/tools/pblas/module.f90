@@ -1,4 +1,4 @@
-! GEMM through the Fortran module, on a row of ranks that count backwards.
+! Level 3 through the Fortran module, on a row of ranks that count backwards.
 program module_user
     use mpi
     use inlay
@@ -41,6 +41,8 @@ program module_user
         if (.not. all(c(i, :) == (2 * n * i + 3) * a(i, :))) error stop 'the result is wrong'
     end do
 
+    call check_the_other_routines()
+
     call check(inlay_trim(context))
     call check(inlay_get_statistics(context, statistics))
     call check(inlay_get_device_statistics(context, 0, cpu))
@@ -50,6 +52,62 @@ program module_user
     call MPI_Finalize(error)
 
 contains
+
+    ! The upper triangle U is all ones, and so the element (r, j) of G = U^H U is min(r, j).
+    subroutine check_the_other_routines()
+        complex(c_double_complex), allocatable, target :: u(:, :), g(:, :), x(:, :)
+        integer :: r(n, size(a, 2)), j(n, size(a, 2))
+        type(inlay_matrix) :: mu, mg, mx
+        type(inlay_symm_desc) :: symm
+        type(inlay_syrk_desc) :: syrk
+        type(inlay_syr2k_desc) :: syr2k
+        type(inlay_triangular_desc) :: triangular
+        integer(c_int64_t) :: minor
+        type(inlay_status) :: singular
+        integer :: k
+        r = spread([(k, k=1, n)], 2, size(a, 2))
+        j = nint(aimag(a))
+        allocate (u, g, x, mold=a)
+        u = merge(1, 0, r <= j)
+        g = 0
+        mu = whole
+        mg = whole
+        mx = whole
+        mu%local = c_loc(u)
+        mg%local = c_loc(g)
+        mx%local = c_loc(x)
+
+        syrk = inlay_syrk_desc(INLAY_UPPER, INLAY_TRANSPOSE, alpha=1, beta=1, a=mu, c=mg)
+        syr2k = inlay_syr2k_desc(INLAY_UPPER, INLAY_TRANSPOSE, alpha=1, beta=1, a=mu, b=mu, c=mg)
+        call check(inlay_syrk(context, syrk))
+        call check(inlay_syr2k(context, syr2k))
+        syrk%transpose = INLAY_CONJUGATE_TRANSPOSE
+        syr2k%transpose = INLAY_CONJUGATE_TRANSPOSE
+        syr2k%alpha = (0, 1) ! whose two terms cancel
+        call check(inlay_herk(context, syrk))
+        call check(inlay_her2k(context, syr2k))
+        if (.not. all(g == 4 * r * u)) error stop 'a rank update is wrong'
+        call check(inlay_potrf(context, inlay_potrf_desc(INLAY_UPPER, mg), minor))
+        if (minor /= 0 .or. .not. all(g == 2 * u)) error stop 'the factor is wrong'
+
+        ! As a symmetric matrix, that factor is all twos.
+        symm = inlay_symm_desc(INLAY_LEFT, INLAY_UPPER, alpha=1, a=mg, b=mu, c=mx)
+        call check(inlay_symm(context, symm))
+        symm%beta = 1
+        call check(inlay_hemm(context, symm))
+        if (.not. all(x == 4 * j)) error stop 'a symmetric product is wrong'
+        triangular = inlay_triangular_desc(INLAY_RIGHT, INLAY_UPPER, alpha=1, a=mg, b=mx)
+        call check(inlay_trsm(context, triangular))
+        if (.not. all(x == 2)) error stop 'the solve is wrong'
+        triangular%unit_diagonal = .true.
+        call check(inlay_trmm(context, triangular))
+        call check(inlay_geadd(context, inlay_geadd_desc(INLAY_TRANSPOSE, 1, -1, mu, mx)))
+        if (.not. all(x == merge(1, 0, r >= j) - (4 * j - 2))) error stop 'the sum is wrong'
+
+        g = 1
+        singular = inlay_potrf(context, inlay_potrf_desc(a=mg), minor)
+        if (singular%code /= INLAY_FAILED .or. minor /= 2) error stop 'the minor is wrong'
+    end subroutine
 
     subroutine check(outcome)
         type(inlay_status), intent(in) :: outcome
