@@ -97,6 +97,7 @@ script_test(
     name = "gpu_model_test",
     data = [
         "//tools/bench:gpu_model",
+        "//tools/bench:gpu_routines_model",
         "//tools/cli:inlay",
     ] + SIMULATED,
 )

@@ -57,7 +57,8 @@ ends_in_time() {
 check passes_and_says_simulated gives cuda 0 \
     "GPU*simulated*conformance*passed*kernels*passed*own GEMM*passed*random graphs*passed*\
 random GEMMs*passed*pool*passed*registered*passed*ranks*skipped*inlay_copy*of the driver's*\
-INLAY_LAUNCH*profile*cuda.profile*GB/s*BLAS*own kernel*of the ceiling*on the device*\
+INLAY_LAUNCH*inlay_symm*GFLOP/s*inlay_trsm*of cuBLAS*inlay_potrf*GFLOP/s*\
+profile*cuda.profile*GB/s*BLAS*own kernel*of the ceiling*on the device*\
 pinned*ms, modelled*of the bound*cuBLASXt*pinned*times as fast*cuBLASXt*ordinary*times as fast*\
 ordinary, 1 core*modelled*ordinary, 1/4 pool*modelled*beta = 1*of the time without it*\
 traps*passed*6 tasks were replayed"

@@ -73,6 +73,20 @@ the_bound_is_as_worked_out_by_hand() {
     has '4096 default pinned 1 0' '\S+ 107.37 BLAS' # 2 x 4096^2 x (4096 + 32) at 1.29 TFLOP/s
 }
 
+# Ten tiles of sixteen have the lower triangle, and the diagonal blocks are a 64th of the matrix.
+level_3_moves_each_tile_once_and_keeps_the_gpu_busy() {
+    local status=0 routine
+    tests/drivers/simulate cuda --time modelled -- tools/bench/gpu_routines_model >"$table" || status=$?
+    ((status != 77)) || skip "there is no simulated CUDA"
+    ((status == 0)) || fail "status $status"
+    has 'potrf pinned' '.* 0.641 0.641$'
+    has 'potrf ordinary' '.* 0.641 0.641$'
+    has 'potrf device' '.* 0.016 0.016$'
+    for routine in symm syrk syr2k trmm trsm; do
+        has "$routine device" '\S+ 0\.(8[5-9]|9)\S+ 0.000 0.000$'
+    done
+}
+
 a_program_that_needs_real_data_is_refused() {
     local status=0
     INLAY_PLACEMENT=gpu tests/drivers/simulate cuda --time modelled -- \
@@ -89,5 +103,6 @@ check thin_shapes_keep_the_link_busy thin_shapes_keep_the_link_busy
 check one_core_registers_only_if_that_is_faster one_core_registers_only_if_that_is_faster
 check a_profile_may_be_a_file a_profile_may_be_a_file
 check the_bound_is_as_worked_out_by_hand the_bound_is_as_worked_out_by_hand
+check level_3_moves_each_tile_once_and_keeps_the_gpu_busy level_3_moves_each_tile_once_and_keeps_the_gpu_busy
 check a_program_that_needs_real_data_is_refused a_program_that_needs_real_data_is_refused
 finish

@@ -40,6 +40,34 @@ c_binary(
     ],
 )
 
+c_binary(
+    name = "gpu_routines",
+    testonly = True,
+    srcs = [
+        "gpu_cublas.h",
+        "gpu_routines.c",
+        "gpu_routines.h",
+        "gpu_routines_nvidia.h",
+    ],
+    deps = ["//runtime:library"],
+)
+
+c_binary(
+    name = "gpu_routines_model",
+    testonly = True,
+    srcs = [
+        "gpu_bound.h",
+        "gpu_routines.h",
+        "gpu_routines_model.c",
+        "modelled_rank.h",
+    ],
+    visibility = ["//tests/tools:__pkg__"],
+    deps = [
+        "//runtime:library",
+        "//tests/drivers:probe",
+    ],
+)
+
 # Not linked to the library, since its transport looks inside the context.
 c_binary(
     name = "gpu_job_model",

@@ -5,6 +5,8 @@
 
 #include <inlay/inlay.h>
 
+#include "runtime/os/library.h"
+
 typedef struct cublas {
     int (*create)(void **handle);
     int (*destroy)(void *handle);
@@ -55,7 +57,7 @@ static inlay_status cublas_open(void *argument) {
     return inlay_ok();
 }
 
-static inlay_status cublas_multiply(void *argument) {
+static inline inlay_status cublas_multiply(void *argument) {
     const cublas *peer = argument;
     const double one = 1, zero = 0;
     void *const *x = peer->arrays;
@@ -81,7 +83,7 @@ static inlay_status cublas_load(inlay_device *gpu, cublas *peer) {
 }
 
 // `peer` starts zeroed. Close it even on failure.
-static inlay_status xt_open(inlay_device *gpu, xt *peer) {
+static inline inlay_status xt_open(inlay_device *gpu, xt *peer) {
     static const inlayi_symbol symbols[] = {
         {"cublasXtCreate", offsetof(xt, create), true},
         {"cublasXtDestroy", offsetof(xt, destroy), true},
@@ -97,20 +99,20 @@ static inlay_status xt_open(inlay_device *gpu, xt *peer) {
     return inlay_ok();
 }
 
-static void xt_close(const xt *peer) {
+static inline void xt_close(const xt *peer) {
     if (peer->handle)
         (void)peer->destroy(peer->handle);
 }
 
 // With `pins`, each call pins the arrays that are not.
-static inlay_status xt_tune(const xt *peer, int block, bool pins) {
+static inline inlay_status xt_tune(const xt *peer, int block, bool pins) {
     CUBLAS_TRY(set_block, peer->handle, block);
     CUBLAS_TRY(set_pinning, peer->handle, pins);
     return inlay_ok();
 }
 
 // C = A B + beta C, for `arrays` A, B and C.
-static inlay_status xt_multiply(const xt *peer, size_t n, void *const *arrays, double beta) {
+static inline inlay_status xt_multiply(const xt *peer, size_t n, void *const *arrays, double beta) {
     const double one = 1;
     CUBLAS_TRY(dgemm, peer->handle, 0, 0, n, n, n, &one, arrays[0], n, arrays[1], n, &beta,
                arrays[2], n);

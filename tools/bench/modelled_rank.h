@@ -23,6 +23,11 @@ static void host_copy(int64_t bytes, int threads) {
                   (threads > 1 ? handover_seconds : 0));
 }
 
+static void host_compute(double flops) {
+    const double core_rate = 30e9; // assumed
+    driver->spend(flops / core_rate);
+}
+
 static void host_pause(void) {
     driver->idle();
 }
@@ -38,7 +43,8 @@ static inlay_status refuse_product(void *user, inlay_stream stream, const inlay_
 
 // For a context that has just been opened. Sets `driver` and `machine`.
 static inlay_status begin_model(inlay_context *context) {
-    static const inlayi_host_model host = {host_now, host_copy, host_pause, host_available};
+    static const inlayi_host_model host = {host_now, host_copy, host_pause, host_available,
+                                           host_compute};
     driver = NULL;
     for (int i = 0; !driver && i < inlay_backend_count(context); i++)
         driver = sim_probe_of(inlay_backend_at(context, i)->found.library);
@@ -89,8 +95,8 @@ static outcome so_far(void) {
                      (double)counters.bytes_from_device};
 }
 
-static inlay_status time_second_call(inlay_context *context, const inlay_gemm_desc *gemm,
-                                     outcome *taken) {
+static inline inlay_status time_second_call(inlay_context *context, const inlay_gemm_desc *gemm,
+                                            outcome *taken) {
     INLAY_TRY(inlay_gemm(context, gemm));
     outcome before = so_far();
     INLAY_TRY(inlay_gemm(context, gemm));
