@@ -103,6 +103,7 @@ enum { INLAYI_CUDA_OLDEST_DRIVER = 11040 };
     X(device_uuid, cuDeviceGetUuid_v2) \
     X(device_attribute, cuDeviceGetAttribute) \
     X(device_memory, cuDeviceTotalMem_v2) \
+    X(can_access_peer, cuDeviceCanAccessPeer) \
     X(memory_info, cuMemGetInfo_v2) \
     X(allocate, cuMemAlloc_v2) \
     X(allocate_managed, cuMemAllocManaged) \
@@ -136,6 +137,7 @@ enum { INLAYI_CUDA_OLDEST_DRIVER = 11040 };
     X(push, cuCtxPushCurrent_v2, inlayi_cuda_hip_result, (inlayi_cu_context)) \
     X(pop, cuCtxPopCurrent_v2, inlayi_cuda_hip_result, (inlayi_cu_context *)) \
     X(get_device, cuCtxGetDevice, inlayi_cuda_hip_result, (inlayi_cuda_hip_device *)) \
+    X(enable_peer, cuCtxEnablePeerAccess, inlayi_cuda_hip_result, (inlayi_cu_context, unsigned)) \
     X(locate, cuPointerGetAttributes, inlayi_cuda_hip_result, \
       (unsigned, inlayi_cu_pointer_attribute *, void **, inlayi_cuda_hip_address)) \
     X(copy, cuMemcpyAsync, inlayi_cuda_hip_result, \

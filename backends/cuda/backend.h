@@ -68,6 +68,7 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         inlayi_cuda_locate,
         inlayi_cuda_host_range,
         inlayi_cuda_hip_host_register,
+        inlayi_cuda_enable_peer,
         inlayi_cuda_copy,
         inlayi_cuda_copy_2d,
         inlayi_cuda_check_stream,

@@ -95,7 +95,13 @@ static inline inlay_host_range inlayi_cuda_host_range(inlay_device *device, cons
     void *answers[] = {&start, &bytes};
     bool known = inlayi_cuda_api_of(device)->locate.call(2, questions, answers, (void *)address) ==
                  INLAYI_CUDA_HIP_SUCCESS;
-    return inlayi_cuda_hip_range_around(address, start, known ? bytes : 0);
+    return inlayi_range_around(address, start, known ? bytes : 0);
+}
+
+static inline inlayi_cuda_hip_result inlayi_cuda_enable_peer(const inlay_device *device,
+                                                             const inlayi_cuda_hip_gpu *peer) {
+    return inlayi_cuda_api_of(device)->enable_peer.call(
+        __atomic_load_n(&peer->context, __ATOMIC_ACQUIRE), 0);
 }
 
 static inline inlay_status inlayi_cuda_copy(inlay_stream stream, void *to, const void *from,

@@ -49,6 +49,8 @@
     X(CUDA_HIP_NO_RESOURCES, 701, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, \
       hipErrorLaunchOutOfResources) \
     X(CUDA_HIP_TIMEOUT, 702, CUDA_ERROR_LAUNCH_TIMEOUT, hipErrorLaunchTimeOut) \
+    X(CUDA_HIP_PEER_ACCESS_IS_ON, 704, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, \
+      hipErrorPeerAccessAlreadyEnabled) \
     X(CUDA_HIP_ASSERT, 710, CUDA_ERROR_ASSERT, hipErrorAssert) \
     X(CUDA_HIP_LAUNCH_FAILED, 719, CUDA_ERROR_LAUNCH_FAILED, hipErrorLaunchFailure) \
     X(CUDA_HIP_NOT_SUPPORTED, 801, CUDA_ERROR_NOT_SUPPORTED, hipErrorNotSupported) \
@@ -69,6 +71,7 @@
     X(device_uuid, (inlayi_cuda_hip_uuid *, inlayi_cuda_hip_device)) \
     X(device_attribute, (int *, inlayi_cuda_hip_attribute, inlayi_cuda_hip_device)) \
     X(device_memory, (size_t *, inlayi_cuda_hip_device)) \
+    X(can_access_peer, (int *, inlayi_cuda_hip_device, inlayi_cuda_hip_device)) \
     X(memory_info, (size_t *, size_t *)) \
     X(allocate, (inlayi_cuda_hip_address *, size_t)) \
     X(allocate_managed, (inlayi_cuda_hip_address *, size_t, unsigned)) \

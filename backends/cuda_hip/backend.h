@@ -54,13 +54,6 @@ static inline void inlayi_cuda_hip_close(inlay_discovery *found) {
     free(found->devices);
 }
 
-// Addresses are unified, so any copy may. It goes directly where peer access is on, and otherwise
-// the driver relays it. Inlay does not turn that on, since the program's own call to do so would
-// then fail.
-static inline bool inlayi_cuda_hip_copies_from(inlay_device *device, inlay_device *peer) {
-    return device->ops == peer->ops;
-}
-
 // Whatever the outcome, `found` can be closed.
 static inline inlay_status inlayi_cuda_hip_discover(inlayi_cuda_hip_driver *driver,
                                                     inlayi_search *search, inlay_discovery *found) {

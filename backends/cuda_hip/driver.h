@@ -32,6 +32,7 @@ typedef struct inlayi_cuda_hip_gpu {
     int max_pitch;
     char architecture[256]; // as the vendor's compiler names it
     void *context;          // NULL until first used, and for a vendor that has none
+    uint64_t peers_tried, peers; // by ordinal: it has asked for access to their memory, and has it
     inlayi_cuda_hip_blas blas;
 } inlayi_cuda_hip_gpu;
 
@@ -70,6 +71,7 @@ typedef struct inlayi_cuda_hip_vendor {
     inlay_memory (*locate)(inlay_device *, const void *address);
     inlay_host_range (*host_range)(inlay_device *, const void *address);
     inlay_status (*host_register)(inlay_device *, inlay_host_range);
+    inlayi_cuda_hip_result (*enable_peer)(const inlay_device *, const inlayi_cuda_hip_gpu *); // current
     inlay_status (*copy)(inlay_stream, void *to, const void *from, size_t bytes); // current
     inlay_status (*copy_2d)(inlay_stream, const inlay_copy_desc *);               // current
     inlay_status (*check_stream)(const inlay_device *, inlayi_cuda_hip_stream);   // current

@@ -1,8 +1,9 @@
-// Device, pinned and managed memory, and registering host memory.
+// Device, pinned and managed memory; registering host memory; and access to a peer's.
 #ifndef INLAYI_CUDA_HIP_MEMORY_H
 #define INLAYI_CUDA_HIP_MEMORY_H
 
 #include "../../runtime/os/host_model.h"
+#include "../common/registration.h"
 #include "driver.h"
 
 // The device must be current. An integrated GPU's figure leaves out what the host has allocated.
@@ -114,11 +115,38 @@ static inline inlay_status inlayi_cuda_hip_host_unregister(inlay_device *device,
     INLAYI_CUDA_HIP_RETURN(device, INLAYI_CUDA_HIP(device, host_unregister, start));
 }
 
-// None unless it holds `address`: a GPU may know registered memory by another address.
-static inline inlay_host_range inlayi_cuda_hip_range_around(const void *address, void *start,
-                                                            size_t bytes) {
-    const inlay_host_range range = {(char *)start, (int64_t)bytes}, none = INLAYI_ZERO;
-    return start && (uintptr_t)address - (uintptr_t)start < bytes ? range : none;
+// The device must be current.
+static inline inlay_status inlayi_cuda_hip_reach_peer(const inlay_device *device,
+                                                      const inlayi_cuda_hip_gpu *peer) {
+    const inlayi_cuda_hip_driver *driver = inlayi_cuda_hip_driver_of(device);
+    int can = 0;
+    INLAY_TRY(INLAYI_CUDA_HIP(device, can_access_peer, &can, inlayi_cuda_hip_gpu_of(device)->handle,
+                              peer->handle));
+    if (!can)
+        return inlayi_device_lacks(device, "access between these GPUs");
+    const inlayi_cuda_hip_result result = driver->vendor->enable_peer(device, peer);
+    return inlayi_cuda_hip_succeeded(driver, result) || result == INLAYI_CUDA_HIP_PEER_ACCESS_IS_ON
+               ? inlay_ok()
+               : inlayi_cuda_hip_failure(device, "enabling peer access", result);
+}
+
+static inline inlay_status inlayi_cuda_hip_enable_peer(const inlay_device *device,
+                                                       const inlayi_cuda_hip_gpu *peer) {
+    INLAYI_CUDA_HIP_RETURN(device, inlayi_cuda_hip_reach_peer(device, peer));
+}
+
+// Without peer access the driver would relay the copy through the host. It is never turned off
+// again: MPI or the program may have found it on since, and rely on it.
+static inline bool inlayi_cuda_hip_copies_from(inlay_device *device, inlay_device *peer) {
+    if (device->ops != peer->ops)
+        return false;
+    inlayi_cuda_hip_gpu *gpu = inlayi_cuda_hip_gpu_of(device);
+    const inlayi_cuda_hip_gpu *other = inlayi_cuda_hip_gpu_of(peer);
+    const uint64_t bit = inlayi_bit(other->ordinal % 64);
+    if (!(gpu->peers_tried & bit) && inlayi_cuda_hip_enable_peer(device, other).code == INLAY_OK)
+        gpu->peers |= bit;
+    gpu->peers_tried |= bit;
+    return (gpu->peers & bit) != 0;
 }
 
 #endif

@@ -58,6 +58,7 @@ enum { INLAYI_HIP_OLDEST = 50200000, INLAYI_HIP_NEWEST_MAJOR = 7 };
     X(device_uuid, hipDeviceGetUuid) \
     X(device_attribute, hipDeviceGetAttribute) \
     X(device_memory, hipDeviceTotalMem) \
+    X(can_access_peer, hipDeviceCanAccessPeer) \
     X(memory_info, hipMemGetInfo) \
     X(allocate, hipMalloc) \
     X(allocate_managed, hipMallocManaged) \
@@ -88,6 +89,7 @@ enum { INLAYI_HIP_OLDEST = 50200000, INLAYI_HIP_NEWEST_MAJOR = 7 };
     X(take_error, hipGetLastError, inlayi_cuda_hip_result, (void)) \
     X(get_device, hipGetDevice, inlayi_cuda_hip_result, (int *)) \
     X(set_device, hipSetDevice, inlayi_cuda_hip_result, (int)) \
+    X(enable_peer, hipDeviceEnablePeerAccess, inlayi_cuda_hip_result, (int, unsigned)) \
     X(pci_address, hipDeviceGetPCIBusId, inlayi_cuda_hip_result, (char *, int, int)) \
     X(locate, hipPointerGetAttributes, inlayi_cuda_hip_result, \
       (inlayi_hip_pointer *, const void *)) \

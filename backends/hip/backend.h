@@ -54,6 +54,7 @@ static inline inlay_status inlayi_hip_open(void *user, const inlay_options *opti
         inlayi_hip_locate,
         inlayi_hip_host_range,
         inlayi_hip_host_register,
+        inlayi_hip_enable_peer,
         inlayi_hip_copy,
         inlayi_hip_copy_2d,
         inlayi_hip_check_stream,

@@ -2,7 +2,6 @@
 #ifndef INLAYI_HIP_DRIVER_H
 #define INLAYI_HIP_DRIVER_H
 
-#include "../../runtime/os/process_lock.h"
 #include "../cuda_hip/binary.h"
 #include "../cuda_hip/memory.h"
 #include "../cuda_hip/stream.h"
@@ -99,32 +98,18 @@ static inline inlay_host_range inlayi_hip_host_range(inlay_device *device, const
         start &&
         inlayi_cuda_hip_succeeded(driver,
                                   api->address_range.call(&unused, &bytes, (void *)address));
-    return inlayi_cuda_hip_range_around(address, start, known ? bytes : 0);
-}
-
-// Asking about every page would cost as much as registering it.
-static inline bool inlayi_hip_has_pinned_some(inlay_device *device, inlay_host_range range) {
-    for (int64_t at = 0; at < range.bytes; at += INLAYI_REGISTRATION_UNIT)
-        if (inlayi_hip_host_range(device, range.start + at).bytes > 0)
-            return true;
-    return inlayi_hip_host_range(device, range.start + range.bytes - 1).bytes > 0;
+    return inlayi_range_around(address, start, known ? bytes : 0);
 }
 
 // Unlike CUDA, HIP accepts pages that are registered already, and may then release the wrong
-// registration. So this looks first, and keeps other contexts out until it has registered.
+// registration.
 static inline inlay_status inlayi_hip_host_register(inlay_device *device, inlay_host_range range) {
-    FILE *lock = inlayi_process_lock();
-    if (!lock)
-        return inlay_error(INLAY_UNSUPPORTED,
-                           "%s: registering host memory needs a lock on /proc/self",
-                           inlayi_cuda_hip_name(device).text);
-    inlay_status status =
-        inlayi_hip_has_pinned_some(device, range)
-            ? inlay_error(INLAY_INVALID, "%s: some of the pages are pinned already",
-                          inlayi_cuda_hip_name(device).text)
-            : inlayi_cuda_hip_host_register(device, range);
-    inlayi_process_unlock(lock);
-    return status;
+    return inlayi_register_unless_pinned(device, range, inlayi_cuda_hip_host_register);
+}
+
+static inline inlayi_cuda_hip_result inlayi_hip_enable_peer(const inlay_device *device,
+                                                            const inlayi_cuda_hip_gpu *peer) {
+    return inlayi_hip_api_of(device)->enable_peer.call(peer->ordinal, 0);
 }
 
 static inline inlay_status inlayi_hip_copy(inlay_stream stream, void *to, const void *from,

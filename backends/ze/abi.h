@@ -38,6 +38,7 @@
 #define INLAYI_ZE_FLAGS_DESC(X) INLAYI_ZE_IN(X) X(uint32_t, flags, )
 #define INLAYI_ZE_DRIVER_PROPERTIES(X) INLAYI_ZE_OUT(X) \
     X(inlayi_ze_driver_uuid, uuid, ) X(uint32_t, driverVersion, )
+#define INLAYI_ZE_EXTENSION(X) X(char, name, [256]) X(uint32_t, version, )
 #define INLAYI_ZE_DEVICE_PROPERTIES(X) INLAYI_ZE_OUT(X) \
     X(inlayi_ze_device_type, type, ) X(uint32_t, vendorId, ) X(uint32_t, deviceId, ) \
     X(uint32_t, flags, ) X(uint32_t, subdeviceId, ) X(uint32_t, coreClockRate, ) \
@@ -104,6 +105,7 @@
     X(inlayi_ze_native_uuid, INLAYI_ZE_UUID, ze_native_kernel_uuid_t) \
     X(inlayi_ze_kernel_uuid, INLAYI_ZE_KERNEL_UUID, ze_kernel_uuid_t) \
     X(inlayi_ze_driver_properties, INLAYI_ZE_DRIVER_PROPERTIES, ze_driver_properties_t) \
+    X(inlayi_ze_extension, INLAYI_ZE_EXTENSION, ze_driver_extension_properties_t) \
     X(inlayi_ze_device_properties, INLAYI_ZE_DEVICE_PROPERTIES, ze_device_properties_t) \
     X(inlayi_ze_compute_properties, INLAYI_ZE_COMPUTE_PROPERTIES, ze_device_compute_properties_t) \
     X(inlayi_ze_module_properties, INLAYI_ZE_MODULE_PROPERTIES, ze_device_module_properties_t) \
@@ -181,7 +183,7 @@
     X(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS, 2) \
     X(ZE_EVENT_POOL_FLAG_HOST_VISIBLE, 1) \
     X(ZE_EVENT_SCOPE_FLAG_HOST, 4) \
-    X(ZE_MEMORY_TYPE_HOST, 1) \
+    X(ZE_MEMORY_TYPE_UNKNOWN, 0) \
     X(ZE_MEMORY_TYPE_DEVICE, 2) \
     X(ZE_MEMORY_TYPE_SHARED, 3) \
     X(ZE_MODULE_FORMAT_IL_SPIRV, 0) \
@@ -198,6 +200,8 @@
     X(zeDriverGet, (uint32_t *, inlayi_ze_driver_handle *)) \
     X(zeDriverGetApiVersion, (inlayi_ze_driver_handle, inlayi_ze_version *)) \
     X(zeDriverGetProperties, (inlayi_ze_driver_handle, inlayi_ze_driver_properties *)) \
+    X(zeDriverGetExtensionProperties, \
+      (inlayi_ze_driver_handle, uint32_t *, inlayi_ze_extension *)) \
     X(zeDeviceGet, (inlayi_ze_driver_handle, uint32_t *, inlayi_ze_device_handle *)) \
     X(zeDeviceGetSubDevices, (inlayi_ze_device_handle, uint32_t *, inlayi_ze_device_handle *)) \
     X(zeDeviceGetProperties, (inlayi_ze_device_handle, inlayi_ze_device_properties *)) \
@@ -272,11 +276,15 @@
 #define INLAYI_ZE_RECENT_SYMBOLS(X) \
     X(zeInitDrivers, (uint32_t *, inlayi_ze_driver_handle *, inlayi_ze_init_desc *))
 
-// An extension that only the newest headers and drivers have.
+// Extensions that only the newest headers and drivers have.
 #define INLAYI_ZE_USABLE_MEMORY(X) INLAYI_ZE_OUT(X) X(uint64_t, currUsableMemSize, )
+#define INLAYI_ZE_SYSTEM_MEMORY(X) INLAYI_ZE_IN(X) X(void *, pSystemMemory, ) X(uint64_t, size, )
 #define INLAYI_ZE_NEWEST_CONSTANTS(X) \
+    X(ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC, 0x20037) \
     X(ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES, 0x20041)
 #define INLAYI_ZE_NEWEST_STRUCTS(X) \
+    X(inlayi_ze_system_memory_desc, INLAYI_ZE_SYSTEM_MEMORY, \
+      ze_external_memmap_sysmem_ext_desc_t) \
     X(inlayi_ze_usable_memory, INLAYI_ZE_USABLE_MEMORY, ze_device_usablemem_size_ext_properties_t)
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declaration.

@@ -12,8 +12,10 @@
 #include "memory.h"
 #include "module.h"
 #include "properties.h"
+#include "registration.h"
 
-static inline void inlayi_ze_fill_ops(inlay_device_ops *ops) {
+static inline void inlayi_ze_fill_ops(inlayi_ze_loader *loader) {
+    inlay_device_ops *ops = &loader->ops;
     ops->allocate = inlayi_ze_allocate;
     ops->deallocate = inlayi_ze_deallocate;
     ops->available = inlayi_ze_available;
@@ -39,6 +41,11 @@ static inline void inlayi_ze_fill_ops(inlay_device_ops *ops) {
     ops->module_unload = inlayi_ze_module_unload;
     ops->module_function = inlayi_ze_module_function;
     ops->function_launch = inlayi_ze_function_launch;
+    if (!inlayi_ze_can_register(loader))
+        return;
+    ops->host_register = inlayi_ze_host_register;
+    ops->host_unregister = inlayi_ze_host_unregister;
+    ops->host_range = inlayi_ze_host_range;
 }
 
 static inline void inlayi_ze_close(inlay_discovery *found) {
@@ -83,7 +90,7 @@ static inline inlay_status inlayi_ze_discover(inlayi_ze_loader *loader,
     found->devices = INLAYI_NEW(inlay_device, loader->gpu_count);
     if (!found->devices)
         return inlayi_no_memory("the Level Zero devices");
-    inlayi_ze_fill_ops(&loader->ops);
+    inlayi_ze_fill_ops(loader);
     while (found->device_count < loader->gpu_count) {
         inlayi_ze_gpu *gpu = &loader->gpus[found->device_count];
         inlay_device *device = &found->devices[found->device_count++];

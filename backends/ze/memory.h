@@ -162,18 +162,12 @@ static inline inlay_memory inlayi_ze_locate(inlay_device *device, const void *ad
         inlayi_ze_api_of(device)->call_zeMemGetAllocProperties(context, address, &found, &owner) !=
             INLAYI_ZE_RESULT_SUCCESS)
         return INLAY_MEMORY_HOST;
-    if (found.type != INLAYI_ZE_MEMORY_TYPE_HOST && inlayi_ze_is_another_gpu(device, owner))
+    // The other types are the host's: allocated, or mapped from the program's pages.
+    if (found.type != INLAYI_ZE_MEMORY_TYPE_DEVICE && found.type != INLAYI_ZE_MEMORY_TYPE_SHARED)
+        return found.type == INLAYI_ZE_MEMORY_TYPE_UNKNOWN ? INLAY_MEMORY_HOST : INLAY_MEMORY_PINNED;
+    if (inlayi_ze_is_another_gpu(device, owner))
         return INLAY_MEMORY_OTHER_DEVICE; // managed memory, too, is for one device
-    switch (found.type) {
-    case INLAYI_ZE_MEMORY_TYPE_DEVICE:
-        return INLAY_MEMORY_DEVICE;
-    case INLAYI_ZE_MEMORY_TYPE_HOST:
-        return INLAY_MEMORY_PINNED;
-    case INLAYI_ZE_MEMORY_TYPE_SHARED:
-        return INLAY_MEMORY_MANAGED;
-    default:
-        return INLAY_MEMORY_HOST;
-    }
+    return found.type == INLAYI_ZE_MEMORY_TYPE_DEVICE ? INLAY_MEMORY_DEVICE : INLAY_MEMORY_MANAGED;
 }
 
 #endif

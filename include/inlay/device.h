@@ -217,8 +217,8 @@ struct inlay_device {
         int multiprocessors; // or compute units, or Xe cores; 0 if unknown
         // Optional. A stream for nothing but copies and events, that may have an engine of its own.
         inlay_status (*copy_stream_create)(inlay_device *, bool downloads, inlay_stream *);
-        // Optional. Whether its copies may read the memory of `peer`, another device of its
-        // backend.
+        // Optional. Whether its copies read the memory of `peer`, another GPU that is in use,
+        // without going through the host. It sets that up if need be.
         bool (*copies_from)(inlay_device *, inlay_device *peer);
         bool synchronous;      // its work is complete when a call returns, so nothing waits for it
         const bool *in_parent; // false in a forked child; NULL if that makes no difference

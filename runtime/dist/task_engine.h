@@ -51,6 +51,23 @@ static inline inlay_status inlayi_task_engine_multiply(inlayi_engine *engine,
     return inlay_ok();
 }
 
+// The GPU that a tile is received on, or NULL. Several share that work, if the others can then copy
+// from there; otherwise each does better to upload the tile over its own link.
+static inline inlayi_gpu *inlayi_receiving_gpu(const inlayi_task_engine *task_engine, uint64_t key) {
+    inlay_context *context = task_engine->context;
+    uint64_t gpus = task_engine->gpus;
+    for (uint64_t skips = gpus ? key % (uint64_t)__builtin_popcountll(gpus) : 0; skips; skips--)
+        gpus &= gpus - 1;
+    inlayi_gpu *chosen = gpus ? &context->sched.gpus[__builtin_ctzll(gpus)] : NULL;
+    for (gpus = task_engine->gpus; gpus; gpus &= gpus - 1) {
+        const inlayi_gpu *other = &context->sched.gpus[__builtin_ctzll(gpus)];
+        if (!inlayi_mpi_reaches(&context->machine, chosen->device) ||
+            (other != chosen && !inlayi_copies_from(other->device, chosen->device)))
+            return NULL;
+    }
+    return chosen;
+}
+
 static inline inlay_status inlayi_task_engine_message(inlayi_task_engine *task_engine,
                                                       inlayi_node_kind kind,
                                                       inlayi_tile_route route,
@@ -60,14 +77,14 @@ static inline inlay_status inlayi_task_engine_message(inlayi_task_engine *task_e
     INLAY_TRY(inlayi_message_make(&context->remote, kind,
                                   inlayi_program_route(&context->remote, route.peer, route.key),
                                   inlayi_datum_in(handle), 0, &node));
-    // Several GPUs each upload what they need of a tile, over their own links.
-    const bool one_gpu = __builtin_popcountll(task_engine->gpus) == 1;
-    if (context->recovery.restartable)
-        inlayi_message_set_path(
-            inlayi_message_of(node),
-            route.through_host || (kind == INLAYI_RECEIVE && !one_gpu) ? INLAYI_THROUGH_HOST
-                                                                       : INLAYI_REPEATABLE,
-            one_gpu ? &context->sched.gpus[__builtin_ctzll(task_engine->gpus)] : NULL);
+    if (context->recovery.restartable) {
+        const bool receives = kind == INLAYI_RECEIVE;
+        inlayi_gpu *reader = receives ? inlayi_receiving_gpu(task_engine, route.key) : NULL;
+        inlayi_message_set_path(inlayi_message_of(node),
+                                route.through_host || (receives && !reader) ? INLAYI_THROUGH_HOST
+                                                                            : INLAYI_REPEATABLE,
+                                reader);
+    }
     inlayi_admit(context, node);
     return inlay_ok();
 }

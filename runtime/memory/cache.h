@@ -114,13 +114,15 @@ static inline bool inlayi_array_discard(inlayi_array *array) {
     return true;
 }
 
+static inline bool inlayi_copies_from(inlay_device *device, inlay_device *peer) {
+    return device->internal.copies_from && device->internal.copies_from(device, peer);
+}
+
 // Starts to fill a held copy from the GPU that has the only current one, if that can be done.
 static inline bool inlayi_copy_from_peer(inlayi_copy *copy) {
     inlayi_copy *source = inlayi_array_dirty(copy->array);
-    inlay_device *device = copy->cache->pool.device;
     if (!copy->array->skips_home || copy->array->adds_to_home || !source || source == copy ||
-        source->moving || !device->internal.copies_from ||
-        !device->internal.copies_from(device, source->cache->pool.device))
+        source->moving || !inlayi_copies_from(copy->cache->pool.device, source->cache->pool.device))
         return false;
     source->users++;
     source->cache->pins++;

@@ -12,6 +12,7 @@
 //   INLAY_SIM_FAIL            CALL=CODE: that call always returns that error, as in cuInit=803
 //   INLAY_SIM_FILL_PINNED     0: new pinned memory is not filled with NaNs, which takes time
 //   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 exclusive (default 0)
+//   INLAY_SIM_PEERS           0: the devices cannot reach each other's memory
 //   INLAY_SIM_MANAGED         0: the devices have no managed memory
 //   INLAY_SIM_INTEGRATED      1: the devices' memory is the host's, which their figures ignore
 //   INLAY_SIM_BEFORE_MPI      1: HIP finds no device if it starts after MPI, as on some Crays
@@ -45,6 +46,7 @@ typedef struct sim_counters {
     int64_t contexts; // times that its context was created
     int64_t copies, bytes_to_device, bytes_from_device;
     int64_t pageable_copies;     // with ordinary host memory, for which a real driver may block
+    int64_t relayed_copies;      // from another device, through the host for lack of peer access
     int64_t copy_engine_copies;  // Level Zero's, on a list that runs no kernels
     int64_t gemms;               // by the vendor's BLAS
     int64_t other_blas_calls;    // of SYRKX, HERKX, TRSM and TRMM

@@ -65,6 +65,7 @@ typedef struct sim_device {
     int64_t capacity, max_pitch, lose_after;
     int references; // to its context
     bool lost;
+    unsigned peers; // a bit for each physical device whose memory it has access to
     int64_t live[SIM_RESOURCE_KINDS];
     struct sim_queue *default_queue;
     double busy_seconds; // the clock that events read

@@ -176,6 +176,7 @@ void sim_release(sim_device *device) {
     if (--device->references > 0)
         return;
     require_no_leak(device);
+    device->peers = 0;
     sim_destroy_all(device);
     sim_free_all(device);
 }

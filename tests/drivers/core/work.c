@@ -31,14 +31,17 @@ void sim_copy(sim_queue *queue, sim_region to, sim_region from) {
     int64_t bytes = (int64_t)(to.bytes * to.count);
     const void *start = (const void *)from.start; // NOLINT(performance-no-int-to-ptr)
     const bool between_devices = target == INLAY_MEMORY_DEVICE && source == INLAY_MEMORY_DEVICE;
+    const sim_device *peer = between_devices ? sim_owner(start) : NULL;
     sim_submit(queue, &(sim_work){.run = run_copy,
-                                  .peer = between_devices ? sim_owner(start) : NULL,
+                                  .peer = peer,
                                   .region_count = 2,
                                   .regions = {to, from},
                                   .cost = sim_copy_cost(target, source, bytes)});
 
-    sim_counters *counters = &sim_queue_device(queue)->counters;
+    sim_device *device = sim_queue_device(queue);
+    sim_counters *counters = &device->counters;
     counters->copies++;
+    counters->relayed_copies += peer && peer != device && !(device->peers >> peer->physical & 1);
     counters->registered_bytes_copied += to_registered || from_registered ? bytes : 0;
     counters->pageable_copies += target == INLAY_MEMORY_HOST || source == INLAY_MEMORY_HOST;
     if (target == INLAY_MEMORY_DEVICE && source != INLAY_MEMORY_DEVICE)

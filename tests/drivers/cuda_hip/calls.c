@@ -59,6 +59,24 @@ CALL(cuDeviceTotalMem_v2, hipDeviceTotalMem)(size_t *bytes, int ordinal) {
     SUCCEED();
 }
 
+CALL(cuDeviceCanAccessPeer, hipDeviceCanAccessPeer)(int *can, int ordinal, int peer) {
+    DEVICE_CALL(ordinal);
+    *can = ordinal != peer && sim_device_at(peer) && sim_setting("INLAY_SIM_PEERS", 1);
+    SUCCEED();
+}
+
+CALL(cuCtxEnablePeerAccess, hipDeviceEnablePeerAccess)(EITHER(CUcontext, int) which, unsigned flags) {
+    CONTEXT_CALL(NULL);
+    const sim_device *peer = EITHER((sim_device *)which, sim_device_at(which));
+    SIM_REQUIRE(peer && peer != device && flags == 0 && sim_setting("INLAY_SIM_PEERS", 1),
+                "that is no peer which the device can reach");
+    const bool was_on = device->peers >> peer->physical & 1;
+    device->peers |= 1U << peer->physical;
+    return sim_cuda_hip_end(
+        was_on ? EITHER(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, hipErrorPeerAccessAlreadyEnabled)
+               : API_SUCCESS);
+}
+
 CALL(cuCtxSynchronize, hipDeviceSynchronize)(void) {
     CONTEXT_CALL(NULL);
     sim_finish_all(device);

@@ -10,6 +10,14 @@ typedef struct allocation {
     ze_memory_type_t type;
 } allocation;
 
+// The extension that maps host memory, which is newer than the headers that this is built with.
+enum { SYSTEM_MEMORY_DESC = 0x20037, HOST_IMPORTED = 4 };
+typedef struct system_memory_desc {
+    ze_base_desc_t base;
+    void *start;
+    uint64_t bytes;
+} system_memory_desc;
+
 static const char *const ALLOCATION = "allocation";
 static sim_ze_object *objects;
 
@@ -113,9 +121,29 @@ ze_result_t zeMemAllocDevice(ze_context_handle_t hContext,
     return allocate(hContext, ZE_MEMORY_TYPE_DEVICE, size, alignment, hDevice, pptr);
 }
 
+static ze_result_t map(ze_context_handle_t context, const system_memory_desc *pages, size_t bytes,
+                       void **address) {
+    sim_device *device = sim_device_at(0);
+    sim_ze_live(context, "context");
+    SIM_REQUIRE(sim_setting("INLAY_SIM_ZE_MAPS", 1) && (int)pages->base.stype == SYSTEM_MEMORY_DESC &&
+                    pages->bytes == bytes,
+                "the driver has no such extension, or the two sizes differ");
+    sim_registered outcome = sim_register(device, pages->start, bytes);
+    SIM_REQUIRE(outcome != SIM_ALREADY_REGISTERED,
+                "%p overlaps a mapping, and releasing one would break the other", pages->start);
+    if (outcome != SIM_REGISTERED)
+        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    allocation *a = sim_ze_create(ALLOCATION, sizeof *a, context);
+    *a = (allocation){a->object, pages->start, bytes, device, NULL, (ze_memory_type_t)HOST_IMPORTED};
+    *address = pages->start;
+    return ZE_RESULT_SUCCESS;
+}
+
 ze_result_t zeMemAllocHost(ze_context_handle_t hContext, const ze_host_mem_alloc_desc_t *host_desc,
                            size_t size, size_t alignment, void **pptr) {
     SIM_CALL();
+    if (host_desc->stype == ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC && host_desc->pNext)
+        return map(hContext, host_desc->pNext, size, pptr);
     SIM_ZE_STYPE(host_desc, HOST_MEM_ALLOC_DESC);
     return allocate(hContext, ZE_MEMORY_TYPE_HOST, size, alignment, NULL, pptr);
 }
@@ -147,7 +175,10 @@ ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr) {
     SIM_CALL();
     allocation *a = allocation_in(hContext, ptr);
     SIM_REQUIRE(a, "%p is not a live allocation of the context", ptr);
-    sim_free(a->device, ptr, a->type == ZE_MEMORY_TYPE_HOST);
+    if ((int)a->type == HOST_IMPORTED)
+        sim_unregister(a->device, ptr);
+    else
+        sim_free(a->device, ptr, a->type == ZE_MEMORY_TYPE_HOST);
     sim_ze_destroy(a);
     return ZE_RESULT_SUCCESS;
 }
@@ -155,7 +186,8 @@ ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr) {
 ze_result_t zeMemGetAddressRange(ze_context_handle_t hContext, const void *ptr, void **pBase,
                                  size_t *pSize) {
     SIM_CALL();
-    const allocation *a = allocation_in(hContext, ptr);
+    sim_ze_live(hContext, "context");
+    const allocation *a = allocation_at(ptr);
     if (!a)
         return ZE_RESULT_ERROR_UNKNOWN;
     if (pBase)

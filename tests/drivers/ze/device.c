@@ -93,11 +93,14 @@ ze_result_t zeDriverGetProperties(ze_driver_handle_t hDriver, ze_driver_properti
     return ZE_RESULT_SUCCESS;
 }
 
-// Newer loaders ask.
 ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t hDriver, uint32_t *pCount,
                                            ze_driver_extension_properties_t *p) {
     (void)hDriver;
-    offer(pCount, p, 0);
+    static const ze_driver_extension_properties_t extensions[] = {
+        {"ZE_extension_float_atomics", ZE_MAKE_VERSION(1, 0)},
+        {"ZE_extension_external_memmap_sysmem", ZE_MAKE_VERSION(1, 0)}};
+    for (uint32_t i = offer(pCount, p, sim_setting("INLAY_SIM_ZE_MAPS", 1) ? 2 : 1); i-- > 0;)
+        p[i] = extensions[i];
     return ZE_RESULT_SUCCESS;
 }
 
@@ -201,9 +204,8 @@ ze_result_t zeDeviceGetMemoryProperties(ze_device_handle_t hDevice, uint32_t *pC
 ze_result_t zeDeviceCanAccessPeer(ze_device_handle_t hDevice, ze_device_handle_t hPeerDevice,
                                   ze_bool_t *value) {
     SIM_CALL();
-    sim_ze_device(hDevice);
-    sim_ze_device(hPeerDevice);
-    *value = true;
+    *value = sim_setting("INLAY_SIM_PEERS", 1) != 0;
+    sim_ze_device(hDevice)->peers |= (unsigned)*value << sim_ze_device(hPeerDevice)->physical;
     return ZE_RESULT_SUCCESS;
 }
 

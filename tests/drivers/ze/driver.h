@@ -12,6 +12,7 @@
 //   INLAY_SIM_TAKEN           bytes of each device that another process holds (default 0)
 //   INLAY_SIM_ZE_RECENT       1: as Intel's from 26.01, it tells its free memory, and maps all of a
 //                             region in ordinary host memory
+//   INLAY_SIM_ZE_MAPS         0: it lacks the extension that maps the program's host memory
 //
 // As in Intel's, memory serves every context, though only its own may free it.
 #ifndef INLAY_TESTS_DRIVERS_ZE_DRIVER_H

@@ -208,7 +208,10 @@ runtime_test(
     srcs = ["problem.h"],
     cuda = [0],
     devices = 2,
-    gpus = {"hip": [0]},
+    gpus = {
+        "hip": [0],
+        "ze": [0],
+    },
     threads = [0],
     deps = ["//tests/runtime/memory:losable_gpus"],
 )

@@ -168,6 +168,14 @@ TEST(a_setting_turns_it_off) {
     unsetenv("INLAY_HOST_REGISTRATION");
 }
 
+TEST(a_level_zero_driver_without_the_extension_stages) {
+    setenv("INLAY_SIM_ZE_MAPS", "0", 1);
+    inlay_context *context = open_registering();
+    assert_int_equal(solve_once(context, wide_problem(0)) == 0, strcmp(gpu_backend(), "ze") == 0);
+    losable_close(context);
+    unsetenv("INLAY_SIM_ZE_MAPS");
+}
+
 // A call of the driver fails, ever later. Only a GPU that is gone may keep anything.
 TEST(errors_release_everything) {
     const int invalid_value = 1;
@@ -287,6 +295,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(read_only_arrays_are_staged),
         cmocka_unit_test(what_cannot_be_locked_is_staged),
         cmocka_unit_test(a_setting_turns_it_off),
+        cmocka_unit_test(a_level_zero_driver_without_the_extension_stages),
         cmocka_unit_test(errors_release_everything),
         cmocka_unit_test(a_loss_spoils_nothing),
         cmocka_unit_test(concurrent_calls_share_their_inputs),
