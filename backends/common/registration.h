@@ -31,10 +31,11 @@ inlayi_register_unless_pinned(inlay_device *device, inlay_host_range range,
         return inlay_error(INLAY_UNSUPPORTED,
                            "%s: registering host memory needs a lock on /proc/self",
                            device->info.backend);
-    inlay_status status = inlayi_has_pinned_some(device, range)
-                              ? inlay_error(INLAY_INVALID, "%s: some of the pages are pinned already",
-                                            device->info.backend)
-                              : host_register(device, range);
+    inlay_status status =
+        inlayi_has_pinned_some(device, range)
+            ? inlay_error(INLAY_INVALID, "%s: some of the pages are pinned already",
+                          device->info.backend)
+            : host_register(device, range);
     inlayi_process_unlock(lock);
     return status;
 }

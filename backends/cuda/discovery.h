@@ -111,9 +111,12 @@ static inline inlay_status inlayi_cuda_describe(inlay_device *device) {
         (unsigned)inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, 0),
         (unsigned)inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 0),
         (unsigned)inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 0));
-    inlayi_cuda_hip_set_rates(
-        device, inlayi_cuda_hip_attribute_or(
-                    gpu, INLAYI_CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 32));
+    // The ratio leaves out the tensor cores, on which Hopper multiplies doubles as fast as floats.
+    const bool hopper = inlayi_cuda_hip_attribute_or(
+                            gpu, INLAYI_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0) == 9;
+    const int ratio = inlayi_cuda_hip_attribute_or(
+        gpu, INLAYI_CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 32);
+    inlayi_cuda_hip_set_rates(device, hopper && ratio == 2 ? 1 : ratio);
 
     inlayi_cuda_hip_device current = 0; // the call fails if the application has no context
     info->current =

@@ -30,8 +30,8 @@ typedef struct inlayi_cuda_hip_gpu {
     int ordinal;
     inlayi_cuda_hip_device handle;
     int max_pitch;
-    char architecture[256]; // as the vendor's compiler names it
-    void *context;          // NULL until first used, and for a vendor that has none
+    char architecture[256];      // as the vendor's compiler names it
+    void *context;               // NULL until first used, and for a vendor that has none
     uint64_t peers_tried, peers; // by ordinal: it has asked for access to their memory, and has it
     inlayi_cuda_hip_blas blas;
 } inlayi_cuda_hip_gpu;
@@ -47,7 +47,7 @@ typedef struct inlayi_cuda_hip_error {
 typedef struct inlayi_cuda_hip_vendor {
     const char *backend, *stack, *blas, *monitor; // as "hip", "ROCm", "rocBLAS", "rocm-smi"
     const inlayi_symbol *symbols, *blas_symbols;  // one for each member of the two tables
-    size_t blas_bytes; // of the second, as far as the vendor fills it
+    size_t blas_bytes;                            // of the second, as far as the vendor fills it
     const inlayi_cuda_hip_error *errors;          // beyond those that both have
     const inlayi_cuda_hip_error *blas_errors;
     inlayi_cuda_hip_blas_operation transposes[INLAY_CONJUGATE_TRANSPOSE + 1];
@@ -71,7 +71,8 @@ typedef struct inlayi_cuda_hip_vendor {
     inlay_memory (*locate)(inlay_device *, const void *address);
     inlay_host_range (*host_range)(inlay_device *, const void *address);
     inlay_status (*host_register)(inlay_device *, inlay_host_range);
-    inlayi_cuda_hip_result (*enable_peer)(const inlay_device *, const inlayi_cuda_hip_gpu *); // current
+    inlayi_cuda_hip_result (*enable_peer)(const inlay_device *,
+                                          const inlayi_cuda_hip_gpu *);           // current
     inlay_status (*copy)(inlay_stream, void *to, const void *from, size_t bytes); // current
     inlay_status (*copy_2d)(inlay_stream, const inlay_copy_desc *);               // current
     inlay_status (*check_stream)(const inlay_device *, inlayi_cuda_hip_stream);   // current
@@ -79,7 +80,7 @@ typedef struct inlayi_cuda_hip_vendor {
     inlay_status (*load_module)(const inlay_device *, const void *image,
                                 inlayi_cuda_hip_module *); // current
     inlay_status (*find_blas)(const inlay_device *, inlayi_search *, void **library);
-    inlay_status (*check_blas)(const inlay_device *); // optional
+    inlay_status (*check_blas)(const inlay_device *);                    // optional
     inlay_status (*triangular)(inlay_stream, const inlayi_triangular *); // optional; current
     inlayi_mpi_names mpi_names;
 } inlayi_cuda_hip_vendor;

@@ -164,7 +164,8 @@ static inline inlay_memory inlayi_ze_locate(inlay_device *device, const void *ad
         return INLAY_MEMORY_HOST;
     // The other types are the host's: allocated, or mapped from the program's pages.
     if (found.type != INLAYI_ZE_MEMORY_TYPE_DEVICE && found.type != INLAYI_ZE_MEMORY_TYPE_SHARED)
-        return found.type == INLAYI_ZE_MEMORY_TYPE_UNKNOWN ? INLAY_MEMORY_HOST : INLAY_MEMORY_PINNED;
+        return found.type == INLAYI_ZE_MEMORY_TYPE_UNKNOWN ? INLAY_MEMORY_HOST
+                                                           : INLAY_MEMORY_PINNED;
     if (inlayi_ze_is_another_gpu(device, owner))
         return INLAY_MEMORY_OTHER_DEVICE; // managed memory, too, is for one device
     return found.type == INLAYI_ZE_MEMORY_TYPE_DEVICE ? INLAY_MEMORY_DEVICE : INLAY_MEMORY_MANAGED;

@@ -28,10 +28,9 @@ static inline inlay_host_range inlayi_ze_host_range(inlay_device *device, const 
     inlayi_ze_context context = NULL;
     void *start = NULL;
     size_t bytes = 0;
-    const bool known =
-        inlayi_ze_context_of(device, &context).code == INLAY_OK &&
-        inlayi_ze_api_of(device)->call_zeMemGetAddressRange(context, address, &start, &bytes) ==
-            INLAYI_ZE_RESULT_SUCCESS;
+    const bool known = inlayi_ze_context_of(device, &context).code == INLAY_OK &&
+                       inlayi_ze_api_of(device)->call_zeMemGetAddressRange(
+                           context, address, &start, &bytes) == INLAYI_ZE_RESULT_SUCCESS;
     return inlayi_range_around(address, start, known ? bytes : 0);
 }
 

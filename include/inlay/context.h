@@ -48,7 +48,7 @@ INLAY_API inlay_status inlay_close(inlay_context *context);
 INLAY_API inlay_status inlay_wait(inlay_context *context);
 
 // Gives back the unused part of the memory pools. A wait keeps up to 256 MiB in each, for reuse,
-// and more of pinned memory: see docs/gemm.md.
+// and more of a large GPU's pool and of pinned memory: see docs/gemm.md.
 INLAY_API inlay_status inlay_trim(inlay_context *context);
 
 // The device for this rank's own kernels on numbers of `type`: the fastest of its GPUs that can

@@ -45,12 +45,14 @@ INLAY_API inlay_status inlay_gemm(inlay_context *context, const inlay_gemm_desc 
 
 // What the plan of a GEMM depends on, apart from its arguments. Zero is the default.
 typedef struct inlay_resources {
-    int ranks;             // default 1
-    int threads;           // the most workers of any rank; default 1
-    int gpus;              // the most GPUs of any rank
-    int64_t device_memory; // the least that any of them has for tasks; default 16 GiB
-    int64_t kernel_depth;  // how much of K a CPU's GEMM takes in one pass; default: this CPU's
-    int64_t host_memory;   // the least share of its node's that any rank has; default: ample
+    int ranks;               // default 1
+    int threads;             // the most workers of any rank; default 1
+    int gpus;                // the most GPUs of any rank
+    int64_t device_memory;   // the least that any of them has for tasks; default 16 GiB
+    int64_t kernel_depth;    // how much of K a CPU's GEMM takes in one pass; default: this CPU's
+    int64_t host_memory;     // the least share of its node's that any rank has; default: ample
+    int64_t gpu_gflops;      // the least peak rate of any GPU, in double; default 40,000
+    int64_t gpu_gflops_fp32; // the same in float; default twice that
 } inlay_resources;
 
 // Those that inlay_gemm plans with. They are the same on every rank. Local, and thread-safe.
@@ -71,6 +73,7 @@ typedef struct inlay_gemm_plan {
     bool on_gpus;                       // its tiles fit the GPUs' memory
     double imbalance;                   // the busiest rank's multiplications, over the average
     double seconds;                     // on a nominal machine: compare plans by it, no more
+    double least_seconds;               // the same, if it sent only the lower bound
 } inlay_gemm_plan;
 
 // Plans a GEMM without running it. It needs no context and no arrays, so a laptop can plan for a

@@ -5,6 +5,7 @@
 #include "../dist/arguments.h"
 #include "../dist/task_engine.h"
 #include "../planner/gemm_planner.h"
+#include "gemm_deferral.h"
 #include "gemm_one_gpu.h"
 #include "gemm_placement.h"
 #include "gemm_registration.h"
@@ -90,7 +91,8 @@ static inline inlayi_gemm_plans *inlayi_gemm_plans_of(inlay_context *context) {
     const inlay_resources *now = &context->resources, *then = &plans->resources;
     if (now->ranks != then->ranks || now->threads != then->threads || now->gpus != then->gpus ||
         now->device_memory != then->device_memory || now->kernel_depth != then->kernel_depth ||
-        now->host_memory != then->host_memory)
+        now->host_memory != then->host_memory || now->gpu_gflops != then->gpu_gflops ||
+        now->gpu_gflops_fp32 != then->gpu_gflops_fp32)
         memset(plans->cache.signatures, 0, sizeof plans->cache.signatures);
     plans->resources = *now;
     return plans;
@@ -171,15 +173,21 @@ static inline inlay_status inlayi_prepare_gemm(inlay_context *context, inlay_gem
     return inlayi_gemm_schedule_begin(schedule, &task_engine->engine, desc, plan);
 }
 
+// Of the CPU's kernel, for A and B; 0 if it takes no packed panels.
+static inline void inlayi_cpu_panel_widths(inlay_context *context, inlay_type type,
+                                           int64_t widths[2]) {
+    inlay_device *cpu = context->machine.devices[INLAYI_CPU];
+    widths[INLAYI_A] = widths[INLAYI_B] = 0;
+    if (!inlayi_custom_gemm(cpu, type).multiply)
+        cpu->internal.micro_panel_widths(cpu, type, widths);
+}
+
 // For ranks that have no GPU. Panels are packed if every product of every rank will go to the same
 // CPU kernel, whose `widths` these then are; otherwise they are 0. That can change between calls,
 // so the ranks compare each time. Nothing is in flight.
 static inline inlay_status inlayi_agree_on_micro_panels(inlay_context *context, inlay_type type,
                                                         int64_t widths[2]) {
-    inlay_device *cpu = context->machine.devices[INLAYI_CPU];
-    widths[0] = widths[1] = 0;
-    if (!inlayi_custom_gemm(cpu, type).multiply)
-        cpu->internal.micro_panel_widths(cpu, type, widths);
+    inlayi_cpu_panel_widths(context, type, widths);
     int64_t least[] = {widths[0], widths[1], -widths[0], -widths[1]};
     INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MIN_INT64, least, INLAYI_LENGTH(least)));
     if (least[0] != -least[2] || least[1] != -least[3])
@@ -204,9 +212,25 @@ static inline inlay_status inlayi_change_plan(inlayi_task_engine *task_engine,
                                               inlayi_gemm_schedule *schedule,
                                               const inlayi_plan *plan) {
     const inlayi_scalars scalars = {schedule->output.alpha, schedule->output.beta};
-    INLAY_TRY(inlayi_task_engine_expect_products(task_engine, plan, task_engine->gpus));
+    if (task_engine->gpus)
+        INLAY_TRY(inlayi_task_engine_expect_products(task_engine, plan, task_engine->gpus));
     INLAY_TRY(inlayi_gemm_schedule_begin(schedule, &task_engine->engine, schedule->desc, plan));
     inlayi_gemm_schedule_scale(schedule, &scalars);
+    return inlay_ok();
+}
+
+// For a rank that runs its products on the CPU, in a job that has GPUs. The plan suits those, and
+// must stay if any panel travels. `own` is room for another.
+static inline inlay_status inlayi_adapt_to_cpu(inlayi_task_engine *task_engine,
+                                               inlayi_gemm_schedule *schedule, inlayi_plan *own) {
+    if (inlayi_nothing_travels(schedule->plan)) {
+        *own = *schedule->plan;
+        inlayi_fit_for(own, &task_engine->context->resources, 0);
+        return inlayi_change_plan(task_engine, schedule, own);
+    }
+    int64_t widths[2];
+    inlayi_cpu_panel_widths(task_engine->context, schedule->desc->c.type, widths);
+    inlayi_gemm_schedule_repack(schedule, widths);
     return inlay_ok();
 }
 
@@ -218,10 +242,14 @@ static inline inlay_status inlayi_run_with_gpus(inlayi_task_engine *task_engine,
     inlayi_choose_registrations(context, schedule, &costs);
     inlay_status status = inlay_ok();
     inlayi_plan tuned;
-    if (inlayi_tune_plan(schedule, &costs, &tuned)) {
+    if (!task_engine->gpus) {
+        status = inlayi_adapt_to_cpu(task_engine, schedule, &tuned);
+    } else if (inlayi_tune_plan(schedule, &costs, &tuned)) {
         inlayi_pool_plan(&costs.gpu->cache.pool, tuned.pool, tuned.pool_grain);
         status = inlayi_change_plan(task_engine, schedule, &tuned);
     }
+    schedule->deferred_steps = inlayi_steps_to_defer(context, schedule->plan, &costs);
+    task_engine->deferred = schedule->deferred_steps * inlayi_step_bytes(schedule->plan);
     inlayi_register_operands(context, schedule, &costs);
     for (int i = INLAYI_A; i <= INLAYI_B; i++)
         task_engine->engine.pinned[i] = inlayi_travels_directly(&costs.operands[i]);

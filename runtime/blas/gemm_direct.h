@@ -17,7 +17,7 @@ typedef struct inlayi_direct_gemm {
 
 // The ranks have not compared their CPUs, so plans are for any.
 static inline const inlay_resources *inlayi_any_core(void) {
-    static const inlay_resources one_core = {0, 1, 0, 0, 256, 0};
+    static const inlay_resources one_core = {0, 1, 0, 0, 256, 0, 0, 0};
     return &one_core;
 }
 

@@ -42,8 +42,8 @@ static inline double inlayi_later(double first, double second) {
 
 // To allocate, or to free, what a pool of that size does not keep between calls. The rate is a
 // guess.
-static inline double inlayi_pool_seconds(int64_t bytes) {
-    return 1e-12 * (double)inlayi_max(0, bytes - INLAYI_POOL_KEPT);
+static inline double inlayi_pool_seconds(const inlayi_rank_costs *costs, int64_t bytes) {
+    return 1e-12 * (double)inlayi_max(0, bytes - inlayi_gpu_pool_kept(&costs->gpu->cache.pool));
 }
 
 // Starting and storing a square takes about as long as 32 more of K.
@@ -248,7 +248,7 @@ static inline double inlayi_pipeline_seconds(const inlayi_plan *plan,
     for (const inlayi_operand_costs *operand = costs->operands; operand < costs->operands + 3;
          operand++)
         pipeline.host += operand->registered ? operand->bytes * operand->releasing : 0;
-    pipeline.host += inlayi_pool_seconds(pipeline.needed);
+    pipeline.host += inlayi_pool_seconds(costs, pipeline.needed);
     // Work that seems to be hidden counts a little, since the estimate is rough.
     return pipeline.host + pipeline.busy / 32;
 }

@@ -37,7 +37,8 @@ static inline inlay_status inlayi_resolve_resources(const inlay_resources *given
     const inlay_resources none = INLAYI_ZERO;
     *resources = given ? *given : none;
     if (resources->ranks < 0 || resources->threads < 0 || resources->gpus < 0 ||
-        resources->device_memory < 0 || resources->kernel_depth < 0 || resources->host_memory < 0)
+        resources->device_memory < 0 || resources->kernel_depth < 0 || resources->host_memory < 0 ||
+        resources->gpu_gflops < 0 || resources->gpu_gflops_fp32 < 0)
         return inlay_error(INLAY_INVALID, "a member of the resources is negative");
     if (resources->threads > INLAY_MAX_THREADS || resources->gpus > INLAY_MAX_GPUS)
         return inlay_error(INLAY_INVALID, "a rank can use at most %d threads and %d GPUs",
@@ -49,6 +50,8 @@ static inline inlay_status inlayi_resolve_resources(const inlay_resources *given
     resources->threads = (int)inlayi_max(1, resources->threads);
     if (resources->gpus == 0 || resources->device_memory == 0)
         resources->device_memory = resources->gpus ? 16 * INLAYI_GIB : 0;
+    resources->gpu_gflops_fp32 = resources->gpus ? inlayi_gpu_gflops(resources, false) : 0;
+    resources->gpu_gflops = resources->gpus ? inlayi_gpu_gflops(resources, true) : 0;
     if (resources->kernel_depth == 0)
         resources->kernel_depth = inlayi_host_kernel_depth();
     return inlay_ok();
@@ -59,11 +62,11 @@ static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_pl
     const int samples = 32768; // for bytes within about 1%
     const inlay_resources *resources = &report->resources;
     inlayi_plan plan = inlayi_plan_gemm(desc, resources);
-    inlayi_plan_cost job = inlayi_estimate_plan_cost(&plan, desc, resources, samples);
+    inlayi_plan_cost job = inlayi_estimate_plan_cost(&plan, resources, samples);
     report->algorithm = plan.algorithm;
     report->bytes = job.bytes / resources->ranks;
     report->messages = job.messages / resources->ranks;
-    report->seconds = inlayi_plan_estimate(&plan, desc, resources).seconds;
+    report->seconds = inlayi_plan_estimate(&plan, resources).seconds;
     report->host_memory = inlayi_pool_peak((double)plan.workspace, inlayi_pool_limit(&plan));
     report->device_memory = inlayi_pool_peak(inlayi_device_peak(&plan), resources->device_memory);
     report->on_gpus = plan.gpus > 0;
@@ -75,6 +78,7 @@ static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_pl
             report->imbalance *= inlayi_busiest_share(&plan, i) / (double)axis.extent;
     }
     report->lower_bound = inlayi_least_sent(desc, resources->ranks);
+    report->least_seconds = inlayi_least_seconds(&plan, resources, report->lower_bound);
 }
 
 INLAY_API inlay_status inlay_plan_gemm(const inlay_gemm_desc *desc,

@@ -4,6 +4,7 @@
 #define INLAYI_BLAS_GEMM_RANK_COSTS_H
 
 #include "../dist/arguments.h"
+#include "../planner/gemm_tiling.h"
 #include "gemm_schedule.h"
 #include "gemm_timing.h"
 
@@ -44,10 +45,6 @@ static inline inlayi_array inlayi_local_array(const inlayi_gemm_schedule *schedu
                            inlayi_matrix_ld(matrix, rank));
 }
 
-static inline double inlayi_work_extent(const inlayi_plan *plan, int dimension) {
-    return (double)inlayi_largest_share(plan->partitions[dimension].axis);
-}
-
 static inline inlayi_operand_costs inlayi_operand_costs_of(const inlay_context *context,
                                                            const inlayi_gemm_schedule *schedule,
                                                            inlay_device *gpu, int index) {
@@ -61,8 +58,8 @@ static inline inlayi_operand_costs inlayi_operand_costs_of(const inlay_context *
         costs.memory = INLAY_MEMORY_PINNED;
     else if (inlayi_has_share(matrix, schedule->engine->rank))
         costs.memory = inlay_locate(gpu, matrix->local);
-    costs.bytes = (double)plan->element * inlayi_work_extent(plan, operand->dimension[0]) *
-                  inlayi_work_extent(plan, operand->dimension[1]);
+    costs.bytes = (double)plan->element * inlayi_busiest_share(plan, operand->dimension[0]) *
+                  inlayi_busiest_share(plan, operand->dimension[1]);
     if (index != INLAYI_C && !operand->stays) { // the host has no work on what it receives
         const inlayi_array array = inlayi_local_array(schedule, index);
         costs.bytes = (double)inlayi_array_bytes(&array);
@@ -104,8 +101,8 @@ static inline void inlayi_time_rank(inlay_context *context, const inlayi_gemm_sc
     costs->link = timings->link;
     costs->staging = timings->staging.cost;
     costs->multiply_add = timings->products[type - INLAY_FLOAT].cost;
-    costs->products = costs->multiply_add * inlayi_work_extent(plan, INLAYI_M) *
-                      inlayi_work_extent(plan, INLAYI_N) * inlayi_work_extent(plan, INLAYI_K) /
+    costs->products = costs->multiply_add * inlayi_busiest_share(plan, INLAYI_M) *
+                      inlayi_busiest_share(plan, INLAYI_N) * inlayi_busiest_share(plan, INLAYI_K) /
                       costs->gpus;
 }
 

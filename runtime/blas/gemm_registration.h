@@ -9,7 +9,7 @@
 // that are not rectangles of it, and add up a C that travels.
 static inline bool inlayi_gpus_copy_array(const inlayi_plan *plan, int index) {
     const inlayi_operand *operand = &plan->operands[index];
-    bool rectangles = index != INLAYI_C;
+    bool rectangles = index != INLAYI_C && !operand->conjugated;
     for (int side = 0; side < 2; side++)
         rectangles =
             rectangles && inlayi_classes_match_owners(&plan->partitions[operand->dimension[side]],

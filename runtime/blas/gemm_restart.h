@@ -36,7 +36,6 @@ static inline inlay_status inlayi_attempt_gemm(inlayi_task_engine *task_engine,
 // committed. If nothing travels, only this rank counts, and its sweeps may be tuned for it alone.
 static inline inlay_status inlayi_agree_on_restart(inlayi_task_engine *task_engine,
                                                    const inlayi_plan *plan, int64_t **unfinished) {
-    const inlayi_operand *operands = plan->operands;
     const int64_t sweeps = inlayi_sweep_count(plan);
     const inlayi_transport *transport = &task_engine->context->transport;
     inlay_status status = inlay_ok();
@@ -49,7 +48,7 @@ static inline inlay_status inlayi_agree_on_restart(inlayi_task_engine *task_engi
             inlay_error(INLAY_DEVICE_LOST, "GEMM: a GPU was lost while a tile of C came home, and "
                                            "there was no pinned memory to protect its old values");
     INLAY_TRY(inlayi_agree(transport, status));
-    if (operands[INLAYI_A].stays && operands[INLAYI_B].stays && operands[INLAYI_C].stays)
+    if (inlayi_nothing_travels(plan))
         return inlay_ok();
     return inlayi_reduce(transport, INLAYI_MAX_INT64, *unfinished, (int)sweeps);
 }

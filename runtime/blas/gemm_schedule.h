@@ -27,12 +27,16 @@ typedef struct inlayi_gemm_schedule {
     int64_t subtile_size[2];
     bool transfers_started;
 
+    // This rank's own choices, which change no message. They start as 0.
+    inlayi_packing repacking[2]; // of the panels, once they are here
+    int64_t deferred_steps;      // see inlayi_is_deferred
+
     // This sweep.
     int64_t round[2];
     bool begun; // its tiles have had a product
     inlayi_subtile *subtiles;
     int64_t subtile_count, subtile_capacity;
-    inlayi_tile_handle **panels; // by the parity of the step; those of A, then those of B
+    inlayi_tile_handle **panels; // see inlayi_panel_at
     int64_t panel_count, panel_capacity;
 } inlayi_gemm_schedule;
 
@@ -44,15 +48,14 @@ static inline void inlayi_gemm_schedule_close(inlayi_gemm_schedule *schedule) {
     free(schedule->panels);
 }
 
-// Tiles that suit the GPUs of other ranks may be too few for the workers of a rank that has none.
-// It splits them into subtiles, which no other rank needs to know. Returns how many a sweep has.
+// Tiles that suit GPUs may be too few for the workers of a rank that uses none. It splits them into
+// subtiles, which no other rank needs to know. Returns how many a sweep has.
 static inline int64_t inlayi_size_subtiles(const inlayi_plan *plan, int64_t workers,
                                            int64_t size[2]) {
     const inlayi_partition *m = &plan->partitions[INLAYI_M], *n = &plan->partitions[INLAYI_N];
     size[0] = m->size;
     size[1] = n->size;
-    for (int64_t count = m->sweep * n->sweep;
-         plan->operands[INLAYI_C].stays && workers > 1 && count < 2 * workers; count *= 2) {
+    for (int64_t count = m->sweep * n->sweep; workers > 1 && count < 2 * workers; count *= 2) {
         int64_t *longer = &size[size[0] <= size[1]];
         if (*longer < 256)
             break;
@@ -71,6 +74,8 @@ static inline inlay_status inlayi_gemm_schedule_begin(inlayi_gemm_schedule *sche
     schedule->desc = desc;
     schedule->plan = plan;
     schedule->transfers_started = false;
+    schedule->repacking[INLAYI_A].width = schedule->repacking[INLAYI_B].width = 0;
+    schedule->deferred_steps = 0;
     schedule->output.alpha = desc->alpha;
     schedule->output.beta = desc->beta;
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
@@ -85,11 +90,11 @@ static inline inlay_status inlayi_gemm_schedule_begin(inlayi_gemm_schedule *sche
     if ((subtiles > schedule->subtile_capacity &&
          !INLAYI_RESIZE(inlayi_subtile, &schedule->subtiles, subtiles)) ||
         (schedule->panel_count > schedule->panel_capacity &&
-         !INLAYI_RESIZE(inlayi_tile_handle *, &schedule->panels, 2 * schedule->panel_count)))
+         !INLAYI_RESIZE(inlayi_tile_handle *, &schedule->panels, 3 * schedule->panel_count)))
         return inlayi_no_memory("the plan of a GEMM");
     schedule->subtile_capacity = inlayi_max(schedule->subtile_capacity, subtiles);
     schedule->panel_capacity = inlayi_max(schedule->panel_capacity, schedule->panel_count);
-    for (int64_t i = 0; i < 2 * schedule->panel_count; i++)
+    for (int64_t i = 0; i < 3 * schedule->panel_count; i++)
         schedule->panels[i] = NULL;
     return inlay_ok();
 }
@@ -112,6 +117,19 @@ static inline void inlayi_gemm_schedule_pack(inlayi_gemm_schedule *schedule,
     }
 }
 
+// The same for a rank whose peers may not pack alike. It packs the panels that several of its
+// products use, when they have arrived.
+static inline void inlayi_gemm_schedule_repack(inlayi_gemm_schedule *schedule,
+                                               const int64_t widths[2]) {
+    for (int i = INLAYI_A; i <= INLAYI_B; i++) {
+        const inlayi_operand *operand = &schedule->plan->operands[i];
+        const inlayi_partition *across = &schedule->plan->partitions[!i];
+        inlayi_packing packing = {widths[i], operand->dimension[1] == INLAYI_K};
+        if (!operand->stays && across->sweep * across->size > schedule->subtile_size[!i])
+            schedule->repacking[i] = packing;
+    }
+}
+
 static inline inlayi_part inlayi_tile_part(const inlayi_gemm_schedule *schedule, int side,
                                            int64_t tile) {
     return inlayi_part_at(&schedule->plan->partitions[side], schedule->round[side], tile);
@@ -123,9 +141,16 @@ static inline int64_t inlayi_own_length(const inlayi_gemm_schedule *schedule, in
     return coord < 0 ? 0 : inlayi_part_length(&schedule->plan->partitions[dimension], coord, part);
 }
 
+static inline int64_t inlayi_own_depth(const inlayi_gemm_schedule *schedule, int64_t step) {
+    return inlayi_own_length(schedule, INLAYI_K,
+                             inlayi_part_at(&schedule->plan->partitions[INLAYI_K], step, 0));
+}
+
+// Two steps have panels at a time, and so has the deep step that follows the plan's last.
 static inline inlayi_tile_handle **inlayi_panel_at(const inlayi_gemm_schedule *schedule,
                                                    int64_t step, int side, int64_t tile) {
-    return &schedule->panels[step % 2 * schedule->panel_count +
+    const int64_t row = step < schedule->plan->partitions[INLAYI_K].rounds ? step % 2 : 2;
+    return &schedule->panels[row * schedule->panel_count +
                              side * schedule->plan->partitions[INLAYI_M].sweep + tile];
 }
 
@@ -161,6 +186,17 @@ static inline inlay_status inlayi_make_subtiles(inlayi_gemm_schedule *schedule, 
     return inlay_ok();
 }
 
+static inline inlay_status inlayi_repack_panel(inlayi_panel_transfer *transfer,
+                                               inlayi_packing packing, inlayi_tile_handle **panel) {
+    const int64_t corner[] = {0, 0};
+    inlayi_tile_handle *plain = *panel;
+    *panel = NULL;
+    inlay_status status = inlayi_copy_into_tile(transfer, packing, plain, transfer->shape, panel,
+                                                transfer->shape, corner);
+    inlayi_release_tile(transfer->engine, &plain);
+    return inlayi_pass_on(&status);
+}
+
 static inline inlay_status inlayi_fetch_panels(inlayi_gemm_schedule *schedule, int64_t step) {
     const inlayi_partition *partitions = schedule->plan->partitions;
     for (int side = INLAYI_A; side <= INLAYI_B; side++) {
@@ -169,8 +205,11 @@ static inline inlay_status inlayi_fetch_panels(inlayi_gemm_schedule *schedule, i
         parts[INLAYI_K] = inlayi_part_at(&partitions[INLAYI_K], step, 0);
         for (int64_t tile = 0; tile < partitions[side].sweep; tile++) {
             parts[side] = inlayi_tile_part(schedule, side, tile);
-            INLAY_TRY(inlayi_fetch_panel(&schedule->inputs[side], parts,
-                                         inlayi_panel_at(schedule, step, side, tile)));
+            inlayi_tile_handle **panel = inlayi_panel_at(schedule, step, side, tile);
+            INLAY_TRY(inlayi_fetch_panel(&schedule->inputs[side], parts, panel));
+            if (*panel && schedule->repacking[side].width)
+                INLAY_TRY(
+                    inlayi_repack_panel(&schedule->inputs[side], schedule->repacking[side], panel));
         }
     }
     return inlay_ok();
@@ -195,7 +234,8 @@ static inline inlay_status inlayi_multiply_in_order(inlayi_gemm_schedule *schedu
                                                     inlayi_tile_product *update) {
     const inlayi_plan *plan = schedule->plan;
     const bool finishes =
-        plan->operands[INLAYI_C].stays && step + 1 >= plan->partitions[INLAYI_K].rounds;
+        plan->operands[INLAYI_C].stays &&
+        step + (schedule->deferred_steps == 0) >= plan->partitions[INLAYI_K].rounds;
     const int64_t *last = schedule->subtiles[schedule->subtile_count - 1].tile;
     inlayi_tile_order order = inlayi_tile_order_of(plan, last[INLAYI_M] + 1, last[INLAYI_N] + 1);
     while (inlayi_next_tile(&order)) {
@@ -231,7 +271,8 @@ static inline inlay_status inlayi_multiply_step(inlayi_gemm_schedule *schedule, 
     const bool adds = depth > 0 && !inlayi_scalar_is_zero(update.product.alpha);
     update.product.k = adds ? depth : 0;
     for (int i = INLAYI_A; i <= INLAYI_B; i++)
-        update.packed[i] = adds && schedule->inputs[i].packing.width > 0;
+        update.packed[i] =
+            adds && (schedule->inputs[i].packing.width || schedule->repacking[i].width);
     if (schedule->begun)
         update.product.beta = one;
     update.is_first = !schedule->begun;
@@ -240,6 +281,47 @@ static inline inlay_status inlayi_multiply_step(inlayi_gemm_schedule *schedule, 
         return inlayi_multiply_in_order(schedule, step, &update);
     for (int64_t i = 0; i < schedule->subtile_count; i++)
         INLAY_TRY(inlayi_multiply_subtile(schedule, step, &update, &schedule->subtiles[i]));
+    return inlay_ok();
+}
+
+// Every tile of C needs the last panels, so nothing would hide its way home. A rank may therefore
+// put some steps off, evenly spread, and join their panels for one deep step at the end. Its tiles
+// then finish one by one.
+static inline bool inlayi_is_deferred(const inlayi_gemm_schedule *schedule, int64_t step) {
+    const int64_t steps = schedule->plan->partitions[INLAYI_K].rounds,
+                  count = schedule->deferred_steps;
+    return count > 0 && (step + 1) * count / steps > step * count / steps;
+}
+
+// Of the deferred steps before `end`.
+static inline int64_t inlayi_deferred_depth(const inlayi_gemm_schedule *schedule, int64_t end) {
+    int64_t depth = 0;
+    for (int64_t step = 0; schedule->deferred_steps > 0 && step < end; step++)
+        depth += inlayi_is_deferred(schedule, step) ? inlayi_own_depth(schedule, step) : 0;
+    return depth;
+}
+
+// A GPU copies fastest if the deep panels' columns are aligned.
+static inline inlay_status inlayi_defer_step(inlayi_gemm_schedule *schedule, int64_t step) {
+    const inlayi_plan *plan = schedule->plan;
+    const inlayi_packing plain = INLAYI_ZERO;
+    const int64_t last = plan->partitions[INLAYI_K].rounds;
+    for (int side = INLAYI_A; side <= INLAYI_B; side++) {
+        const int k = plan->operands[side].dimension[1] == INLAYI_K;
+        int64_t shape[2], deep[2], corner[2] = {0, 0};
+        shape[k] = inlayi_own_depth(schedule, step);
+        deep[k] = inlayi_round_up(inlayi_deferred_depth(schedule, last), 128);
+        corner[k] = inlayi_deferred_depth(schedule, step);
+        for (int64_t tile = 0; tile < plan->partitions[side].sweep; tile++) {
+            inlayi_tile_handle *panel = *inlayi_panel_at(schedule, step, side, tile);
+            shape[!k] = deep[!k] =
+                inlayi_own_length(schedule, side, inlayi_tile_part(schedule, side, tile));
+            if (panel)
+                INLAY_TRY(inlayi_copy_into_tile(&schedule->inputs[side], plain, panel, shape,
+                                                inlayi_panel_at(schedule, last, side, tile), deep,
+                                                corner));
+        }
+    }
     return inlay_ok();
 }
 
@@ -254,27 +336,55 @@ static inline inlay_status inlayi_run_steps(inlayi_gemm_schedule *schedule) {
         if (!schedule->transfers_started && schedule->engine->ops->start_transfers)
             schedule->engine->ops->start_transfers(schedule->engine);
         schedule->transfers_started = true;
-        int64_t depth = inlayi_own_length(schedule, INLAYI_K, inlayi_part_at(k, step, 0));
+        int64_t depth = inlayi_own_depth(schedule, step);
         if (depth > 0)
-            INLAY_TRY(inlayi_multiply_step(schedule, step, depth));
+            INLAY_TRY(inlayi_is_deferred(schedule, step)
+                          ? inlayi_defer_step(schedule, step)
+                          : inlayi_multiply_step(schedule, step, depth));
         inlayi_release_panels(schedule, step);
+    }
+    const int64_t deferred = inlayi_deferred_depth(schedule, k->rounds);
+    return deferred > 0 ? inlayi_multiply_step(schedule, k->rounds, deferred) : inlay_ok();
+}
+
+// Takes the subtiles of tile (`i`, `j`) from `*next` on, if this rank has any, and makes one tile
+// of them. The caller releases that, even on failure.
+static inline inlay_status inlayi_join_subtiles(inlayi_gemm_schedule *schedule, int64_t i,
+                                                int64_t j, inlayi_subtile **next,
+                                                inlayi_tile_handle **tile) {
+    const inlayi_packing plain = INLAYI_ZERO;
+    const inlayi_subtile *end = schedule->subtiles + schedule->subtile_count;
+    const int64_t shape[] = {
+        inlayi_own_length(schedule, INLAYI_M, inlayi_tile_part(schedule, INLAYI_M, i)),
+        inlayi_own_length(schedule, INLAYI_N, inlayi_tile_part(schedule, INLAYI_N, j))};
+    for (; *next < end && (*next)->tile[0] == i && (*next)->tile[1] == j; ++*next) {
+        inlayi_subtile *subtile = *next;
+        if (subtile->shape[0] == shape[0] && subtile->shape[1] == shape[1]) {
+            *tile = subtile->handle;
+            subtile->handle = NULL;
+            continue;
+        }
+        INLAY_TRY(inlayi_copy_into_tile(&schedule->output.transfer, plain, subtile->handle,
+                                        subtile->shape, tile, shape, subtile->start));
+        inlayi_release_tile(schedule->engine, &subtile->handle);
     }
     return inlay_ok();
 }
 
-// Each tile is one subtile.
 static inline inlay_status inlayi_reduce_tiles(inlayi_gemm_schedule *schedule) {
     const inlayi_partition *partitions = schedule->plan->partitions;
-    inlayi_subtile *subtile = schedule->subtiles, *end = subtile + schedule->subtile_count;
+    inlayi_subtile *next = schedule->subtiles;
     for (int64_t j = 0; j < partitions[INLAYI_N].sweep; j++) {
         for (int64_t i = 0; i < partitions[INLAYI_M].sweep; i++) {
             const inlayi_part parts[] = {inlayi_tile_part(schedule, INLAYI_M, i),
                                          inlayi_tile_part(schedule, INLAYI_N, j),
                                          {0, 0}};
-            bool mine = subtile < end && subtile->tile[0] == i && subtile->tile[1] == j;
-            INLAY_TRY(inlayi_reduce_tile(&schedule->output, parts, mine ? subtile->handle : NULL));
-            if (mine)
-                inlayi_release_tile(schedule->engine, &subtile++->handle);
+            inlayi_tile_handle *tile = NULL;
+            inlay_status status = inlayi_join_subtiles(schedule, i, j, &next, &tile);
+            if (status.code == INLAY_OK)
+                status = inlayi_reduce_tile(&schedule->output, parts, tile);
+            inlayi_release_tile(schedule->engine, &tile);
+            INLAY_TRY(status);
         }
     }
     return inlay_ok();
@@ -299,6 +409,8 @@ static inline inlay_status inlayi_run_sweep(inlayi_gemm_schedule *schedule, int6
     inlay_status status = inlayi_multiply_and_reduce(schedule);
     inlayi_release_panels(schedule, 0);
     inlayi_release_panels(schedule, 1);
+    if (schedule->deferred_steps > 0)
+        inlayi_release_panels(schedule, schedule->plan->partitions[INLAYI_K].rounds);
     for (int64_t i = 0; i < schedule->subtile_count; i++)
         inlayi_release_tile(schedule->engine, &schedule->subtiles[i].handle);
     return inlayi_pass_on(&status);

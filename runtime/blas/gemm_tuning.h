@@ -3,7 +3,7 @@
 //
 // No one tiling suits all. A slow link wants one operand whole and the other in thin slices, a fast
 // one wants thin steps and then a deep one, and a slow host wants the first tiles home at once. So
-// the tuner changes one choice at a time, and keeps what gemm_pipeline.h finds faster.
+// the tuner changes one or two choices at a time, and keeps what gemm_pipeline.h finds faster.
 #ifndef INLAYI_BLAS_GEMM_TUNING_H
 #define INLAYI_BLAS_GEMM_TUNING_H
 
@@ -67,10 +67,11 @@ static inline void inlayi_apply_tiling(const inlayi_tuner *tuner, const inlayi_t
                                INLAYI_STEP_UNIT);
     plan->held_columns =
         inlayi_divide_up(n->sweep * choices[INLAYI_HELD_SHARE], INLAYI_WHOLE_SHARE);
+    const inlayi_pool *pool = &tuner->costs->gpu->cache.pool;
     plan->pool = inlayi_max(tuner->memory * choices[INLAYI_POOL_SHARE] / INLAYI_WHOLE_SHARE,
-                            inlayi_min(tuner->memory, INLAYI_POOL_KEPT));
+                            inlayi_min(tuner->memory, inlayi_gpu_pool_kept(pool)));
     // Tiles that stay through many steps would otherwise split the holes that panels leave.
-    const bool tight = tuner->memory == tuner->costs->gpu->cache.pool.limit && k->rounds > 1;
+    const bool tight = tuner->memory == pool->limit && k->rounds > 1;
     plan->pool_grain = tight ? inlayi_pool_footprint(plan->element * m->size * n->size) : 0;
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
         if (tuner->costs->operands[i].registering > 0)
@@ -79,13 +80,16 @@ static inline void inlayi_apply_tiling(const inlayi_tuner *tuner, const inlayi_t
 
 // A pool's free room falls into pieces. With one step, only panels of B and tiles of C come and go.
 // Below its limit a pool can make up for that by growing.
-static inline int64_t inlayi_usable_room(const inlayi_plan *plan, int64_t limit) {
+static inline int64_t inlayi_usable_room(const inlayi_tuner *tuner) {
+    const inlayi_plan *plan = tuner->plan;
+    const int64_t limit = tuner->costs->gpu->cache.pool.limit;
     const inlayi_partition *k = &plan->partitions[INLAYI_K];
     const int64_t m = plan->partitions[INLAYI_M].size, n = plan->partitions[INLAYI_N].size;
     const int64_t wasted = k->rounds == 1 ? n * inlayi_max(m, k->last_size)
                                           : 2 * k->last_size * inlayi_max(m, n) +
                                                 (limit > INLAYI_POOL_KEPT ? m * n : 0);
-    return inlayi_min(plan->pool < limit ? plan->pool - plan->pool / 8 : limit,
+    const int64_t spare = plan->pool < tuner->memory ? wasted * plan->element : 0;
+    return inlayi_min(plan->pool < limit ? plan->pool - inlayi_max(plan->pool / 8, spare) : limit,
                       limit - limit / 32 - wasted * plan->element);
 }
 
@@ -100,44 +104,82 @@ static inline bool inlayi_try_tiling(inlayi_tuner *tuner, inlayi_tiling tiling) 
     if (m->size * n->size * plan->element > INLAYI_WHOLE_STAGING_BYTES / 4 ||
         (double)whole_tiles * inlayi_product_seconds(tuner->costs, tile) > limit)
         return false;
-    const int64_t room = inlayi_usable_room(plan, tuner->costs->gpu->cache.pool.limit);
+    const int64_t room = inlayi_usable_room(tuner);
     tiling.seconds = inlayi_pipeline_seconds(plan, tuner->costs, room, limit, tuner->products,
                                              &tuner->followed) +
-                     inlayi_pool_seconds(plan->pool);
+                     inlayi_pool_seconds(tuner->costs, plan->pool);
     if (tiling.seconds >= limit)
         return false;
     tuner->best = tiling;
     return true;
 }
 
+// A choice has values at the places from 0 to 15, or for a set of operands to 7. Other places give
+// the nearest.
+static inline int64_t inlayi_choice_at(int choice, int place) {
+    static const int64_t values[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64};
+    place = (int)inlayi_max(0, inlayi_min(place, INLAYI_LENGTH(values) - 1));
+    return choice == INLAYI_REGISTERED ? inlayi_min(place, 7) : values[place];
+}
+
+// The value so many places from that of the tiling.
+static inline int64_t inlayi_choice_near(const inlayi_tiling *tiling, int choice, int distance) {
+    int place = 0;
+    while (inlayi_choice_at(choice, place) <
+           inlayi_min(tiling->choices[choice], inlayi_choice_at(choice, INT_MAX)))
+        place++;
+    return inlayi_choice_at(choice, place + distance);
+}
+
 // Tries the values of one choice. Returns whether any was better.
 static inline bool inlayi_vary(inlayi_tuner *tuner, inlayi_tiling tiling, int choice) {
-    static const int64_t values[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64};
-    const bool bits = choice == INLAYI_REGISTERED;
     bool improved = false;
-    for (int i = 0; i < (bits ? 1 << 3 : INLAYI_LENGTH(values)); i++) {
-        tiling.choices[choice] = bits ? i : values[i];
+    for (int place = 0; place < (choice == INLAYI_REGISTERED ? 8 : 16); place++) {
+        tiling.choices[choice] = inlayi_choice_at(choice, place);
         improved |= inlayi_try_tiling(tuner, tiling);
     }
     return improved;
 }
 
-// Finds sweeps that suit `start`, improves on that until no change helps, and last gives up the
-// memory that does not.
-static inline inlayi_tiling inlayi_search_from(inlayi_tuner *tuner, inlayi_tiling start) {
+// Tries small changes of two choices at once, since a tight pool allows more of one thing only with
+// less of another. Returns whether any was better.
+static inline bool inlayi_vary_pairs(inlayi_tuner *tuner) {
+    static const int distances[] = {-2, -1, 1, 2};
+    bool improved = false;
+    for (int first = 0; first < INLAYI_POOL_SHARE; first++) {
+        for (int second = first + 1; second < INLAYI_POOL_SHARE; second++) {
+            const inlayi_tiling from = tuner->best;
+            inlayi_tiling tiling = from;
+            for (int i = 0; i < 4 * 4; i++) {
+                tiling.choices[first] = inlayi_choice_near(&from, first, distances[i / 4]);
+                tiling.choices[second] = inlayi_choice_near(&from, second, distances[i % 4]);
+                improved |= inlayi_try_tiling(tuner, tiling);
+            }
+        }
+    }
+    return improved;
+}
+
+// Improves on the best tiling until no single change helps. The pool's size stays.
+static inline void inlayi_descend(inlayi_tuner *tuner) {
     const int varied = INLAYI_POOL_SHARE;
+    for (int choice = 0, in_vain = 0; in_vain < varied; choice = (choice + 1) % varied)
+        in_vain = inlayi_vary(tuner, tuner->best, choice) ? 1 : in_vain + 1;
+}
+
+// Finds sweeps that suit `start`, and improves on that.
+static inline inlayi_tiling inlayi_search_from(inlayi_tuner *tuner, inlayi_tiling start) {
     tuner->best = start;
     for (int64_t across = 1; across <= 4; across++) {
         start.choices[INLAYI_SWEEPS_ACROSS] = across;
         inlayi_vary(tuner, start, INLAYI_SWEEPS_DOWN);
     }
-    for (int choice = 0, in_vain = 0; in_vain < varied; choice = (choice + 1) % varied)
-        in_vain = inlayi_vary(tuner, tuner->best, choice) ? 1 : in_vain + 1;
-    inlayi_vary(tuner, tuner->best, INLAYI_POOL_SHARE);
+    inlayi_descend(tuner);
     return tuner->best;
 }
 
-// Each search starts from other steps, and from tiles of whole waves.
+// Each search starts from other steps, and from tiles of whole waves. The best is then refined,
+// and last gives up the memory that does not help.
 static inline inlayi_tiling inlayi_search_tilings(inlayi_tuner *tuner) {
     const int64_t whole = INLAYI_WHOLE_SHARE;
     const struct {
@@ -159,7 +201,10 @@ static inline inlayi_tiling inlayi_search_tilings(inlayi_tuner *tuner) {
         const inlayi_tiling found = inlayi_search_from(tuner, start);
         best = i == 0 || found.seconds < best.seconds ? found : best;
     }
-    return best;
+    for (tuner->best = best; inlayi_vary_pairs(tuner);)
+        inlayi_descend(tuner);
+    inlayi_vary(tuner, tuner->best, INLAYI_POOL_SHARE);
+    return tuner->best;
 }
 
 // A hash of all that a tiling depends on, the rates apart.
@@ -202,12 +247,11 @@ static inline const inlayi_tiling *inlayi_find_tiling(inlayi_tuner *tuner, uint6
 // schedule's plan must stay as it is.
 static inline bool inlayi_tune_plan(const inlayi_gemm_schedule *schedule, inlayi_rank_costs *costs,
                                     inlayi_plan *tuned) {
-    bool applies = costs->timings && costs->gpus == 1;
+    const bool applies =
+        costs->timings && costs->gpus == 1 && inlayi_nothing_travels(schedule->plan);
     double bytes = 0;
-    for (int i = INLAYI_A; i <= INLAYI_C; i++) {
-        applies = applies && schedule->plan->operands[i].stays;
+    for (int i = INLAYI_A; i <= INLAYI_C; i++)
         bytes += costs->operands[i].crossings ? costs->operands[i].bytes : 0;
-    }
     if (applies && !costs->timings->tuner)
         costs->timings->tuner = INLAYI_NEW(inlayi_tuner, 1);
     inlayi_tuner *tuner = applies ? costs->timings->tuner : NULL;

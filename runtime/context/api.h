@@ -81,10 +81,13 @@ static inline inlay_status inlayi_start_tracing(inlay_context *context) {
 // Finds the extremes over all ranks. Plans depend on those, never on this rank's own figures.
 static inline inlay_status inlayi_compare_ranks(inlay_context *context) {
     const inlayi_machine *machine = &context->machine;
-    int64_t memory = INT64_MAX;
-    for (int device = 1; device < machine->device_count; device++)
-        memory = inlayi_min(memory, inlayi_gpu_memory_limit(machine, device,
-                                                            machine->devices[device]->info.memory));
+    int64_t memory = INT64_MAX, fp64 = INT64_MAX, fp32 = INT64_MAX;
+    for (int device = 1; device < machine->device_count; device++) {
+        const inlay_device *gpu = machine->devices[device];
+        memory = inlayi_min(memory, inlayi_gpu_memory_limit(machine, device, gpu->info.memory));
+        fp64 = inlayi_min(fp64, (int64_t)gpu->info.gflops / machine->sharers[device]);
+        fp32 = inlayi_min(fp32, (int64_t)gpu->internal.fp32_gflops / machine->sharers[device]);
+    }
     double timeout = machine->options.stall_timeout;
     int64_t most[] = {
         machine->threads,
@@ -93,10 +96,18 @@ static inline inlay_status inlayi_compare_ranks(inlay_context *context) {
         machine->devices[INLAYI_CPU]->internal.gemm_depth,
         (int64_t)inlayi_bits_of(timeout > 0 ? timeout : 0), // these order as their bits do
         context->transport.rank == 0 && (machine->options.trace || machine->options.graph),
-        -(machine->devices[INLAYI_CPU]->info.memory / machine->sharers[INLAYI_CPU])};
+        -(machine->devices[INLAYI_CPU]->info.memory / machine->sharers[INLAYI_CPU]),
+        -fp64,
+        -fp32};
     INLAY_TRY(inlayi_reduce(&context->transport, INLAYI_MAX_INT64, most, INLAYI_LENGTH(most)));
-    const inlay_resources resources = {context->transport.size, (int)most[0], (int)most[1],
-                                       most[1] ? -most[2] : 0,  most[3],      -most[6]};
+    const inlay_resources resources = {context->transport.size,
+                                       (int)most[0],
+                                       (int)most[1],
+                                       most[1] ? -most[2] : 0,
+                                       most[3],
+                                       -most[6],
+                                       most[1] ? -most[7] : 0,
+                                       most[1] ? -most[8] : 0};
     context->resources = resources;
     memcpy(&timeout, &most[4], sizeof timeout);
     inlayi_set_stall_timeout(&context->remote, timeout);

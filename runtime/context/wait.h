@@ -7,8 +7,10 @@
 static inline void inlayi_trim(inlay_context *context, int64_t keep) {
     inlayi_memory_trim(&context->memory, keep);
     inlayi_machine_for_devices(&context->machine, inlayi_staging_free_excess);
-    for (int device = 1; device < context->machine.device_count; device++)
-        inlayi_cache_trim(&context->sched.gpus[device].cache, keep);
+    for (int device = 1; device < context->machine.device_count; device++) {
+        inlayi_cache *cache = &context->sched.gpus[device].cache;
+        inlayi_cache_trim(cache, keep > 0 ? inlayi_gpu_pool_kept(&cache->pool) : 0);
+    }
 }
 
 static inline bool inlayi_gpus_are_idle(const inlay_context *context, const void *unused) {

@@ -24,7 +24,7 @@ typedef struct inlayi_packing {
 } inlayi_packing;
 
 // to = alpha op(from) + beta to. A move does at most one of transposing, arithmetic and packing.
-// Packing takes a whole panel from its owner's array.
+// Packing takes a whole panel.
 typedef struct inlayi_move {
     inlay_type type;
     inlay_transpose transpose;

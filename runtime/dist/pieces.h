@@ -201,6 +201,27 @@ static inline inlay_status inlayi_copy_piece(inlayi_panel_transfer *transfer,
     return transfer->engine->ops->move(transfer->engine, &move, &to, &from);
 }
 
+// Copies or packs all of the tile `from`, which has `shape`, into `*to` from `corner` on. If `*to`
+// is NULL it is made first, with the shape `whole`; the caller releases it, even on failure.
+static inline inlay_status inlayi_copy_into_tile(inlayi_panel_transfer *transfer,
+                                                 inlayi_packing packing, inlayi_tile_handle *from,
+                                                 const int64_t shape[2], inlayi_tile_handle **to,
+                                                 const int64_t whole[2], const int64_t corner[2]) {
+    inlayi_engine *engine = transfer->engine;
+    const inlayi_run runs[] = {{0, (int32_t)corner[0], (int32_t)shape[0], 0},
+                               {0, (int32_t)corner[1], (int32_t)shape[1], 0}};
+    const inlayi_panel_piece piece = {
+        {{&runs[0], 1, shape[0]}, {&runs[1], 1, shape[1]}}, 0, 0, INLAYI_ZERO, false, 0};
+    inlayi_move move = inlayi_move_of(transfer, &piece);
+    move.packing = packing;
+    move.first = !*to;
+    if (move.first)
+        INLAY_TRY(engine->ops->scratch(engine, transfer->operand, false, whole, to));
+    const inlayi_location ends[] = {inlayi_in_tile(*to, INLAYI_IN_PANEL),
+                                    inlayi_in_tile(from, INLAYI_IN_PIECE)};
+    return engine->ops->move(engine, &move, &ends[0], &ends[1]);
+}
+
 // This rank's part in a broadcast. The root passes the tile in `*handle`. The other ranks get a new
 // tile there, which they must release.
 static inline inlay_status inlayi_tree_broadcast(inlayi_panel_transfer *transfer,

@@ -29,14 +29,16 @@ typedef struct inlayi_operand {
 
 typedef struct inlayi_plan {
     inlay_algorithm algorithm;
+    inlay_type type; // only of a product
     int64_t element;
     inlayi_operand operands[3];
     int anchor;     // the operand whose grid's ranks do the work
     int idle_slots; // at the end of that grid
     inlayi_partition partitions[3];
-    int64_t gpus;      // that the tiles were sized for
-    int64_t workspace; // bytes of scratch that a rank may hold at once
-    int64_t limit;     // bytes of memory that a rank may use in all
+    int64_t gpus;       // that the tiles were sized for
+    bool network_bound; // they would wait for their panels
+    int64_t workspace;  // bytes of scratch that a rank may hold at once
+    int64_t limit;      // bytes of memory that a rank may use in all
 
     // All are 0 unless a rank has tuned the plan for itself.
     int64_t held_columns; // see planner/gemm_order.h
@@ -161,6 +163,11 @@ static inline bool inlayi_stays(const inlayi_plan *plan, const inlayi_operand *o
                 (home.positions == 1 || partition->axis.slot_step == home.slot_step);
     }
     return stays;
+}
+
+static inline bool inlayi_nothing_travels(const inlayi_plan *plan) {
+    const inlayi_operand *operands = plan->operands;
+    return operands[INLAYI_A].stays && operands[INLAYI_B].stays && operands[INLAYI_C].stays;
 }
 
 // Whether each panel of the operand has one owner.

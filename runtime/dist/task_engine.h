@@ -53,7 +53,8 @@ static inline inlay_status inlayi_task_engine_multiply(inlayi_engine *engine,
 
 // The GPU that a tile is received on, or NULL. Several share that work, if the others can then copy
 // from there; otherwise each does better to upload the tile over its own link.
-static inline inlayi_gpu *inlayi_receiving_gpu(const inlayi_task_engine *task_engine, uint64_t key) {
+static inline inlayi_gpu *inlayi_receiving_gpu(const inlayi_task_engine *task_engine,
+                                               uint64_t key) {
     inlay_context *context = task_engine->context;
     uint64_t gpus = task_engine->gpus;
     for (uint64_t skips = gpus ? key % (uint64_t)__builtin_popcountll(gpus) : 0; skips; skips--)

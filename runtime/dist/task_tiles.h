@@ -22,6 +22,7 @@ typedef struct inlayi_task_engine {
     inlayi_datum *output_token;
 
     int64_t budget, limit; // on scratch in use, and on the pool
+    int64_t deferred;      // beyond the budget: panels that only a GPU is to touch
     int64_t held;          // scratch that has not been released
 
     // A ring of the latest products, if each must wait for the one `lead` before it.
@@ -85,13 +86,15 @@ static inline inlay_status inlayi_task_engine_scratch(inlayi_engine *engine, int
     inlay_context *context = task_engine->context;
     inlayi_pool *pool = inlayi_pool_for_tiles(task_engine, operand);
     int64_t limit = pool->pinned ? inlayi_pinned_limit(task_engine) : task_engine->limit;
-    if (pool->pinned && !is_piece && task_engine->budget > INLAYI_PINNED_WORKSPACE) {
+    if (pool->pinned && !is_piece &&
+        (task_engine->budget > INLAYI_PINNED_WORKSPACE || task_engine->deferred > 0)) {
         pool = &context->memory.scratch;
         limit = task_engine->limit - limit;
     }
     inlay_type type = engine->matrices[operand]->type;
     int64_t bytes = inlayi_pool_footprint(shape[0] * shape[1] * inlay_type_size(type));
-    inlayi_limit_backlog(context, inlayi_max(0, task_engine->budget - task_engine->held - bytes));
+    inlayi_limit_backlog(context, inlayi_max(0, task_engine->budget + task_engine->deferred -
+                                                    task_engine->held - bytes));
     inlayi_await_room(context, pool, bytes, limit);
     inlayi_array array =
         inlayi_array_of(task_engine->names[operand], type, shape[0], shape[1], NULL, shape[0]);

@@ -313,6 +313,7 @@ static inline bool inlayi_array_is_moving(const inlayi_array *array) {
 // Call before a lost GPU's cache closes. It keeps the records of the dirty copies, so that their
 // arrays' users wait for a replay.
 static inline void inlayi_cache_mark_lost(inlayi_cache *cache) {
+    inlayi_transfers_finish_unloading(&cache->down);
     for (inlayi_link *link = cache->residents.first; link; link = link->next)
         INLAYI_OWNER(inlayi_copy, recency, link)->array->resident_lost = true;
     for (inlayi_link *link = cache->copies.first; link;) {

@@ -32,6 +32,11 @@ static inline inlay_memory inlayi_pool_kind(const inlayi_pool *pool) {
     return pool->pinned ? INLAY_MEMORY_PINNED : INLAY_MEMORY_DEVICE;
 }
 
+// What a wait keeps of a GPU's pool. Freeing waits for the whole GPU, so nothing hides it.
+static inline int64_t inlayi_gpu_pool_kept(const inlayi_pool *pool) {
+    return inlayi_max(INLAYI_POOL_KEPT, pool->limit / 32);
+}
+
 // What a request takes out of a pool.
 static inline int64_t inlayi_pool_footprint(int64_t bytes) {
     enum { alignment = 256 };
@@ -94,10 +99,9 @@ static inline inlay_status inlayi_pool_grow_for(inlayi_pool *pool, int64_t bytes
     int64_t ample =
         inlayi_min(inlayi_max(pool->size / 4, INLAYI_LEAST_SLAB), inlayi_pool_room(pool));
     ample = ample / bytes * bytes;
+    const int64_t kept = inlayi_gpu_pool_kept(pool);
     if (pool->planned)
-        ample = inlayi_min(inlayi_pool_room(pool), pool->size || bytes > INLAYI_POOL_KEPT
-                                                       ? INT64_MAX
-                                                       : (int64_t)INLAYI_POOL_KEPT);
+        ample = inlayi_min(inlayi_pool_room(pool), pool->size || bytes > kept ? INT64_MAX : kept);
     if (ample > bytes) {
         inlay_status status = inlayi_pool_grow(pool, ample);
         if (status.code != INLAY_OUT_OF_MEMORY)
@@ -204,7 +208,7 @@ static inline void inlayi_pool_trim(inlayi_pool *pool, int64_t keep) {
 static inline void inlayi_pool_plan(inlayi_pool *pool, int64_t bytes, int64_t grain) {
     pool->planned = bytes;
     pool->grain = grain;
-    if (bytes > 0 && !inlayi_pool_best_fit(pool, inlayi_min(bytes, INLAYI_POOL_KEPT)))
+    if (bytes > 0 && !inlayi_pool_best_fit(pool, inlayi_min(bytes, inlayi_gpu_pool_kept(pool))))
         inlayi_pool_trim(pool, 0);
 }
 

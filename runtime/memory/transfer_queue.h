@@ -5,7 +5,8 @@
 //
 // A GPU may be lost in the middle of a download, and recovery may need what the home held before.
 // Saving that first would double the host's work, so such a download is staged whole, and written
-// to the home only once all of it has arrived.
+// to the home only once all of it has arrived. The host does that in slices, and serves the GPU
+// between them.
 #ifndef INLAYI_MEMORY_TRANSFER_QUEUE_H
 #define INLAYI_MEMORY_TRANSFER_QUEUE_H
 
@@ -24,6 +25,7 @@ typedef struct inlayi_transfer_chunk {
     int64_t offset, bytes;
     char *staged;         // NULL if it goes straight to or from the home
     inlayi_staging whole; // the buffer that `staged` is, if the copy is staged whole
+    int64_t unloaded;     // bytes of a download that earlier slices have written to the home
     int64_t staging_end;  // the queue's `staging_taken` after this chunk took its room
     inlay_event done;
     double asked_at; // for the timeline
@@ -130,9 +132,11 @@ static inline inlay_copy_desc inlayi_transfer_chunk_shape(int64_t offset, int64_
 }
 
 // The largest chunk of a staged copy. Each chunk costs the host some calls of the driver, and only
-// a long copy, or one that others follow, repays the late start of a large one.
-static inline int64_t inlayi_transfer_chunk_limit(const inlayi_copy *copy) {
-    const bool is_long = inlayi_array_bytes(copy->array) >= 16 * INLAYI_MIB || copy->queue.next;
+// a long copy, or one among others, repays the late start of a large one.
+static inline int64_t inlayi_transfer_chunk_limit(const inlayi_transfer_queue *transfers,
+                                                  const inlayi_copy *copy) {
+    const bool is_long = inlayi_array_bytes(copy->array) >= 16 * INLAYI_MIB || copy->queue.next ||
+                         (transfers->offset == 0 && transfers->started != transfers->completed);
     return (is_long ? 5 : 2) * INLAYI_MIB;
 }
 
@@ -156,7 +160,8 @@ static inline void inlayi_transfers_stage_whole(inlayi_transfer_queue *transfers
     int64_t bytes = inlayi_array_bytes(array);
     if (transfers->direction != INLAYI_TO_HOME ||
         !(array->keeps_home || inlayi_array_snapshot(array)) ||
-        bytes <= inlayi_transfer_chunk_limit(chunk->copy) || bytes > INLAYI_WHOLE_STAGING_BYTES)
+        bytes <= inlayi_transfer_chunk_limit(transfers, chunk->copy) ||
+        bytes > INLAYI_WHOLE_STAGING_BYTES)
         return;
     // Pinning is slow, and the host empties only one at a time.
     if (transfers->started - transfers->completed >= 3)
@@ -177,7 +182,8 @@ static inline void inlayi_home_will_change(inlayi_array *array) {
 static inline void inlayi_transfer_chunk_stage(const inlayi_transfer_queue *transfers,
                                                const inlayi_transfer_chunk *chunk) {
     inlayi_home_copy_threaded(&transfers->memory->copy_threads, chunk->copy->array,
-                              transfers->direction, chunk->offset, chunk->bytes, chunk->staged);
+                              transfers->direction, chunk->offset + chunk->unloaded,
+                              chunk->bytes - chunk->unloaded, chunk->staged + chunk->unloaded);
 }
 
 // Puts a copy of that shape on the stream, of the array's bytes from `offset` on.
@@ -290,7 +296,9 @@ static inline inlay_status inlayi_transfer_chunk_start(inlayi_transfer_queue *tr
         return inlay_ok();
     return inlayi_transfer_chunk_start_staged(
         transfers, chunk,
-        chunk->whole.address ? left : inlayi_min(left, inlayi_transfer_chunk_limit(chunk->copy)));
+        chunk->whole.address
+            ? left
+            : inlayi_min(left, inlayi_transfer_chunk_limit(transfers, chunk->copy)));
 }
 
 // Starts the next chunk of the first copy in the queue.
@@ -298,7 +306,7 @@ static inline inlay_status inlayi_transfers_start(inlayi_transfer_queue *transfe
     inlayi_transfer_chunk *chunk = &transfers->chunks[transfers->started % INLAYI_CHUNKS_IN_FLIGHT];
     chunk->copy = INLAYI_OWNER(inlayi_copy, queue, transfers->queue.first);
     chunk->offset = transfers->offset;
-    chunk->bytes = 0;
+    chunk->bytes = chunk->unloaded = 0;
     chunk->staged = NULL;
     chunk->asked_at = transfers->timeline ? inlayi_now() : 0;
     INLAY_TRY(inlayi_transfer_chunk_start(transfers, chunk));
@@ -363,6 +371,35 @@ static inline void inlayi_transfers_complete(inlayi_transfer_queue *transfers,
     transfers->awaits_room = false;
 }
 
+// A logged task's result is not sliced, since the log must see either all of it or none.
+static inline bool inlayi_transfer_chunk_is_sliced(const inlayi_transfer_chunk *chunk) {
+    return chunk->whole.address && chunk->copy->array->keeps_home;
+}
+
+// For a download that has arrived. Writes a slice of it to the home, unless that would be the last.
+static inline bool inlayi_transfer_chunk_unload_slice(const inlayi_transfer_queue *transfers,
+                                                      inlayi_transfer_chunk *chunk) {
+    inlayi_copy_threads *threads = &transfers->memory->copy_threads;
+    inlayi_array *array = chunk->copy->array;
+    const int64_t slice = inlayi_min(threads->count, 8) * INLAYI_MIB;
+    if (!inlayi_transfer_chunk_is_sliced(chunk) ||
+        chunk->bytes - chunk->unloaded <= slice + slice / 4)
+        return false;
+    inlayi_home_will_change(array);
+    inlayi_home_copy_threaded(threads, array, INLAYI_TO_HOME, chunk->unloaded, slice,
+                              chunk->staged + chunk->unloaded);
+    chunk->unloaded += slice;
+    return true;
+}
+
+// For a GPU that is lost. A download that is partly in its home needs only the host to finish.
+static inline void inlayi_transfers_finish_unloading(inlayi_transfer_queue *transfers) {
+    inlayi_transfer_chunk *chunk =
+        &transfers->chunks[transfers->completed % INLAYI_CHUNKS_IN_FLIGHT];
+    if (transfers->completed != transfers->started && chunk->unloaded > 0)
+        inlayi_transfers_complete(transfers, chunk);
+}
+
 static inline bool inlayi_transfer_chunk_is_long_to_stage(const inlayi_transfer_chunk *chunk) {
     return chunk->staged && chunk->bytes > INLAYI_MIB;
 }
@@ -393,12 +430,15 @@ static inline inlay_status inlayi_transfers_advance(inlayi_transfer_queue *trans
     while (transfers->completed != transfers->started) {
         inlayi_transfer_chunk *chunk =
             &transfers->chunks[transfers->completed % INLAYI_CHUNKS_IN_FLIGHT];
-        bool complete = false;
-        INLAY_TRY(inlay_event_test(chunk->done, &complete));
+        bool complete = chunk->unloaded > 0;
+        if (*moved && inlayi_transfer_chunk_is_sliced(chunk)) // what that enables comes first
+            break;
         if (!complete)
+            INLAY_TRY(inlay_event_test(chunk->done, &complete));
+        *moved |= complete;
+        if (!complete || inlayi_transfer_chunk_unload_slice(transfers, chunk))
             break;
         inlayi_transfers_complete(transfers, chunk);
-        *moved = true;
         if (down && inlayi_transfer_chunk_is_long_to_stage(chunk))
             break;
     }

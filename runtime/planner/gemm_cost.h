@@ -88,14 +88,10 @@ static inline double inlayi_slices(const inlayi_partition *partition, inlayi_axi
     return sum / samples * (double)home.extent;
 }
 
-static inline double inlayi_busiest_share(const inlayi_plan *plan, int dimension) {
-    return (double)inlayi_largest_share(plan->partitions[dimension].axis);
-}
-
 // The time that the busiest rank's workers take, with the passes over memory that a kernel makes
 // for each product.
 static inline double inlayi_compute_seconds(const inlayi_plan *plan,
-                                            const inlay_resources *resources, bool is_complex) {
+                                            const inlay_resources *resources) {
     double m = inlayi_busiest_share(plan, INLAYI_M), n = inlayi_busiest_share(plan, INLAYI_N);
     double k = inlayi_busiest_share(plan, INLAYI_K), passes = 0;
     for (int i = INLAYI_M; i <= INLAYI_K; i++)
@@ -105,8 +101,17 @@ static inline double inlayi_compute_seconds(const inlayi_plan *plan,
         (double)(plan->gpus ? plan->gpus
                             : inlayi_min(resources->threads, plan->partitions[INLAYI_M].sweep *
                                                                  plan->partitions[INLAYI_N].sweep));
-    return (double)plan->element *
-           (m * n * k * (is_complex ? 2 : 1) / rates->multiply + passes / rates->copy) / workers;
+    return (m * n * k / inlayi_multiply_rate(resources, plan->type, plan->gpus > 0) +
+            (double)plan->element * passes / rates->copy) /
+           workers;
+}
+
+// The time if a rank sent only `least_bytes`, and its products hid as much of that as they could.
+static inline double inlayi_least_seconds(const inlayi_plan *plan, const inlay_resources *resources,
+                                          double least_bytes) {
+    const double computing = inlayi_compute_seconds(plan, resources),
+                 sending = least_bytes / inlayi_nominal_rates(plan->gpus > 0)->network;
+    return computing > sending ? computing : sending;
 }
 
 // The local work on an operand that is not stationary, in units of one plain copy of it.
@@ -174,12 +179,9 @@ static inline double inlayi_reload_seconds(const inlayi_plan *plan, int index) {
 }
 
 // With n `samples`, the bytes of misaligned operands are off by about 1 / sqrt(n).
-static inline inlayi_plan_cost inlayi_estimate_plan_cost(const inlayi_plan *plan,
-                                                         const inlay_gemm_desc *desc,
-                                                         const inlay_resources *resources,
-                                                         int samples) {
-    double computing =
-        inlayi_compute_seconds(plan, resources, inlayi_type_is_complex(desc->c.type));
+static inline inlayi_plan_cost
+inlayi_estimate_plan_cost(const inlayi_plan *plan, const inlay_resources *resources, int samples) {
+    double computing = inlayi_compute_seconds(plan, resources);
     inlayi_plan_cost cost = {0, 0, computing, 0};
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
         if (!plan->operands[i].stays)

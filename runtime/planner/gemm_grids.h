@@ -85,6 +85,7 @@ static inline int64_t inlayi_gpu_workspace(const inlay_resources *resources) {
 static inline inlayi_plan inlayi_plan_begin(const inlay_gemm_desc *desc,
                                             const inlay_resources *resources) {
     inlayi_plan plan = INLAYI_ZERO;
+    plan.type = desc->c.type;
     plan.element = inlay_type_size(desc->c.type);
     plan.operands[INLAYI_A] = inlayi_operand_of(&desc->a, INLAYI_M, INLAYI_K, desc->transpose_a);
     plan.operands[INLAYI_B] = inlayi_operand_of(&desc->b, INLAYI_K, INLAYI_N, desc->transpose_b);

@@ -8,10 +8,9 @@
 
 // The quick estimate that plans are compared by.
 static inline inlayi_plan_cost inlayi_plan_estimate(const inlayi_plan *plan,
-                                                    const inlay_gemm_desc *desc,
                                                     const inlay_resources *resources) {
     const int samples = 32;
-    return inlayi_estimate_plan_cost(plan, desc, resources, samples);
+    return inlayi_estimate_plan_cost(plan, resources, samples);
 }
 
 static inline inlayi_plan inlayi_plan_split(const inlay_gemm_desc *desc,
@@ -31,8 +30,8 @@ static inline inlayi_plan inlayi_plan_best_split(const inlay_gemm_desc *desc,
         return inlayi_plan_split(desc, resources, INLAYI_SPLIT_FOR_CPUS);
     inlayi_plan cube = inlayi_plan_split(desc, resources, INLAYI_SPLIT_CUBE);
     inlayi_plan nested = inlayi_plan_split(desc, resources, INLAYI_SPLIT_NESTED);
-    inlayi_plan_cost of_cube = inlayi_plan_estimate(&cube, desc, resources),
-                     of_nested = inlayi_plan_estimate(&nested, desc, resources);
+    inlayi_plan_cost of_cube = inlayi_plan_estimate(&cube, resources),
+                     of_nested = inlayi_plan_estimate(&nested, resources);
     int ranks = (int)inlayi_grid_size(inlayi_matrix_in(desc, cube.anchor));
     double near_bound = 1.29 * inlayi_least_sent(desc, ranks) * ranks;
     if ((of_nested.bytes <= near_bound) != (of_cube.bytes <= near_bound))
@@ -63,14 +62,17 @@ static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
     if (desc->algorithm != INLAY_CHOOSE_ALGORITHM ||
         (best.operands[INLAYI_A].stays && best.operands[INLAYI_B].stays))
         return best;
-    // With C in place nothing is left to send after the last product. Only the GPUs' model counts
-    // that.
-    double least = (best.gpus ? 1 : 0.97) * inlayi_plan_estimate(&best, desc, resources).seconds;
+    const inlayi_plan_cost in_place = inlayi_plan_estimate(&best, resources);
+    const bool on_gpus = best.gpus > 0;
+    double least = in_place.seconds;
     for (int algorithm = INLAY_KEEP_A; algorithm <= INLAY_SPLIT_K; algorithm++) {
         inlayi_plan plan = inlayi_plan_by(desc, resources, (inlay_algorithm)algorithm);
-        double seconds = inlayi_plan_estimate(&plan, desc, resources).seconds;
-        if (seconds < least) {
-            least = seconds;
+        const inlayi_plan_cost cost = inlayi_plan_estimate(&plan, resources);
+        // Summing a C that travels costs more than the model says. On CPUs it comes after the last
+        // product. On GPUs the host's part depends on where C is, which a plan cannot know.
+        const double margin = !on_gpus ? 0.97 : cost.bytes < 0.99 * in_place.bytes ? 1 : 0.8;
+        if (cost.seconds < least && cost.seconds < margin * in_place.seconds) {
+            least = cost.seconds;
             best = plan;
         }
     }

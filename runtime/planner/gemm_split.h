@@ -3,7 +3,6 @@
 #define INLAYI_PLANNER_GEMM_SPLIT_H
 
 #include "gemm_grids.h"
-#include "gemm_rates.h"
 
 // GPUs wait for the network far more than for their products, so they have two ways to send less.
 typedef enum inlayi_split_kind {
@@ -25,10 +24,9 @@ typedef struct inlayi_shape_search {
 // to penalise idle ranks. A block of C that is larger than the room takes several sweeps, each of
 // which fetches A and B again. On GPUs the sums of C count for more, since no product hides them.
 static inline double inlayi_split_cost(const inlayi_shape_search *search, const int64_t shape[3]) {
-    const inlayi_rates *gpu = inlayi_nominal_rates(true);
     const bool on_gpus = search->kind != INLAYI_SPLIT_FOR_CPUS;
     const double sum_weight = on_gpus ? 1.25 : 1;
-    const double multiplications_per_move = on_gpus ? gpu->multiply / gpu->network : 64;
+    const double multiplications_per_move = on_gpus ? 6400 : 64; // in the same time, roughly
     double m = (double)inlayi_divide_up(search->extents[INLAYI_M], shape[INLAYI_M]);
     double n = (double)inlayi_divide_up(search->extents[INLAYI_N], shape[INLAYI_N]);
     double k = (double)inlayi_divide_up(search->extents[INLAYI_K], shape[INLAYI_K]);

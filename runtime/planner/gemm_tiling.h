@@ -8,6 +8,7 @@
 
 #include "../dist/plan.h"
 #include "../type/micro_panels.h"
+#include "gemm_rates.h"
 
 enum { INLAYI_LEAST_SIDE = 16, INLAYI_STEP_UNIT = 8 };
 
@@ -18,6 +19,26 @@ static inline int64_t inlayi_steps_in_flight(const inlayi_plan *plan) {
     for (int i = INLAYI_M; i <= INLAYI_N; i++)
         team = (int)inlayi_max(team, plan->partitions[i].axis.positions);
     return plan->gpus && team > 2 ? 5 : 3;
+}
+
+// GPUs that wait for the network have time for steps that are half as deep, which shortens the
+// first and the last. Twice as many are then in flight.
+static inline int64_t inlayi_step_division(const inlayi_plan *plan) {
+    return plan->network_bound ? 2 : 1;
+}
+
+static inline double inlayi_busiest_share(const inlayi_plan *plan, int dimension) {
+    return (double)inlayi_largest_share(plan->partitions[dimension].axis);
+}
+
+// For a plan that keeps C: the time that a GPU rank takes to receive aligned panels at the nominal
+// rate, for each multiply-add that it does.
+static inline double inlayi_receiving_seconds(const inlayi_plan *plan) {
+    double elements = 0;
+    for (int side = INLAYI_M; side <= INLAYI_N; side++)
+        elements +=
+            (1 - 1.0 / plan->partitions[side].axis.positions) / inlayi_busiest_share(plan, side);
+    return elements * (double)plan->element / inlayi_nominal_rates(true)->network;
 }
 
 static inline int64_t inlayi_sweep_side(const inlayi_plan *plan, int dimension) {
@@ -59,7 +80,7 @@ static inline int64_t inlayi_host_bytes(const inlayi_plan *plan) {
     for (int i = INLAYI_A; i <= INLAYI_B; i++) {
         const inlayi_operand *operand = &plan->operands[i];
         // Pieces that are being sent or joined take room beside the panels.
-        int64_t panels = inlayi_min(inlayi_steps_in_flight(plan),
+        int64_t panels = inlayi_min(inlayi_steps_in_flight(plan) * inlayi_step_division(plan),
                                     plan->partitions[INLAYI_K].rounds + next_sweep) +
                          (inlayi_sends_only_own_panels(plan, operand) ? 0 : 2);
         bytes += operand->stays ? 0 : panels * inlayi_panel_bytes(plan, i);
@@ -106,15 +127,15 @@ static inline int64_t inlayi_gpu_depth(const inlayi_plan *plan) {
         lines += plan->operands[i].stays ? 0 : inlayi_largest_share(plan->partitions[i].axis);
     int64_t depth = inlayi_min(inlayi_largest_share(plan->partitions[INLAYI_K].axis) / least_steps,
                                most_bytes / plan->element / lines);
-    return inlayi_max(512, inlayi_min(depth, 2048));
+    return inlayi_max(512, inlayi_min(depth, 2048)) / inlayi_step_division(plan);
 }
 
 // A GPU copies and multiplies fastest if a panel's columns are aligned.
 static inline void inlayi_size_steps(inlayi_plan *plan, int64_t depth) {
     inlayi_partition *k = &plan->partitions[INLAYI_K];
-    inlayi_partition_into(k,
-                          inlayi_max(1, inlayi_divide_up(inlayi_largest_share(k->classes), depth)),
-                          1, plan->gpus && depth >= 512 ? 128 : (int64_t)INLAYI_STEP_UNIT);
+    inlayi_partition_into(
+        k, inlayi_max(1, inlayi_divide_up(inlayi_largest_share(k->classes), depth)), 1,
+        plan->gpus && (depth >= 512 || depth % 128 == 0) ? 128 : (int64_t)INLAYI_STEP_UNIT);
 }
 
 // A step is two of the CPU kernel's passes over C, and the steps together take no more passes than
@@ -187,6 +208,10 @@ static inline bool inlayi_thin_steps(inlayi_plan *plan, int64_t least) {
 // Thinner steps cost little down to the kernels' own depth, and more sweeps send panels again.
 static inline bool inlayi_save_host_memory(inlayi_plan *plan, const inlay_resources *resources,
                                            int64_t sweeps[2], int64_t room) {
+    if (plan->network_bound) { // fewer steps in flight come first
+        plan->network_bound = false;
+        return true;
+    }
     bool for_block = !plan->operands[INLAYI_C].stays && 8 * inlayi_block_bytes(plan) > room;
     return (!for_block && inlayi_thin_steps(plan, resources->kernel_depth)) ||
            inlayi_shrink_sweep(plan, sweeps,
@@ -208,7 +233,10 @@ static inline bool inlayi_fit_for(inlayi_plan *plan, const inlay_resources *reso
     // A pool wastes some of what it holds.
     int64_t room = inlayi_pool_limit(plan) - plan->limit / 16, memory = resources->device_memory;
     int64_t sweeps[2];
+    const double rate = (double)gpus * inlayi_multiply_rate(resources, plan->type, true);
     plan->gpus = gpus;
+    plan->network_bound =
+        plan->operands[INLAYI_C].stays && inlayi_receiving_seconds(plan) * rate > 1.1;
     if (gpus)
         inlayi_size_steps(plan, inlayi_gpu_depth(plan));
     else

@@ -74,8 +74,8 @@ static inline inlayi_plan inlayi_plan_gemm_step(const inlayi_level3_plan *routin
     const inlayi_plan best = cache ? *inlayi_plan_cached(cache, desc, &routine->resources)
                                    : inlayi_plan_gemm(desc, &routine->resources);
     if (best.algorithm == INLAY_KEEP_C ||
-        (triangular && inlayi_plan_estimate(&best, desc, &resources).seconds >
-                           0.85 * inlayi_plan_estimate(&keep_c, desc, &resources).seconds))
+        (triangular && inlayi_plan_estimate(&best, &resources).seconds >
+                           0.85 * inlayi_plan_estimate(&keep_c, &resources).seconds))
         return keep_c;
     return best;
 }

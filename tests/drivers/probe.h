@@ -12,6 +12,7 @@
 //   INLAY_SIM_FAIL            CALL=CODE: that call always returns that error, as in cuInit=803
 //   INLAY_SIM_FILL_PINNED     0: new pinned memory is not filled with NaNs, which takes time
 //   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 exclusive (default 0)
+//   INLAY_SIM_KILOHERTZ       the clock that CUDA's devices report (default 1000000)
 //   INLAY_SIM_PEERS           0: the devices cannot reach each other's memory
 //   INLAY_SIM_MANAGED         0: the devices have no managed memory
 //   INLAY_SIM_INTEGRATED      1: the devices' memory is the host's, which their figures ignore

@@ -220,7 +220,8 @@ static inlayi_transport modelled_transport(modelled_peers *peers, int rank) {
                                              peers_reach,
                                              peers_reserve,
                                              NULL};
-    return (inlayi_transport){&ops, peers, rank, peers->ranks, 0, 1, INT32_MAX, INLAYI_GIB, true};
+    return (inlayi_transport){&ops, peers,     rank,       peers->ranks, 0,
+                              1,    INT32_MAX, INLAYI_GIB, true,         false};
 }
 
 #endif

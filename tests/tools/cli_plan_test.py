@@ -32,7 +32,9 @@ class RealRuns(Case):
         arguments += " -c 1 --placement gpu"
         plan = self.plan(f"{arguments} --ranks {ranks}")
         command = on_ranks(ranks, f"gemm {arguments} --json")
-        run = self.report(with_gpu(command) if plan["gpus"] else command)
+        # At 1 GHz the simulated GPU has 1024 Gflop/s. This gives each rank the plan's 40,000.
+        clock = {"INLAY_SIM_KILOHERTZ": str(39_062_500 * ranks)}
+        run = self.report(with_gpu(command) if plan["gpus"] else command, env=clock)
         self.assertEqual((plan["algorithm"], run["algorithm"]), (algorithm, algorithm))
         sent, messages = ranks * plan["bytes_per_rank"], ranks * plan["messages_per_rank"]
         self.assertGreaterEqual(run["bytes"]["network"], ranks * plan["lower_bound"] - 1)
@@ -146,7 +148,15 @@ class Model(Case):
             text("--ranks 64 --device-memory 70G"),
             r"1.56 times that\n +split-k would send 1.[012]\d .* take 1.[1-9]\d times as long",
         )
-        self.assertIn("no other plan sends less", text("--ranks 3 --device-memory 70G"))
+        self.assertRegex(
+            text("--ranks 3 --device-memory 70G"),
+            r"no other plan sends less.*\n +sending only the bound .* (0.9\d|1.00) times",
+        )
+
+    def test_a_faster_gpu_splits_k_sooner(self):
+        for rate, algorithm in [(19500, "keep-c"), (66900, "split-k")]:
+            plan = self.plan(f"-N 65536 --ranks 64 --device-memory 70G --gpu-gflops {rate}")
+            self.assertEqual(plan["algorithm"], algorithm)
 
     def test_each_algorithm_is_shown_as_if_asked_for(self):
         arguments = "-M 9000 -N 500 -K 7000 --ranks 12 -g 1"

@@ -24,7 +24,7 @@ typedef struct gemm_request {
     int block, grid_rows, grid_columns, runs;
     inlay_algorithm algorithm;
     int64_t workspace;
-    int ranks, kernel_depth; // for a plan
+    int ranks, kernel_depth, gpu_gflops; // for a plan
     inlay_options options;
     const char *output;
     bool check, json, stats, progress;

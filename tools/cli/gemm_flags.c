@@ -140,13 +140,15 @@ static const value_kind scalar = {"a finite number in the range of a double, suc
 #define FIELD(name) .offset = offsetof(gemm_request, name)
 
 // The first are for `inlay plan` alone, and the next are not for `inlay spmm`.
-enum { PLAN_FLAGS = 2, DENSE_FLAGS = 11 };
+enum { PLAN_FLAGS = 3, DENSE_FLAGS = 11 };
 
 static const flag flags[] = {
     {NULL, "--ranks", "RANKS", &positive, FIELD(ranks),
      "of the job (default: P times Q if both are given, else those started)"},
     {NULL, "--kernel-depth", "DEPTH", &depth, FIELD(kernel_depth),
      "of the CPU's GEMM: 384 with AVX-512, else 256 (default: this CPU's)"},
+    {NULL, "--gpu-gflops", "RATE", &positive, FIELD(gpu_gflops),
+     "a GPU's peak in the matrices' type (default: 40000 in double, 80000 in float)"},
     {"-N", NULL, "N", &count, FIELD(n), "columns of C, for random matrices"},
     {"-M", NULL, "M", &count, FIELD(m), "rows of C (default: N)"},
     {"-K", NULL, "K", &count, FIELD(k), "columns of op(A) and rows of op(B) (default: N)"},

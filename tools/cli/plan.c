@@ -31,6 +31,7 @@ static inlay_status describe_rank(const gemm_request *request, inlay_resources *
         options->max_gpus ? (int)inlayi_max(0, options->max_gpus) : options->device_memory > 0;
     rank->device_memory = options->device_memory;
     rank->kernel_depth = request->kernel_depth;
+    rank->gpu_gflops = rank->gpu_gflops_fp32 = request->gpu_gflops;
     return inlay_ok();
 }
 
@@ -110,7 +111,9 @@ static void print_leanest(const comparison *plans) {
         if (plans->by_algorithm[each].bytes < 0.99 * leanest->bytes)
             leanest = &plans->by_algorithm[each];
     if (leanest == &plans->chosen)
-        printf("         no other plan sends less, with these ranks and their memory\n");
+        printf("         no other plan sends less, with these ranks and their memory\n"
+               "         sending only the bound would take at least %.2f times as long\n",
+               leanest->least_seconds / leanest->seconds);
     else
         printf("         %s would send %.2f times the bound, and take %.2f times as long\n",
                algorithm_name(leanest->algorithm), over_bound(plans, leanest),

@@ -75,7 +75,7 @@ static void devices_are_described(void **state) {
     assert_string_equal(info->architecture, hip ? "gfx90a" : "sm_90");
     assert_int_equal(info->numa_node, -1);
     assert_int_equal(info->memory, INLAYI_GIB);
-    assert_true(info->gflops > 511 && info->gflops < 513);
+    assert_int_equal((int)(info->gflops + 0.5), hip ? 512 : 1024); // with Hopper's tensor cores
     assert_false(info->current || found.devices[0].info.current);
     assert_non_null(strstr(found.searched, found.library));
 }

@@ -126,7 +126,9 @@ static sim_cost half_of(const inlay_product *p) {
 void sim_rank_update(sim_queue *queue, const inlay_product *p, const inlayi_mask *mask) {
     if (p->n == 0)
         return;
-    submit_product(queue, &(sim_work){.run = run_rank_update, .product = *p, .mask = *mask, .cost = half_of(p)});
+    submit_product(
+        queue,
+        &(sim_work){.run = run_rank_update, .product = *p, .mask = *mask, .cost = half_of(p)});
     sim_queue_device(queue)->counters.other_blas_calls++;
 }
 
@@ -143,7 +145,8 @@ void sim_triangular(sim_queue *queue, const inlayi_triangular *t) {
     sim_careless_arithmetic();
     const int64_t order = inlayi_triangular_order(t);
     const inlay_product shape = {.type = t->type, .m = t->m, .n = t->n, .k = order};
-    sim_work work = {.run = run_triangular, .product = shape, .triangular = *t, .cost = half_of(&shape)};
+    sim_work work = {
+        .run = run_triangular, .product = shape, .triangular = *t, .cost = half_of(&shape)};
     add_operand(&work, t->b, INLAY_NO_TRANSPOSE, t->m, t->n, t->ldb);
     add_operand(&work, t->a, INLAY_NO_TRANSPOSE, order, order, t->lda);
     sim_submit(queue, &work);

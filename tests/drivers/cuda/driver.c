@@ -71,12 +71,16 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     int capability = device->physical
                          ? SIM_CUDA_ARCHITECTURE
                          : (int)sim_setting("INLAY_SIM_FIRST_SM", SIM_CUDA_ARCHITECTURE);
+    // A modelled card describes the rates of its profile, with 128 lanes in a multiprocessor.
+    const sim_profile *card = sim_modelled() ? sim_model_profile() : NULL;
     const int attributes[][2] = {
         {CU_DEVICE_ATTRIBUTE_MAX_PITCH, (int)device->max_pitch},
-        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-         sim_modelled() ? sim_model_profile()->multiprocessors : 4},
-        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1000000},
-        {CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 2},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, card ? card->multiprocessors : 4},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE,
+         card ? (int)(card->fp32_rate / 256e3 / card->multiprocessors)
+              : (int)sim_setting("INLAY_SIM_KILOHERTZ", 1000000)},
+        {CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO,
+         card ? (int)(card->fp32_rate / card->fp64_rate + 0.5) : 2},
         {CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, 0xc0da}, // that no real device has
         {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 0x3a + device->physical},
         {CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 0},

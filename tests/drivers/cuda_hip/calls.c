@@ -65,7 +65,8 @@ CALL(cuDeviceCanAccessPeer, hipDeviceCanAccessPeer)(int *can, int ordinal, int p
     SUCCEED();
 }
 
-CALL(cuCtxEnablePeerAccess, hipDeviceEnablePeerAccess)(EITHER(CUcontext, int) which, unsigned flags) {
+CALL(cuCtxEnablePeerAccess, hipDeviceEnablePeerAccess)
+(EITHER(CUcontext, int) which, unsigned flags) {
     CONTEXT_CALL(NULL);
     const sim_device *peer = EITHER((sim_device *)which, sim_device_at(which));
     SIM_REQUIRE(peer && peer != device && flags == 0 && sim_setting("INLAY_SIM_PEERS", 1),

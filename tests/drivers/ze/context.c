@@ -125,8 +125,8 @@ static ze_result_t map(ze_context_handle_t context, const system_memory_desc *pa
                        void **address) {
     sim_device *device = sim_device_at(0);
     sim_ze_live(context, "context");
-    SIM_REQUIRE(sim_setting("INLAY_SIM_ZE_MAPS", 1) && (int)pages->base.stype == SYSTEM_MEMORY_DESC &&
-                    pages->bytes == bytes,
+    SIM_REQUIRE(sim_setting("INLAY_SIM_ZE_MAPS", 1) &&
+                    (int)pages->base.stype == SYSTEM_MEMORY_DESC && pages->bytes == bytes,
                 "the driver has no such extension, or the two sizes differ");
     sim_registered outcome = sim_register(device, pages->start, bytes);
     SIM_REQUIRE(outcome != SIM_ALREADY_REGISTERED,
@@ -134,7 +134,8 @@ static ze_result_t map(ze_context_handle_t context, const system_memory_desc *pa
     if (outcome != SIM_REGISTERED)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     allocation *a = sim_ze_create(ALLOCATION, sizeof *a, context);
-    *a = (allocation){a->object, pages->start, bytes, device, NULL, (ze_memory_type_t)HOST_IMPORTED};
+    *a =
+        (allocation){a->object, pages->start, bytes, device, NULL, (ze_memory_type_t)HOST_IMPORTED};
     *address = pages->start;
     return ZE_RESULT_SUCCESS;
 }

@@ -122,7 +122,7 @@ c_test(
     settings = [setting(
         args = ["--gpus=" + vendor],
         ranks = ranks,
-        simulate = vendor,
+        simulate = vendor + " --devices 2",
         tags = [] if vendor == "cuda" else ["no_sanitizer"],
     ) for vendor, ranks in [
         ("cuda", 2),
@@ -180,7 +180,10 @@ runtime_test(
 
 runtime_test(
     name = "special_values_test",
-    cuda = [0],
+    cuda = [
+        0,
+        2,
+    ],
     gpus = {
         "cuda --hide blas": [0],
         "ze": [0],
@@ -231,6 +234,17 @@ runtime_test(
     name = "tuning_test",
     srcs = ["problem.h"],
     cuda = [0],
+    deps = ["//tests/runtime/memory:losable_gpus"],
+)
+
+runtime_test(
+    name = "deferral_test",
+    srcs = [
+        "problem.h",
+        "timings.c",
+        "timings.h",
+    ],
+    cuda = [2],
     deps = ["//tests/runtime/memory:losable_gpus"],
 )
 

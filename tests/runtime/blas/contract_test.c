@@ -249,6 +249,20 @@ TEST(workers_get_work_where_a_gpu_is_of_no_use) {
     }
 }
 
+// The plan is for GPUs, and has one tile. Its subtiles share packed panels, and are joined for the
+// sum.
+TEST(workers_get_work_where_c_travels_too) {
+    for (int algorithm = INLAY_KEEP_A; algorithm <= INLAY_SPLIT_K; algorithm++) {
+        fake_gpu useless = {.no_gemm = true};
+        inlay_context *context = open_fake((inlay_options){.threads = 4}, &useless);
+        problem p = plain_problem(INLAY_FLOAT, 530, INT64_C(290) * world_size(), 6, 1);
+        p.algorithm = (inlay_algorithm)algorithm;
+        solve_exactly(context, p);
+        assert_true(device_statistics_of(context, 0).tasks >= 8);
+        assert_ok(inlay_close(context));
+    }
+}
+
 TEST(parts_of_one_array_may_interleave_but_not_overlap) {
     double array[8 * 8] = {0};
     inlay_context *context = open_cpu((inlay_options){0});
@@ -410,6 +424,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_device_may_be_lost_at_any_call),
         cmocka_unit_test(products_that_a_gpu_refuses_fall_to_the_cpu),
         cmocka_unit_test(workers_get_work_where_a_gpu_is_of_no_use),
+        cmocka_unit_test(workers_get_work_where_c_travels_too),
         cmocka_unit_test(parts_of_one_array_may_interleave_but_not_overlap),
         cmocka_unit_test(overlaps_are_found_with_any_leading_dimensions),
         cmocka_unit_test(local_offsets_have_64_bits),

@@ -3,7 +3,7 @@
 #include "tests/runtime/blas/products.h"
 
 static inlay_resources gpu_ranks(int ranks, int64_t device_memory) {
-    return (inlay_resources){ranks, 16, 1, device_memory, 256, 0};
+    return (inlay_resources){ranks, 16, 1, device_memory, 256, 0, 0, 0};
 }
 
 static inlay_gemm_desc square_on(int64_t size, int ranks) {
@@ -21,10 +21,10 @@ static figures figures_of(inlay_gemm_desc desc, const inlay_resources *resources
                           inlay_algorithm algorithm) {
     desc.algorithm = algorithm;
     inlayi_plan plan = inlayi_plan_gemm(&desc, resources);
-    double bytes = inlayi_estimate_plan_cost(&plan, &desc, resources, 256).bytes / resources->ranks;
+    double bytes = inlayi_estimate_plan_cost(&plan, resources, 256).bytes / resources->ranks;
     assert_int_equal(plan.gpus, 1);
     return (figures){bytes, bytes / inlayi_least_sent(&desc, resources->ranks),
-                     inlayi_plan_estimate(&plan, &desc, resources).seconds};
+                     inlayi_plan_estimate(&plan, resources).seconds};
 }
 
 // Whether the ranks can make a grid that is nearly a cube, and each holds its block of C there.
@@ -42,7 +42,7 @@ static bool check_square(int64_t size, const inlay_resources *resources) {
     double least = chosen.over_bound;
     for (inlay_algorithm each = INLAY_KEEP_C; each <= INLAY_SPLIT_K; each++) {
         figures other = figures_of(desc, resources, each);
-        assert_true(other.seconds >= chosen.seconds);
+        assert_true(other.seconds >= chosen.seconds || other.bytes > 0.95 * chosen.bytes);
         least = other.over_bound < least ? other.over_bound : least;
     }
     // Apart from the planner's model: a plan may send more only while its products hide most of
@@ -90,6 +90,31 @@ static void products_that_hide_their_panels_keep_c(void **state) {
     }
 }
 
+// Keeping A would send as much, and leave the host the sums of C.
+static void c_stays_unless_moving_it_clearly_gains(void **state) {
+    (void)state;
+    for (int64_t gflops = 1000; gflops < 200000; gflops += gflops / 2) {
+        inlay_resources resources = gpu_ranks(4, 36 * INLAYI_GIB);
+        resources.gpu_gflops = gflops;
+        for (int64_t size = 16384; size <= 65536; size *= 2) {
+            const inlay_gemm_desc desc = square_on(size, 4);
+            assert_int_equal(inlayi_plan_gemm(&desc, &resources).algorithm, INLAY_KEEP_C);
+        }
+    }
+}
+
+// A desktop card is fast only in float.
+static void each_precision_has_its_own_rate(void **state) {
+    (void)state;
+    inlay_resources resources = gpu_ranks(64, 20 * INLAYI_GIB);
+    inlay_gemm_desc desc = square_on(32768, 64);
+    resources.gpu_gflops = 1290;
+    resources.gpu_gflops_fp32 = 82580;
+    assert_int_equal(inlayi_plan_gemm(&desc, &resources).algorithm, INLAY_KEEP_C);
+    desc.a.type = desc.b.type = desc.c.type = INLAY_FLOAT;
+    assert_int_equal(inlayi_plan_gemm(&desc, &resources).algorithm, INLAY_SPLIT_K);
+}
+
 static void the_default_workspace_follows_the_gpus_and_spares_the_host(void **state) {
     (void)state;
     const int64_t gib = INLAYI_GIB;
@@ -103,7 +128,8 @@ static void the_default_workspace_follows_the_gpus_and_spares_the_host(void **st
     };
     for (int i = 0; i < COUNT(cases); i++) {
         inlay_gemm_desc desc = square_on(131072, 4096);
-        inlay_resources resources = {4096, 1, cases[i].gpus, cases[i].device, 256, cases[i].host};
+        inlay_resources resources = {4096, 1, cases[i].gpus, cases[i].device, 256, cases[i].host,
+                                     0,    0};
         desc.workspace = cases[i].asked;
         inlayi_plan plan = inlayi_plan_gemm(&desc, &resources);
         assert_int_equal(plan.limit, cases[i].limit);
@@ -142,7 +168,7 @@ static void any_split_is_complete_and_as_estimated(void **state) {
         inlayi_plan plan = inlayi_plan_split(&desc, &resources,
                                              round % 2 ? INLAYI_SPLIT_CUBE : INLAYI_SPLIT_NESTED);
         dry_run job = dry_run_job(&desc, &plan, p * q);
-        double bytes = inlayi_estimate_plan_cost(&plan, &desc, &resources, 2000).bytes;
+        double bytes = inlayi_estimate_plan_cost(&plan, &resources, 2000).bytes;
         with_idle += plan.idle_slots > 0;
         assert_true(job.peak <= plan.workspace && plan.workspace <= plan.limit);
         assert_true(bytes >= 0.93 * (double)job.bytes_sent &&
@@ -167,6 +193,8 @@ int main(void) {
         cmocka_unit_test(square_products_send_near_the_bound_or_are_faster_for_sending_more),
         cmocka_unit_test(usual_jobs_that_wait_for_the_network_are_near_the_bound),
         cmocka_unit_test(products_that_hide_their_panels_keep_c),
+        cmocka_unit_test(c_stays_unless_moving_it_clearly_gains),
+        cmocka_unit_test(each_precision_has_its_own_rate),
         cmocka_unit_test(the_default_workspace_follows_the_gpus_and_spares_the_host),
         cmocka_unit_test(a_nested_grid_uses_what_each_rank_owns),
         cmocka_unit_test(any_split_is_complete_and_as_estimated),

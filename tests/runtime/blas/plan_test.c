@@ -85,7 +85,7 @@ static int64_t busiest_bytes(const inlay_gemm_desc *desc, const inlayi_plan *pla
 // With a GPU the products take next to no time, so the busiest rank's bytes decide.
 static void few_owners_are_not_made_to_feed_every_rank(void **state) {
     (void)state;
-    const inlay_resources gpu = {0, 8, 1, 16 * INLAYI_GIB, 256, 0};
+    const inlay_resources gpu = {0, 8, 1, 16 * INLAYI_GIB, 256, 0, 0, 0};
     const inlay_gemm_desc cases[] = {
         product(512, 1000, 2048, 1024, 12, 20), product(128, 64, 1000, 256, 12, 20),
         product(1000, 128, 128, 128, 1, 16), transposing_a(product(1000, 256, 64, 256, 16, 16))};
@@ -126,7 +126,7 @@ static void any_job_is_complete_and_as_estimated(void **state) {
         desc.workspace = round % 2 ? 0 : INLAYI_MIB << random_between(&random, 1, 4);
         inlayi_plan plan = inlayi_plan_gemm(&desc, &one_core);
         dry_run job = dry_run_job(&desc, &plan, p * q);
-        inlayi_plan_cost cost = inlayi_estimate_plan_cost(&plan, &desc, &one_core, 4000);
+        inlayi_plan_cost cost = inlayi_estimate_plan_cost(&plan, &one_core, 4000);
         assert_true(job.peak <= plan.workspace && plan.workspace <= plan.limit);
         if (!(cost.bytes >= 0.95 * (double)job.bytes_sent &&
               cost.bytes <= 1.05 * (double)job.bytes_sent) ||
@@ -178,6 +178,8 @@ static void every_shape_keeps_within_workspace_and_gpu_memory(void **state) {
                                      INT64_C(1) * (round % 2) * random_between(&random, 1, 4),
                                      INLAYI_MIB << random_between(&random, 0, 16),
                                      round % 3 ? 256 : random_between(&random, 8, 1024),
+                                     0,
+                                     0,
                                      0};
         inlayi_plan plan = inlayi_plan_gemm(&desc, &resources);
         for (int i = INLAYI_M; i <= INLAYI_K; i++) {

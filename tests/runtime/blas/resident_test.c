@@ -89,6 +89,21 @@ TEST(partial_sums_of_host_operands_come_home_once) {
     }
 }
 
+TEST(several_gpus_receive_directly_if_they_can_copy_to_each_other) {
+    for (int peers = 0; peers < 2; peers++) {
+        setenv("INLAY_SIM_PEERS", peers ? "1" : "0", 1);
+        inlay_context *context = losable_open((inlay_options){.force_gpu_aware_mpi = true}, 2);
+        gpu_aware_mpi = (gpu_aware_mpi_state){.driver = losable.driver};
+        solve_on(context, NULL, misaligned_problem(INLAY_KEEP_C, 1));
+        assert_int_equal(sum_over_ranks(gpu_aware_mpi.received),
+                         peers * sum_over_ranks(statistics_of(context).bytes_sent));
+        for (int gpu = 0; gpu < 2; gpu++)
+            assert_int_equal(losable.driver->counters(gpu).relayed_copies, 0);
+        losable_close(context);
+    }
+    unsetenv("INLAY_SIM_PEERS");
+}
+
 // On a row of ranks, a panel of A is a rectangle of its owner's array. B is not sent.
 static problem padded_problem(void) {
     problem p = plain_problem(INLAY_DOUBLE, M, N, INT64_C(300) * world_size(), 300);
@@ -186,6 +201,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(resident_operands_never_visit_the_host_under_a_gpu_aware_mpi),
         cmocka_unit_test(otherwise_mpi_is_given_the_pinned_memory_that_the_gpu_copies),
         cmocka_unit_test(partial_sums_of_host_operands_come_home_once),
+        cmocka_unit_test(several_gpus_receive_directly_if_they_can_copy_to_each_other),
         cmocka_unit_test(no_core_gathers_the_panels_of_a_pinned_array),
         cmocka_unit_test(a_panel_with_an_odd_pitch_is_not_copied_column_by_column),
         cmocka_unit_test(a_redistribution_transposes_on_the_gpu),

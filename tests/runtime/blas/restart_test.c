@@ -59,6 +59,16 @@ TEST(a_download_that_is_cut_off_spoils_nothing) {
     }
 }
 
+// The pool holds only some of C. The host adds each tile in slices, and serves the GPU between
+// them.
+TEST(a_tile_that_is_partly_added_is_finished) {
+    problem p = small_problem(4096, 700, 1, -2);
+    if (world_size() == 1)
+        assert_true(sweep_losses(p,
+                                 (loss){{.threads = 1, .device_memory = 18 << 20}, 1, 0, 0, false},
+                                 1, is_exact) > 0);
+}
+
 TEST(without_recovery_a_loss_fails_on_all_ranks) {
     problem p = small_problem(64, 64, 64, 1);
     int failures = 0;
@@ -220,8 +230,77 @@ TEST(gpus_copy_to_each_other_and_never_from_one_that_is_lost) {
         if (!lost)
             assert_int_equal(gpu_statistics_of(context).bytes_from_device,
                              statistics_of(context).bytes_sent ? p.a.bytes : 0);
+        assert_int_equal(losable.driver->counters(1).relayed_copies, 0);
         destroy_problem(&p);
         losable_close(context);
+    }
+}
+
+// C has four tiles of several chunks, and A is larger, so both GPUs take part. The one that has C
+// stays, and the other's tiles go back to it directly or through the host.
+TEST(a_c_on_another_gpu_survives_a_transfer_that_is_cut_off) {
+    for (int peers = 0; world_size() == 1 && peers < 2; peers++) {
+        int64_t replayed = 0;
+        problem p = small_problem(4096, 270, 271, -2);
+        void *solution = NULL;
+        create_problem(&p);
+        setenv("INLAY_SIM_PEERS", peers ? "1" : "0", 1);
+        for (int64_t after = 0, lost = 1; lost; after += after < 20 ? 4 : 1) {
+            inlay_context *context = losable_open((inlay_options){0}, 2);
+            memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
+            move_operand(&p.c, inlay_device_at(context, 1), true);
+            define(context, "set up", NULL, do_nothing);
+            losable_lose_after(1, after);
+            assert_ok(multiply(context, &p));
+            move_operand(&p.c, inlay_device_at(context, 1), false);
+            if (!solution) {
+                is_exact(&p);
+                solution = memcpy(malloc(p.c.bytes), p.c.matrix.local, p.c.bytes);
+            }
+            assert_true(memcmp(p.c.matrix.local, solution, p.c.bytes) == 0);
+            lost = device_statistics_of(context, 2).lost;
+            replayed += statistics_of(context).tasks_replayed;
+            losable_close(context);
+        }
+        assert_true(replayed > 0);
+        free(solution);
+        destroy_problem(&p);
+    }
+    unsetenv("INLAY_SIM_PEERS");
+}
+
+// Its pages may have gone with the GPU, so nothing is made from it again.
+TEST(a_managed_operand_fails_the_call_on_all_ranks_if_a_result_is_lost) {
+    for (int which = 0; which < 2; which++) {
+        int failures = 0;
+        problem p = small_problem(32, 16 * world_size(), 16 * world_size(), 1);
+        operand *x = which ? &p.c : &p.a;
+        create_problem(&p);
+        void *array = x->matrix.local;
+        for (int64_t after = 0, lost = 1; lost; after += world_size() == 1 ? 1 : 2 + after / 8) {
+            inlay_context *context = losable_open((inlay_options){0}, 1);
+            inlay_device *gpu = inlay_device_at(context, 1);
+            assert_ok(
+                inlay_allocate(gpu, INLAY_MEMORY_MANAGED, (int64_t)x->bytes, &x->matrix.local));
+            memcpy(x->matrix.local, x->original, x->bytes);
+            memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
+            define(context, "set up", NULL, do_nothing);
+            if (world_rank() == last_rank())
+                losable_lose_after(0, after);
+            inlay_status status = multiply(context, &p);
+            lost = sum_over_ranks(device_statistics_of(context, 1).lost);
+            if (status.code == INLAY_OK)
+                is_exact(&p);
+            else
+                assert_fails(status, INLAY_DEVICE_LOST, "managed memory");
+            assert_int_equal(statistics_of(context).tasks_replayed, 0);
+            failures += status.code != INLAY_OK;
+            (void)inlay_free(gpu, INLAY_MEMORY_MANAGED, x->matrix.local);
+            losable_close(context);
+        }
+        assert_true(failures > 0);
+        x->matrix.local = array;
+        destroy_problem(&p);
     }
 }
 
@@ -241,6 +320,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(any_layouts),
         cmocka_unit_test(replicas_keep_the_same_bits),
         cmocka_unit_test(a_download_that_is_cut_off_spoils_nothing),
+        cmocka_unit_test(a_tile_that_is_partly_added_is_finished),
         cmocka_unit_test(without_recovery_a_loss_fails_on_all_ranks),
         cmocka_unit_test(a_c_on_the_lost_gpu_fails_on_all_ranks),
         cmocka_unit_test(a_c_that_was_complete_before_its_gpu_was_lost_fails_too),
@@ -249,6 +329,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_c_on_a_gpu_is_scaled_there),
         cmocka_unit_test(small_products_start_no_gpu),
         cmocka_unit_test(gpus_copy_to_each_other_and_never_from_one_that_is_lost),
+        cmocka_unit_test(a_c_on_another_gpu_survives_a_transfer_that_is_cut_off),
+        cmocka_unit_test(a_managed_operand_fails_the_call_on_all_ranks_if_a_result_is_lost),
         cmocka_unit_test(c_comes_home_once),
     };
     setenv("INLAY_SIM_FILL_PINNED", "0", 1);

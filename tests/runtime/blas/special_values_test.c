@@ -175,9 +175,37 @@ TEST(gpus_give_the_same) {
     assert_ok(inlay_close(context));
 }
 
+// Where C travels, as it does for an alpha that is not finite, the move kernel sums and scales it.
+TEST(a_c_on_a_gpu_gives_the_same) {
+    inlay_context *context = open_gpu((inlay_options){.placement = INLAY_PLACE_GPU});
+    inlay_device *gpu = inlay_device_at(context, 1);
+    inlay_stream stream = {0};
+    assert_ok(inlay_stream_create(gpu, &stream));
+    for (uint64_t seed = 0; seed < 120; seed++) {
+        problem p = make_problem(seed, world_size(), world_rank());
+        inlay_gemm_desc desc = p.desc;
+        const int64_t bytes = inlay_type_size(desc.c.type) * M * N;
+        assert_ok(inlay_allocate(gpu, INLAY_MEMORY_DEVICE, bytes, &desc.c.local));
+        assert_ok(inlay_copy(stream,
+                             &(inlay_copy_desc){desc.c.local, p.desc.c.local, bytes, .count = 1}));
+        desc.stream = stream;
+        assert_ok(inlay_gemm(context, &desc));
+        assert_ok(inlay_copy(stream,
+                             &(inlay_copy_desc){p.desc.c.local, desc.c.local, bytes, .count = 1}));
+        assert_ok(inlay_stream_wait(stream));
+        assert_ok(inlay_free(gpu, INLAY_MEMORY_DEVICE, desc.c.local));
+        check_problem(&p, seed, world_rank());
+    }
+    if (strcmp(gpu_backend(), "fake") != 0) // which has no compiler
+        assert_string_equal(drop_reasons(context, "move", gpu_backend()), "");
+    assert_ok(inlay_stream_destroy(stream));
+    assert_ok(inlay_close(context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_cpu_kernel_gives_the_same),
-                                       cmocka_unit_test(gpus_give_the_same)};
+                                       cmocka_unit_test(gpus_give_the_same),
+                                       cmocka_unit_test(a_c_on_a_gpu_gives_the_same)};
     setenv("OPENBLAS_NUM_THREADS", "1", 1); // or it would not be used
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -1,0 +1,82 @@
+// A rank that defers steps, so that its C comes home under products.
+// tests/tools/gpu_job_model_test.sh has its speed.
+#define _POSIX_C_SOURCE 200809L
+#include "tests/runtime/blas/problem.h"
+#include "tests/runtime/blas/timings.h"
+#include "tests/runtime/memory/losable_gpus.h"
+
+// A rank has just over 32 MiB, two tiles, and 18 steps, of which the last two are ragged.
+enum { M = 2051, N = 3, K = 4201, PRODUCTS = 2 * 18 };
+
+// By its timings, C takes `share` of the products' time to come home.
+static inlay_context *open_timed(double share) {
+    inlay_context *context =
+        losable_open((inlay_options){.host_registration = INLAY_REGISTER_NEVER}, 1);
+    assert_true(set_timings(context, 1e-12, share * K * 1e-9 / sizeof(double), 1e-9));
+    return context;
+}
+
+static problem deep_problem(bool transposed) {
+    problem p = plain_problem(INLAY_DOUBLE, M, (int64_t)N * world_size(), K, N);
+    p.algorithm = INLAY_KEEP_C;
+    operand *inputs[] = {&p.a, &p.b};
+    for (int i = 0; transposed && i < COUNT(inputs); i++) {
+        const int64_t rows = inputs[i]->matrix.rows;
+        inputs[i]->matrix.rows = inputs[i]->matrix.columns;
+        inputs[i]->matrix.columns = rows;
+        p.transpose_a = p.transpose_b = INLAY_TRANSPOSE;
+    }
+    return p;
+}
+
+TEST(ranks_defer_as_many_steps_as_hide_their_own_c) {
+    for (int transposed = 0; transposed < 2; transposed++) {
+        const int deferred = world_rank() == 0 ? 7 : 17;
+        inlay_context *context = open_timed(world_rank() == 0 ? 0.4 : 5);
+        solve_exactly(context, deep_problem(transposed));
+        assert_int_equal(gpu_statistics_of(context).tasks, PRODUCTS - 2 * (deferred - 1));
+        assert_int_equal(gpu_statistics_of(context).bytes_from_device, sizeof(double) * M * N);
+        losable_close(context);
+    }
+}
+
+TEST(a_gpu_that_waits_for_the_network_defers_nothing) {
+    inlay_context *context = open_timed(5);
+    assert_true(set_timings(context, 1e-12, 1e-9, 1e-12));
+    solve_exactly(context, deep_problem(false));
+    assert_int_equal(gpu_statistics_of(context).tasks, PRODUCTS);
+    losable_close(context);
+}
+
+TEST(a_restart_defers_the_same_steps) {
+    problem p = deep_problem(false);
+    void *solution = NULL;
+    create_problem(&p);
+    for (int64_t after = 30, lost = 1; lost; after += after / 2) {
+        inlay_context *context = open_timed(0.5);
+        define(context, "set up", NULL, do_nothing);
+        memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
+        if (world_rank() == 0)
+            losable_lose_after(0, after);
+        assert_ok(multiply(context, &p));
+        if (!solution) {
+            assert_solved(&p, 0);
+            solution = memcpy(malloc(p.c.bytes), p.c.matrix.local, p.c.bytes);
+        }
+        assert_memory_equal(p.c.matrix.local, solution, p.c.bytes);
+        lost = sum_over_ranks(device_statistics_of(context, 1).lost);
+        losable_close(context);
+    }
+    free(solution);
+    destroy_problem(&p);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(ranks_defer_as_many_steps_as_hide_their_own_c),
+        cmocka_unit_test(a_gpu_that_waits_for_the_network_defers_nothing),
+        cmocka_unit_test(a_restart_defers_the_same_steps),
+    };
+    setenv("INLAY_SIM_FILL_PINNED", "0", 1);
+    return run_runtime_tests(argc, argv, tests, COUNT(tests));
+}
