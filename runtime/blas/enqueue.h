@@ -133,11 +133,13 @@ static inline inlay_status inlayi_try_gemm(inlayi_routine *routine, inlay_scalar
     desc.a = inlayi_stored_matrix(slices[INLAYI_A]);
     desc.b = inlayi_stored_matrix(slices[INLAYI_B]);
     desc.c = inlayi_stored_matrix(c);
-    const inlayi_plan plan =
+    inlayi_plan plan =
         inlayi_plan_gemm_step(&routine->plan, routine->gemm_plans, &desc, c.triangular);
     *done = !c.triangular || plan.operands[INLAYI_C].stays;
     if (!*done)
         return inlay_ok();
+    if (!inlayi_is_input(a.tiled) && !inlayi_is_input(b.tiled))
+        inlayi_leave_uncut(&plan);
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
         inlayi_tiled_engine_bind(&routine->engine, i, slices[i], inlayi_matrix_in(&desc, i));
     INLAY_TRY(

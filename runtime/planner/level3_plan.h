@@ -17,15 +17,17 @@ typedef struct inlayi_level3_plan {
 } inlayi_level3_plan;
 
 // The work on a diagonal block is slower than a product, and in Cholesky one core does it while the
-// others wait. So a small matrix gets blocks that are thinner than the kernels would like.
+// others wait. So a small matrix gets blocks that are thinner than the kernels would like. So
+// do a few right-hand sides, which would not repay the gathering of a large block.
 static inline int64_t inlayi_fastest_block(const inlayi_level3_call *call,
                                            const inlay_resources *resources) {
     const int64_t order = inlayi_level3_depth(call);
     const bool factors = call->kind == INLAYI_POTRF;
     if (resources->gpus > 0)
         return inlayi_max(256, inlayi_min(order / (factors ? 80 : 16) / 256 * 256, 1024));
-    const int64_t steps = factors ? 14 : 10;
-    return inlayi_max(128, inlayi_min(order / steps / 64 * 64, resources->kernel_depth));
+    const int64_t width = inlayi_min(call->c.rows, call->c.columns);
+    const int64_t most = inlayi_min(order / (factors ? 14 : 10), width);
+    return inlayi_max(128, inlayi_min(most / 64 * 64, resources->kernel_depth));
 }
 
 static inline inlayi_level3_plan inlayi_plan_level3(const inlayi_level3_call *call,
@@ -78,6 +80,16 @@ static inline inlayi_plan inlayi_plan_gemm_step(const inlayi_level3_plan *routin
                            0.85 * inlayi_plan_estimate(&keep_c, &resources).seconds))
         return keep_c;
     return best;
+}
+
+// For a step in which nothing travels, and whose operands all have tiles of their own. Cutting at
+// the plan's tiles too would make up to four times the tasks.
+static inline void inlayi_leave_uncut(inlayi_plan *plan) {
+    for (int i = INLAYI_A; i <= INLAYI_C; i++)
+        if (!plan->operands[i].stays)
+            return;
+    for (int i = INLAYI_M; i <= INLAYI_N; i++)
+        inlayi_partition_into(&plan->partitions[i], 1, 1, 1);
 }
 
 // How many consecutive indices of an axis give no rank more than `lines`, wherever they start.

@@ -85,6 +85,9 @@ level_3_moves_each_tile_once_and_keeps_the_gpu_busy() {
     for routine in symm syrk syr2k trmm trsm; do
         has "$routine device" '\S+ 0\.(8[5-9]|9)\S+ 0.000 0.000$'
     done
+    # Too many tasks would fill the log here, and its checkpoint would bring tiles home twice.
+    tests/drivers/simulate cuda --time modelled -- tools/bench/gpu_routines_model 49000 >"$table"
+    has 'potrf pinned' '.* 0.573 0.573$'
 }
 
 a_program_that_needs_real_data_is_refused() {
