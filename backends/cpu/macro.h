@@ -116,6 +116,22 @@ static inline const inlayi_lines *inlayi_find_micro_panel(const inlayi_micro_pan
     return lines;
 }
 
+// Goes down a column of whole, packed tiles, and returns their rows. A shallow tile is so quick
+// that the choices of the general loop would add a tenth to it.
+static inline int64_t inlayi_whole_tiles(const inlayi_cpu_kernel *kernel,
+                                         const inlayi_micro_panels *a, const inlayi_update *update,
+                                         char *c, inlayi_tile *tile) {
+    inlayi_micro_kernel *const multiply = kernel->micro.packed;
+    const int64_t mr = kernel->mr, rows = a->whole, a_bytes = mr * a->offset;
+    const int64_t c_bytes = mr * a->body.size, ahead = tile->depth / 4 * tile->stride;
+    tile->a = a->body.first;
+    tile->c = c;
+    for (int64_t i = 0; i < rows;
+         i += mr, tile->a += a_bytes, tile->c += c_bytes, tile->ahead += ahead)
+        multiply(tile, update);
+    return rows;
+}
+
 // Updates C from a block of A and some micro-panels of B, from its line `first` up to `end`.
 // `mask` is the block's, or NULL.
 static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
@@ -143,7 +159,10 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
         tile.ahead = j + 2 * nr <= b->count ? tile.b + nr * b->offset : tile.b;
         if (mask)
             inlayi_find_masked_rows(mask, m, j, tile.columns, &masked);
-        for (int64_t i = 0, rows; i < masked.some.end;
+        int64_t i = 0;
+        if (packed && !mask && !waits_for_c && tile.columns == nr)
+            i = inlayi_whole_tiles(kernel, a, update, c + j * pitch, &tile);
+        for (int64_t rows; i < masked.some.end;
              i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
             rows = inlayi_rows_of_tile(m - i, mr, vector, a->in_place);
             if (i + rows <= masked.some.start)

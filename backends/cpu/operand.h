@@ -58,8 +58,12 @@ static inline void inlayi_take_block(const inlayi_cpu_operand *operand, int64_t 
     block->whole = count - inlayi_remainder(count, width);
     if (block->in_place) {
         block->whole = count < operand->least ? 0 : count;
-        block->body = block->edge = inlayi_lines_from(operand->lines, line, start);
-        block->offset = block->body.line_step;
+        // Not copied from one to the other, which would wait for the stores.
+        block->body = operand->lines;
+        block->edge = operand->lines;
+        block->body.first = block->edge.first =
+            inlayi_lines_from(operand->lines, line, start).first;
+        block->offset = operand->lines.line_step;
     } else if (operand->reading == INLAYI_COMES_PACKED) {
         block->offset = operand->depth * size;
         const char *first = operand->lines.first + line * block->offset;

@@ -55,13 +55,26 @@ static inline bool inlayi_same_slots(const inlay_matrix *a, const inlay_matrix *
     return true;
 }
 
+// The one position that has all of an axis, or -1. The smallest calls cannot afford to make the
+// axis.
+static inline int inlayi_sole_position(int64_t extent, int64_t block, int64_t first, int positions,
+                                       int source) {
+    if (positions <= 1)
+        return 0;
+    return source >= 0 && extent <= inlayi_max(1, first > 0 ? first : block) ? source : -1;
+}
+
 // The one rank that has all of the matrix, or -1.
-static inline int inlayi_sole_owner(const inlay_matrix *matrix) {
-    inlayi_axis down = inlayi_row_axis(matrix), across = inlayi_column_axis(matrix);
-    if (down.first < down.extent || across.first < across.extent || down.copies * across.copies > 1)
+static inline int inlayi_sole_owner(const inlay_matrix *m) {
+    const int row = inlayi_sole_position(m->rows, m->block_rows, m->first_block_rows, m->grid_rows,
+                                         m->source_row);
+    const int column = inlayi_sole_position(m->columns, m->block_columns, m->first_block_columns,
+                                            m->grid_columns, m->source_column);
+    if (row < 0 || column < 0)
         return -1;
-    return inlayi_rank_in_slot(matrix->ranks,
-                               down.source * down.slot_step + across.source * across.slot_step);
+    return inlayi_rank_in_slot(m->ranks, m->column_major
+                                             ? row + column * (int)inlayi_max(1, m->grid_rows)
+                                             : column + row * (int)inlayi_max(1, m->grid_columns));
 }
 
 // How many of the indices below `global` a rank owns.

@@ -111,8 +111,9 @@ static inline inlay_status inlayi_apply_whole_triangle(inlayi_small_call *small,
     inlayi_view x = *b;
     if (moves) {
         const int64_t ranks = inlayi_min(inlayi_grid_size(b->grid), INLAYI_SMALL_HOLDERS);
-        inlayi_deal_columns(
-            &x, inlayi_max(INLAYI_LEAST_COLUMNS, inlayi_divide_up(b->axes[1].extent, ranks)));
+        const int64_t block = inlayi_divide_up(b->axes[1].extent, ranks);
+        inlayi_deal_columns(&x, inlayi_max(INLAYI_LEAST_COLUMNS, block),
+                            inlayi_slot_of_element(b, 0, 0));
     }
     inlayi_view triangle = x;
     inlayi_replicate_side(&triangle, 0, order);
@@ -169,7 +170,9 @@ static inline inlay_status inlayi_thin_trsm(inlayi_small_call *small,
 static inline inlay_status inlayi_small_potrf(inlayi_small_call *small, const inlayi_view *a,
                                               int64_t *minor) {
     inlayi_view whole = *a;
-    inlayi_deal_columns(&whole, a->axes[1].extent);
+    const int64_t n = a->axes[0].extent, near = n / 4, far = n - 1 - near; // amid the triangle
+    inlayi_deal_columns(&whole, n,
+                        inlayi_slot_of_element(a, a->lower ? far : near, a->lower ? near : far));
     INLAY_TRY(inlayi_fetch_view(small, a, &whole));
     const inlayi_cholesky_tile tile = {small->type,          inlayi_stored_triangle(a),
                                        whole.array.shape[1], whole.array.address,

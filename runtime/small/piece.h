@@ -164,6 +164,17 @@ static inline inlayi_view_array inlayi_block_at(const inlayi_piece_end *end, int
     return block;
 }
 
+// Where a piece lies in this rank's array, if it lies there as in its message. Otherwise NULL.
+static inline char *inlayi_piece_as_message(const inlayi_view *source,
+                                            const inlayi_view_array *array,
+                                            const inlayi_run_chain *down,
+                                            const inlayi_run_chain *across) {
+    const bool one_block = down->first == down->last && across->first == across->last;
+    if (source->triangular || array->transposed || !one_block || down->length != array->ld)
+        return NULL;
+    return inlayi_array_at(array, 0, across->first->starts[0]);
+}
+
 // Returns the bytes of the piece's message. Without an array at either end, it only counts them.
 static inline int64_t inlayi_copy_common_piece(const inlayi_piece_copy *copy,
                                                const inlayi_run_chain *down,

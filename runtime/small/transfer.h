@@ -54,7 +54,8 @@ static inline inlay_status inlayi_send_common_piece(inlayi_small_call *small,
     const inlayi_view *from = &transfer->from, *to = &transfer->to;
     const inlayi_run_chain *down = &held[0].of[i], *across = &held[1].of[j];
     inlayi_piece_copy pack = {from, {&from->array, 0, NULL}, {NULL, 0, NULL}, false, NULL};
-    int64_t bytes = 0;
+    int64_t bytes = down->length * across->length * from->array.size;
+    pack.to.message = inlayi_piece_as_message(from, &from->array, down, across);
     for (int row = i; row < i + to->axes[0].copies; row++) {
         for (int column = j; column < j + to->axes[1].copies; column++) {
             const int slot = inlayi_offset_of_coord(&to->axes[0], row) +
@@ -63,8 +64,7 @@ static inline inlay_status inlayi_send_common_piece(inlayi_small_call *small,
             if (peer == small->rank || !inlayi_serves_slot(transfer, slot))
                 continue;
             if (!pack.to.message) {
-                INLAY_TRY(inlayi_take_scratch(
-                    small, down->length * across->length * from->array.size, &pack.to.message));
+                INLAY_TRY(inlayi_take_scratch(small, bytes, &pack.to.message));
                 bytes = inlayi_copy_common_piece(&pack, down, across);
             }
             INLAY_TRY(inlayi_mpi_channel_send(small->channel, peer, pack.to.message, bytes));
@@ -170,7 +170,7 @@ static inline inlay_status inlayi_receive_common_piece(inlayi_small_call *small,
     const inlayi_view *from = &transfer->from, *to = &transfer->to;
     const inlayi_run_chain *down = &transfer->wanted[0].of[i], *across = &transfer->wanted[1].of[j];
     const int terms = transfer->summed_side < 0 ? 1 : from->axes[transfer->summed_side].copies;
-    char *message = NULL;
+    char *message = NULL, *place = inlayi_piece_as_message(from, &to->array, down, across);
     for (int term = 0; term < terms; term++) {
         const int peer = inlayi_server_of(transfer, i, j, term);
         inlayi_piece_copy copy = {from,
@@ -180,6 +180,10 @@ static inline inlay_status inlayi_receive_common_piece(inlayi_small_call *small,
                                   term ? &one : transfer->beta};
         if (peer == small->rank) {
             copy.from.array = &from->array;
+        } else if (place && !copy.beta && !copy.conjugates) {
+            INLAY_TRY(inlayi_mpi_channel_receive(small->channel, peer, place,
+                                                 down->length * across->length * to->array.size));
+            continue;
         } else {
             const int64_t bytes = inlayi_copy_common_piece(&copy, down, across);
             if (!message)

@@ -147,14 +147,16 @@ static inline void inlayi_replicate_side(inlayi_view *view, int side, int64_t ex
     inlayi_find_share(view, side);
 }
 
-static inline int inlayi_source_slot(const inlayi_view *view) {
-    return inlayi_offset_of_coord(&view->axes[0], 0) + inlayi_offset_of_coord(&view->axes[1], 0);
+// The slot that has an element, or its first replica.
+static inline int inlayi_slot_of_element(const inlayi_view *view, int64_t row, int64_t column) {
+    return inlayi_axis_owner(view->axes[0], row) * view->axes[0].slot_step +
+           inlayi_axis_owner(view->axes[1], column) * view->axes[1].slot_step;
 }
 
-// Makes a layout of whole columns, in blocks of `block`, which go round all the slots from the
-// view's source on.
-static inline void inlayi_deal_columns(inlayi_view *view, int64_t block) {
-    const int source = inlayi_source_slot(view), slots = (int)inlayi_grid_size(view->grid);
+// Makes a layout of whole columns, in blocks of `block`, which go round all the slots from `source`
+// on.
+static inline void inlayi_deal_columns(inlayi_view *view, int64_t block, int source) {
+    const int slots = (int)inlayi_grid_size(view->grid);
     view->axes[0] = inlayi_make_axis(view->axes[0].extent, 0, 0, 1, 0);
     view->axes[1] = inlayi_make_axis(view->axes[1].extent, block, 0, slots, source);
     inlayi_find_share(view, 0);

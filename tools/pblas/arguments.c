@@ -6,9 +6,12 @@
 enum { DTYPE, CTXT, M, N, IMB, INB, MB, NB, RSRC, CSRC, LLD, ENTRIES };
 enum { NINE_ENTRIES = 1, ELEVEN_ENTRIES = 2 };
 
+enum { SIZE_LETTERS = 'S' - 'K' + 1 };
+
 typedef struct checker {
     const operation *call;
     const blacs_grid *grid;
+    int64_t *sizes; // by their letters, from K to S
 } checker;
 
 typedef struct operand {
@@ -191,11 +194,8 @@ static bool read_options(const checker *check, argument_list arguments, operatio
     return true;
 }
 
-static int64_t size_of(const operation *call, char size) {
-    const char *sizes = routines[call->id].sizes;
-    if (size == 'S')
-        size = option_of(call, 'S') == 'L' ? 'M' : 'N';
-    return call->sizes[size == sizes[0] ? 0 : size == sizes[1] ? 1 : 2];
+static int64_t size_of(const checker *check, char size) {
+    return check->sizes[size - 'K'];
 }
 
 static bool read_matrix(const checker *check, argument_list arguments, int index, char name,
@@ -205,7 +205,7 @@ static bool read_matrix(const checker *check, argument_list arguments, int index
     operand matrix = {name,
                       index + 1,
                       {0, 0},
-                      {size_of(check->call, shape[turned]), size_of(check->call, shape[!turned])},
+                      {size_of(check, shape[turned]), size_of(check, shape[!turned])},
                       entries};
     return read_operand(check, arguments + index, &matrix, part);
 }
@@ -228,7 +228,8 @@ blacs_grid grid_of_matrix(argument_list matrix) {
 // arguments' order.
 bool read_arguments(argument_list arguments, blacs_grid *grid, operation *call) {
     const routine *r = &routines[call->id];
-    const checker check = {call, grid};
+    int64_t sizes[SIZE_LETTERS];
+    const checker check = {call, grid, sizes};
     inlay_gemm_desc *desc = &call->desc;
     const int at_sizes = (int)strlen(r->options), at_alpha = at_sizes + (r->sizes[2] ? 3 : 2);
     const int at_a = at_alpha + 1, at_b = at_a + MATRIX_ARGUMENTS;
@@ -241,11 +242,12 @@ bool read_arguments(argument_list arguments, blacs_grid *grid, operation *call) 
     if (!read_options(&check, arguments, call))
         return false;
     for (int i = 0; r->sizes[i]; i++) {
-        call->sizes[i] = blacs_integer(arguments[at_sizes + i], 0);
+        sizes[r->sizes[i] - 'K'] = call->sizes[i] = blacs_integer(arguments[at_sizes + i], 0);
         if (call->sizes[i] < 0)
             return refuse(&check, at_sizes + i + 1, "%c is %" PRId64 ", but must be at least 0",
                           r->sizes[i], call->sizes[i]);
     }
+    sizes['S' - 'K'] = call->sizes[call->options[0] == 'R']; // SIDE always comes first
     if (!read_matrix(&check, arguments, at_a, 'A', r->inputs[0], desc->transpose_a, &desc->a) ||
         (r->inputs[1][0] &&
          !read_matrix(&check, arguments, at_b, 'B', r->inputs[1], desc->transpose_b, &desc->b)) ||
@@ -254,7 +256,7 @@ bool read_arguments(argument_list arguments, blacs_grid *grid, operation *call) 
         return false;
 
     const inlay_type type = desc->c.type, real = inlayi_real_part_type(type);
-    call->depth = r->depth ? size_of(call, r->depth) : 1;
+    call->depth = r->depth ? size_of(&check, r->depth) : 1;
     desc->alpha = read_scalar(r->real_alpha ? real : type, arguments[at_alpha]);
     if (!r->in_place)
         desc->beta = read_scalar(r->real_beta ? real : type, arguments[at_beta]);
@@ -263,5 +265,6 @@ bool read_arguments(argument_list arguments, blacs_grid *grid, operation *call) 
 
 void read_redistributed_matrix(argument_list matrix, char name, const blacs_grid *grid,
                                const operation *call, inlay_matrix *part) {
-    read_matrix(&(checker){call, grid}, matrix, 0, name, "MN", INLAY_NO_TRANSPOSE, part);
+    int64_t sizes[SIZE_LETTERS] = {['M' - 'K'] = call->sizes[0], ['N' - 'K'] = call->sizes[1]};
+    read_matrix(&(checker){call, grid, sizes}, matrix, 0, name, "MN", INLAY_NO_TRANSPOSE, part);
 }

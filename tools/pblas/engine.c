@@ -174,9 +174,9 @@ static void run_on_path(engine *self, operation *call, const inlayi_scalars *own
                 device_memory_fetch(&operands, context, overlaps, reads_c, &call->desc));
     stand_ins arrays = {0};
     if (call->id == GEMM)
-        arrays = stand_in_for_missing(call, own, self->rank);
+        stand_in_for_missing(call, own, self->rank, &arrays);
     else if (overlaps)
-        arrays = stand_in_for_overlapping(call, self->rank);
+        stand_in_for_overlapping(call, self->rank, &arrays);
     if (context) {
         REQUIRE(call->name, library_run_as_tasks(call, own, context));
     } else {

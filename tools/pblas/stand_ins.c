@@ -18,17 +18,19 @@ static void *replace_array(inlay_matrix *matrix, bool copies, int rank, const ch
     return matrix->local = array;
 }
 
-stand_ins stand_in_for_missing(operation *call, const inlayi_scalars *own, int rank) {
+void stand_in_for_missing(operation *call, const inlayi_scalars *own, int rank, stand_ins *arrays) {
     inlay_gemm_desc *desc = &call->desc;
     const bool lacks_inputs = inlayi_scalar_is_zero(own->alpha) && inlayi_gemm_adds(desc);
-    const bool lacks_c = !desc->c.local && inlayi_scalar_is_one(own->beta) &&
-                         (lacks_inputs || !inlayi_gemm_adds(desc));
-    return (stand_ins){lacks_inputs ? replace_array(&desc->a, false, rank, call->name) : NULL,
-                       lacks_inputs ? replace_array(&desc->b, false, rank, call->name) : NULL,
-                       lacks_c ? replace_array(&desc->c, false, rank, call->name) : NULL};
+    if (lacks_inputs) {
+        arrays->a = replace_array(&desc->a, false, rank, call->name);
+        arrays->b = replace_array(&desc->b, false, rank, call->name);
+    }
+    if (!desc->c.local && inlayi_scalar_is_one(own->beta) &&
+        (lacks_inputs || !inlayi_gemm_adds(desc)))
+        arrays->c = replace_array(&desc->c, false, rank, call->name);
 }
 
-static bool overlaps_output(const inlay_matrix *input, const operation *call, int rank) {
+static inline bool overlaps_output(const inlay_matrix *input, const operation *call, int rank) {
     return input->local && inlayi_overlaps(input, &call->desc.c, rank);
 }
 
@@ -36,11 +38,11 @@ bool has_overlap(const operation *call, int rank) {
     return overlaps_output(&call->desc.a, call, rank) || overlaps_output(&call->desc.b, call, rank);
 }
 
-stand_ins stand_in_for_overlapping(operation *call, int rank) {
-    inlay_matrix *a = &call->desc.a, *b = &call->desc.b;
-    return (stand_ins){
-        overlaps_output(a, call, rank) ? replace_array(a, true, rank, call->name) : NULL,
-        overlaps_output(b, call, rank) ? replace_array(b, true, rank, call->name) : NULL, NULL};
+void stand_in_for_overlapping(operation *call, int rank, stand_ins *arrays) {
+    if (overlaps_output(&call->desc.a, call, rank))
+        arrays->a = replace_array(&call->desc.a, true, rank, call->name);
+    if (overlaps_output(&call->desc.b, call, rank))
+        arrays->b = replace_array(&call->desc.b, true, rank, call->name);
 }
 
 void stand_ins_free(const stand_ins *arrays) {

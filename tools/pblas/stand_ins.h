@@ -4,20 +4,21 @@
 
 #include "tools/pblas/routines.h"
 
+// It starts zeroed.
 typedef struct stand_ins {
     void *a, *b, *c; // NULL where there is none
 } stand_ins;
 
 // For p?gemm. A rank need not have the arrays that its own scalars leave out, though others may
 // want them. Those become NaN.
-stand_ins stand_in_for_missing(operation *call, const inlayi_scalars *own, int rank);
+void stand_in_for_missing(operation *call, const inlayi_scalars *own, int rank, stand_ins *arrays);
 
 // Whether the output shares a byte with an input.
 bool has_overlap(const operation *call, int rank);
 
 // Such inputs, which are in host memory, are copied. ScaLAPACK's p?gemr2d and p?geadd work in
 // place, and a triangle's unused half may hold the output.
-stand_ins stand_in_for_overlapping(operation *call, int rank);
+void stand_in_for_overlapping(operation *call, int rank, stand_ins *arrays);
 
 void stand_ins_free(const stand_ins *arrays);
 

@@ -24,6 +24,12 @@ c_test(
             tags = ["no_sanitizer"],
         ),
         setting(
+            "huge",
+            env = {"INLAY_TEST_HUGE": "1"},
+            ranks = 2,
+            tags = ["manual"],
+        ),
+        setting(
             args = [
                 "--gpus=cuda",
                 "--threads",

@@ -339,6 +339,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(trimming_or_leaving_the_grid_gives_device_memory_back),
         cmocka_unit_test(a_grid_may_stay_until_mpi_ends),
     };
+    const struct CMUnitTest huge[] = {cmocka_unit_test(a_part_may_be_over_two_gibibytes)};
     for (int i = 1; i < argc; i++) {
         thread_multiple |= strcmp(argv[i], "--threads") == 0;
         if (strncmp(argv[i], "--gpus=", 7) == 0)
@@ -360,6 +361,8 @@ int main(int argc, char **argv) {
     if (level != MPI_THREAD_MULTIPLE || ranks < 2 || ranks > MAX_RANKS)
         MPI_Abort(MPI_COMM_WORLD, 2);
     int failed = cmocka_run_group_tests(first, NULL, NULL);
+    if (getenv("INLAY_TEST_HUGE"))
+        failed += cmocka_run_group_tests(huge, NULL, NULL);
     failed += gpu_backend ? cmocka_run_group_tests(on_gpus, NULL, NULL)
                           : cmocka_run_group_tests(on_cpus, NULL, NULL);
     MPI_Finalize();

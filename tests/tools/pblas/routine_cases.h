@@ -120,6 +120,32 @@ static void gemr2d_has_a_form_for_c_and_one_for_integers(void **state) {
     assert_no_faults(faults);
 }
 
+// The first rank's matrix goes to the last, as one piece, and then comes back transposed.
+static void a_part_may_be_over_two_gibibytes(void **state) {
+    (void)state;
+    const grid all = grid_from(0, 1, ranks), first = grid_from(0, 1, 1);
+    const int n = 16500, one = 1, of_a[] = {1, first.context, n, n, n, n, 0, 0, n};
+    const int of_b[] = {1, all.context, n, n, n, n, 0, ranks - 1, n};
+    const int of_c[] = {1, all.context, n, n, n, n, 0, 0, n};
+    const double alpha = 1, beta = 0;
+    const int64_t count = rank == 0 || rank == ranks - 1 ? (int64_t)n * n : 0;
+    double *x = malloc((size_t)(count + 1) * sizeof *x);
+    int64_t faults = 0;
+    assert_non_null(x);
+    for (int64_t i = 0; i < count; i++)
+        x[i] = rank == 0 ? (double)i : -1;
+    inlay_pdgemr2d_(&n, &n, x, &one, &one, of_a, x, &one, &one, of_b, &all.context);
+    inlay_pdtran_(&n, &n, &alpha, x, &one, &one, of_b, &beta, x, &one, &one, of_c);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t expected = rank == 0 ? i % n * n + i / n : i;
+        faults += x[i] != (double)expected;
+    }
+    free(x);
+    grid_exit(&all);
+    grid_exit(&first);
+    assert_no_faults(faults);
+}
+
 // Element (i, j) is 1000 i + j. It is transposed in place, and then dealt out in another way.
 static void an_input_may_overlap_the_output(void **state) {
     (void)state;
