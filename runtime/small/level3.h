@@ -1,5 +1,5 @@
 // Level 3 and Cholesky for calls of a few microseconds, which ScaLAPACK's own routines make by the
-// thousand. Each fetches what it needs in one round of messages, and makes one call of a kernel.
+// thousand. Most fetch what they need in one round of messages, and call one kernel.
 // Routines that have a side are written for the left.
 #ifndef INLAYI_SMALL_LEVEL3_H
 #define INLAYI_SMALL_LEVEL3_H
@@ -197,35 +197,56 @@ static inline bool inlayi_triangle_stays(const inlayi_level3_call *call, const i
            (order <= INLAYI_SMALL_ORDER && b->axes[0].first < order && a->axes[1].first >= order);
 }
 
+// Gives the views of c, a and b, as far as the routine has them, with the options applied and as if
+// A were on the left. False if one of them rules the call out.
+static inline bool inlayi_view_operands(const inlayi_level3_call *call, int rank,
+                                        inlayi_view views[3]) {
+    const inlay_matrix *const matrices[] = {&call->c, &call->a, &call->b};
+    const bool only_adds = call->kind == INLAYI_GEADD; // which broadcasts nothing
+    const int triangle = !inlayi_updates_triangle(call->kind) && call->kind != INLAYI_POTRF;
+    for (int i = 0; i <= inlayi_input_count(call->kind); i++) {
+        inlayi_view_matrix(matrices[i], rank, &views[i]);
+        if (inlayi_is_row_major(matrices[i]) ||
+            (!only_adds && inlayi_holders_of(&views[i]) > INLAYI_SMALL_HOLDERS))
+            return false;
+        if (i == triangle && !only_adds)
+            inlayi_keep_triangle(&views[i], call->triangle, call->unit_diagonal);
+        if (i > 0)
+            inlayi_transpose_view(&views[i], call->transpose);
+        if (call->side == INLAY_RIGHT)
+            inlayi_transpose_view(&views[i], INLAY_TRANSPOSE);
+    }
+    return true;
+}
+
+static inline inlay_status inlayi_try_small_triangular(inlayi_small_call *small,
+                                                       const inlayi_level3_call *call,
+                                                       const inlayi_view *a, const inlayi_view *b,
+                                                       bool *done) {
+    const bool stays = inlayi_triangle_stays(call, a, b);
+    *done = stays || a->axes[0].extent <= INLAYI_SMALL_ORDER;
+    if (!*done)
+        return inlay_ok();
+    if (!stays)
+        return inlayi_apply_whole_triangle(small, call, call->alpha, a, b);
+    return call->kind == INLAYI_TRSM ? inlayi_thin_trsm(small, call, call->alpha, a, b)
+                                     : inlayi_multiply_at_a(small, call->alpha, a, b, NULL, b);
+}
+
 // Sets `*done`, on all ranks alike, unless the call needs the general algorithm.
 static inline inlay_status inlayi_try_small_level3(inlayi_small_call *small,
                                                    const inlayi_level3_call *call, int64_t *minor,
                                                    bool *done) {
-    const inlay_matrix *const matrices[] = {&call->c, &call->a, &call->b};
-    const int count = 1 + inlayi_input_count(call->kind);
     const int64_t depth = inlayi_level3_depth(call);
-    inlayi_view views[3], *c = &views[0], *a = &views[1], *b = &views[2];
-    *done = false;
-    if (!inlayi_level3_adds(call) || call->workspace > 0 || !inlayi_level3_is_small(call))
+    inlayi_view views[3];
+    const inlayi_view *c = &views[0], *a = &views[1];
+    const inlayi_view *b = inlayi_input_count(call->kind) == 2 ? &views[2] : NULL;
+    *done = inlayi_level3_adds(call) && call->workspace == 0 && inlayi_level3_is_small(call) &&
+            inlayi_view_operands(call, small->rank, views);
+    if (!*done)
         return inlay_ok();
-    for (int i = 0; i < count; i++) {
-        inlayi_view_matrix(matrices[i], small->rank, &views[i]);
-        if (inlayi_is_row_major(matrices[i]) ||
-            (call->kind != INLAYI_GEADD && inlayi_holders_of(&views[i]) > INLAYI_SMALL_HOLDERS))
-            return inlay_ok();
-    }
-    if (call->kind <= INLAYI_HEMM || call->kind == INLAYI_TRMM || call->kind == INLAYI_TRSM)
-        inlayi_keep_triangle(a, call->triangle, call->unit_diagonal);
-    else if (call->kind != INLAYI_GEADD)
-        inlayi_keep_triangle(c, call->triangle, false);
-    for (int i = 0; i < count; i++) {
-        inlayi_transpose_view(&views[i], i ? call->transpose : INLAY_NO_TRANSPOSE);
-        inlayi_transpose_view(&views[i],
-                              call->side == INLAY_RIGHT ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE);
-    }
     switch (call->kind) {
     case INLAYI_GEADD:
-        *done = true;
         return inlayi_small_geadd(small, call, a, c);
     case INLAYI_POTRF:
         *done = depth <= INLAYI_SMALL_FACTOR || inlayi_holders_of(c) == 1;
@@ -233,20 +254,13 @@ static inline inlay_status inlayi_try_small_level3(inlayi_small_call *small,
     case INLAYI_SYMM:
     case INLAYI_HEMM:
         *done = depth <= INLAYI_SMALL_ORDER;
-        return *done ? inlayi_small_symm(small, call, a, b, c) : inlay_ok();
+        return *done ? inlayi_small_symm(small, call, a, &views[2], c) : inlay_ok();
     case INLAYI_TRMM:
     case INLAYI_TRSM:
-        *done = true;
-        if (inlayi_triangle_stays(call, a, c))
-            return call->kind == INLAYI_TRSM
-                       ? inlayi_thin_trsm(small, call, call->alpha, a, c)
-                       : inlayi_multiply_at_a(small, call->alpha, a, c, NULL, c);
-        *done = depth <= INLAYI_SMALL_ORDER;
-        return *done ? inlayi_apply_whole_triangle(small, call, call->alpha, a, c) : inlay_ok();
+        return inlayi_try_small_triangular(small, call, a, c, done);
     default: // deep inputs should stay where they are
         *done = depth <= inlayi_max(INLAYI_SMALL_ORDER, 2 * call->c.rows);
-        return *done ? inlayi_small_rank_update(small, call, a, count > 2 ? b : NULL, c)
-                     : inlay_ok();
+        return *done ? inlayi_small_rank_update(small, call, a, b, c) : inlay_ok();
     }
 }
 

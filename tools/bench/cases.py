@@ -154,19 +154,23 @@ def parse_routine(text: str) -> RoutineCase:
     return RoutineCase(found[1], found[2], found[3], int(found[4]), int(found[5]))
 
 
-def routine_cases(sizes: list[tuple[int, int]], complex_limit: int) -> list[RoutineCase]:
+def routine_cases(
+    sizes: list[tuple[int, int]], complex_sizes: list[tuple[int, int]]
+) -> list[RoutineCase]:
     """The sizes take turns with the two sets of options."""
     cases = []
     for routine, (_, _, options) in ROUTINES.items():
-        letter, limit = ("z", complex_limit) if routine.startswith("he") else ("d", 9999)
-        for index, (n, block) in enumerate(sizes):
-            cases.append(RoutineCase(letter, routine, options[index % 2], min(n, limit), block))
+        letter = "z" if routine.startswith("he") else "d"
+        for index, size in enumerate(complex_sizes if letter == "z" else sizes):
+            cases.append(RoutineCase(letter, routine, options[index % 2], *size))
     return cases
 
 
+SMALL_SIZES = [(8, 64), (16, 4), (32, 64), (64, 16), (128, 64), (128, 8)]
+
 ROUTINE_GROUPS = {
-    "routines": routine_cases([(2000, 8), (3000, 64), (4096, 256)], complex_limit=LARGE),
-    "small-routines": routine_cases([(8, 64), (16, 4), (64, 16), (128, 64), (128, 8)], LARGE),
+    "routines": routine_cases([(2000, 8), (3000, 64), (4096, 256)], [(2000, 8), (2000, 256)]),
+    "small-routines": routine_cases(SMALL_SIZES, SMALL_SIZES),
     "callers": [
         RoutineCase("d", routine, options, n, block)
         for routine, options in CALLERS.items()

@@ -75,7 +75,10 @@ runtime_test(
 runtime_test(
     name = "level3_direct_test",
     srcs = LEVEL3_SOURCES,
-    ranks = [4],
+    ranks = [
+        3,
+        4,
+    ],
     deps = ["//runtime:library_mpi"],
 )
 

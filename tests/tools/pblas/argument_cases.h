@@ -36,7 +36,8 @@ static int code_from(void *library, problem p, const int *at) {
     p.operands[A].passed = p.operands[B].passed = NULL;
     p.operands[C].passed =
         p.routine == TRMM || p.routine == TRSM || p.routine == POTRF ? zeros : NULL;
-    reported_code = warnings = reported_routine[0] = 0;
+    reported_code = warnings = 0;
+    reported_routine[0] = '\0';
     const int info = problem_run_in(library, &p, at);
     return p.routine == POTRF && info < 0 && info != reported_code ? 1 : reported_code;
 }

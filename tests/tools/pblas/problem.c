@@ -219,7 +219,7 @@ static double complex entry_of_a(const problem *p, int i, int j) {
 
 // Of op(A) or op(B); or of C, which for TRSM is the solution.
 static double complex factor(const problem *p, int which, int i, int j) {
-    const char transpose = which == C ? 'N' : p->transposes[which];
+    const char transpose = (char)(which == C ? 'N' : p->transposes[which]);
     const int row = is(transpose, 'N') ? i : j, column = is(transpose, 'N') ? j : i;
     double complex value = which == A ? entry_of_a(p, row, column) : drawn(p, which, row, column);
     return is(transpose, 'C') ? conj(value) : value;
