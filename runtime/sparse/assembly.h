@@ -21,23 +21,47 @@ static inline bool inlayi_starts_entry(const uint64_t *keys, int64_t start, int6
 typedef struct inlayi_grouping {
     inlay_triplets triplets;
     inlayi_local_map rows, columns;
-    int32_t *cursors; // atomic, for each row
+    bool is_shared;   // among workers, so the cursors are atomic
+    int32_t *cursors; // for each row
     uint64_t *keys;   // NULL while the rows are only counted
+    // If the triplets' rows are scratch, counting overwrites each with its local row, above its
+    // local column. The columns can then be freed before the keys take memory.
+    uint64_t *packed;
 } inlayi_grouping;
 
-// Successive triplets are often in one row, and then share an atomic update.
+// An atomic update waits for earlier stores. So the triplets go in batches, whose misses overlap.
+enum { INLAYI_GROUPING_BATCH = 256 };
+
 static inline void inlayi_group_slice(void *argument, inlayi_loop_slice slice) {
     const inlayi_grouping job = *(const inlayi_grouping *)argument;
-    const int64_t *rows = job.triplets.rows;
-    for (int64_t at = slice.begin, end = at; at < slice.end; at = end) {
-        while (end < slice.end && rows[end] == rows[at])
-            end++;
-        int32_t place = __atomic_fetch_add(&job.cursors[inlayi_map_find(&job.rows, rows[at])],
-                                           (int32_t)(end - at), __ATOMIC_RELAXED);
-        for (; job.keys && at < end; at++)
-            job.keys[place++] = (uint64_t)inlayi_map_find(&job.columns, job.triplets.columns[at])
-                                    << 32 |
-                                (uint64_t)at;
+    uint64_t local[INLAYI_GROUPING_BATCH];
+    int32_t places[INLAYI_GROUPING_BATCH];
+    for (int64_t first = slice.begin; first < slice.end; first += INLAYI_GROUPING_BATCH) {
+        const int64_t count = inlayi_min(INLAYI_GROUPING_BATCH, slice.end - first);
+        for (int64_t i = 0, at = first; i < count; i++, at++) {
+            if (job.packed && job.keys) {
+                local[i] = job.packed[at];
+            } else {
+                local[i] = (uint64_t)inlayi_map_find(&job.rows, job.triplets.rows[at]) << 32;
+                if (job.packed || job.keys)
+                    local[i] |= (uint64_t)inlayi_map_find(&job.columns, job.triplets.columns[at]);
+                if (job.packed)
+                    job.packed[at] = local[i];
+            }
+            __builtin_prefetch(&job.cursors[local[i] >> 32], 1);
+        }
+        // Successive triplets are often in one row, and then share an update.
+        for (int32_t i = 0, end = 0; i < count;) {
+            int32_t *cursor = &job.cursors[local[i] >> 32];
+            while (end < count && local[end] >> 32 == local[i] >> 32)
+                end++;
+            int32_t place = job.is_shared ? __atomic_add_fetch(cursor, end - i, __ATOMIC_RELAXED)
+                                          : (*cursor += end - i);
+            for (place -= end - i; i < end; i++)
+                places[i] = place++;
+        }
+        for (int64_t i = 0; job.keys && i < count; i++)
+            job.keys[places[i]] = local[i] << 32 | (uint64_t)(first + i);
     }
 }
 
@@ -49,6 +73,7 @@ static inline void inlayi_sort_rows_slice(void *argument, inlayi_loop_slice slic
 }
 
 // A counting sort by row, in any order, and then a sort of each row. The maps have all the indices.
+// The triplets' indices are freed if they are scratch.
 static inline inlay_status inlayi_group_by_row(inlayi_sparse_call *call, inlayi_arena *arena,
                                                const inlay_triplets *triplets,
                                                const inlayi_local_map *rows,
@@ -60,12 +85,22 @@ static inline inlay_status inlayi_group_by_row(inlayi_sparse_call *call, inlayi_
     if (!groups->keys)
         return call->fault;
     // A row's cursor runs from its start to the next row's, so it is kept one place further on.
-    inlayi_grouping job = {*triplets, *rows, *columns, groups->starts + 2, NULL};
+    void **scratch = inlayi_arena_find(&call->scratch, triplets->rows);
+    inlayi_grouping job = {*triplets,
+                           *rows,
+                           *columns,
+                           call->team.size > 1,
+                           groups->starts + 2,
+                           NULL,
+                           scratch ? (uint64_t *)*scratch : NULL};
     inlayi_for_slices(call, triplets->count, INLAYI_ENTRY_SLICE, inlayi_group_slice, &job);
+    if (job.packed)
+        inlayi_arena_drop(&call->scratch, triplets->columns);
     (void)inlayi_sum_lengths(groups->starts + 1, row_count);
     job.cursors = groups->starts + 1;
     job.keys = groups->keys;
     inlayi_for_slices(call, triplets->count, INLAYI_ENTRY_SLICE, inlayi_group_slice, &job);
+    inlayi_arena_drop(&call->scratch, job.packed ? triplets->rows : triplets->columns);
     inlayi_for_slices(call, row_count, INLAYI_ROW_SLICE, inlayi_sort_rows_slice, groups);
     return inlay_ok();
 }
@@ -94,34 +129,41 @@ typedef struct inlayi_summing {
 } inlayi_summing;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `real` is a type
-#define INLAYI_SUM_TRIPLETS_AS(real)                                                               \
-    for (int64_t row = slice.begin; row < slice.end; row++)                                        \
-        for (int64_t at = groups.starts[row]; at < groups.starts[row + 1]; at++) {                 \
-            const bool first = inlayi_starts_entry(groups.keys, groups.starts[row], at);           \
-            const real *from =                                                                     \
-                (const real *)job->values + parts * inlayi_key_triplet(groups.keys[at]);           \
-            real *to = (real *)job->matrix->local.values + parts * (entry += first);               \
-            for (int64_t part = 0; part < parts; part++)                                           \
-                to[part] = first ? from[part] : to[part] + from[part];                             \
-        }
-// NOLINTEND(bugprone-macro-parentheses)
-
-static inline void inlayi_sum_triplets_slice(void *argument, inlayi_loop_slice slice) {
-    const inlayi_summing *job = (const inlayi_summing *)argument;
-    const inlayi_groups groups = job->matrix->assembly.groups;
-    const int64_t parts = inlayi_type_is_complex(job->matrix->type) ? 2 : 1;
-    int64_t entry = job->matrix->local.starts[slice.begin] - 1;
-    if (inlayi_type_is_fp64(job->matrix->type)) {
-        INLAYI_SUM_TRIPLETS_AS(double)
-    } else {
-        INLAYI_SUM_TRIPLETS_AS(float)
+#define INLAYI_SUM_TRIPLETS(name, real, parts)                                                     \
+    static inline void name(void *argument, inlayi_loop_slice slice) {                             \
+        const inlayi_summing *job = (const inlayi_summing *)argument;                              \
+        const inlayi_groups groups = job->matrix->assembly.groups;                                 \
+        const int32_t *starts = job->matrix->local.starts;                                         \
+        const real *values = (const real *)job->values;                                            \
+        real *sums = (real *)job->matrix->local.values;                                            \
+        int64_t entry = starts[slice.begin], at = groups.starts[slice.begin];                      \
+        if (starts[slice.end] - entry == groups.starts[slice.end] - at) /* nothing repeats */      \
+            for (; at < groups.starts[slice.end]; at++, entry++)                                   \
+                memcpy(sums + parts * entry,                                                       \
+                       values + parts * (int64_t)inlayi_key_triplet(groups.keys[at]),              \
+                       parts * sizeof(real));                                                      \
+        for (int64_t row = slice.begin; row < slice.end; row++)                                    \
+            for (; at < groups.starts[row + 1]; at++) {                                            \
+                const bool first = inlayi_starts_entry(groups.keys, groups.starts[row], at);       \
+                const real *from = values + parts * (int64_t)inlayi_key_triplet(groups.keys[at]);  \
+                real *to = sums + parts * ((entry += first) - 1);                                  \
+                for (int part = 0; part < parts; part++)                                           \
+                    to[part] = first ? from[part] : to[part] + from[part];                         \
+            }                                                                                      \
     }
-}
+
+INLAYI_SUM_TRIPLETS(inlayi_sum_triplets_s, float, 1)
+INLAYI_SUM_TRIPLETS(inlayi_sum_triplets_d, double, 1)
+INLAYI_SUM_TRIPLETS(inlayi_sum_triplets_c, float, 2)
+INLAYI_SUM_TRIPLETS(inlayi_sum_triplets_z, double, 2)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Sets the values from one for each triplet that this rank gave. Their array is freed if it is
 // scratch. Collective.
 static inline inlay_status
 inlayi_assemble_values(inlayi_sparse_call *call, inlayi_sparse_matrix *matrix, const void *values) {
+    static void (*const sum[])(void *, inlayi_loop_slice) = {
+        inlayi_sum_triplets_s, inlayi_sum_triplets_d, inlayi_sum_triplets_c, inlayi_sum_triplets_z};
     const int64_t size = inlay_type_size(matrix->type);
     inlayi_csr *local = &matrix->local;
     inlayi_summing job = {matrix, values};
@@ -130,7 +172,7 @@ inlayi_assemble_values(inlayi_sparse_call *call, inlayi_sparse_matrix *matrix, c
     INLAY_TRY(inlayi_route_move(call, &matrix->assembly.route, &job.values, size));
     if (job.values)
         inlayi_for_slices(call, local->rows.indices.count, INLAYI_ROW_SLICE,
-                          inlayi_sum_triplets_slice, &job);
+                          sum[matrix->type - INLAY_FLOAT], &job);
     else
         inlayi_gather_items(call, local->values, NULL, NULL, local->entries, size);
     inlayi_arena_drop(&call->scratch, job.values);
@@ -143,7 +185,7 @@ static inline bool inlayi_is_hypersparse(inlay_indices rows, int64_t entries) {
            (rows.count / 8 > entries || rows.count >= INT32_MAX);
 }
 
-// Makes the pattern from the triplets that have arrived, and frees their indices if those are
+// Groups the triplets that have arrived into entries, and frees their indices if those are
 // scratch. Local.
 static inline inlay_status inlayi_pattern_of_triplets(inlayi_sparse_call *call,
                                                       inlayi_sparse_matrix *matrix,
@@ -157,21 +199,27 @@ static inline inlay_status inlayi_pattern_of_triplets(inlayi_sparse_call *call,
                                      &local->columns));
     INLAY_TRY(inlayi_group_by_row(call, &matrix->assembly.arena, arrived, &local->rows,
                                   &local->columns, &matrix->assembly.groups));
-    inlayi_arena_drop(&call->scratch, arrived->rows);
-    inlayi_arena_drop(&call->scratch, arrived->columns);
     const int64_t rows = local->rows.indices.count;
     if ((local->starts = INLAYI_TAKE(call, &matrix->arena, int32_t, rows + 1)) == NULL)
         return call->fault;
     inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_list_entries_slice, matrix);
     local->entries = inlayi_sum_lengths(local->starts, rows);
-    if ((local->indices = INLAYI_TAKE(call, &matrix->arena, int32_t, local->entries)) == NULL)
-        return call->fault;
-    inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_list_entries_slice, matrix);
     return inlay_ok();
 }
 
-// Gives a new matrix its pattern. The triplets are valid and under 2^31, and `owners` is their
-// rows', as a route takes them. The indices that are scratch are freed. Collective.
+// Completes the pattern. It comes after the values, whose old array has then been freed.
+// Collective.
+static inline inlay_status inlayi_list_entries(inlayi_sparse_call *call,
+                                               inlayi_sparse_matrix *matrix) {
+    inlayi_csr *local = &matrix->local;
+    if ((local->indices = INLAYI_TAKE(call, &matrix->arena, int32_t, local->entries)) != NULL)
+        inlayi_for_slices(call, local->rows.indices.count, INLAYI_ROW_SLICE,
+                          inlayi_list_entries_slice, matrix);
+    return inlayi_sparse_agree(call, inlay_ok());
+}
+
+// Gives a new matrix its rows' lengths. The triplets are valid and under 2^31, and `owners` is
+// their rows', as a route takes them. The indices that are scratch are freed. Collective.
 static inline inlay_status inlayi_assemble_pattern(inlayi_sparse_call *call,
                                                    inlayi_sparse_matrix *matrix,
                                                    inlay_triplets triplets, const int *owners) {
@@ -185,12 +233,13 @@ static inline inlay_status inlayi_assemble_pattern(inlayi_sparse_call *call,
     return inlayi_sparse_agree(call, inlayi_pattern_of_triplets(call, matrix, &triplets));
 }
 
-// The same, and its values too.
+// The same, and then its values and columns.
 static inline inlay_status inlayi_assemble_at(inlayi_sparse_call *call,
                                               inlayi_sparse_matrix *matrix, inlay_triplets triplets,
                                               const int *owners) {
     INLAY_TRY(inlayi_assemble_pattern(call, matrix, triplets, owners));
-    return inlayi_assemble_values(call, matrix, triplets.values);
+    INLAY_TRY(inlayi_assemble_values(call, matrix, triplets.values));
+    return inlayi_list_entries(call, matrix);
 }
 
 // The same, for triplets whose owners are yet to be found. `what` names their rows in an error.

@@ -13,14 +13,21 @@ typedef struct inlayi_arena {
     int count;
 } inlayi_arena;
 
+// The arena's record of an array, or NULL if that is not the arena's.
+static inline void **inlayi_arena_find(const inlayi_arena *arena, const void *array) {
+    for (int i = 0; array && i < arena->count; i++)
+        if (arena->arrays[i] == array)
+            return &arena->arrays[i];
+    return NULL;
+}
+
 // Frees one array early. An address that is not the arena's is left alone.
 static inline void inlayi_arena_drop(inlayi_arena *arena, const void *array) {
-    for (int i = 0; array && i < arena->count; i++)
-        if (arena->arrays[i] == array) {
-            (void)inlay_free(arena->device, INLAY_MEMORY_DEVICE, arena->arrays[i]);
-            arena->arrays[i] = arena->arrays[--arena->count];
-            return;
-        }
+    void **found = inlayi_arena_find(arena, array);
+    if (found) {
+        (void)inlay_free(arena->device, INLAY_MEMORY_DEVICE, *found);
+        *found = arena->arrays[--arena->count];
+    }
 }
 
 static inline void inlayi_arena_clear(inlayi_arena *arena) {

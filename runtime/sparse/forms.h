@@ -145,8 +145,6 @@ static inline inlay_status inlayi_transpose_sparse_block(inlayi_sparse_call *cal
         return call->fault;
     const inlay_triplets swapped = {triplets.count, triplets.columns, triplets.rows, NULL};
     INLAY_TRY(inlayi_group_by_row(call, arena, &swapped, &by_column, &entries.rows, &groups));
-    inlayi_arena_drop(&call->scratch, triplets.rows);
-    inlayi_arena_drop(&call->scratch, triplets.columns);
     to->row_count = columns;
     to->entries = from->entries;
     to->host.starts = groups.starts;

@@ -31,23 +31,40 @@ static inline int64_t inlayi_first_row_of_part(const inlayi_sparse_block *block,
     return low;
 }
 
+// How many entries ahead a row prefetches. One core's own prefetcher does not keep the memory busy.
+enum { INLAYI_ENTRIES_AHEAD = 256 };
+
+// `plain` is a constant. It says that alpha is not 0, that beta is, and that no row is left out.
 // NOLINTBEGIN(bugprone-macro-parentheses): `number` is a type
 #define INLAYI_MULTIPLY_ROWS(name, number, parts)                                                  \
-    static inline void name##_multiply(const inlayi_block_product *product, int64_t vector,        \
-                                       int64_t row, int64_t end) {                                 \
+    INLAYI_HOT void name##_rows(const inlayi_block_product *product, int64_t vector, int64_t row,  \
+                                int64_t end, bool plain) {                                         \
         const inlayi_block_arrays a = product->block->host;                                        \
+        const int64_t entries = product->block->entries;                                           \
         const number scalars[] = {(number)product->alpha.real, (number)product->alpha.imaginary,   \
                                   (number)product->beta.real, (number)product->beta.imaginary};    \
-        const bool reads_x = !inlayi_scalar_is_zero(product->alpha);                               \
-        const bool reads_y = !inlayi_scalar_is_zero(product->beta);                                \
-        const number *x = (const number *)product->x.local;                                        \
+        const bool reads_x = plain || !inlayi_scalar_is_zero(product->alpha);                      \
+        const bool reads_y = !plain && !inlayi_scalar_is_zero(product->beta);                      \
+        const number *values = (const number *)a.values, *x = (const number *)product->x.local;    \
         number *y = (number *)product->y.local + parts * vector * product->y.ld, sum[2];           \
         x = x ? x + parts * vector * product->x.ld : NULL;                                         \
         for (; row < end; row++) {                                                                 \
-            name##_sum(a.indices, (const number *)a.values, x, a.starts[row],                      \
-                       reads_x ? a.starts[row + 1] : 0, 1, sum);                                   \
-            name##_store(scalars, reads_y, sum, y + parts * (a.rows ? a.rows[row] : row));         \
+            const int64_t at = a.starts[row];                                                      \
+            const int64_t ahead = inlayi_min(at + INLAYI_ENTRIES_AHEAD, entries);                  \
+            __builtin_prefetch(values + parts * ahead);                                            \
+            __builtin_prefetch(a.indices + ahead);                                                 \
+            name##_sum(a.indices, values, x, at, reads_x ? a.starts[row + 1] : 0, 1, sum);         \
+            name##_store(scalars, reads_y, sum,                                                    \
+                         y + parts * (!plain && a.rows ? a.rows[row] : row));                      \
         }                                                                                          \
+    }                                                                                              \
+    static inline void name##_multiply(const inlayi_block_product *product, int64_t vector,        \
+                                       int64_t row, int64_t end) {                                 \
+        if (!inlayi_scalar_is_zero(product->alpha) && inlayi_scalar_is_zero(product->beta) &&      \
+            !product->block->host.rows)                                                            \
+            name##_rows(product, vector, row, end, true);                                          \
+        else                                                                                       \
+            name##_rows(product, vector, row, end, false);                                         \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 

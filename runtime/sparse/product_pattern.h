@@ -76,14 +76,24 @@ static inline inlay_status inlayi_number_product_columns(inlayi_sparse_call *cal
     return inlay_ok();
 }
 
-// Each worker collects a row's columns in a bitmap, and lists the words that it has touched.
+// Each worker collects a row's columns in a bitmap, and lists the words that it has touched. The
+// rows' columns are then kept, in any order of rows, until the rows' starts are known.
 typedef struct inlayi_row_unions {
     const inlayi_csr *a;
     inlayi_sparse_matrix *c;
     int64_t words;
-    uint64_t *workspace; // for each worker, the two arrays, of `words` and one more
-    int64_t found, most; // entries; `found` is atomic, and counting stops once it passes `most`
+    uint64_t *workspace;     // for each worker, the two arrays, of `words` and one more
+    int32_t *batches;        // for each worker, room for a batch and a row
+    int32_t *kept, *kept_at; // the columns, and where each row's are
+    int64_t found, most;     // entries; `found` is atomic, and the work stops once it passes `most`
+    int64_t terms;           // atomic
 } inlayi_row_unions;
+
+enum { INLAYI_UNION_BATCH = 1 << 14 }; // columns that a worker keeps at once
+
+static inline int64_t inlayi_batch_room(int64_t words) {
+    return INLAYI_UNION_BATCH + 64 * words;
+}
 
 // Returns how many words it has touched.
 static inline int64_t inlayi_unite_row(const inlayi_row_unions *job, int64_t row, uint64_t *bits,
@@ -103,54 +113,66 @@ static inline int64_t inlayi_unite_row(const inlayi_row_unions *job, int64_t row
     return count;
 }
 
-static inline void inlayi_count_unions_slice(void *argument, inlayi_loop_slice slice) {
+// Lists a row's columns in order, and clears the bitmap. Returns how many there are.
+static inline int32_t inlayi_list_union(const inlayi_row_unions *job, int64_t row, uint64_t *bits,
+                                        int32_t *columns) {
+    uint64_t *touched = bits + job->words;
+    const int64_t count = inlayi_unite_row(job, row, bits, touched);
+    int32_t length = 0;
+    if (count < job->words / 32)
+        inlayi_sort_keys(touched, count);
+    else // it is quicker to look at every word
+        for (int64_t word = 0, listed = 0; listed < count; listed += bits[word++] != 0)
+            touched[listed] = (uint64_t)word;
+    for (int64_t i = 0; i < count; bits[touched[i++]] = 0)
+        for (uint64_t left = bits[touched[i]]; left; left &= left - 1)
+            columns[length++] = (int32_t)(64 * (int64_t)touched[i] + __builtin_ctzll(left));
+    return length;
+}
+
+static inline void inlayi_keep_unions_slice(void *argument, inlayi_loop_slice slice) {
     inlayi_row_unions *job = (inlayi_row_unions *)argument;
-    uint64_t *bits = job->workspace + 2 * job->words * slice.member, *touched = bits + job->words;
-    int64_t found = 0;
-    if (__atomic_load_n(&job->found, __ATOMIC_RELAXED) > job->most)
-        return;
-    for (int64_t row = slice.begin; row < slice.end; row++) {
-        int64_t length = 0;
-        for (int64_t i = inlayi_unite_row(job, row, bits, touched); i-- > 0; bits[touched[i]] = 0)
-            length += inlayi_count_bits(bits[touched[i]]);
-        job->c->local.starts[row + 1] = (int32_t)length;
-        found += length;
+    uint64_t *bits = job->workspace + 2 * job->words * slice.member;
+    int32_t *batch = job->batches + inlayi_batch_room(job->words) * slice.member;
+    int32_t *lengths = job->c->local.starts + 1;
+    for (int64_t row = slice.begin;
+         row < slice.end && __atomic_load_n(&job->found, __ATOMIC_RELAXED) <= job->most;) {
+        int64_t first = row, count = 0;
+        for (; row < slice.end && count < INLAYI_UNION_BATCH; row++)
+            count += lengths[row] = inlayi_list_union(job, row, bits, batch + count);
+        int64_t at = __atomic_fetch_add(&job->found, count, __ATOMIC_RELAXED);
+        if (at + count > job->most)
+            return;
+        memcpy(job->kept + at, batch, (size_t)count * sizeof *batch);
+        for (; first < row; at += lengths[first++])
+            job->kept_at[first] = (int32_t)at;
     }
-    __atomic_fetch_add(&job->found, found, __ATOMIC_RELAXED);
 }
 
-static inline void inlayi_list_unions_slice(void *argument, inlayi_loop_slice slice) {
+static inline void inlayi_place_unions_slice(void *argument, inlayi_loop_slice slice) {
     const inlayi_row_unions *job = (const inlayi_row_unions *)argument;
-    const int64_t words = job->words;
-    uint64_t *bits = job->workspace + 2 * words * slice.member, *touched = bits + words;
-    int32_t *next = job->c->local.indices + job->c->local.starts[slice.begin];
-    for (int64_t row = slice.begin; row < slice.end; row++) {
-        const int64_t count = inlayi_unite_row(job, row, bits, touched);
-        if (count < words / 32)
-            inlayi_sort_keys(touched, count);
-        else // it is quicker to look at every word
-            for (int64_t word = 0, listed = 0; listed < count; listed += bits[word++] != 0)
-                touched[listed] = (uint64_t)word;
-        for (int64_t i = 0; i < count; bits[touched[i++]] = 0)
-            for (uint64_t left = bits[touched[i]]; left; left &= left - 1)
-                *next++ = (int32_t)(64 * (int64_t)touched[i] + __builtin_ctzll(left));
-    }
+    const inlayi_csr c = job->c->local;
+    for (int64_t row = slice.begin; row < slice.end; row++)
+        memcpy(c.indices + c.starts[row], job->kept + job->kept_at[row],
+               (size_t)(c.starts[row + 1] - c.starts[row]) * sizeof *c.indices);
 }
 
-// No row of C is shorter than its longest row of B. That finds most products that are far too large
-// without forming them.
+// No row of C is shorter than its longest row of B, or longer than its terms. The first finds most
+// products that are far too large without forming them.
 static inline void inlayi_bound_unions_slice(void *argument, inlayi_loop_slice slice) {
     inlayi_row_unions *job = (inlayi_row_unions *)argument;
-    int64_t found = 0;
+    int64_t found = 0, terms = 0;
     for (int64_t row = slice.begin; row < slice.end; row++) {
         int64_t longest = 0;
         for (int64_t at = job->a->starts[row]; at < job->a->starts[row + 1]; at++) {
             const int32_t *bound = job->c->product.bounds + 2 * (int64_t)job->a->indices[at];
             longest = inlayi_max(longest, bound[1] - bound[0]);
+            terms += bound[1] - bound[0];
         }
         found += longest;
     }
     __atomic_fetch_add(&job->found, found, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&job->terms, terms, __ATOMIC_RELAXED);
 }
 
 // `room` is the memory that C's entries may take on this rank. Local.
@@ -159,16 +181,23 @@ static inline inlay_status inlayi_unite_rows(inlayi_sparse_call *call, const inl
     inlayi_csr *local = &c->local;
     const int64_t rows = a->rows.indices.count, words = local->columns.indices.count / 64 + 2;
     const int64_t size = inlay_type_size(c->type), each = size + (int64_t)sizeof *local->indices;
-    inlayi_row_unions job = {
-        a,     c,
-        words, INLAYI_TAKE_ZEROED(call, &call->scratch, uint64_t, 2 * words * call->team.size),
-        0,     inlayi_min(room / each, INT32_MAX - 1)};
+    inlayi_row_unions job = INLAYI_ZERO;
+    job.a = a;
+    job.c = c;
+    job.words = words;
+    job.most = inlayi_min(room / each, INT32_MAX - 1);
+    job.workspace = INLAYI_TAKE_ZEROED(call, &call->scratch, uint64_t, 2 * words * call->team.size);
+    job.batches = INLAYI_SCRATCH(call, int32_t, inlayi_batch_room(words) * call->team.size);
+    job.kept_at = INLAYI_SCRATCH(call, int32_t, rows);
     if ((local->starts = INLAYI_TAKE(call, &c->arena, int32_t, rows + 1)) == NULL)
         return call->fault;
     inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_bound_unions_slice, &job);
     if (job.found <= job.most) {
         job.found = 0;
-        inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_count_unions_slice, &job);
+        // Room that is not used is never touched.
+        if ((job.kept = INLAYI_SCRATCH(call, int32_t, inlayi_min(job.terms, job.most))) == NULL)
+            return call->fault;
+        inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_keep_unions_slice, &job);
     }
     if (job.found > room / each)
         return inlay_error(
@@ -182,7 +211,8 @@ static inline inlay_status inlayi_unite_rows(inlayi_sparse_call *call, const inl
     local->indices = INLAYI_TAKE(call, &c->arena, int32_t, local->entries);
     if ((local->values = inlayi_take_array(call, &c->arena, local->entries, size)) == NULL)
         return call->fault;
-    inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_list_unions_slice, &job);
+    inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_place_unions_slice, &job);
+    inlayi_arena_clear(&call->scratch);
     if (a->rows.indices.count < c->rows.owned.indices.count)
         return inlayi_map_of_list(call, &c->arena, a->rows.indices, "the rows", &local->rows);
     local->rows = c->rows.owned;

@@ -220,37 +220,51 @@ static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, inlayi
     return inlayi_sparse_agree(call, inlayi_check_local_count(reader.count, "entries"));
 }
 
-// Sums the values that have arrived, by the rules of a dense matrix. Local.
-static inline inlay_status inlayi_sum_repeats(const inlayi_input *input,
-                                              const inlayi_sparse_matrix *matrix,
-                                              const void *values, const bool *is_mirror_image) {
-    const inlayi_groups *groups = &matrix->assembly.groups;
-    const inlayi_csr *local = &matrix->local;
-    int64_t entry = -1;
-    memset(local->values, 0, (size_t)(local->entries * inlay_type_size(matrix->type)));
-    for (int64_t row = 0; row < local->rows.indices.count; row++)
-        for (int64_t at = groups->starts[row]; at < groups->starts[row + 1]; at++) {
-            const bool first = inlayi_starts_entry(groups->keys, groups->starts[row], at);
-            const int32_t triplet = inlayi_key_triplet(groups->keys[at]);
+typedef struct inlayi_repeats {
+    const inlayi_input *input;
+    const inlayi_sparse_matrix *matrix;
+    const void *values; // of the triplets that have arrived
+    const bool *is_mirror_image;
+    bool has_fault; // atomic
+} inlayi_repeats;
+
+// Sums the values of some rows, by the rules of a dense matrix.
+static inline inlay_status inlayi_sum_repeats(const inlayi_repeats *job, int64_t row, int64_t end) {
+    const inlayi_groups groups = job->matrix->assembly.groups;
+    const inlayi_csr *local = &job->matrix->local;
+    const inlay_type type = job->matrix->type;
+    for (int64_t entry = local->starts[row] - 1; row < end; row++)
+        for (int64_t at = groups.starts[row]; at < groups.starts[row + 1]; at++) {
+            const int32_t triplet = inlayi_key_triplet(groups.keys[at]);
             double parts[2] = {0, 0};
-            inlayi_market_get(matrix->type, values, triplet, parts);
-            const char *cause = inlayi_market_add(&input->header.market, matrix->type,
-                                                  local->values, entry += first, parts);
-            if (!first && is_mirror_image &&
-                is_mirror_image[triplet] !=
-                    is_mirror_image[inlayi_key_triplet(groups->keys[at - 1])])
+            inlayi_market_get(type, job->values, triplet, parts);
+            if (inlayi_starts_entry(groups.keys, groups.starts[row], at)) {
+                inlayi_market_set(type, local->values, ++entry, parts);
+                continue;
+            }
+            const char *cause =
+                inlayi_market_add(&job->input->header.market, type, local->values, entry, parts);
+            if (job->is_mirror_image &&
+                job->is_mirror_image[triplet] !=
+                    job->is_mirror_image[inlayi_key_triplet(groups.keys[at - 1])])
                 cause = INLAYI_IN_BOTH_TRIANGLES;
             if (!cause)
                 continue;
             const inlay_status fault = inlayi_market_entry_fault(
                 inlay_index_at(local->rows.indices, row),
-                inlay_index_at(local->columns.indices, inlayi_key_column(groups->keys[at])), cause);
-            return inlay_error(fault.code, "%s: %s", input->file.name, fault.message);
+                inlay_index_at(local->columns.indices, inlayi_key_column(groups.keys[at])), cause);
+            return inlay_error(fault.code, "%s: %s", job->input->file.name, fault.message);
         }
     return inlay_ok();
 }
 
-// Gives a matrix that has its pattern the file's values. Collective.
+static inline void inlayi_sum_repeats_slice(void *argument, inlayi_loop_slice slice) {
+    inlayi_repeats *job = (inlayi_repeats *)argument;
+    if (inlayi_sum_repeats(job, slice.begin, slice.end).code != INLAY_OK)
+        __atomic_store_n(&job->has_fault, true, __ATOMIC_RELAXED);
+}
+
+// Gives a matrix whose entries have been counted the file's values. Collective.
 static inline inlay_status inlayi_take_file_values(inlayi_sparse_call *call,
                                                    const inlayi_input *input,
                                                    inlayi_sparse_matrix *matrix, const void *values,
@@ -265,9 +279,12 @@ static inline inlay_status inlayi_take_file_values(inlayi_sparse_call *call,
     INLAY_TRY(inlayi_route_move(call, route, &values, size));
     if (input->header.market.symmetry != INLAYI_GENERAL)
         INLAY_TRY(inlayi_route_move(call, route, &is_mirror_image, sizeof(bool)));
-    return inlayi_agree_on_earliest(
-        call->transport, inlayi_sum_repeats(input, matrix, values, (const bool *)is_mirror_image),
-        call->transport->rank);
+    const int64_t rows = matrix->local.rows.indices.count;
+    inlayi_repeats job = {input, matrix, values, (const bool *)is_mirror_image, false};
+    inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_sum_repeats_slice, &job);
+    const inlay_status first_fault = job.has_fault ? inlayi_sum_repeats(&job, 0, rows) : inlay_ok();
+    inlayi_arena_drop(&call->scratch, values);
+    return inlayi_agree_on_earliest(call->transport, first_fault, call->transport->rank);
 }
 
 // Completes the layout from the file's header. Local.
@@ -316,6 +333,7 @@ static inline inlay_status inlayi_read_entries(inlayi_sparse_call *call, inlayi_
                                  &owners));
     INLAY_TRY(inlayi_assemble_pattern(call, matrix, triplets, owners));
     INLAY_TRY(inlayi_take_file_values(call, input, matrix, triplets.values, is_mirror_image));
+    INLAY_TRY(inlayi_list_entries(call, matrix));
     inlayi_forget_assembly(matrix);
     return inlay_ok();
 }

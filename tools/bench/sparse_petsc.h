@@ -54,10 +54,8 @@ static void petsc_set_rows(const sparse_problem *p, bool first) {
     PETSC_TRY(MatAssemblyEnd(petsc.a, MAT_FINAL_ASSEMBLY));
 }
 
-static void petsc_run(const sparse_problem *p, step what) {
-    if (what == ASSEMBLE || what == REFILL)
-        petsc_set_triplets(p, what == ASSEMBLE);
-    else if (what == MULTIPLY)
+static void petsc_multiply(step what) {
+    if (what == MULTIPLY)
         PETSC_TRY(MatMult(petsc.a, petsc.x, petsc.y));
     else
         PETSC_TRY(MatMatMult(petsc.a, petsc.a,
@@ -65,11 +63,23 @@ static void petsc_run(const sparse_problem *p, step what) {
                              &petsc.c));
 }
 
+// On several ranks, the default algorithm takes ten times as long as this one to square the graph.
+static void petsc_run(const sparse_problem *p, step what) {
+    if (what == SQUARE && p->owned.count < p->size)
+        PETSC_TRY(PetscOptionsSetValue(NULL, "-matmatmult_via", "seqmpi"));
+    if (what == ASSEMBLE || what == REFILL)
+        petsc_set_triplets(p, what == ASSEMBLE);
+    else
+        petsc_multiply(what);
+    if (what == SQUARE)
+        PETSC_TRY(PetscOptionsClearValue(NULL, "-matmatmult_via"));
+}
+
 static void petsc_run_by_rows(const sparse_problem *p, step what) {
     if (what == ASSEMBLE || what == REFILL)
         petsc_set_rows(p, what == ASSEMBLE);
     else
-        petsc_run(p, what);
+        petsc_multiply(what);
 }
 
 static void petsc_close(const sparse_problem *p) {
