@@ -155,7 +155,9 @@ static inline inlay_status inlayi_allreduce_over_ranks(inlay_context *context,
     inlayi_exchange_plan *plan = NULL;
     if (inlayi_is_broken(&context->remote))
         return context->remote.broken;
-    INLAY_TRY(inlayi_reducing_plan(context, &plan));
+    const inlay_status found = inlayi_reducing_plan(context, &plan);
+    if (!plan)
+        return found;
     (void)inlayi_records_pack(call, 0, &plan->reduced, 1);
     plan->reduced.failed = opened->code != INLAY_OK;
     inlayi_exchange_start(context, plan, INLAYI_OWNED, INLAYI_REPLACE);

@@ -105,9 +105,25 @@ static inline const char *inlayi_take_whole(const char *at, uint64_t *whole) {
     return at;
 }
 
-// Moves past a short number as printf writes one, in a line that has an end. NULL for anything
-// else.
-static inline const char *inlayi_take_plain_real(const char *at, double *number, bool *has_point) {
+// Appends the eight characters at `at` to `whole`, if all are digits. They are the bytes of one
+// word, in which pairs, fours and then all are combined.
+static inline bool inlayi_take_eight_digits(const char *at, uint64_t *whole) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    word ^= '0' * ones;
+    if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || ((word | (word + 6 * ones)) & 0xf0 * ones))
+        return false;
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    *whole = *whole * 100000000 + (uint32_t)(word * 10000 + (word >> 32));
+    return true;
+}
+
+// Moves past a short number as printf writes one, in a line that has an end, in text that lasts up
+// to `end`. NULL for anything else.
+static inline const char *inlayi_take_plain_real(const char *at, const char *end, double *number,
+                                                 bool *has_point) {
     const bool negative = *at == '-';
     const char *start = at + negative;
     uint64_t whole = 0, power = 0;
@@ -118,7 +134,8 @@ static inline const char *inlayi_take_plain_real(const char *at, double *number,
         while (whole == 0 && digits == 1 && *at == '0')
             at++;
         digits -= whole == 0 && digits == 1 && inlayi_is_digit(*at);
-        start = at;
+        for (start = at; end - at >= 8 && inlayi_take_eight_digits(at, &whole);)
+            at += 8;
         at = inlayi_take_whole(at, &whole);
         digits += at - start;
         exponent = fraction - at;
@@ -152,7 +169,8 @@ static inline const char *inlayi_take_plain_whole(const char *at, double *number
 // that has an end. Returns the next line; or NULL, and then the line needs a closer look.
 static inline const char *inlayi_market_plain_entry(const inlayi_market_header *header,
                                                     inlay_type type, const char *line,
-                                                    double *numbers, bool *has_point) {
+                                                    const char *end, double *numbers,
+                                                    bool *has_point) {
     const int indices = inlayi_market_indices(header), words = inlayi_market_words(header);
     const char *at = line;
     for (int i = 0; i < words; i++) {
@@ -163,7 +181,7 @@ static inline const char *inlayi_market_plain_entry(const inlayi_market_header *
             return NULL;
         at = i < indices || header->field == INLAYI_MARKET_INTEGER
                  ? inlayi_take_plain_whole(at, &numbers[i])
-                 : inlayi_take_plain_real(at, &numbers[i], has_point);
+                 : inlayi_take_plain_real(at, end, &numbers[i], has_point);
         if (!at || (!inlayi_type_is_fp64(type) && inlayi_overflows_float(numbers[i])))
             return NULL;
     }
@@ -200,9 +218,10 @@ static inline void inlayi_market_batch_parse(const inlayi_market_header *header,
         ended--;
     while (chunk->at < chunk->stop && batch->fault.code == INLAY_OK) {
         bool has_mark[] = {false, false};
-        const char *next = chunk->at < ended ? inlayi_market_plain_entry(header, type, chunk->at,
-                                                                         records + 1, has_mark)
-                                             : NULL;
+        const char *next = chunk->at < ended
+                               ? inlayi_market_plain_entry(header, type, chunk->at, chunk->end,
+                                                           records + 1, has_mark)
+                               : NULL;
         batch->lines++;
         if (next)
             chunk->at = next;

@@ -37,33 +37,41 @@ typedef struct inlayi_splitting {
     inlayi_sparse_block *blocks[2]; // own and ghost, with a row for each that the rank owns
 } inlayi_splitting;
 
-// It counts the entries of each block's rows or, once they have room, lists them.
-static inline void inlayi_split_slice(void *argument, inlayi_loop_slice slice) {
-    const inlayi_splitting *job = (const inlayi_splitting *)argument;
-    const inlayi_csr local = job->matrix->local;
-    const inlay_indices owned = job->matrix->rows.owned.indices;
-    int32_t *const starts[] = {job->blocks[0]->host.starts, job->blocks[1]->host.starts};
-    int32_t *const indices[] = {job->blocks[0]->host.indices, job->blocks[1]->host.indices};
-    int32_t *const sources[] = {job->blocks[0]->sources, job->blocks[1]->sources};
+// The place of a local row among those that the rank owns.
+static inline int64_t inlayi_owned_position(const inlayi_sparse_matrix *matrix, int64_t row) {
+    const inlay_indices *local = &matrix->local.rows.indices, *owned = &matrix->rows.owned.indices;
+    return local->count == owned->count ? row : inlay_index_at(*local, row) - owned->first;
+}
+
+static inline void inlayi_count_split_slice(void *argument, inlayi_loop_slice slice) {
+    const inlayi_splitting job = *(const inlayi_splitting *)argument;
+    const inlayi_csr local = job.matrix->local;
     for (int64_t row = slice.begin; row < slice.end; row++) {
-        const int64_t position = local.rows.indices.count == owned.count
-                                     ? row
-                                     : inlay_index_at(local.rows.indices, row) - owned.first;
-        int32_t own = *sources ? starts[0][position] : 0,
-                ghost = *sources ? starts[1][position] : 0;
-        for (int32_t at = local.starts[row]; at < local.starts[row + 1]; at++) {
-            const int32_t place = job->places[local.indices[at]];
-            const bool is_ghost = place < 0;
-            if (*sources) {
-                indices[is_ghost][is_ghost ? ghost : own] = is_ghost ? ~place : place;
-                sources[is_ghost][is_ghost ? ghost : own] = at;
-            }
-            ghost += is_ghost;
-            own += !is_ghost;
-        }
-        if (!*sources) {
-            starts[0][position + 1] = own;
-            starts[1][position + 1] = ghost;
+        const int64_t position = inlayi_owned_position(job.matrix, row);
+        const int32_t start = local.starts[row], end = local.starts[row + 1];
+        int32_t ghosts = 0;
+        for (int32_t at = start; at < end; at++)
+            ghosts += job.places[local.indices[at]] < 0;
+        job.blocks[0]->host.starts[position + 1] = end - start - ghosts;
+        job.blocks[1]->host.starts[position + 1] = ghosts;
+    }
+}
+
+// The rows of a slice follow each other in both blocks.
+static inline void inlayi_split_slice(void *argument, inlayi_loop_slice slice) {
+    const inlayi_splitting job = *(const inlayi_splitting *)argument;
+    const inlayi_csr local = job.matrix->local;
+    const inlayi_sparse_block own = *job.blocks[0], ghost = *job.blocks[1];
+    const int64_t position = inlayi_owned_position(job.matrix, slice.begin);
+    int32_t next_own = own.host.starts[position], next_ghost = ghost.host.starts[position];
+    for (int32_t at = local.starts[slice.begin], end = local.starts[slice.end]; at < end; at++) {
+        const int32_t place = job.places[local.indices[at]];
+        if (place < 0) {
+            ghost.host.indices[next_ghost] = ~place;
+            ghost.sources[next_ghost++] = at;
+        } else {
+            own.host.indices[next_own] = place;
+            own.sources[next_own++] = at;
         }
     }
 }
@@ -118,7 +126,7 @@ static inline inlay_status inlayi_split_entries(inlayi_sparse_call *call,
     if (!form->ghost.host.starts)
         return call->fault;
     inlayi_splitting job = {matrix, places, {&form->own, &form->ghost}};
-    inlayi_for_slices(call, stored, INLAYI_ROW_SLICE, inlayi_split_slice, &job);
+    inlayi_for_slices(call, stored, INLAYI_ROW_SLICE, inlayi_count_split_slice, &job);
     for (int i = 0; i < INLAYI_LENGTH(job.blocks); i++) {
         job.blocks[i]->entries = inlayi_sum_lengths(job.blocks[i]->host.starts, rows);
         INLAY_TRY(inlayi_block_make_room(call, &form->host, matrix->type, job.blocks[i]));

@@ -233,10 +233,13 @@ static inline inlay_status inlayi_sum_repeats(const inlayi_repeats *job, int64_t
     const inlayi_groups groups = job->matrix->assembly.groups;
     const inlayi_csr *local = &job->matrix->local;
     const inlay_type type = job->matrix->type;
+    const int64_t size = inlay_type_size(type), last = groups.starts[end] - 1;
     for (int64_t entry = local->starts[row] - 1; row < end; row++)
         for (int64_t at = groups.starts[row]; at < groups.starts[row + 1]; at++) {
             const int32_t triplet = inlayi_key_triplet(groups.keys[at]);
+            const int32_t later = inlayi_key_triplet(groups.keys[inlayi_min(at + 32, last)]);
             double parts[2] = {0, 0};
+            __builtin_prefetch((const char *)job->values + size * later);
             inlayi_market_get(type, job->values, triplet, parts);
             if (inlayi_starts_entry(groups.keys, groups.starts[row], at)) {
                 inlayi_market_set(type, local->values, ++entry, parts);

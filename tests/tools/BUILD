@@ -60,6 +60,11 @@ c_test(
 )
 
 c_test(
+    name = "cli_sparse_check_test",
+    deps = ["//tools/cli:commands"],
+)
+
+c_test(
     name = "cli_probe_test",
     deps = ["//tools/cli:commands"],
 )

@@ -1,10 +1,10 @@
 // Times sparse assembly and products on the CPU, beside PETSc if that is built in. The libraries
-// take turns within one run, and must all give the same vectors. Each step counts PETSc's faster
-// way of assembling.
+// take turns within one run, and must all give the same vectors. PETSc runs in two ways on the
+// Laplacian, and each step counts the faster.
 //
-//     mpicc -O2 -Iinclude -I. tools/bench/sparse.c $(pkg-config --cflags --libs petsc) -lm -o
-//     sparse mpirun -n 2 --bind-to core ./sparse [SIDE [ROUNDS]]     matrices of SIDE^3 rows
-//     ./sparse FILE.mtx                                       for sparse_read.py
+//     mpicc -O2 -Iinclude -I. tools/bench/sparse.c $(pkg-config --cflags --libs petsc) -lm
+//     mpirun -n 2 --bind-to core ./a.out [SIDE [ROUNDS]]     # matrices of SIDE^3 rows
+//     ./a.out FILE.mtx                                       # for sparse_read.py
 //
 // Exits with 1 if a result is wrong, 2 on bad usage.
 #include "tools/bench/sparse_petsc.h"

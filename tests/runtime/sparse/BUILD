@@ -14,7 +14,10 @@ runtime_test(
         8,
     ],
     sanitize_ranks = False,
-    tcp = [3],
+    tcp = [
+        3,
+        8,
+    ],
     threads = [1],
     deps = ["//tests/runtime/exchange:place"],
 )
