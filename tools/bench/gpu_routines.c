@@ -89,16 +89,20 @@ static inlay_status measure(bench *b, routine r, bool by_nvidia, double *median)
 static inlay_status time_routine(bench *b, routine r) {
     const char *vendor = r == POTRF ? "cuSOLVER" : "cuBLAS";
     double seconds = 0, theirs = 0;
+    inlay_device_statistics before = {0}, after = {0};
+    INLAY_TRY(inlay_get_device_statistics(b->context, 0, &before));
     INLAY_TRY(measure(b, r, false, &seconds));
+    INLAY_TRY(inlay_get_device_statistics(b->context, 0, &after));
     if (nvidia_has(&b->peer, r))
         INLAY_TRY(measure(b, r, true, &theirs));
     printf("inlay_%-8s%-22s%.0f GFLOP/s at N = %" PRId64, routine_names[r], "on the device",
            1e-9 * flops_of(r, b->n) / seconds, b->n);
     if (theirs > 0)
-        printf(": %.2f of %s (target 0.85: %s)\n", theirs / seconds, vendor,
+        printf(": %.2f of %s (target 0.85: %s)", theirs / seconds, vendor,
                theirs / seconds >= 0.85 ? "met" : "MISSED");
-    else
-        printf("; there is no %s routine to compare\n", vendor);
+    else if (strcmp(b->gpu->info.backend, "cuda") == 0)
+        printf("; %s's was not found", vendor);
+    printf("%s\n", r != POTRF && after.tasks > before.tasks ? "; some of it ran on the CPU" : "");
     return inlay_ok();
 }
 
