@@ -1,12 +1,12 @@
-// Contexts. All of Inlay's state lives in one, so several can coexist, and one that was opened in
-// one source file works in another.
+// Contexts. A context holds all of Inlay's state: its devices, worker threads, data and tasks. A
+// process may have several, and a context that was opened in one source file works in any other.
 //
-// Any thread may call on a context; the calls take turns. A task's body may not call on its own
-// context, apart from the calls marked "at any time".
+// Any thread may call a context. Calls on one context take a lock, and so run one at a time. A
+// task's body may not call its own context, except for the queries at the end of this header.
 //
-// A context belongs to the process that opened it. In a forked child every call on it or on its
-// GPUs that returns a status is refused, inlay_close too, and the parent is not disturbed. The
-// child may open a context of its own.
+// A context belongs to the process that opened it. In a forked child, every call on the context or
+// its GPUs that returns a status is refused, including inlay_close, and the parent is not
+// disturbed. The child may open a context of its own.
 #ifndef INLAY_CONTEXT_H
 #define INLAY_CONTEXT_H
 
@@ -18,8 +18,8 @@
 
 typedef struct inlay_context inlay_context;
 
-// Finds the devices and opens a context of one rank. `options` may be NULL, and is not kept.
-// Worker threads start with the first task. The caller closes the context.
+// Finds the devices and opens a context of one rank. The caller closes it with inlay_close.
+// `options` may be NULL, and is not kept. The worker threads start when they are first needed.
 INLAY_API inlay_status inlay_open(const inlay_options *options, inlay_context **context);
 
 #ifdef INLAYI_DECLARE_ONLY
@@ -31,50 +31,63 @@ static inline inlay_status inlayi_checked_open(const inlay_options *options,
 #define inlay_open inlayi_checked_open
 #endif
 
-// Waits as inlay_wait does and returns that status, then frees the context and all its handles,
-// whatever the status, unless the call comes from a task or a thread that may not make it.
-// Collective. NULL is fine.
+// Waits as inlay_wait does, frees the context and all its handles, and returns the wait's status.
+// Collective. A NULL context is allowed.
+//
+// The context is freed even if the wait fails. It is kept only if the call itself is refused,
+// because it comes from a task or from a thread that may not make it.
 INLAY_API inlay_status inlay_close(inlay_context *context);
 
-// Works on tasks until those of every rank are complete. Every registered array is then current
-// and the program's to read or change, because no other copy of it is kept. Collective.
+// Runs tasks until those of every rank are complete. Every registered array is then up to date, and
+// the program may read or change it, because Inlay keeps no other copy. Collective.
 //
-// All ranks get the same status: the first failure since the last wait, on the lowest rank that had
-// one. What depended on a failed task was cancelled, and the data that either would have written is
-// undefined; the rest ran. The wait also fails if only some ranks had a call refused, if they wait
-// for each other in a circle, or if they made different calls; it then shows the first difference.
-// Shared data that was written away from its owner since the last wait may then be undefined too.
-// The context stays usable, unless MPI failed or the stall timeout ran out.
+// All ranks get the same status. It is the first failure since the last wait, on the lowest rank
+// that had one. Tasks that depended on a failed task were cancelled, and the others ran. Data that
+// a failed or cancelled task would have written is undefined.
+//
+// The wait also fails if a call was refused on only some ranks, if the ranks wait for each other in
+// a cycle, or if they made different calls, in which case it shows the first difference. Shared
+// data that was written on a rank other than its owner since the last wait may then be undefined
+// too.
+//
+// After a failure the context can still be used, unless MPI failed or the stall timeout ran out.
 INLAY_API inlay_status inlay_wait(inlay_context *context);
 
-// Gives back the unused part of the memory pools. A wait keeps up to 256 MiB in each, for reuse,
-// and more of a large GPU's pool and of pinned memory: see docs/gemm.md.
+// Frees the unused memory in this rank's pools. Without this call, a wait keeps for reuse up to 256
+// MiB in each pool, and more in the pool of a large GPU and in that of pinned memory: see
+// docs/gemm.md.
 INLAY_API inlay_status inlay_trim(inlay_context *context);
 
-// The device for this rank's own kernels on numbers of `type`: the fastest of its GPUs that can
-// build and run them, or else the CPU. A GPU that cannot is logged as a drop, with the reason.
+// Finds the best device for this rank's own kernels on numbers of `type`. That is the fastest of
+// its GPUs that can compile and run them, or else the CPU. The context owns the device.
+// inlay_get_drop says why a GPU was passed over.
 INLAY_API inlay_status inlay_best_device(inlay_context *context, inlay_type type,
                                          inlay_device **device);
 
-// As inlay_stream_create, but on the CPU the context's idle workers share the stream's launches and
-// fills. These are still complete when their calls return, and a reduction has the same bits on any
-// number of workers. Any thread may launch, in a task too.
+// Creates a stream as inlay_stream_create does, and the caller destroys it in the same way. On the
+// CPU, the context's idle workers share the stream's launches and fills. These are still complete
+// when their calls return, and a reduction has the same bits with any number of workers. Any thread
+// may launch on it, even from a task.
 INLAY_API inlay_status inlay_parallel_stream_create(inlay_context *context, inlay_device *device,
                                                     inlay_stream *stream);
 
-// The rest may be called at any time, from any thread.
+// The queries below take no lock. Any thread may call them at any time, even from a task. What they
+// return belongs to the context, and is valid until it closes.
 
+// This process's rank in the context, and the number of ranks.
 INLAY_API int inlay_rank(const inlay_context *context);
 INLAY_API int inlay_rank_count(const inlay_context *context);
 
-// Workers on this rank, the calling thread among them.
+// The number of worker threads on this rank, counting the calling thread.
 INLAY_API int inlay_thread_count(const inlay_context *context);
 
-// Every backend, available or not, the CPU first. NULL for an index out of range.
+// Every backend, whether or not it is available, with the CPU first. An index that is out of range
+// gives NULL.
 INLAY_API int inlay_backend_count(const inlay_context *context);
 INLAY_API const inlay_backend_info *inlay_backend_at(const inlay_context *context, int index);
 
-// The devices that run this rank's tasks, the CPU first. NULL for an index out of range.
+// The devices that run this rank's tasks, with the CPU first. An index that is out of range gives
+// NULL.
 INLAY_API int inlay_device_count(const inlay_context *context);
 INLAY_API inlay_device *inlay_device_at(const inlay_context *context, int index);
 

@@ -1,9 +1,12 @@
-// Devices: memory, streams, events, copies and GEMM, the same on a CPU and on every GPU.
+// Devices: memory, streams, events, copies and GEMM, with the same calls on the CPU and on every
+// GPU. Get a device from inlay_device_at or inlay_best_device. These calls do not involve tasks or
+// the worker threads. docs/devices.md is the manual.
 //
-// This layer works without tasks and starts no thread. Calls on a device are thread-safe; a stream
-// or an event is used by one thread at a time. Work put on a stream runs in order, and is complete
-// once the stream, or an event recorded after it, has been waited for. On the CPU it is complete
-// when the call returns. No call changes the application's current device or context.
+// Work that is put on a stream runs in order. It is complete once you have waited for the stream,
+// or for an event that was recorded after it. On the CPU it is complete when the call returns.
+//
+// Calls on a device are thread-safe, but only one thread at a time may use a given stream or event.
+// No call changes the application's current device or context.
 #ifndef INLAY_DEVICE_H
 #define INLAY_DEVICE_H
 
@@ -28,7 +31,7 @@ typedef struct inlay_device_info {
     bool fp64;
     bool managed_memory;
     bool current;  // the application was using this device when the context opened
-    double gflops; // rough GEMM rate (of one core, for the CPU): placement's first guess
+    double gflops; // rough GEMM rate (of one core, for the CPU); placement starts from it
 } inlay_device_info;
 
 typedef enum inlay_memory {
@@ -39,7 +42,8 @@ typedef enum inlay_memory {
     INLAY_MEMORY_OTHER_DEVICE // only from inlay_locate: another device of the backend owns it
 } inlay_memory;
 
-// Handles are plain values; a zeroed one is "none". `state` belongs to the backend.
+// Streams and events are handles, which are passed by value. A zeroed one is "none". `state`
+// belongs to the backend.
 typedef struct inlay_stream {
     inlay_device *device;
     void *state;
@@ -72,14 +76,16 @@ typedef struct inlay_argument {
     size_t bytes;
 } inlay_argument;
 
-// The vendor's own names for a device, still owned by it. docs/devices.md gives their types.
+// The vendor's own handles for a device. The device still owns them. docs/devices.md gives their
+// types.
 typedef struct inlay_native {
     int ordinal;
     void *driver, *device, *context;
 } inlay_native;
 
-// `count` runs of `bytes` bytes, a pitch apart. With a count of 1 the pitches are ignored. If the
-// count and both pitches are left out, it is one run.
+// A 2-D copy: `count` contiguous runs of `bytes` bytes each. A pitch is the distance in bytes from
+// the start of one run to the next, and is ignored if the count is 1. For a plain copy, leave out
+// the count and both pitches.
 typedef struct inlay_copy_desc {
     void *to;
     const void *from;
@@ -87,13 +93,14 @@ typedef struct inlay_copy_desc {
     int64_t to_pitch, from_pitch;
 } inlay_copy_desc;
 
-// A run of host memory. Zeroed: none.
+// A range of host memory. Zeroed, it is empty.
 typedef struct inlay_host_range {
     char *start;
     int64_t bytes;
 } inlay_host_range;
 
-// Lets long work on the calling thread keep messages and devices moving. Zeroed: nothing to call.
+// A callback through which long work on the calling thread lets Inlay serve messages and GPUs. If
+// it is zeroed, there is nothing to call.
 typedef struct inlay_poller {
     void (*poll)(void *argument);
     void *argument;
@@ -126,8 +133,8 @@ typedef struct inlay_custom_gemm {
     void *user;
 } inlay_custom_gemm;
 
-// How often a host thread has made a call that may block until a device has caught up, whether or
-// not it had to. See inlay_device_waits.
+// Counts of the calls in which a host thread may block for a device, whether or not it did. See
+// inlay_device_waits.
 typedef struct inlay_waits {
     // Calls at which a driver may wait for all of the device's streams: allocating and freeing
     // memory, releasing registered host memory, loading and unloading a module, and starting and
@@ -238,9 +245,10 @@ static inline void inlayi_count_wait(const inlay_device *device, int64_t *counte
         __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
 }
 
-// The waits for a device since its context opened: the application's through Inlay, and Inlay's
-// own. Subtract two readings to see what lies between them. The CPU has none. Not counted: tests of
-// events, inlay_stream_after, and a copy that blocks because one side is ordinary host memory.
+// Returns the device's counts since its context opened, which cover Inlay's own calls and those
+// that the application makes through Inlay. Subtract two readings to see what a piece of code does.
+// The CPU's counts are zero. Testing an event and inlay_stream_after are not counted, nor is a copy
+// that blocks because one side is ordinary host memory.
 INLAY_INLINE inlay_waits inlay_device_waits(const inlay_device *device) {
     const inlay_waits *counted = &device->internal.waits;
     inlay_waits waits = {__atomic_load_n(&counted->device, __ATOMIC_RELAXED),
@@ -274,18 +282,18 @@ static inline inlay_status inlayi_device_lacks(const inlay_device *device, const
     return inlay_error(INLAY_UNSUPPORTED, "the %s backend has no %s", device->info.backend, what);
 }
 
-// Sets the device up if need be. The CPU has none.
+// Gets the vendor's handles for a GPU, and sets it up first if need be. It fails on the CPU.
 INLAY_INLINE inlay_status inlay_device_native(inlay_device *device, inlay_native *native) {
     INLAY_TRY(inlayi_check_device(device));
     return device->ops->native ? device->ops->native(device, native)
                                : inlayi_device_lacks(device, "native handles");
 }
 
-// Memory that the application got from the vendor's own calls needs no wrapping: every call here
-// takes its address as it is.
+// Allocates device, pinned or managed memory, aligned to 256 bytes. A size of 0 gives NULL. The
+// caller frees it with inlay_free and the same `kind`, before the context closes.
 //
-// Gives device, pinned or managed memory, aligned to 256 bytes; 0 bytes gives NULL. The caller
-// frees it, with the same kind, before the context closes.
+// You need not allocate through Inlay: every call also accepts memory from the vendor's own
+// allocator.
 INLAY_INLINE inlay_status inlay_allocate(inlay_device *device, inlay_memory kind, int64_t bytes,
                                          void **address) {
     INLAY_TRY(inlayi_check_device(device));
@@ -294,7 +302,8 @@ INLAY_INLINE inlay_status inlay_allocate(inlay_device *device, inlay_memory kind
     return device->ops->allocate(device, kind, bytes, address);
 }
 
-// Work that uses the memory must be complete. May wait for the whole device. NULL is fine.
+// Frees memory from inlay_allocate. Work that uses it must be complete. The call may wait for the
+// whole device. NULL is allowed.
 INLAY_INLINE inlay_status inlay_free(inlay_device *device, inlay_memory kind, void *address) {
     INLAY_TRY(inlayi_check_device(device));
     if (address)
@@ -302,7 +311,8 @@ INLAY_INLINE inlay_status inlay_free(inlay_device *device, inlay_memory kind, vo
     return device->ops->deallocate(device, kind, address);
 }
 
-// Bytes that could be allocated now. For the CPU this respects the cgroup's limit.
+// Gets the number of bytes that could be allocated now. For the CPU, this respects the cgroup's
+// limit.
 INLAY_INLINE inlay_status inlay_available_memory(inlay_device *device, int64_t *bytes) {
     INLAY_TRY(inlayi_check_device(device));
     return device->ops->available(device, bytes);
@@ -320,9 +330,10 @@ static inline bool inlayi_is_temporary_registration(inlay_host_range range) {
            range.bytes % (1 << 20) == 2 * unit;
 }
 
-// What `address` is to the device. Memory that its backend does not know, such as another vendor's,
-// reads as INLAY_MEMORY_HOST, and so does what inlay_gemm has pinned for the length of a call. To
-// the CPU all memory does.
+// Returns the kind of memory that `address` is, as the device sees it. The answer is
+// INLAY_MEMORY_HOST for memory that the device's backend does not know, such as another vendor's,
+// and for memory that inlay_gemm has pinned for the length of a call. On the CPU it is always
+// INLAY_MEMORY_HOST.
 INLAY_INLINE inlay_memory inlay_locate(inlay_device *device, const void *address) {
     if (inlayi_is_inherited(device))
         return INLAY_MEMORY_HOST;
@@ -343,14 +354,15 @@ INLAY_INLINE inlay_status inlay_device_call(inlay_device *device, inlay_status (
     return device->ops->call(device, function, argument);
 }
 
-// The caller destroys the stream before the context closes.
+// Creates a stream, which the caller destroys before the context closes.
 INLAY_INLINE inlay_status inlay_stream_create(inlay_device *device, inlay_stream *stream) {
     INLAY_TRY(inlayi_check_device(device));
     return device->ops->stream_create(device, stream);
 }
 
-// A handle for one of the application's own streams, which must outlive it. Inlay's work is then
-// ordered with the application's there. Destroying the handle leaves the stream alive.
+// Makes a handle for one of the application's own streams, so that Inlay's work is ordered with the
+// application's. The native stream must outlive the handle. Destroy the handle with
+// inlay_stream_destroy, which leaves the native stream alive.
 INLAY_INLINE inlay_status inlay_stream_wrap(inlay_device *device, void *native,
                                             inlay_stream *stream) {
     INLAY_TRY(inlayi_check_device(device));
@@ -358,7 +370,8 @@ INLAY_INLINE inlay_status inlay_stream_wrap(inlay_device *device, void *native,
                                     : inlayi_device_lacks(device, "native streams");
 }
 
-// Waits for the stream's work first. The handle is gone even on failure. "None" is fine.
+// Waits for the stream's work, and destroys it. The handle is invalid afterwards, even on failure.
+// "None" is allowed.
 INLAY_INLINE inlay_status inlay_stream_destroy(inlay_stream stream) {
     INLAY_TRY(inlayi_check_device(stream.device));
     if (!stream.device)
@@ -374,37 +387,39 @@ INLAY_INLINE inlay_status inlay_stream_wait(inlay_stream stream) {
     return stream.device->ops->stream_wait(stream);
 }
 
-// Holds back later work on the stream until the latest recording of `event`, an event of the same
-// device, is complete. Does not block.
+// Makes later work on the stream wait until the latest recording of `event` is complete. The event
+// must belong to the same device. The call itself does not block.
 INLAY_INLINE inlay_status inlay_stream_after(inlay_stream stream, inlay_event event) {
     INLAY_TRY(inlayi_check_handles(stream.device, event.device));
     return stream.device->ops->stream_after(stream, event);
 }
 
-// The vendor's own handle, still owned by the stream; NULL on the CPU.
+// Returns the vendor's handle, which the stream still owns, or NULL on the CPU.
 INLAY_INLINE void *inlay_stream_native(inlay_stream stream) {
     return stream.device ? stream.device->ops->stream_native(stream) : NULL;
 }
 
-// A new event reads as complete. The caller destroys it before the context closes.
+// Creates an event, which the caller destroys before the context closes. It counts as complete
+// until it is first recorded.
 INLAY_INLINE inlay_status inlay_event_create(inlay_device *device, inlay_event *event) {
     INLAY_TRY(inlayi_check_device(device));
     return device->ops->event_create(device, event);
 }
 
-// The handle is gone even on failure. "None" is fine.
+// Destroys an event. The handle is invalid afterwards, even on failure. "None" is allowed.
 INLAY_INLINE inlay_status inlay_event_destroy(inlay_event event) {
     INLAY_TRY(inlayi_check_device(event.device));
     return event.device ? event.device->ops->event_destroy(event) : inlay_ok();
 }
 
-// Makes the event stand for all the work now on `stream`, a stream of the same device.
+// Records the event on a stream of the same device. It will be complete when the work that is now
+// on the stream is.
 INLAY_INLINE inlay_status inlay_event_record(inlay_event event, inlay_stream stream) {
     INLAY_TRY(inlayi_check_handles(event.device, stream.device));
     return event.device->ops->event_record(event, stream);
 }
 
-// Never blocks.
+// Tells whether the event is complete, without blocking.
 INLAY_INLINE inlay_status inlay_event_test(inlay_event event, bool *complete) {
     INLAY_TRY(inlayi_check_handles(event.device, event.device));
     return event.device->ops->event_test(event, complete);
@@ -417,14 +432,15 @@ INLAY_INLINE inlay_status inlay_event_wait(inlay_event event) {
     return event.device->ops->event_wait(event);
 }
 
-// The time between two recorded and complete events of one device.
+// Gets the time between two events of one device, which must both be recorded and complete.
 INLAY_INLINE inlay_status inlay_event_seconds(inlay_event start, inlay_event end, double *seconds) {
     INLAY_TRY(inlayi_check_handles(start.device, end.device));
     return start.device->ops->event_seconds(start, end, seconds);
 }
 
-// Copies between any of host memory and this device's memory. Sides that overlap are refused. Both
-// must stay valid until the copy is complete. With ordinary host memory the call may block.
+// Puts a copy on the stream. Each side may be in host memory or this device's memory, and must stay
+// valid until the copy is complete. Sides that overlap are refused. If one side is ordinary host
+// memory, the call may block.
 INLAY_INLINE inlay_status inlay_copy(inlay_stream stream, const inlay_copy_desc *copy) {
     INLAY_TRY(inlayi_check_handles(stream.device, stream.device));
     if (!copy || copy->count || copy->to_pitch || copy->from_pitch)
@@ -444,11 +460,12 @@ static inline inlay_custom_gemm inlayi_custom_gemm(const inlay_device *device, i
     return inlayi_is_gemm_type(type) ? device->internal.gemms[type - INLAY_FLOAT] : none;
 }
 
-// Puts the application's GEMM in place of the device's for one type; NULL takes it out again. It
-// is called with valid products only, on any thread, with the device current. It may return
-// INLAY_DECLINED, before it writes, to leave a product to the device's own. `gemm` is copied, and
-// its `name` and `user` must outlive their use. Not thread-safe: call it before the context has
-// tasks or GEMMs of that type.
+// Replaces the device's GEMM for one type with the application's own, or restores it if `gemm` is
+// NULL. `gemm` is copied, but its `name` and `user` must stay valid while it is in use. This call
+// is not thread-safe, so make it before the context has any tasks or GEMMs of that type.
+//
+// `multiply` is given only valid products, and is called on any thread, with the device current. To
+// leave a product to the device's own GEMM, it returns INLAY_DECLINED before writing anything.
 INLAY_INLINE inlay_status inlay_device_set_gemm(inlay_device *device, inlay_type type,
                                                 const inlay_custom_gemm *gemm) {
     const inlay_custom_gemm none = {NULL, NULL, NULL};
@@ -460,9 +477,9 @@ INLAY_INLINE inlay_status inlay_device_set_gemm(inlay_device *device, inlay_type
     return inlay_ok();
 }
 
-// Finds the device's GEMM for a type, loading a library if need be. A failure says why it has none.
-// Whatever it names, the CPU uses its own kernel for sizes that a BLAS's 32 bits cannot hold,
-// and for special values on which libraries differ.
+// Finds the device's GEMM for a type, and loads a library if need be. A failure says why there is
+// none. Even if a library is named, the CPU uses Inlay's kernel for sizes that overflow a BLAS's
+// 32-bit integers, and for special values on which libraries differ.
 INLAY_INLINE inlay_status inlay_device_gemm_kernel(inlay_device *device, inlay_type type,
                                                    inlay_gemm_kernel *kernel) {
     INLAY_TRY(inlayi_check_device(device));
@@ -499,9 +516,10 @@ static inline inlay_status inlayi_call_custom_gemm(void *argument) {
     return call->gemm.multiply(call->gemm.user, call->stream, call->product);
 }
 
-// Puts one product on the stream. On the CPU it runs on the calling thread alone. A GPU refuses
-// ordinary host memory and another GPU's; the CPU cannot tell a GPU's memory from its own. After
-// INLAY_INVALID, INLAY_UNSUPPORTED or INLAY_OUT_OF_MEMORY, C is as it was.
+// Puts one product on the stream. Its arrays must stay valid until it is complete. On the CPU it
+// runs on the calling thread alone. A GPU refuses ordinary host memory and another GPU's memory,
+// but the CPU cannot check its pointers. After INLAY_INVALID, INLAY_UNSUPPORTED or
+// INLAY_OUT_OF_MEMORY, C is unchanged.
 INLAY_INLINE inlay_status inlay_device_gemm(inlay_stream stream, const inlay_product *product) {
     INLAY_TRY(inlayi_check_handles(stream.device, stream.device));
     if (stream.device->internal.check_product)

@@ -1,100 +1,112 @@
-// Exchange plans: moving entries between the ranks that own them and the ranks that need them.
-// inlay_mpi.h defines these calls, and docs/exchange.md is the manual.
+// Exchange plans, which move array entries between the ranks that own them and the ranks that need
+// them. Include inlay_mpi.h for these calls. docs/exchange.md is the manual.
 //
-// A plan is built once from global indices, and then run any number of times, on any arrays. A run
-// is a begin, any number of `arrived`, and an end. Each plan has at most one run in flight; several
-// plans may, beside the context's tasks. A run is not ordered with tasks: acquire an array that is
-// registered. Threads take turns, as for any call on a context.
+// A plan is built once from global indices, and can then be run any number of times, on any arrays.
+// A *run* is a begin, any number of calls to inlay_exchange_arrived, and an end. A plan has at most
+// one run in flight, but several plans may run at once, alongside the context's tasks. Runs are not
+// ordered with tasks, so acquire an array first if it is registered.
+//
+// Any thread may make these calls, as context.h describes.
 #ifndef INLAY_EXCHANGE_H
 #define INLAY_EXCHANGE_H
 
 #include "context.h"
 #include "data.h"
 
-// A plain value; zeroed is "none". A stale one, or one of another context, is refused.
+// A handle to a plan. Zeroed, it is "none". It is refused after the plan has been destroyed, and by
+// any other context.
 typedef struct inlay_exchange {
     inlayi_handle internal;
 } inlay_exchange;
 
-// Both give the same bits.
+// How a plan uses MPI. Both methods give the same bits.
 typedef enum inlay_exchange_method {
     INLAY_POINT_TO_POINT = 0,
     INLAY_NEIGHBOUR_ALL_TO_ALL
 } inlay_exchange_method;
 
-// Position i of an array holds the entry whose global index is the i-th of these. Indices are any
-// numbers from 0 to 2^62 - 1, in any order.
+// A list or a range of global indices. Position i of the matching array holds the entry with the
+// i-th index. Indices are any numbers from 0 to 2^62 - 1, in any order.
 typedef struct inlay_indices {
     int64_t count;
-    const int64_t *list; // NULL: first, first + 1, ...
+    const int64_t *list; // or NULL for the range first, first + 1, ...
     int64_t first;
 } inlay_indices;
 
 typedef struct inlay_exchange_desc {
-    inlay_indices owned;  // no index has two owners, or one owner twice
-    inlay_indices needed; // each has an owner, which may be this rank; they may repeat
+    inlay_indices owned;  // an index may appear only once, over all ranks
+    inlay_indices needed; // may repeat; each must have an owner, which may be this rank
 
     // The same on every rank.
     inlay_type type;
     int width; // elements in an entry. Default: 1.
     inlay_exchange_method method;
 
-    // A GPU's stream, for arrays in its device, managed or pinned memory; it must outlive the last
-    // begin. "None", or the CPU's, for arrays that the host can touch. Ranks may differ.
+    // For arrays in a GPU's device, managed or pinned memory, this is a stream of that GPU, which
+    // must outlive the last begin. For host arrays it is "none" or the CPU's. It may differ between
+    // ranks.
     inlay_stream stream;
 } inlay_exchange_desc;
 
-// Collective, and starts with an inlay_wait, whose failure it returns. Every rank gets the same
-// status; one for an index with two owners or none names the lowest such index. The lists are not
-// kept. The context owns the plan.
+// Builds a plan, which the context owns. The lists of indices are not kept.
+//
+// Collective, and every rank gets the same status. It begins with an inlay_wait, and returns any
+// failure of that. If some index has two owners or none, the error names the lowest such index.
 INLAY_API inlay_status inlay_exchange_create(inlay_context *context,
                                              const inlay_exchange_desc *desc, inlay_exchange *plan);
 
-// Collective, and starts with an inlay_wait; if that fails the plan is kept. A run in flight is
-// abandoned: its arrays must still be valid, and what it would have written is undefined.
-// inlay_close does the same to every plan that is left.
+// Destroys a plan, as inlay_close does to all that are left. Collective. It begins with an
+// inlay_wait, and keeps the plan if that fails.
+//
+// A run that is in flight is abandoned. Its arrays must still be valid, and what it would have
+// written is undefined.
 INLAY_API inlay_status inlay_exchange_destroy(inlay_context *context, inlay_exchange plan);
 
-// Every rank makes the same begins on a plan between two waits. A begin waits for no other rank,
-// but on a GPU it waits for the work that is on the plan's stream.
+// Begins an *import*, which sets each needed entry to its owner's value. The rules that follow
+// apply to every kind of begin.
 //
-// Until the run has arrived, do not write the entries that it reads, nor touch those that it
-// writes. Two arrays that overlap are refused, and one with nothing to give or take may be NULL.
+// Between two waits, every rank must make the same begins on a plan. A begin does not wait for
+// other ranks, but on a GPU it waits for the work on the plan's stream.
 //
-// If a rank's begin is refused or left out, the ends that need it fail once that rank is blocked in
-// a call on the context, and the next wait fails on every rank with the cause. Plans stay usable.
+// Until the run has arrived, do not write the entries that it reads, or touch those that it writes.
+// Two arrays that overlap are refused. An array with no entries to send or receive may be NULL.
 //
-// An import sets each needed entry to its owner's.
+// If one rank's begin is refused or left out, the ends that depend on it fail once that rank blocks
+// in a call on the context. The next wait then reports the cause on every rank. The plans stay
+// usable.
 INLAY_API inlay_status inlay_import_begin(inlay_context *context, inlay_exchange plan,
                                           const void *owned, void *needed);
 
 typedef enum inlay_combine {
     INLAY_INSERT = 0, // the last contribution replaces the entry
-    INLAY_ADD         // they are added to it one by one; integers wrap
+    INLAY_ADD         // the contributions are added to the entry one by one; integers wrap
 } inlay_combine;
 
-// An export is the reverse: each needed entry contributes to its owner's. Contributions count in
-// order of rank, and then of position, so results repeat bit for bit, on any device.
+// Begins an *export*, in which each needed entry contributes to its owner's. Contributions are
+// applied in order of rank and then of position, so the result has the same bits every time, on any
+// device.
 INLAY_API inlay_status inlay_export_begin(inlay_context *context, inlay_exchange plan,
                                           const void *needed, void *owned, inlay_combine combine);
 
-// Moves the run and the context's tasks along, without waiting. True once the arrays are the
-// program's again, with the results in place for the host and for every stream. The run must still
-// be ended, even after a failure. It fails if a rank goes into a wait without beginning the run.
+// Makes progress on the run and on the context's tasks, without blocking. `*arrived` becomes true
+// once the run has finished with the arrays, and the host and every stream can read the results.
+//
+// It fails if another rank enters a wait without beginning the run. The run must still be ended,
+// even after a failure.
 INLAY_API inlay_status inlay_exchange_arrived(inlay_context *context, inlay_exchange plan,
                                               bool *arrived);
 
-// Works on tasks until the run has arrived. It may need every rank to have begun. The run is over
-// whatever the status; after a failure, what it would have written is undefined. After a stall
-// timeout its messages cannot be called back, so its arrays must last until MPI_Finalize.
+// Works on tasks until the run has arrived, which may need every rank to have begun it. The run is
+// then over, whatever the status. After a failure, what it would have written is undefined. After a
+// stall timeout its messages cannot be cancelled, so its arrays must stay valid until MPI_Finalize.
 INLAY_API inlay_status inlay_exchange_end(inlay_context *context, inlay_exchange plan);
 
 // What a plan does on this rank.
 typedef struct inlay_exchange_info {
-    int sources, destinations;          // other ranks, in an import; an export swaps them
-    int64_t bytes_received, bytes_sent; // likewise. Its buffers have room for both.
+    int sources, destinations;          // how many other ranks, in an import; an export swaps them
+    int64_t bytes_received, bytes_sent; // in an import; the plan has buffers for both
     bool staged;                        // a GPU's entries pass through pinned memory
-    int64_t directory_runs;             // of indices, which this rank held while it was built
+    int64_t directory_runs;             // ranges of indices that it held while the plan was built
 } inlay_exchange_info;
 
 INLAY_API inlay_status inlay_exchange_query(inlay_context *context, inlay_exchange plan,

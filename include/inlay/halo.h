@@ -1,13 +1,15 @@
-// Halos of 1-D to 3-D grids, as exchange plans. inlay_mpi.h defines these calls.
+// Halos: exchange plans that fill the ghost cells of a 1-D, 2-D or 3-D grid. Include inlay_mpi.h
+// for these calls. The rules of exchange.h on ownership, threads and completion apply here too.
 //
-// Each rank owns a box of the grid's cells. A field is an array of that box with ghost cells on
-// both sides: size[d] + 2 ghosts[d] cells along dimension d, of which the first varies fastest.
+// Each rank owns a box of the grid's cells. A *field* is an array that holds the box with ghost
+// cells on both sides. It has size[d] + 2 * ghosts[d] cells along dimension d, and the first
+// dimension varies fastest.
 #ifndef INLAY_HALO_H
 #define INLAY_HALO_H
 
 #include "exchange.h"
 
-// Elements past `dimensions` are ignored.
+// In the arrays below, only the first `dimensions` elements are used.
 typedef struct inlay_halo_desc {
     // The same on every rank.
     int dimensions;     // 1 to 3
@@ -21,7 +23,7 @@ typedef struct inlay_halo_desc {
     // This rank's box. Boxes do not overlap, and need not line up. An empty one has no ghosts.
     int64_t first[3], size[3];
     int64_t ghosts[3];   // may be wider than a neighbour's box, or than the grid
-    bool corners;        // also fill the ghosts that lie outside the box along several dimensions
+    bool corners;        // also fill the ghosts at the box's edges and corners
     inlay_stream stream; // as in inlay_exchange_desc
 } inlay_halo_desc;
 
@@ -29,13 +31,16 @@ typedef struct inlay_halo_desc {
 // equal and have little surface. Needs no communication. Thread-safe.
 INLAY_API inlay_status inlay_halo_divide(inlay_halo_desc *desc, int rank, int ranks);
 
-// As inlay_exchange_create. A cell with two owners, or a ghost with none, is named in the error.
+// Builds a plan, as inlay_exchange_create does. Collective. If a cell has two owners or a ghost has
+// none, the error names it.
 INLAY_API inlay_status inlay_halo_create(inlay_context *context, const inlay_halo_desc *desc,
                                          inlay_exchange *plan);
 
-// Begins to fill the ghosts of every field, as inlay_import_begin would; the list is copied. Go on
-// with inlay_exchange_arrived and inlay_exchange_end. To add the ghosts of a plan with one field to
-// their owners, in a fixed order of the plan's own, pass it to inlay_export_begin as both arrays.
+// Begins a run that fills the ghosts of every field, under the rules of inlay_import_begin. The
+// list of fields is copied. Finish the run with inlay_exchange_end.
+//
+// To add ghosts to their owners instead, use a plan with one field, and pass that field to
+// inlay_export_begin as both arrays. The order of the additions is fixed for the plan.
 INLAY_API inlay_status inlay_halo_begin(inlay_context *context, inlay_exchange plan,
                                         void *const *fields, int field_count);
 

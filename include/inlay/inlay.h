@@ -1,5 +1,14 @@
-// Inlay on one rank, with no MPI. Build with: cc -I<folder above this one> app.c -pthread -ldl -lm
-// The headers in this folder are the manual. linkage.h says how to compile the library only once.
+// Include this header to use Inlay on one rank, without MPI. For several ranks, include
+// inlay_mpi.h.
+//
+//     cc -I<folder above this one> app.c -pthread -ldl -lm
+//
+// docs/guide.md is a tour, and the headers in this folder are the reference. They share three
+// conventions. A call that can fail returns an inlay_status. A field that is left zero in a
+// descriptor takes its default. A handle is a small struct that is passed by value, and a zeroed
+// one is called "none".
+//
+// linkage.h says how to compile the library only once, for a program of many files.
 #ifndef INLAY_INLAY_H
 #define INLAY_INLAY_H
 

@@ -1,4 +1,5 @@
-// Inlay over MPI: all of inlay.h, and contexts of several ranks. Build with mpicc.
+// Include this header to use Inlay on several ranks, and build with mpicc. It has all of inlay.h,
+// and adds the calls that need MPI.
 #ifndef INLAY_INLAY_MPI_H
 #define INLAY_INLAY_MPI_H
 
@@ -11,23 +12,26 @@
 #include "inlay.h"
 #include "sparse.h"
 
-// As inlay_open, over a duplicate of an intracommunicator. Collective, and every rank gets the same
-// status. Ranks may differ in their options and devices. The application initialises MPI first, at
-// any thread level, and finalises it after inlay_close. Below MPI_THREAD_SERIALIZED, only the
-// opening thread may call on the context.
+// Opens a context on the ranks of an intracommunicator, and is otherwise like inlay_open. Inlay
+// works on its own duplicate of the communicator. Collective, and every rank gets the same status.
+// The ranks may have different options and devices.
 //
-// A collective call blocks until the other ranks make theirs. Submitting does not. Only under
-// MPI_THREAD_MULTIPLE do messages move between calls: see docs/tasks.md. A killed process ends the
-// job, as with any MPI program.
+// Initialise MPI first, at any thread level, and finalise it after inlay_close. Below
+// MPI_THREAD_SERIALIZED, only the thread that opened the context may call it. Messages move between
+// Inlay's calls only under MPI_THREAD_MULTIPLE: see docs/tasks.md.
+//
+// A call that is marked "collective" blocks until the other ranks have made it. Submitting a task
+// is not such a call. A killed process ends the job, as in any MPI program.
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
                                       inlay_context **context);
 
-// The same for a Fortran communicator. inlay.f90 is the module that calls it.
+// Does the same for a Fortran communicator. The module in inlay.f90 calls it.
 INLAY_API inlay_status inlay_open_mpi_fortran(MPI_Fint communicator, const inlay_options *options,
                                               inlay_context **context);
 
-// A committed MPI datatype for one item, with the same elements and bounds. The caller frees it
-// with MPI_Type_free, and may destroy `type` first. It calls MPI, so MPI's thread level applies.
+// Makes a committed MPI datatype with the elements and bounds of one item of `type`. The caller
+// frees it with MPI_Type_free, and may destroy `type` first. This calls MPI, so MPI's thread level
+// applies.
 INLAY_API inlay_status inlay_datatype_to_mpi(inlay_datatype type, MPI_Datatype *made);
 
 #ifdef INLAYI_DECLARE_ONLY

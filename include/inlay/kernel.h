@@ -33,40 +33,46 @@ typedef struct inlay_kernel {
 // INLAY_KERNEL(name, (list), { body }); defines a `static const inlay_kernel` at file scope, in a
 // source file or a header. The list holds up to 32 of the entries below, in any order.
 //
-// The body runs once for each item, that is, each combination of the indices; `return` ends one
-// item. Items run in any order and at once, so an element that one item writes no other may touch,
-// unless all use inlay_atomic_add. The body is in what C and C++ have in common, and may use
-// <stdint.h>, <stdbool.h>, <math.h>, and what the list names.
+// The body runs once for each *item*, that is, for each combination of the indices, and `return`
+// ends one item. Items run concurrently and in any order. If one item writes an element, no other
+// may touch it, unless all of them use inlay_atomic_add. Write the body in the common subset of C
+// and C++. It may use <stdint.h>, <stdbool.h>, <math.h>, and what the list names.
 #define INLAY_KERNEL(name, list, ...) INLAYI_KERNEL(name, list, #__VA_ARGS__, __VA_ARGS__)
 
-// An int64_t index that runs from 0 up to the int64_t parameter `extent`. A kernel has one to
-// three. The first varies fastest, so it should be the one that steps through memory.
+// An int64_t index that runs from 0 to `extent` - 1, where `extent` is an int64_t parameter. A
+// kernel has one to three indices. The first varies fastest, so it should be the one that steps
+// through memory.
 #define INLAY_FOR(index, extent) INLAYI_LIST_INDEX(index, extent, #index, #extent)
 
 // A number, or a struct that holds no pointer.
 #define INLAY_VALUE(type, name) INLAYI_LIST_VALUE(type, name, #type, #name)
 
-// Pointers to elements that the kernel only reads, only writes, or both. Two may be equal, as for
-// work in place. If they differ, no element that is written may be reached through both.
+// Buffers that the kernel only reads, only writes, or both. For work in place, two buffers may be
+// the same pointer. If their pointers differ, an element that is written must not be reachable
+// through both.
 #define INLAY_IN(type, name) INLAYI_LIST_BUFFER(INLAYI_IN, type, const, name, #type, #name)
 #define INLAY_OUT(type, name) INLAYI_LIST_BUFFER(INLAYI_OUT, type, , name, #type, #name)
 #define INLAY_INOUT(type, name) INLAYI_LIST_BUFFER(INLAYI_INOUT, type, , name, #type, #name)
 
-// An int64_t that directly follows a buffer: its elements from one column to the next. In a task
-// Inlay supplies it, since a GPU's copy of a datum need not have the array's own.
+// The int64_t leading dimension of the buffer that comes directly before it in the list. In a task
+// Inlay supplies it, because a GPU's copy of a datum may have another leading dimension than the
+// array.
 #define INLAY_LD(name) INLAYI_LIST_LD(name, #name)
 
-// Reductions, at most 16, of int32_t, int64_t, float or double. In the body `*name` is the item's
-// own contribution, which starts as one that changes nothing. The caller passes a pointer to one
-// element, and the contributions are combined, atomically, with what that holds. So an empty range
-// leaves it as it was. A NaN anywhere gives NaN, in a minimum or maximum too.
+// Reductions of int32_t, int64_t, float or double. A kernel may have up to 16. In the body, `*name`
+// is the item's own contribution, which starts as the identity of the operation.
+//
+// The caller passes a pointer to one element, and must initialise it: the contributions are
+// combined atomically with the value that it holds. A launch with no items leaves it unchanged. A
+// NaN anywhere gives NaN, in a minimum or maximum too.
 #define INLAY_SUM(type, name) INLAYI_LIST_REDUCTION(INLAYI_SUM, type, name, #type, #name)
 #define INLAY_MIN(type, name) INLAYI_LIST_REDUCTION(INLAYI_MIN, type, name, #type, #name)
 #define INLAY_MAX(type, name) INLAYI_LIST_REDUCTION(INLAYI_MAX, type, name, #type, #name)
 
-// Not parameters: these show a GPU's compiler a block of INLAY_HELPERS, or one of the program's own
-// macros, named as its definition begins: INLAY_USING_MACRO(RADIUS), INLAY_USING_MACRO(AT(i, j)).
-// A block that uses another comes after it.
+// These entries are not parameters. They make a block of INLAY_HELPERS, or one of the program's
+// macros, visible to a GPU's compiler. Name a macro as its definition does:
+// INLAY_USING_MACRO(RADIUS) or INLAY_USING_MACRO(AT(i, j)). If one block uses another, list it
+// after the other.
 #define INLAY_USING(helpers) INLAYI_LIST_HELPERS(helpers)
 #define INLAY_USING_MACRO(...) INLAYI_LIST_MACRO(#__VA_ARGS__, __VA_ARGS__)
 
@@ -74,11 +80,12 @@ typedef struct inlay_kernel {
 // functions at file scope, for the program and for any kernel that lists INLAY_USING(name).
 #define INLAY_HELPERS(name, ...) __VA_ARGS__ INLAYI_KEEP_HELPERS(name, #__VA_ARGS__)
 
-// Adds to an int32_t, int64_t, float or double in a buffer, atomically among the kernels and
-// threads of one device. It returns nothing, and orders nothing else.
+// Adds to an int32_t, int64_t, float or double in a buffer. It is atomic among the kernels and
+// threads of one device. It returns nothing, and does not order other memory accesses.
 #define inlay_atomic_add(pointer, value) INLAYI_ATOMIC_ADD(pointer, value)
 
-// A task's arguments: a struct of the kernel's extents and values, as its list names them.
+// The type of a task's `arguments`: a struct of the kernel's extents and values, with the names
+// that they have in its list.
 #define INLAY_VALUES(kernel) struct INLAYI_PASTE(inlayi_user_values_, kernel)
 
 // Calls inlay_launch with one argument for each parameter, which the compiler checks and converts
@@ -97,13 +104,15 @@ typedef struct inlay_kernel {
 INLAY_API inlay_status inlay_launch(inlay_stream stream, const inlay_kernel *kernel,
                                     const inlay_argument *arguments, int argument_count);
 
-// Builds a kernel for a device now, so that its first launch need not, or says why the device
-// cannot run it: it has no compiler, it lacks fp64, or the compiler failed, with the log.
+// Compiles a kernel for a device now, so that its first launch need not. The device keeps the
+// result. A failure says why the device cannot run the kernel: it has no compiler, it lacks fp64,
+// or the compiler reported errors, which the message quotes.
 INLAY_API inlay_status inlay_kernel_prepare(inlay_device *device, const inlay_kernel *kernel);
 
-// Puts on a stream the setting of `count` elements to `*value`, which is in host memory and is
-// copied; NULL stands for zero. `to` is in memory that the device can use, as a launch's buffers
-// are. On a GPU with no compiler it waits for the stream.
+// Sets `count` elements to `*value`, in order with the stream's other work. `value` is in host
+// memory and is copied; NULL means zero. Like a launch's buffers, `to` must be in memory that the
+// device can use, and stay valid until the work is complete. On a GPU with no compiler, the call
+// waits for the stream.
 INLAY_API inlay_status inlay_fill(inlay_stream stream, void *to, int64_t count, inlay_type type,
                                   const void *value);
 

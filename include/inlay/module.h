@@ -1,13 +1,13 @@
-// Kernels that were built beforehand with a vendor's tools: a cubin, fatbin or PTX for CUDA, a code
-// object for HIP, or SPIR-V for Level Zero. A device's `info.architecture` tells which to choose.
-// The CPU has none. These calls are thread-safe.
+// Modules: kernels that were built beforehand with a vendor's tools. A module is a cubin, fatbin or
+// PTX for CUDA, a code object for HIP, or SPIR-V for Level Zero. A device's `info.architecture`
+// tells which build to load. The CPU cannot load modules. These calls are thread-safe.
 #ifndef INLAY_MODULE_H
 #define INLAY_MODULE_H
 
 #include "device.h"
 
-// The image is not kept, and PTX need not end in a zero. A failure gives the driver's log. The
-// caller unloads the module before the context closes.
+// Loads a module, which the caller unloads before the context closes. The image is not kept, and
+// PTX need not end in a zero byte. A failure quotes the driver's log.
 INLAY_INLINE inlay_status inlay_module_load(inlay_device *device, const void *image, size_t bytes,
                                             inlay_module *module) {
     INLAY_TRY(inlayi_check_device(device));
@@ -19,7 +19,8 @@ INLAY_INLINE inlay_status inlay_module_load(inlay_device *device, const void *im
     return device->ops->module_load(device, image, bytes, module);
 }
 
-// Launches of its functions must be complete. The handle is gone even on failure. "None" is fine.
+// Unloads a module, whose launches must be complete. The handle is invalid afterwards, even on
+// failure. "None" is allowed.
 INLAY_INLINE inlay_status inlay_module_unload(inlay_module module) {
     INLAY_TRY(inlayi_check_device(module.device));
     if (!module.device)
@@ -28,7 +29,7 @@ INLAY_INLINE inlay_status inlay_module_unload(inlay_module module) {
     return module.device->ops->module_unload(module);
 }
 
-// The module owns the function.
+// Finds a function by name. The module owns it, so it is valid until that is unloaded.
 INLAY_INLINE inlay_status inlay_module_function(inlay_module module, const char *name,
                                                 inlay_function *function) {
     INLAY_TRY(inlayi_check_device(module.device));
@@ -37,9 +38,11 @@ INLAY_INLINE inlay_status inlay_module_function(inlay_module module, const char 
     return module.device->ops->module_function(module, name, function);
 }
 
-// Puts the function on a stream of its device. Every extent of the grid is at least 1. The
-// arguments are copied, and must be those that the function declares; pointers are not checked. A
-// launch gives no dynamic shared memory, so the function must declare the size of any that it uses.
+// Puts a launch on a stream of the function's device. It is complete when the stream's work is.
+// Every extent of the grid must be at least 1.
+//
+// The arguments are copied, and must be those that the function declares. Pointers are not checked.
+// There is no dynamic shared memory, so the function must declare the size of any that it uses.
 INLAY_INLINE inlay_status inlay_function_launch(inlay_stream stream, inlay_function function,
                                                 const inlay_grid *grid,
                                                 const inlay_argument *arguments,

@@ -1,6 +1,8 @@
-// What ran where on this rank since the context opened, and every fallback with its reason.
-// The figures are final after a wait. Outputs are copies that the caller owns. The calls are local,
-// take their turn on the context like any other, and are refused inside a task.
+// Statistics: what has run where on this rank since the context opened, and the reason for every
+// fallback. The figures are final after a wait. docs/tracing.md is the manual.
+//
+// The calls are not collective, and copy their results into the caller's structs. Any thread may
+// make them, as context.h describes, but a task's body may not.
 #ifndef INLAY_STATISTICS_H
 #define INLAY_STATISTICS_H
 
@@ -8,9 +10,9 @@
 
 typedef struct inlay_device_statistics {
     int64_t tasks;       // bodies that ran to completion; GEMM counts its tile products
-    double busy_seconds; // in tasks, copies apart; for the CPU, summed over its workers
+    double busy_seconds; // in tasks, not copies; for the CPU, summed over its workers
     int64_t bytes_to_device, bytes_from_device;
-    int64_t evictions;
+    int64_t evictions;       // copies removed from its memory pool to make room
     int64_t peak_memory;     // the largest size of the device's pool
     bool lost;               // it failed, and is used no more; see docs/recovery.md
     const char *loss_reason; // NULL unless it is lost. The context owns it, until it closes.
@@ -25,9 +27,9 @@ typedef struct inlay_device_statistics {
 typedef struct inlay_statistics {
     int64_t messages_sent, bytes_sent; // data only, not the protocol's own messages
     int64_t peak_in_flight;            // the most tasks and messages that were in the window
-    int drop_count;
-    int64_t tasks_replayed;  // run again, because their results were lost with a GPU
-    int64_t checkpoints;     // times that a GPU's results were brought home to empty its log
+    int drop_count;                    // see inlay_get_drop
+    int64_t tasks_replayed;            // run again, because their results were lost with a GPU
+    int64_t checkpoints;     // times that a GPU's results were downloaded to empty its log
     int64_t peak_log_memory; // the most host memory that the logs kept
 
     // Host memory that GEMMs have pinned for the length of a call, and the times that an operand
@@ -36,7 +38,8 @@ typedef struct inlay_statistics {
     const char *refusal_reason; // the latest, or NULL. The context owns it, until its next GEMM.
 } inlay_statistics;
 
-// An incarnation that could not run. The context owns the strings, until it closes.
+// A *drop* records that an incarnation of a class could not run on a backend, and why. The context
+// owns the strings, which are valid until it closes.
 typedef struct inlay_drop {
     const char *task_class, *backend, *reason;
     int64_t tasks; // how many it was dropped for; 0 if it was dropped for the whole class
@@ -48,12 +51,13 @@ INLAY_API inlay_status inlay_get_statistics(inlay_context *context, inlay_statis
 INLAY_API inlay_status inlay_get_device_statistics(inlay_context *context, int device,
                                                    inlay_device_statistics *statistics);
 
-// `index` is below `drop_count`. Drops of one kind are counted together, under the first reason.
+// `index` must be below `drop_count`. Drops of the same kind are counted together, under the reason
+// for the first.
 INLAY_API inlay_status inlay_get_drop(inlay_context *context, int index, inlay_drop *drop);
 
-// The sum of the `flops` of the tasks that this rank has completed, GEMM's among them. Unlike the
-// calls above it never takes the caller lock, so another thread can show the progress of a long
-// call.
+// Returns the sum of the `flops` of the tasks that this rank has completed, including GEMM's.
+// Unlike the calls above it does not take the context's lock, so another thread can use it to show
+// the progress of a long call.
 INLAY_API double inlay_flops_done(inlay_context *context);
 
 #endif

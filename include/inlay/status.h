@@ -1,4 +1,5 @@
-// Statuses. Inlay never exits or aborts: a call that can fail returns a status.
+// Error handling. Inlay never exits or aborts: a call that can fail returns a status, which holds a
+// code and a message. Everything here is thread-safe.
 #ifndef INLAY_STATUS_H
 #define INLAY_STATUS_H
 
@@ -15,19 +16,20 @@ typedef enum inlay_code {
     INLAY_UNSUPPORTED,   // past a stated limit, or beyond what the device can do
     INLAY_OUT_OF_MEMORY, // the message gives the bytes wanted and the bytes available
     INLAY_DEVICE_LOST,   // the device is unusable for the rest of the process
-    INLAY_DECLINED,      // returned by a task body that leaves its task to the next incarnation
+    INLAY_DECLINED,      // from a task's body: run the task's next incarnation instead
     INLAY_MISMATCH,      // the ranks disagree about what to do
     INLAY_FAILED         // any other failure of a body, a vendor call, MPI or the system
 } inlay_code;
 
 enum { INLAY_MESSAGE_SIZE = 1020 };
 
-// A plain value that owns nothing: copy it, keep it, or drop it.
+// A status owns no memory, so it may be copied, kept or ignored, and is never freed.
 typedef struct inlay_status {
     inlay_code code;
     char message[INLAY_MESSAGE_SIZE]; // the cause; empty on success
 } inlay_status;
 
+// Returns the status of success.
 INLAY_INLINE inlay_status inlay_ok(void) {
     inlay_status status;
     status.code = INLAY_OK;
@@ -35,7 +37,7 @@ INLAY_INLINE inlay_status inlay_ok(void) {
     return status;
 }
 
-// Formats a status as printf would. A message that does not fit is cut.
+// Returns a status whose message is formatted as by printf. A message that is too long is cut.
 INLAY_INLINE __attribute__((format(printf, 2, 3), cold)) inlay_status
 inlay_error(inlay_code code, const char *format, ...) {
     inlay_status status;
@@ -56,7 +58,8 @@ __attribute__((always_inline)) static inline inlay_status inlayi_with_code(inlay
 }
 #define inlay_error(code, ...) inlayi_with_code(code, inlay_error(INLAY_FAILED, __VA_ARGS__))
 
-// Returns from the calling function if `call` fails.
+// Evaluates `call`, and if it fails, returns its status from the calling function. That function
+// must return inlay_status. Nothing is cleaned up.
 #define INLAY_TRY(call)                                                                            \
     do {                                                                                           \
         inlay_status inlayi_tried = (call);                                                        \

@@ -1,4 +1,4 @@
-// Number types, and the vocabulary of BLAS.
+// Number types, and the options of BLAS routines.
 #ifndef INLAY_TYPE_H
 #define INLAY_TYPE_H
 
