@@ -173,8 +173,11 @@ static inline void inlayi_size_tiles(inlayi_plan *plan, const inlay_resources *r
     }
     for (;;) {
         int longer = partitions[INLAYI_M].size > partitions[INLAYI_N].size ? INLAYI_M : INLAYI_N;
-        bool few =
-            tiles[INLAYI_M] * tiles[INLAYI_N] < wanted && partitions[longer].size >= 2 * smallest;
+        // Nothing hides the download of a GPU's last tile, and half of the largest still fills it.
+        const int64_t count = tiles[INLAYI_M] * tiles[INLAYI_N];
+        bool few = (count < wanted && partitions[longer].size >= 2 * smallest) ||
+                   (plan->gpus && plan->operands[INLAYI_C].stays && count < 2 * wanted &&
+                    partitions[!longer].size == largest);
         bool large = plan->gpus && inlayi_task_bytes(plan) > resources->device_memory / 3 &&
                      partitions[longer].size > inlayi_max(partitions[INLAYI_K].size, 64);
         if (!few && !large)
