@@ -5,6 +5,8 @@ load("//tests:defs.bzl", "run_tests", "script_test", "setting")
 load("//tests/tools:simulated.bzl", "SIMULATED")
 load("//tools/bazel:cc.bzl", "WARNINGS", "c_binary")
 
+package(default_visibility = ["//tests/cluster:__pkg__"])
+
 exports_files(["gemm.c"])
 
 c_binary(

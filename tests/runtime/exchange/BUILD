@@ -1,6 +1,8 @@
 load("//tests:defs.bzl", "runtime_test")
 load("//tools/bazel:cc.bzl", "c_library")
 
+package(default_visibility = ["//tests/cluster:__pkg__"])
+
 c_library(
     name = "shim",
     testonly = True,

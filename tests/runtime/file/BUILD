@@ -1,5 +1,7 @@
 load("//tests:defs.bzl", "c_test", "runtime_test", "setting")
 
+package(default_visibility = ["//tests/cluster:__pkg__"])
+
 runtime_test(
     name = "api_test",
     cuda = [3],

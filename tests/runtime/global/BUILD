@@ -1,5 +1,7 @@
 load("//tests:defs.bzl", "c_test", "script_test", "setting")
 
+package(default_visibility = ["//tests/cluster:__pkg__"])
+
 # Debian turns off Open MPI's one-sided component for TCP. Without this the ranks of one node would
 # share memory, whatever carries their messages.
 OVER_MESSAGES = {"OMPI_MCA_osc": "pt2pt"}
