@@ -16,6 +16,7 @@ class Case:
     transposes: str = "NN"
     shift: int = 0  # misaligns the operands; see gemm.c
     tcp: bool = False
+    hosts: bool = False  # each rank is on a test host of its own, behind LINK
     ranks: int = 2
     threads: int = 1
     peers: tuple[str, ...] = ("tuned",)
@@ -81,9 +82,18 @@ KERNEL = [
     square(32),
 ]
 
+LINK = (1000, 500)  # megabits a second from each test host, and microseconds to another
+ON_HOSTS = [
+    square(2048),
+    square(512),
+    Case(512, 512, 32768, transposes="TN"),
+    Case(4096, 4096, 128),
+]
+
 GROUPS = {
     "shapes": [with_targets(case) for case in TABLE],
     "tcp": [replace(case, tcp=True) for case in TABLE],
+    "hosts": [replace(case, hosts=True, ranks=4) for case in ON_HOSTS],
     "types": [replace(square(2048), type=letter) for letter in "scz"],
     "misaligned": [replace(square(2048), shift=5, transposes=op) for op in ("NN", "NT")],
     "small": [

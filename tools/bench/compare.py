@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from cases import GROUPS, ROUTINE_GROUPS, Case, RoutineCase, parse, parse_routine
+from cases import GROUPS, LINK, ROUTINE_GROUPS, Case, RoutineCase, parse, parse_routine
 
 Json = dict[str, Any]
 OTHER_GROUPS = ["lu", "tasks"]
@@ -40,6 +40,14 @@ def launcher(ranks: int, threads: int = 1, tcp: bool = False) -> list[str]:
     command = f"mpirun -n {ranks} --oversubscribe --bind-to {binding} --mca pml ob1"
     command += f" --mca btl {'tcp' if tcp else 'vader'},self"
     return f"{command} --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo".split()
+
+
+def on_hosts(count: int) -> list[str]:
+    """A launcher for one rank on each test host. The hosts share this machine's cores."""
+    script = Path(__file__).resolve().parents[2] / "tests/cluster/hosts"
+    names = ",".join(f"host{i + 1}" for i in range(count))
+    mpirun = ["mpirun", "--host", names, "--bind-to", "none"]
+    return [str(script), str(count), "--link", *map(str, LINK), "--", *mpirun]
 
 
 def ratio(theirs: list[float], ours: list[float]) -> float:
@@ -100,7 +108,7 @@ def check_blas(blas: str | None) -> bool:
 
 def time_gemm(case: Case, options: argparse.Namespace) -> Json:
     # Short products are the noisiest, and have time for more rounds.
-    rounds = options.rounds * min(max(round(5e10 / case.flops), 1), 15)
+    rounds = options.rounds * (1 if case.hosts else min(max(round(5e10 / case.flops), 1), 15))
     others = [*case.peers, *options.library]
     numbers = (case.m, case.n, case.k, case.block, case.shift, rounds)
     command = [f"{options.built}/gemm", options.scalapack, case.type, case.transposes]
@@ -109,9 +117,8 @@ def time_gemm(case: Case, options: argparse.Namespace) -> Json:
     variables = {"OPENBLAS_NUM_THREADS": threads, "INLAY_THREADS": threads}
     if case.ranks == case.threads == 1:
         variables["INLAY_BLAS"] = "builtin"
-    found: Json = json.loads(
-        run(launcher(case.ranks, case.threads, case.tcp) + command, **variables)
-    )
+    start = on_hosts(case.ranks) if case.hosts else launcher(case.ranks, case.threads, case.tcp)
+    found: Json = json.loads(run(start + command, **variables))
     blas = {"blas": found["blas"], "blas_suits": check_blas(found["blas"])}
     if found.get("blas_threads", case.threads) != case.threads:
         sys.exit(f"compare: OpenBLAS has {found['blas_threads']} threads, not {case.threads}")
@@ -278,6 +285,9 @@ def measure(options: argparse.Namespace, report: Json) -> None:
         if group == "tasks":
             report["tasks"] = time_tasks(options)
             print_tasks(report["tasks"])
+            continue
+        if group == "hosts" and subprocess.run([*on_hosts(1), "true"]).returncode == 77:
+            print("skipped, for the reason above")
             continue
         timed = (time_case(case, options) for case in groups.get(group, []))
         for found in [time_lu(options)] if group == "lu" else timed:

@@ -1,4 +1,4 @@
-// Times one product through several p?gemm libraries, on one row of ranks and on one column, and
+// Times one product through several p?gemm libraries, on the squarest grid and on one column, and
 // its ceiling: the same flops as one local BLAS call on each rank at once. All take turns, and
 // every result is checked. Prints each round's seconds as JSON, for tools/bench/compare.
 //
@@ -62,7 +62,9 @@ static problem describe(int rank, int grid_rows, int grid_columns, int shift) {
 
 static inlay_status make_problems(void) {
     for (int grid = 0; grid < bench.grids; grid++) {
-        int rows = grid ? bench.ranks : 1, columns = bench.ranks / rows;
+        int squarest[2] = {0, 0};
+        MPI_Dims_create(bench.ranks, 2, squarest);
+        int rows = grid ? bench.ranks : squarest[1], columns = bench.ranks / rows;
         bench.contexts[grid] = peer_grid(rows, columns);
         bench.problems[grid] = describe(bench.rank, rows, columns, bench.shift);
         INLAY_TRY(problem_make(&bench.problems[grid]));
