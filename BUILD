@@ -1,4 +1,4 @@
-# The targets for other workspaces; docs/cluster.md has the lines for their WORKSPACE.
+# The targets for other workspaces; docs/install.md has the lines for those.
 # Code in this repository depends on //include/inlay instead: `includes` would hide its warnings.
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
@@ -31,9 +31,12 @@ cc_library(
     ("inlay_mpi", "//runtime:library_mpi"),
 ]]
 
-# A test holds its tables to what their commands print.
+# Tests hold the module's version to the headers', and the page's tables to what their commands print.
 exports_files(
-    ["docs/plans.md"],
+    [
+        "MODULE.bazel",
+        "docs/plans.md",
+    ],
     visibility = ["//tests:__subpackages__"],
 )
 

@@ -5,6 +5,7 @@ load(":simulated.bzl", "SIMULATED")
 script_test(
     name = "install_test",
     data = [
+        "//:MODULE.bazel",
         "//examples:gemm.c",
         "//tests/headers:all_headers",
         "//tests/headers:program.c",

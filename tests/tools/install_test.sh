@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs, moves the tree, and builds programs against it by each route. Nothing is optimised,
-# because only the routes are on trial.
+# Installs, moves the tree, and builds programs against it. Nothing is optimised, because only the
+# tree is on trial. .ci/routes tries the routes that compile the whole library again.
 set -euo pipefail
 source tests/cases.sh
 export CFLAGS=-O0
@@ -9,6 +9,7 @@ checkout=$PWD
 prefix=$TEST_TMPDIR/moved
 serial_program=$checkout/tests/headers/program.c
 mpi_program=$checkout/examples/gemm.c
+version=$(sed -n 's/^#define INLAY_VERSION "\(.*\)"$/\1/p' include/inlay/version.h)
 cd "$TEST_TMPDIR"
 
 installs_a_tree_that_can_be_moved() {
@@ -21,8 +22,6 @@ installs_a_tree_that_can_be_moved() {
 runs_on_two_ranks() {
     [[ -n ${MPICC:-} ]] || skip "MPI is not installed"
     "$MPIRUN" -n 2 "$prefix/bin/inlay" gemm -N 100 --check --json | grep '"ranks": *2'
-    "$MPICC" -I"$prefix/include" "$mpi_program" -o by_include -pthread -ldl -lm
-    "$MPIRUN" -n 2 ./by_include
 }
 
 builds_by_pkg_config() {
@@ -34,21 +33,46 @@ builds_by_pkg_config() {
     ./by_pkg_config
 }
 
-builds_by_cmake() {
+# configure LANGUAGES COMPONENTS: a CMake project whose further lines are on standard input.
+configure() {
     need cmake
-    local program=$serial_program component='' target=inlay
-    [[ -z ${MPICC:-} ]] || program=$mpi_program component=mpi target=mpi
-    mkdir project
-    cat >project/CMakeLists.txt <<END
-cmake_minimum_required(VERSION 3.13)
-project(user C)
-find_package(inlay $(sed -n 's/^Version: //p' "$prefix/lib/pkgconfig/inlay.pc") REQUIRED $component)
-add_executable(user "$program")
-target_link_libraries(user inlay::$target)
+    cd "$(mktemp -d)"
+    {
+        echo "cmake_minimum_required(VERSION 3.13)"
+        echo "project(user $1)"
+        echo "find_package(inlay $version REQUIRED $2)"
+        cat
+    } >CMakeLists.txt
+    cmake -S . -B built -DCMAKE_PREFIX_PATH="$prefix" -DMPI_C_COMPILER="${MPICC:-}"
+}
+
+# links_by_cmake TARGET SOURCE LAUNCHER...
+links_by_cmake() {
+    configure C "$1" <<END
+add_executable(user "$2")
+target_link_libraries(user inlay::$1)
 END
-    cmake -S project -B built -DCMAKE_PREFIX_PATH="$prefix" -DMPI_C_COMPILER="${MPICC:-}"
     cmake --build built
-    ${MPICC:+"$MPIRUN" -n 2} built/user
+    "${@:3}" built/user
+    [[ $(nm built/user) == *'U inlay_open'* ]] || fail "it compiled the library again"
+}
+
+cmake_links_the_library() {
+    links_by_cmake linked "$serial_program"
+    [[ -z ${MPICC:-} ]] || links_by_cmake mpi_linked "$mpi_program" "$MPIRUN" -n 2
+}
+
+# The program names no routine of the drop-in, like one that calls it only through ScaLAPACK.
+cmake_keeps_the_drop_in_in_a_fortran_program() {
+    [[ -n ${MPICC:-} ]] || skip "MPI is not installed"
+    need gfortran
+    LDFLAGS=-Wl,--as-needed configure Fortran pblas <<'END'
+file(WRITE user.f90 "end\n")
+add_executable(user user.f90)
+target_link_libraries(user inlay::pblas)
+END
+    cmake --build built
+    ldd built/user | grep -F "$prefix/lib/libinlay_pblas.so"
 }
 
 the_shared_library_exports_the_public_api_alone() {
@@ -65,8 +89,10 @@ the_shared_library_exports_the_public_api_alone() {
 # A stand-in for the BLACS keeps this apart from ScaLAPACK.
 the_drop_in_works() {
     [[ -n ${MPICC:-} ]] || skip "MPI is not installed"
-    [[ $(nm -D --defined-only "$prefix/lib/libinlay_pblas.so" | grep -c ' T ') == 10 ]] ||
+    if nm -D --defined-only "$prefix/lib/libinlay_pblas.so" |
+        grep -vE ' T ((inlay_)?C?p[sdczi][a-z0-9]+_?|inlay_pblas_\w+)$'; then
         fail "it exports more than its own symbols"
+    fi
     "$MPICC" -I"$prefix/include" -DINLAY_PBLAS_INT=int64_t "$checkout"/tests/tools/pblas/{caller,wide_blacs}.c \
         -o drop_in -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -linlay_pblas
     "$MPIRUN" -n 2 ./drop_in 9
@@ -86,6 +112,26 @@ leaves_mpi_out_and_says_so() {
     serial/bin/inlay gemm -N 100 --check
 }
 
+cmake_says_what_a_tree_without_mpi_lacks() {
+    need cmake
+    if (prefix=$PWD/serial configure C pblas </dev/null) 2>refusal; then
+        fail "it found a drop-in"
+    fi
+    grep "No component 'pblas'" refusal
+}
+
+vendors_the_same_headers_over_older_ones() {
+    mkdir -p vendored/include/inlay/internal
+    touch vendored/include/{mine.h,inlay/internal/removed_since.h}
+    CC=false MPICC=false "$checkout/tools/install" --headers vendored
+    diff -r -x inlay.f90 {vendored,"$prefix"}/include/inlay
+    [[ -e vendored/include/mine.h ]]
+}
+
+the_bazel_module_has_the_headers_version() {
+    grep -Fx "    version = \"$version\"," "$checkout/MODULE.bazel"
+}
+
 installs_nothing_after_a_failure() {
     if MPICC='' CC=false "$checkout/tools/install" failed; then
         fail "it succeeded with no compiler"
@@ -94,8 +140,11 @@ installs_nothing_after_a_failure() {
 }
 
 for name in installs_a_tree_that_can_be_moved runs_on_two_ranks builds_by_pkg_config \
-    builds_by_cmake the_shared_library_exports_the_public_api_alone the_drop_in_works \
-    the_fortran_module_works leaves_mpi_out_and_says_so installs_nothing_after_a_failure; do
+    cmake_links_the_library cmake_keeps_the_drop_in_in_a_fortran_program \
+    vendors_the_same_headers_over_older_ones the_bazel_module_has_the_headers_version \
+    the_shared_library_exports_the_public_api_alone the_drop_in_works \
+    the_fortran_module_works leaves_mpi_out_and_says_so cmake_says_what_a_tree_without_mpi_lacks \
+    installs_nothing_after_a_failure; do
     check "$name" "$name"
 done
 finish
