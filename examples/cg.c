@@ -28,7 +28,7 @@ static inlay_status solve(inlay_context *context, inlay_stream stream, inlay_spa
     inlay_allreduce_desc sum = {sums, all, 2, INLAY_DOUBLE, .stream = stream};
     INLAY_TRY(inlay_fill(stream, x, 5 * n, INLAY_DOUBLE, NULL));
     INLAY_TRY(inlay_fill(stream, r, n, INLAY_DOUBLE, &(double){1}));
-    for (int step = 0; step < 100000; step++, last = all[0]) {
+    for (int step = 0; step < 100000; step++) {
         INLAY_TRY(inlay_sparse_multiply(context, &product));
         INLAY_TRY(inlay_fill(stream, sums, 2, INLAY_DOUBLE, NULL));
         INLAY_TRY(INLAY_LAUNCH(stream, dots, n, r, w, sums, sums + 1));
@@ -44,6 +44,7 @@ static inlay_status solve(inlay_context *context, inlay_stream stream, inlay_spa
         }
         double beta = step ? all[0] / last : 0;
         alpha = all[0] / (all[1] - beta * all[0] / alpha);
+        last = all[0];
         if (!(alpha > 0))
             break;
         INLAY_TRY(INLAY_LAUNCH(stream, update, n, alpha, beta, w, p, s, x, r));

@@ -32,22 +32,26 @@ typedef struct inlayi_grouping {
 // An atomic update waits for earlier stores. So the triplets go in batches, whose misses overlap.
 enum { INLAYI_GROUPING_BATCH = 256 };
 
+// A triplet's local row, above its local column if that is needed yet.
+INLAYI_HOT uint64_t inlayi_localise(const inlayi_grouping *job, int64_t at) {
+    if (job->packed && job->keys)
+        return job->packed[at];
+    uint64_t local = (uint64_t)inlayi_map_find(&job->rows, job->triplets.rows[at]) << 32;
+    if (job->packed || job->keys)
+        local |= (uint64_t)inlayi_map_find(&job->columns, job->triplets.columns[at]);
+    if (job->packed)
+        job->packed[at] = local;
+    return local;
+}
+
 static inline void inlayi_group_slice(void *argument, inlayi_loop_slice slice) {
     const inlayi_grouping job = *(const inlayi_grouping *)argument;
     uint64_t local[INLAYI_GROUPING_BATCH];
     int32_t places[INLAYI_GROUPING_BATCH];
     for (int64_t first = slice.begin; first < slice.end; first += INLAYI_GROUPING_BATCH) {
         const int64_t count = inlayi_min(INLAYI_GROUPING_BATCH, slice.end - first);
-        for (int64_t i = 0, at = first; i < count; i++, at++) {
-            if (job.packed && job.keys) {
-                local[i] = job.packed[at];
-            } else {
-                local[i] = (uint64_t)inlayi_map_find(&job.rows, job.triplets.rows[at]) << 32;
-                if (job.packed || job.keys)
-                    local[i] |= (uint64_t)inlayi_map_find(&job.columns, job.triplets.columns[at]);
-                if (job.packed)
-                    job.packed[at] = local[i];
-            }
+        for (int64_t i = 0; i < count; i++) {
+            local[i] = inlayi_localise(&job, first + i);
             __builtin_prefetch(&job.cursors[local[i] >> 32], 1);
         }
         // Successive triplets are often in one row, and then share an update.

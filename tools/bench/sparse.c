@@ -129,9 +129,10 @@ static double memory_bandwidth(void) {
 // The first caller sets what all must have. It leaves y NaN.
 static void check_y(const sparse_problem *p, uint64_t *expected) {
     uint64_t hash = 1;
-    for (int64_t i = 0; i < p->owned.count; p->y[i++] = NAN) {
+    for (int64_t i = 0; i < p->owned.count; i++) {
         require(isfinite(p->y[i]) ? inlay_ok() : inlay_error(INLAY_FAILED, "y is not finite"));
         hash = inlayi_hash(hash, (uint64_t)(int64_t)p->y[i]);
+        p->y[i] = NAN;
     }
     *expected = *expected ? *expected : hash;
     require(hash == *expected ? inlay_ok() : inlay_error(INLAY_FAILED, "the results differ"));

@@ -22,6 +22,6 @@ inlay_status check_sparse(const inlayi_transport *ranks, const sparse_check *che
 
 // Of this rank's entries.
 int64_t count_entries(const matrix_rows *rows);
-inlay_scalar value_of_entry(const matrix_rows *rows, int64_t entry);
+inlay_scalar value_of_entry(const matrix_rows *rows, int64_t at);
 
 #endif

@@ -179,7 +179,7 @@ static inlay_status check_product(const spmm_job *job, check_result *result) {
 static inlay_status is_clearly_exact(const spmm_job *job, bool *clearly) {
     const problem *problem = &job->problem;
     int64_t largest[] = {0, 0, 0};
-    for (int which = A; which < problem->file_count; which++) {
+    for (int which = A; which <= C && which < problem->file_count; which++) {
         matrix_rows rows = {0};
         INLAY_TRY(find_rows(job, which, INLAY_NO_TRANSPOSE, &rows));
         if (which == C && inlayi_scalar_is_zero(problem->gemm.beta))
