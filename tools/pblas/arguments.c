@@ -131,9 +131,9 @@ static bool read_operand(const checker *check, argument_list given, operand *mat
     part->source_row = source_of(entries[RSRC]);
     part->source_column = source_of(entries[CSRC]);
     int rank = blacs_rank(grid);
-    int64_t least = 1;
+    int64_t least = check->call->id != GEMR2D; // which takes 0 from a rank that has no rows
     if (!is_empty(matrix) && part->ld < part->rows && inlay_local_columns(part, rank) > 0)
-        least = inlayi_max(1, inlay_local_rows(part, rank));
+        least = inlayi_max(least, inlay_local_rows(part, rank));
     if (part->ld < least)
         return refuse_entry(check, matrix, LLD, "at least", least);
 

@@ -138,11 +138,20 @@ static bool changes_output(const operation *call) {
     return adds(call) || !inlayi_scalar_is_one(call->desc.beta);
 }
 
-// In p?gemm, a rank whose scalars leave C alone cannot know that the others' do, so it takes part.
+// A rank whose scalars leave C alone cannot know that the others' do, so it takes part.
 bool engine_is_needed(const operation *call) {
     const inlay_matrix *c = &call->desc.c;
-    return c->rows > 0 && c->columns > 0 &&
-           (changes_output(call) || (call->id == GEMM && inlayi_grid_size(c) > 1));
+    return c->rows > 0 && c->columns > 0 && (changes_output(call) || inlayi_grid_size(c) > 1);
+}
+
+// A call that only scales its output is local if it is small, but needs all ranks if it is large,
+// and their betas may differ. Those of p?gemm have already been made to agree.
+static bool takes_part(engine *self, const operation *call) {
+    if (adds(call) || call->id == GEMM || self->user.size == 1 || is_small(call))
+        return changes_output(call);
+    int64_t all_keep = !changes_output(call);
+    engine_find_least(self, call->name, &all_keep, 1);
+    return !all_keep;
 }
 
 // As in ScaLAPACK, the ranks' scalars need not agree in p?gemm. This gives `call` stand-ins for all
@@ -205,7 +214,7 @@ void engine_run(engine *self, operation *call) {
                      inlayi_overlaps(&desc->a, &desc->c, self->rank) ? 'A' : 'B');
     if (call->id == GEMM && self->user.size > 1)
         find_common_scalars(self, &own, call);
-    if (changes_output(call)) {
+    if (takes_part(self, call)) {
         call->as_tasks = !is_small(call);
         run_on_path(self, call, &own,
                     call->as_tasks ? shared_context_take(&self->user, call->name, log) : NULL,

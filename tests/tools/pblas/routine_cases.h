@@ -50,6 +50,24 @@ static void every_routine_agrees_with_the_reference(void **state) {
     }
 }
 
+// With an alpha of 0, a rank whose beta is 1 has nothing to do, but the others wait for it.
+static void beta_may_differ_between_ranks(void **state) {
+    (void)state;
+    static const routine routines[] = {SYMM, SYRK, SYR2K, GEADD};
+    const grid on = grid_of_all();
+    int faults = 0;
+    for (int round = 0; round < 4 * COUNT(routines); round++) {
+        const routine r = routines[round / 4];
+        const int n = round % 2 == 0 ? SMALL : r == GEADD ? LARGE_COPY : LARGE;
+        problem p = problem_of(r, &on, n, n, n, &random_numbers);
+        p.alpha = round / 2 % 2;
+        p.beta = (rank + round) % 3;
+        faults += faults_of_a_run(p);
+    }
+    grid_exit(&on);
+    assert_no_faults(faults);
+}
+
 static void potrf_gives_every_rank_the_first_bad_minor(void **state) {
     (void)state;
     grid on = grid_of_all();
@@ -117,6 +135,26 @@ static void gemr2d_has_a_form_for_c_and_one_for_integers(void **state) {
         faults += b[j][0] != 0 || b[j][1] != (last.context >= 0 && j && j <= ranks ? 99 + j : 0);
     grid_exit(&all);
     grid_exit(&last);
+    assert_no_faults(faults);
+}
+
+// Unlike PBLAS, ScaLAPACK's p?gemr2d takes an LLD of 0 from a rank that has no rows.
+static void gemr2d_takes_a_leading_dimension_of_zero(void **state) {
+    (void)state;
+    static double a[LARGE_COPY * LARGE_COPY], b[LARGE_COPY * LARGE_COPY];
+    const grid on = grid_from(0, ranks, 1);
+    int faults = 0;
+    for (int round = 0; round < 2; round++) {
+        const int n = round ? LARGE_COPY : SMALL, last = ranks - 1;
+        const int of_a[] = {1, on.context, n, n, n, n, 0, 0, rank == 0 ? n : 0};
+        const int of_b[] = {1, on.context, n, n, n, n, last, 0, rank == last ? n : 0};
+        for (int i = 0; i < n * n; i++)
+            a[i] = rank == 0 ? i : -2, b[i] = -1;
+        inlay_Cpdgemr2d(n, n - 1, a, 1, 2, of_a, b, 1, 2, of_b, on.context);
+        for (int i = 0; i < n * n; i++)
+            faults += b[i] != (rank == last && i >= n ? i : -1);
+    }
+    grid_exit(&on);
     assert_no_faults(faults);
 }
 
