@@ -32,7 +32,7 @@ exports_files([
         "library_mpi",
         [
             "//include/inlay:inlay_mpi",
-            "//runtime/blas:direct",
+            "//runtime/level3:direct",
         ],
         ["INLAYI_WITH_MPI"],
     ),

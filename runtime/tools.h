@@ -17,17 +17,17 @@
 #include "file/matrix_file.h"
 #include "matrix/overlap.h"
 #include "memory/staging.h"
-#include "os/cores.h"
-#include "os/host_model.h"
-#include "os/launcher.h"
-#include "os/memory.h"
+#include "node/cores.h"
+#include "node/host_model.h"
+#include "node/launcher.h"
+#include "node/memory.h"
 #include "os/utf8.h"
 #include "planner/level3_call.h"
 
 #ifndef INLAYI_DECLARE_ONLY
 #include "context/connection.h"
 #ifdef INLAYI_WITH_MPI
-#include "blas/level3_direct.h"
+#include "level3/direct.h"
 #endif
 #else
 // The rest is documented where it is defined.

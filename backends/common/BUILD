@@ -7,5 +7,8 @@ layer(
         "//backends:__subpackages__",
         "//runtime:__subpackages__",
     ],
-    deps = ["//runtime/type"],
+    deps = [
+        "//runtime/node",
+        "//runtime/type",
+    ],
 )

@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "../../runtime/os/sysfs.h"
+#include "../../runtime/node/sysfs.h"
 
 // 0 if the file may be opened, else why not. Opening it could wake the device.
 static inline int inlayi_device_file_error(const char *path) {

@@ -4,8 +4,8 @@
 
 #include <inlay/device.h>
 
+#include "../../runtime/node/memory.h"
 #include "../../runtime/os/libc.h"
-#include "../../runtime/os/memory.h"
 #include "../common/arguments.h"
 
 #define INLAYI_HUGE_PAGE (2 * INLAYI_MIB)

@@ -2,7 +2,7 @@
 #ifndef INLAYI_CUDA_HIP_MEMORY_H
 #define INLAYI_CUDA_HIP_MEMORY_H
 
-#include "../../runtime/os/host_model.h"
+#include "../../runtime/node/host_model.h"
 #include "../common/registration.h"
 #include "driver.h"
 

@@ -2,7 +2,7 @@
 #ifndef INLAYI_ZE_DISCOVERY_H
 #define INLAYI_ZE_DISCOVERY_H
 
-#include "../../runtime/os/launcher.h"
+#include "../../runtime/node/launcher.h"
 #include "../common/no_device.h"
 #include "../common/search.h"
 #include "driver.h"

@@ -2,7 +2,7 @@
 #ifndef INLAYI_ZE_MEMORY_H
 #define INLAYI_ZE_MEMORY_H
 
-#include "../../runtime/os/memory.h"
+#include "../../runtime/node/memory.h"
 #include "driver.h"
 
 enum { INLAYI_ZE_ALIGNMENT = 256 };

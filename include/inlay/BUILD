@@ -35,6 +35,7 @@ layer(
         "//runtime/context",
         "//runtime/file",
         "//runtime/kernel",
+        "//runtime/level3",
         "//runtime/matrix",
         "//runtime/memory",
     ],

@@ -37,10 +37,10 @@
 #ifndef INLAYI_DECLARE_ONLY
 #include "../../runtime/blas/gemm.h"
 #include "../../runtime/blas/gemm_plan_api.h"
-#include "../../runtime/blas/level3_api.h"
 #include "../../runtime/blas/redistribute.h"
 #include "../../runtime/context/api.h"
 #include "../../runtime/file/api.h"
+#include "../../runtime/level3/api.h"
 #include "../../runtime/matrix/api.h"
 #include "../../runtime/memory/typed_copy.h"
 #endif

@@ -6,7 +6,10 @@ layer(
         ["*.h"],
         exclude = ["*_direct.h"],
     ),
-    visibility = ["//include/inlay:__pkg__"],
+    visibility = [
+        "//include/inlay:__pkg__",
+        "//runtime/level3:__pkg__",
+    ],
     deps = [
         "//runtime/context",
         "//runtime/dist",
@@ -20,7 +23,7 @@ layer(
 layer(
     name = "direct",
     hdrs = glob(["*_direct.h"]),
-    visibility = ["//runtime:__pkg__"],
+    visibility = ["//runtime/level3:__pkg__"],
     deps = [
         ":blas",
         "//runtime/dist:direct",

@@ -10,7 +10,7 @@ layer(
         "//runtime/remote:__pkg__",
         "//runtime/trace:__pkg__",
     ],
-    deps = ["//runtime/os"],
+    deps = ["//runtime/node"],
 )
 
 layer(

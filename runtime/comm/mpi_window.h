@@ -5,7 +5,7 @@
 
 #include <sys/statvfs.h>
 
-#include "../os/memory.h"
+#include "../node/memory.h"
 #include "mpi_transport.h"
 
 enum {

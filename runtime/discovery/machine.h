@@ -5,9 +5,9 @@
 
 #include "../comm/transport.h"
 #include "../memory/typed_copy_state.h"
+#include "../node/memory.h"
+#include "../node/siblings.h"
 #include "../os/fork.h"
-#include "../os/memory.h"
-#include "../os/siblings.h"
 #include "backends.h"
 #include "node.h"
 #include "probe.h"

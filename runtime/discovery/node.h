@@ -5,8 +5,8 @@
 
 #include <inlay/options.h>
 
-#include "../os/cores.h"
-#include "../os/launcher.h"
+#include "../node/cores.h"
+#include "../node/launcher.h"
 
 typedef struct inlayi_neighbour {
     inlayi_cores cores;

@@ -4,7 +4,7 @@
 
 #include "../../backends/common/arguments.h"
 #include "../../backends/common/program.h"
-#include "../os/numa.h"
+#include "../node/numa.h"
 #include "options.h"
 
 // An application's backend, to be listed after the `count` in `earlier`.

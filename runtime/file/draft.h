@@ -8,9 +8,9 @@
 
 #include <dirent.h>
 
+#include "../node/sysfs.h"
 #include "../os/libc.h"
 #include "../os/path.h"
-#include "../os/sysfs.h"
 
 #define INLAYI_DRAFT_PREFIX ".inlay-"
 

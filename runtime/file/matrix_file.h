@@ -3,7 +3,7 @@
 #ifndef INLAYI_FILE_MATRIX_FILE_H
 #define INLAYI_FILE_MATRIX_FILE_H
 
-#include "../os/memory.h"
+#include "../node/memory.h"
 #include "input.h"
 #include "market.h"
 #include "output.h"

@@ -6,8 +6,8 @@
 #ifndef INLAYI_MEMORY_COPY_THREADS_H
 #define INLAYI_MEMORY_COPY_THREADS_H
 
-#include "../os/cores.h"
-#include "../os/host_model.h"
+#include "../node/cores.h"
+#include "../node/host_model.h"
 #include "array.h"
 
 // A dozen cores take all the bandwidth that a socket's memory has.

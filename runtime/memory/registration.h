@@ -7,7 +7,7 @@
 #ifndef INLAYI_MEMORY_REGISTRATION_H
 #define INLAYI_MEMORY_REGISTRATION_H
 
-#include "../os/host_model.h"
+#include "../node/host_model.h"
 #include "array.h"
 
 typedef struct inlayi_registration {

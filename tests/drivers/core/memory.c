@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "runtime/os/memory.h"
+#include "runtime/node/memory.h"
 #include "tests/drivers/core/core.h"
 
 enum {

@@ -12,7 +12,7 @@ c_test(
     name = "limits_test",
     deps = [
         ":environment",
-        "//runtime/os",
+        "//runtime/node",
     ],
 )
 

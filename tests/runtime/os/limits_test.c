@@ -2,10 +2,10 @@
 // Needs only cmocka, and a folder to write in (TEST_TMPDIR, else /tmp).
 #define _XOPEN_SOURCE 700
 
-#include "runtime/os/launcher.h"
-#include "runtime/os/memory.h"
-#include "runtime/os/numa.h"
-#include "runtime/os/siblings.h"
+#include "runtime/node/launcher.h"
+#include "runtime/node/memory.h"
+#include "runtime/node/numa.h"
+#include "runtime/node/siblings.h"
 #include "tests/runtime/os/environment.h"
 #include "tests/support/test.h"
 

@@ -1,7 +1,7 @@
 // How much host memory this process may have. Past a cgroup's limit malloc still succeeds, and the
 // process is killed later, so large allocations ask here first.
-#ifndef INLAYI_OS_MEMORY_H
-#define INLAYI_OS_MEMORY_H
+#ifndef INLAYI_NODE_MEMORY_H
+#define INLAYI_NODE_MEMORY_H
 
 #include <unistd.h>
 

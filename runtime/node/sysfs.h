@@ -2,10 +2,10 @@
 //
 // Where a function here or above takes a `root`, that is the folder that holds sys and proc: ""
 // for the real ones.
-#ifndef INLAYI_OS_SYSFS_H
-#define INLAYI_OS_SYSFS_H
+#ifndef INLAYI_NODE_SYSFS_H
+#define INLAYI_NODE_SYSFS_H
 
-#include "parse.h"
+#include "../os/parse.h"
 
 enum { INLAYI_PATH_SIZE = 4096 };
 

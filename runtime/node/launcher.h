@@ -1,9 +1,9 @@
 // What a job's launcher says in the environment. These variables are not Inlay's, so a malformed
 // one is ignored.
-#ifndef INLAYI_OS_LAUNCHER_H
-#define INLAYI_OS_LAUNCHER_H
+#ifndef INLAYI_NODE_LAUNCHER_H
+#define INLAYI_NODE_LAUNCHER_H
 
-#include "parse.h"
+#include "../os/parse.h"
 
 enum { INLAYI_MAX_NODE_RANKS = 1 << 14 };
 

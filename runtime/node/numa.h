@@ -1,6 +1,6 @@
 // Where devices and cores sit among the NUMA nodes.
-#ifndef INLAYI_OS_NUMA_H
-#define INLAYI_OS_NUMA_H
+#ifndef INLAYI_NODE_NUMA_H
+#define INLAYI_NODE_NUMA_H
 
 #include "cores.h"
 

@@ -1,9 +1,9 @@
 // Bringing a diagonal block, or a row of blocks, to the ranks that work on it. What these steps
 // make are temporaries of the routine's; where nothing need move, they give the slice itself.
-#ifndef INLAYI_BLAS_BLOCKS_H
-#define INLAYI_BLAS_BLOCKS_H
+#ifndef INLAYI_LEVEL3_BLOCKS_H
+#define INLAYI_LEVEL3_BLOCKS_H
 
-#include "enqueue.h"
+#include "../blas/enqueue.h"
 
 // How the rows that are seen are distributed; or, with `side` 1, the columns.
 static inline inlayi_axis inlayi_seen_axis(inlayi_slice slice, int side) {

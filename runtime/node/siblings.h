@@ -1,8 +1,8 @@
 // The affinity masks of all of a job's ranks on this node, whether or not they use Inlay. A
 // launcher starts them from one process, each perhaps through a wrapper script, and /proc shows
 // that tree.
-#ifndef INLAYI_OS_SIBLINGS_H
-#define INLAYI_OS_SIBLINGS_H
+#ifndef INLAYI_NODE_SIBLINGS_H
+#define INLAYI_NODE_SIBLINGS_H
 
 #include <dirent.h>
 

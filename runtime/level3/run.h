@@ -1,8 +1,8 @@
 // From a call of level 3 to its algorithm, on either engine.
-#ifndef INLAYI_BLAS_LEVEL3_RUN_H
-#define INLAYI_BLAS_LEVEL3_RUN_H
+#ifndef INLAYI_LEVEL3_RUN_H
+#define INLAYI_LEVEL3_RUN_H
 
-#include "level3.h"
+#include "algorithms.h"
 
 // For the routines that have a side. The columns of the result do not depend on each other, so they
 // are taken in strips, whose temporaries fit the workspace.

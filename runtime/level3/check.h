@@ -1,6 +1,6 @@
 // Checking and recording the arguments of a call of level 3.
-#ifndef INLAYI_BLAS_LEVEL3_CHECK_H
-#define INLAYI_BLAS_LEVEL3_CHECK_H
+#ifndef INLAYI_LEVEL3_CHECK_H
+#define INLAYI_LEVEL3_CHECK_H
 
 #include "../dist/arguments.h"
 #include "../dist/plan.h"

@@ -1,7 +1,7 @@
 // The limits that control groups, version 1 or 2, put on this process. A limit may sit on any
 // ancestor of its own group: Slurm puts it on the job or the step, and the process in a task below.
-#ifndef INLAYI_OS_CGROUP_H
-#define INLAYI_OS_CGROUP_H
+#ifndef INLAYI_NODE_CGROUP_H
+#define INLAYI_NODE_CGROUP_H
 
 #include "sysfs.h"
 

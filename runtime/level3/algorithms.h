@@ -1,8 +1,8 @@
 // The algorithms of level 3 and Cholesky, as steps on slices. Each is written for A on the left,
 // and Cholesky for the lower triangle; the other cases are their transposes. A step's tasks start
 // as soon as their own tiles are ready, so steps overlap.
-#ifndef INLAYI_BLAS_LEVEL3_H
-#define INLAYI_BLAS_LEVEL3_H
+#ifndef INLAYI_LEVEL3_ALGORITHMS_H
+#define INLAYI_LEVEL3_ALGORITHMS_H
 
 #include "blocks.h"
 

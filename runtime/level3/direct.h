@@ -1,10 +1,10 @@
 // Small calls of level 3 on the calling thread, with no context and no tasks.
-#ifndef INLAYI_BLAS_LEVEL3_DIRECT_H
-#define INLAYI_BLAS_LEVEL3_DIRECT_H
+#ifndef INLAYI_LEVEL3_DIRECT_H
+#define INLAYI_LEVEL3_DIRECT_H
 
+#include "../blas/gemm_direct.h"
 #include "../small/level3.h"
-#include "gemm_direct.h"
-#include "level3_run.h"
+#include "run.h"
 
 static inline inlay_status inlayi_operate_directly(inlayi_engine *engine,
                                                    const inlayi_operation *op,

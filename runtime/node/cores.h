@@ -1,13 +1,13 @@
 // Sets of cores, and the set that this process may use. A "core" is what the kernel schedules on,
 // so each hardware thread counts as one.
-#ifndef INLAYI_OS_CORES_H
-#define INLAYI_OS_CORES_H
+#ifndef INLAYI_NODE_CORES_H
+#define INLAYI_NODE_CORES_H
 
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include "../os/libc.h"
 #include "cgroup.h"
-#include "libc.h"
 
 // The most that Linux can be built for. libc's cpu_set_t stops at 1024.
 enum { INLAYI_MAX_CORES = 8192 };

@@ -1,10 +1,10 @@
 // The seam at which a benchmark puts modelled costs in place of the host's real ones. It goes with
 // a driver that only keeps time, so that a call of any size takes no memory and no time.
-#ifndef INLAYI_OS_HOST_MODEL_H
-#define INLAYI_OS_HOST_MODEL_H
+#ifndef INLAYI_NODE_HOST_MODEL_H
+#define INLAYI_NODE_HOST_MODEL_H
 
+#include "../os/sync.h"
 #include "memory.h"
-#include "sync.h"
 
 // Only the calling thread uses it. An entry that is NULL leaves the real thing.
 typedef struct inlayi_host_model {

@@ -1,8 +1,8 @@
 // The calls of level3.h, which put their descriptors into one form.
-#ifndef INLAYI_BLAS_LEVEL3_API_H
-#define INLAYI_BLAS_LEVEL3_API_H
+#ifndef INLAYI_LEVEL3_API_H
+#define INLAYI_LEVEL3_API_H
 
-#include "level3_tasks.h"
+#include "tasks.h"
 
 static inline inlay_status inlayi_call_symm(inlay_context *context, inlayi_level3_kind kind,
                                             const inlay_symm_desc *desc) {

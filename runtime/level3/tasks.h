@@ -1,12 +1,12 @@
 // A call of level 3 as tasks: check on every rank, enqueue, and wait. The routines overwrite what
 // they read, so they cannot start again after the loss of a GPU, and recover through the task log.
-#ifndef INLAYI_BLAS_LEVEL3_TASKS_H
-#define INLAYI_BLAS_LEVEL3_TASKS_H
+#ifndef INLAYI_LEVEL3_TASKS_H
+#define INLAYI_LEVEL3_TASKS_H
 
+#include "../blas/gemm.h"
 #include "../tile/operation_tasks.h"
-#include "gemm.h"
-#include "level3_check.h"
-#include "level3_run.h"
+#include "check.h"
+#include "run.h"
 
 // It starts zeroed.
 typedef struct inlayi_level3_job {
