@@ -6,6 +6,7 @@
 #include <inlay/gemm.h>
 
 #include "../os/base.h"
+#include "../type/type.h"
 
 // In bytes a second.
 typedef struct inlayi_rates {
