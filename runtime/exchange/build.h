@@ -156,7 +156,7 @@ static inline inlay_status inlayi_exchange_plan_make(inlay_context *context,
     inlayi_index_fault fault;
     int64_t held = 0;
     INLAY_TRY(inlayi_compare_exchange_specs(transport, spec));
-    INLAY_TRY(inlayi_directory_resolve(transport, &spec->ranges, &fault, &held));
+    INLAY_TRY(inlayi_directory_resolve(transport, &spec->ranges, false, &fault, &held));
     if (fault.index != INT64_MAX)
         return inlayi_explain_fault(spec, &fault);
 

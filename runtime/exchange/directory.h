@@ -36,7 +36,8 @@ static inline inlayi_index_range inlayi_index_range_take(inlayi_index_range *ran
 }
 
 static inline inlay_status inlayi_directory_register(const inlayi_transport *transport,
-                                                     inlayi_index_ranges *list) {
+                                                     inlayi_index_ranges *list,
+                                                     bool skips_unowned) {
     inlayi_index_ranges registered = INLAYI_ZERO;
     int64_t share = 0;
     for (int64_t i = 0; i < list->count; i++)
@@ -50,7 +51,7 @@ static inline inlay_status inlayi_directory_register(const inlayi_transport *tra
         inlayi_index_range rest = list->items[i];
         // A needed range may be huge. If it is longer than all the owned indices together, this
         // prefix already contains a fault.
-        if (share < INT64_MAX / transport->size)
+        if (!skips_unowned && share < INT64_MAX / transport->size)
             rest.count = inlayi_min(rest.count, share * transport->size + 1);
         while (rest.count > 0) {
             inlayi_index_range part = inlayi_index_range_take(&rest, chunk - rest.index % chunk);
@@ -72,13 +73,17 @@ static inline int inlayi_by_side_and_index(const void *first, const void *second
     return a->index != b->index ? inlayi_compare_numbers(a->index, b->index) : a->rank - b->rank;
 }
 
-// `owned` is the first owned range that does not end before `need` begins.
+// `owned` is the first owned range that does not end before `need` begins. With no `fault`, an
+// index that has no owner is skipped.
 static inline void inlayi_match_need(inlayi_index_range need, const inlayi_index_range *owned,
                                      const inlayi_index_range *end, inlayi_index_ranges *matches,
                                      inlayi_index_fault *fault) {
     for (; need.count > 0; owned++) {
-        if (owned == end || owned->index > need.index) {
-            inlayi_note_fault(fault, need.index, need.rank, -1);
+        if (!fault && owned < end && owned->index > need.index)
+            (void)inlayi_index_range_take(&need, owned->index - need.index);
+        if (owned == end || owned->index > need.index || need.count == 0) {
+            if (fault)
+                inlayi_note_fault(fault, need.index, need.rank, -1);
             return;
         }
         int64_t skipped = need.index - owned->index;
@@ -97,7 +102,8 @@ static inline void inlayi_match_need(inlayi_index_range need, const inlayi_index
 }
 
 // Replaces the ranges that were registered here with the matches, one for each side.
-static inline void inlayi_directory_match(inlayi_index_ranges *list, inlayi_index_fault *fault) {
+static inline void inlayi_directory_match(inlayi_index_ranges *list, bool skips_unowned,
+                                          inlayi_index_fault *fault) {
     inlayi_index_ranges matches = INLAYI_ZERO;
     const inlayi_index_range *items = list->items;
     int64_t owners = 0, first = 0;
@@ -109,7 +115,8 @@ static inline void inlayi_directory_match(inlayi_index_ranges *list, inlayi_inde
     for (int64_t need = owners; need < list->count; need++) {
         while (first < owners && items[first].index + items[first].count <= items[need].index)
             first++;
-        inlayi_match_need(items[need], items + first, items + owners, &matches, fault);
+        inlayi_match_need(items[need], items + first, items + owners, &matches,
+                          skips_unowned ? NULL : fault);
     }
     inlayi_index_ranges_replace(list, &matches);
 }
@@ -141,15 +148,16 @@ static inline void inlayi_join_matches(inlayi_index_ranges *list) {
 
 // Turns this rank's ranges into its matches, by side and then by the other side's rank. The two
 // ranks of a pair get the same matches in the same order. If there is a fault, every rank gets that
-// instead. `held` is how many ranges were registered here. Collective.
+// instead. With `skips_unowned`, a needed index that has no owner is no fault, and has no match.
+// `held` is how many ranges were registered here. Collective.
 static inline inlay_status inlayi_directory_resolve(const inlayi_transport *transport,
-                                                    inlayi_index_ranges *list,
+                                                    inlayi_index_ranges *list, bool skips_unowned,
                                                     inlayi_index_fault *fault, int64_t *held) {
     inlayi_index_fault mine = {INT64_MAX, {-1, -1}};
     *fault = mine;
-    INLAY_TRY(inlayi_directory_register(transport, list));
+    INLAY_TRY(inlayi_directory_register(transport, list, skips_unowned));
     *held = list->count;
-    inlayi_directory_match(list, &mine);
+    inlayi_directory_match(list, skips_unowned, &mine);
     fault->index = mine.index;
     INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, &fault->index, 1));
     if (fault->index == INT64_MAX) {

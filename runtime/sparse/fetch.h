@@ -51,10 +51,10 @@ static inline inlay_status inlayi_list_replies(inlayi_sparse_call *call, const i
     return inlay_ok();
 }
 
-// Fetches the patterns of some valid rows. The route is kept in `arena`, and `what` names the rows
-// in an error. Collective.
+// Fetches the patterns of some valid rows. The route is kept in `arena`. A row that has no owner
+// is empty. Collective.
 static inline inlay_status inlayi_fetch_rows(inlayi_sparse_call *call, inlayi_arena *arena,
-                                             const inlayi_sparse_matrix *matrix, const char *what,
+                                             const inlayi_sparse_matrix *matrix,
                                              const int64_t *rows, int64_t count,
                                              inlayi_fetched_rows *fetched) {
     inlayi_item_route requests;
@@ -63,7 +63,7 @@ static inline inlay_status inlayi_fetch_rows(inlayi_sparse_call *call, inlayi_ar
     int *owners = NULL;
     fetched->begins = INLAYI_SCRATCH(call, int64_t, count);
     fetched->ends = INLAYI_SCRATCH(call, int64_t, count);
-    INLAY_TRY(inlayi_find_owners(call, &matrix->rows, what, rows, count, &owners));
+    INLAY_TRY(inlayi_find_owners(call, &matrix->rows, NULL, rows, count, &owners));
     INLAY_TRY(inlayi_route_make(call, &call->scratch, owners, NULL, count, &requests));
     INLAY_TRY(inlayi_route_send(call, &requests, rows, sizeof *rows, &asked));
     INLAY_TRY(inlayi_sparse_agree(call, inlayi_list_replies(call, &matrix->local, &requests,

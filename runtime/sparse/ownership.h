@@ -58,7 +58,8 @@ static inline void inlayi_spec_set_indices(inlayi_exchange_spec *spec, inlay_ind
 }
 
 // Asks the directory for the owner of each needed index. That also finds an index with two owners.
-// `what` names the indices in an error. Collective.
+// `what` names the indices in an error. If it is NULL, the owners have been checked before, and an
+// index that has none counts as this rank's. Collective.
 static inline inlay_status inlayi_look_up_owners(const inlayi_sparse_call *call,
                                                  const inlayi_ownership *ownership,
                                                  const char *what, inlay_indices needed,
@@ -68,8 +69,11 @@ static inline inlay_status inlayi_look_up_owners(const inlayi_sparse_call *call,
     int64_t held = 0;
     spec.format.entry_bytes = 1;
     inlayi_spec_set_indices(&spec, ownership->owned.indices, needed);
-    inlay_status status = inlayi_directory_resolve(call->transport, &spec.ranges, &fault, &held);
-    if (status.code == INLAY_OK && fault.index != INT64_MAX)
+    inlay_status status =
+        inlayi_directory_resolve(call->transport, &spec.ranges, !what, &fault, &held);
+    for (int64_t i = 0; !what && i < needed.count; i++)
+        owners[i] = call->transport->rank;
+    if (status.code == INLAY_OK && what && fault.index != INT64_MAX)
         status = inlay_error(INLAY_INVALID, "of %s, %s", what,
                              inlayi_explain_fault(&spec, &fault).message);
     for (int64_t i = 0; status.code == INLAY_OK && owners && i < spec.ranges.count; i++) {
@@ -108,7 +112,7 @@ static inline void inlayi_owners_slice(void *argument, inlayi_loop_slice slice) 
 }
 
 // Gives the owner of each of some valid indices, as a scratch array; or NULL, if all are plainly
-// this rank's. Collective.
+// this rank's. `what` is as for inlayi_look_up_owners. Collective.
 static inline inlay_status inlayi_find_owners(inlayi_sparse_call *call,
                                               const inlayi_ownership *ownership, const char *what,
                                               const int64_t *indices, int64_t count, int **owners) {

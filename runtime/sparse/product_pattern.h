@@ -230,7 +230,7 @@ static inline inlay_status inlayi_product_pattern(inlayi_sparse_call *call,
     c->product.bounds = INLAYI_TAKE(call, &c->arena, int32_t, 2 * needed);
     const int64_t count =
         c->product.bounds ? inlayi_bound_own_rows(a, b, c->product.bounds, missing) : 0;
-    INLAY_TRY(inlayi_fetch_rows(call, &c->arena, b, "the rows of op(B)", missing, count, &fetched));
+    INLAY_TRY(inlayi_fetch_rows(call, &c->arena, b, missing, count, &fetched));
     c->product.fetch = fetched.entries;
     INLAY_TRY(inlayi_sparse_agree(
         call, inlayi_number_product_columns(call, needed, &b->local, &fetched, c)));

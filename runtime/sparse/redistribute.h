@@ -60,8 +60,7 @@ static inline inlay_status inlayi_fetch_triplets(inlayi_sparse_call *call,
     inlayi_fetched_rows fetched = INLAYI_ZERO;
     int64_t *rows = NULL;
     INLAY_TRY(inlayi_sparse_agree(call, inlayi_list_wanted_rows(call, wanted, &rows)));
-    INLAY_TRY(inlayi_fetch_rows(call, &call->scratch, original, "the rows", rows, wanted.count,
-                                &fetched));
+    INLAY_TRY(inlayi_fetch_rows(call, &call->scratch, original, rows, wanted.count, &fetched));
     int64_t *of_entries = INLAYI_SCRATCH(call, int64_t, fetched.entries.arriving);
     for (int64_t i = 0; of_entries && i < wanted.count; i++)
         for (int64_t at = fetched.begins[i]; at < fetched.ends[i]; at++)

@@ -121,11 +121,12 @@ cmake_says_what_a_tree_without_mpi_lacks() {
 }
 
 vendors_the_same_headers_over_older_ones() {
-    mkdir -p vendored/include/inlay/internal
+    mkdir -p vendored elsewhere/inlay/internal
+    ln -s ../elsewhere vendored/include
     touch vendored/include/{mine.h,inlay/internal/removed_since.h}
     CC=false MPICC=false "$checkout/tools/install" --headers vendored
     diff -r -x inlay.f90 {vendored,"$prefix"}/include/inlay
-    [[ -e vendored/include/mine.h ]]
+    [[ -L vendored/include && -e vendored/include/mine.h ]]
 }
 
 the_bazel_module_has_the_headers_version() {

@@ -59,6 +59,29 @@ TEST(sparse_products_are_exact_and_can_be_updated) {
             "CPU's workers");
 }
 
+// Rank r owns only row 4 r + 2 of B, and A names every row.
+TEST(empty_rows_without_an_owner_can_be_multiplied_and_imported) {
+    const int64_t size = 4 * (int64_t)ranks + 9, own = 4 * (int64_t)rank + 2;
+    reference a = {INLAY_DOUBLE, 2, size, size, KEEP(entry, size)};
+    reference b = {INLAY_DOUBLE, size, size, ranks, KEEP(entry, ranks)};
+    for (int64_t i = 0; i < size; i++)
+        a.entries[i] = (entry){1, i, (double)i};
+    for (int64_t i = 0; i < ranks; i++)
+        b.entries[i] = (entry){4 * i + 2, i, (double)(i + 1)};
+    const inlay_sparse_product_desc desc = {
+        .a = evenly(&a),
+        .b = assembled(&b, (inlay_sparse_layout){INLAY_DOUBLE, size, size,
+                                                 .owned_rows = &(inlay_indices){1, &own, 0}})};
+    inlay_sparse *c = next_matrix(), *copy = next_matrix();
+    assert_ok(inlay_sparse_product(context, &desc, c));
+    assert_is(*c, product_of(a, b));
+    const inlay_sparse_move_desc everywhere = {
+        desc.b, .layout = {.owned_rows = &(inlay_indices){size, NULL, 0}, .overlapping = true}};
+    assert_ok(inlay_sparse_redistribute(context, &everywhere, copy));
+    assert_int_equal(assert_has_rows_of(*copy, b), ranks);
+    end_case();
+}
+
 // A column times a row.
 TEST(a_product_too_large_for_memory_is_refused) {
     enum { N = 600000 };
