@@ -68,6 +68,7 @@ ONE_RANK = [
 ]
 
 MANY_RANKS = [
+    "assemble",
     "cg",
     "cholesky",
     "files",

@@ -105,6 +105,8 @@ for ranks in 1 4; do
     check "cholesky_on_$ranks" on $ranks says cholesky 'right; CPUs ran 120 tasks, and GPUs 0'
 done
 check cholesky_updates_on_gpus on 3 says cholesky 'right; CPUs ran 36 tasks, and GPUs 84' cuda
+check assemble_without_a_gpu on 3 says assemble 'right on cpu'
+check assemble_on_cuda on 2 says assemble 'right on cuda' cuda
 check cg_without_a_gpu on 3 cg_converges 30 '*'
 check cg_waits_twice_a_step on 2 cg_waits_twice_a_step
 for vendor in hip ze; do
