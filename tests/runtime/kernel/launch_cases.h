@@ -2,6 +2,7 @@
 #ifndef INLAY_TESTS_RUNTIME_KERNEL_LAUNCH_CASES_H
 #define INLAY_TESTS_RUNTIME_KERNEL_LAUNCH_CASES_H
 
+#include "runtime/kernel/fill.h"
 #include "runtime/kernel/launch.h"
 #include "tests/conformance/fixture.h"
 #include "tests/runtime/kernel/kernels.h"
