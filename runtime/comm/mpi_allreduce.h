@@ -5,6 +5,7 @@
 
 #include <inlay/allreduce.h>
 
+#include "../type/type.h"
 #include "mpi_exchange.h"
 
 enum { INLAYI_RECORD_BYTES = 112 }; // of numbers
@@ -22,13 +23,15 @@ typedef struct inlayi_reduced_record {
     } numbers;
 } inlayi_reduced_record;
 
-// NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression): a type, and a test for NaN
+// NOLINTBEGIN(bugprone-macro-parentheses): `ordered` is a type
 #define INLAYI_COMBINE_AS(member, ordered)                                                         \
     for (int i = 0; i < INLAYI_LENGTH(to->numbers.member); i++) {                                  \
         const ordered a = (ordered)from->numbers.member[i], b = (ordered)to->numbers.member[i];    \
         if (to->reduction == INLAY_REDUCE_SUM)                                                     \
             to->numbers.member[i] += from->numbers.member[i];                                      \
-        else if (a != a || (b == b && (to->reduction == INLAY_REDUCE_MIN ? a < b : a > b)))        \
+        else if (inlayi_is_nan((double)a) ||                                                       \
+                 (!inlayi_is_nan((double)b) &&                                                     \
+                  (to->reduction == INLAY_REDUCE_MIN ? a < b : a > b)))                            \
             to->numbers.member[i] = from->numbers.member[i];                                       \
     }                                                                                              \
     return
@@ -50,7 +53,7 @@ static inline void inlayi_combine_records(const inlayi_reduced_record *from,
         return;
     }
 }
-// NOLINTEND(bugprone-macro-parentheses,misc-redundant-expression)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // MPI's own buffers need not be aligned for a record.
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI's signature

@@ -58,6 +58,10 @@ static inline bool inlayi_is_finite(double value) {
     return (inlayi_bits_of(value) >> 52 & 0x7ff) != 0x7ff;
 }
 
+static inline bool inlayi_is_nan(double value) {
+    return inlayi_bits_of(value) << 1 > UINT64_C(0x7ff) << 53;
+}
+
 static inline bool inlayi_scalar_is_zero(inlay_scalar scalar) {
     return inlayi_is_zero(scalar.real) && inlayi_is_zero(scalar.imaginary);
 }
