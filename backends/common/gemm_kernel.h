@@ -115,8 +115,8 @@ static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type, bool sm
             const int64_t top = tile % tiles_down * HEIGHT, left = tile / tiles_down * WIDTH;
             share of_a = share_of(item, HEIGHT, top, m, lda, transpose_a != 0);
             share of_b = share_of(item, WIDTH, left, n, ldb, transpose_b == 0);
-            if (IS_OUTSIDE(top, top + of_a.extent - 1, left, left + of_b.extent - 1))
-                return;
+            // A return here would make Intel's compiler spill registers.
+            const bool skips = IS_OUTSIDE(top, top + of_a.extent - 1, left, left + of_b.extent - 1);
 
             // An item's rows are SIDE apart, so that neighbours read different banks and write
             // neighbouring elements of C. Its columns are adjacent, and are read as one vector.
@@ -128,7 +128,7 @@ static inline const inlayi_gpu_gemm *inlayi_gpu_gemm_of(inlay_type type, bool sm
 
             // The first round only fetches, and the last only multiplies.
             int ready = 0;
-            for (int64_t unfetched = k; unfetched > -DEPTH; unfetched -= DEPTH) {
+            for (int64_t unfetched = skips ? -DEPTH : k; unfetched > -DEPTH; unfetched -= DEPTH) {
                 const int depth = unfetched < DEPTH ? (int)unfetched : DEPTH;
                 number next_a[A_LOADS], next_b[B_LOADS];
                 INLAYI_UNROLL for (int i = 0; i < A_LOADS; i++)

@@ -50,7 +50,8 @@ static inline inlayi_tile_source inlayi_tile_source_of(inlay_type type, bool sma
         typedef struct { int side, diagonal; index_map rows, columns; } mask;
 
         static inline int mapped(index_map map, int i) {
-            return map.first + i + (map.gap && map.phase + i > 0 ? (map.phase + i) / map.block * map.gap : 0);
+            const unsigned past = map.phase + i > 0 ? map.phase + i : 0;
+            return map.first + i + (map.gap ? (int)(past / (unsigned)map.block) * map.gap : 0);
         }
         static inline int place_in(mask kept, int i, int j) {
             const int inwards = kept.side * (mapped(kept.rows, i) - mapped(kept.columns, j));
