@@ -20,7 +20,8 @@ typedef struct inlayi_shipped_images {
 
 // `source` has the text, in whose place a shipped image is loaded.
 static inline inlay_status inlayi_own_function(inlay_device *device, inlay_type type,
-                                               inlayi_source source, const inlayi_shipped_images *shipped,
+                                               inlayi_source source,
+                                               const inlayi_shipped_images *shipped,
                                                inlay_function *function) {
     if (inlayi_type_is_fp64(type) && !device->info.fp64)
         return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64, and so no GEMM in %s",
@@ -74,7 +75,8 @@ static inline inlayi_real inlayi_real_of(inlay_type type, double value) {
 // kernel that has one, or NULL.
 static inline inlay_status inlayi_own_gemm_launch(inlay_stream stream, inlay_function function,
                                                   const inlayi_gpu_gemm *kernel,
-                                                  const inlay_product *p, const inlay_argument *mask, int64_t max_groups) {
+                                                  const inlay_product *p,
+                                                  const inlay_argument *mask, int64_t max_groups) {
     enum { SIDE = INLAYI_GPU_GEMM_SIDE };
     const int64_t tiles = inlayi_divide_up(p->m, (int64_t)SIDE * kernel->rows) *
                           inlayi_divide_up(p->n, (int64_t)SIDE * kernel->columns);
@@ -84,16 +86,27 @@ static inline inlay_status inlayi_own_gemm_launch(inlay_stream stream, inlay_fun
         inlayi_real_of(p->type, p->beta.real), inlayi_real_of(p->type, p->beta.imaginary)};
     const size_t real = inlayi_type_is_fp64(p->type) ? sizeof(double) : sizeof(float);
     int64_t first = 0;
-    const inlay_argument arguments[] = {
-        {&first, 8},         {&transposes[0], 4}, {&transposes[1], 4}, {&p->m, 8},
-        {&p->n, 8},          {&p->k, 8},          {&scalars[0], real}, {&scalars[1], real},
-        {&p->a, 8},          {&p->lda, 8},        {&p->b, 8},          {&p->ldb, 8},
-        {&scalars[2], real}, {&scalars[3], real}, {&p->c, 8},          {&p->ldc, 8},
- {mask ? mask->value : NULL, mask ? mask->bytes : 0}};
+    const inlay_argument arguments[] = {{&first, 8},
+                                        {&transposes[0], 4},
+                                        {&transposes[1], 4},
+                                        {&p->m, 8},
+                                        {&p->n, 8},
+                                        {&p->k, 8},
+                                        {&scalars[0], real},
+                                        {&scalars[1], real},
+                                        {&p->a, 8},
+                                        {&p->lda, 8},
+                                        {&p->b, 8},
+                                        {&p->ldb, 8},
+                                        {&scalars[2], real},
+                                        {&scalars[3], real},
+                                        {&p->c, 8},
+                                        {&p->ldc, 8},
+                                        {mask ? mask->value : NULL, mask ? mask->bytes : 0}};
     for (; first < tiles; first += max_groups) {
         inlay_grid grid = {{inlayi_min(tiles - first, max_groups), 1, 1}, {SIDE * SIDE, 1, 1}};
-        inlay_status status =
-            inlay_function_launch(stream, function, &grid, arguments, INLAYI_LENGTH(arguments) - !mask);
+        inlay_status status = inlay_function_launch(stream, function, &grid, arguments,
+                                                    INLAYI_LENGTH(arguments) - !mask);
         // Any other code would tell the caller that C is unchanged.
         if (status.code != INLAY_OK && status.code != INLAY_DEVICE_LOST && first > 0)
             status.code = INLAY_FAILED;
@@ -118,8 +131,9 @@ static inline inlay_status inlayi_own_gemm(inlay_stream stream, const inlay_prod
     INLAY_TRY(inlayi_own_alignment_check(p.type, (uintptr_t)p.a | (uintptr_t)p.b | (uintptr_t)p.c));
     INLAY_TRY(inlayi_own_gemm_function(stream.device, p.type, shipped, &function));
     inlayi_traps traps = inlayi_suspend_traps();
-    inlay_status status = inlayi_own_gemm_launch(
-        stream, function, inlayi_gpu_gemm_of(p.type, shipped != NULL), &p, NULL, INLAYI_GPU_GEMM_GROUPS);
+    inlay_status status =
+        inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p.type, shipped != NULL), &p,
+                               NULL, INLAYI_GPU_GEMM_GROUPS);
     inlayi_resume_traps(&traps);
     return status;
 }

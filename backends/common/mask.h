@@ -42,7 +42,8 @@ static inline int64_t inlayi_indices_before(const inlayi_index_map *p, int64_t c
     if (p->gap && before > 0 && before + p->phase > 0) {
         const int64_t period = p->block + p->gap, from_block = before + p->phase;
         const int64_t periods = inlayi_quotient(from_block, period);
-        before = periods * p->block + inlayi_min(from_block - periods * period, p->block) - p->phase;
+        before =
+            periods * p->block + inlayi_min(from_block - periods * period, p->block) - p->phase;
     }
     return inlayi_max(0, inlayi_min(before, count));
 }
@@ -64,7 +65,7 @@ static inline inlayi_mask inlayi_mask_from(inlayi_mask mask, int64_t row, int64_
 
 // The rows, of `rows`, that a column has in the triangle, with or without the diagonal.
 static inline inlayi_row_range inlayi_triangle_rows(const inlayi_mask *mask, int64_t rows,
-                                                   int64_t column, bool with_diagonal) {
+                                                    int64_t column, bool with_diagonal) {
     const bool lower = mask->triangle == INLAY_LOWER;
     const int64_t edge = inlayi_indices_before(
         &mask->rows, rows, inlayi_mapped_index(&mask->columns, column) + (lower != with_diagonal));
@@ -75,7 +76,9 @@ static inline inlayi_row_range inlayi_triangle_rows(const inlayi_mask *mask, int
 // The rows that are computed in a column.
 static inline inlayi_row_range inlayi_masked_rows(const inlayi_mask *mask, int64_t rows,
                                                   int64_t column) {
-    return inlayi_triangle_rows(mask, rows, column, mask->diagonal == INLAYI_WITH_DIAGONAL || mask->diagonal == INLAYI_REAL_DIAGONAL);
+    return inlayi_triangle_rows(mask, rows, column,
+                                mask->diagonal == INLAYI_WITH_DIAGONAL ||
+                                    mask->diagonal == INLAYI_REAL_DIAGONAL);
 }
 
 // The row at which a column meets the diagonal, or -1.

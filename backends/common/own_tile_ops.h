@@ -61,9 +61,9 @@ static inline inlay_status inlayi_own_add(inlay_stream stream, const inlayi_sum 
     const size_t real = (size_t)inlayi_type_alignment(type);
     const inlayi_gpu_mask kept = inlayi_gpu_mask_of(mask);
     const inlay_argument arguments[] = {
-        {&transpose, 4}, {&sum->m, 8}, {&sum->n, 8}, {&scalars[0], real}, {&scalars[1], real},
-        {&a, 8}, {&sum->lda, 8}, {&scalars[2], real}, {&scalars[3], real}, {&sum->c, 8},
-        {&sum->ldc, 8}, {&kept, sizeof kept}};
+        {&transpose, 4},     {&sum->m, 8}, {&sum->n, 8},   {&scalars[0], real},
+        {&scalars[1], real}, {&a, 8},      {&sum->lda, 8}, {&scalars[2], real},
+        {&scalars[3], real}, {&sum->c, 8}, {&sum->ldc, 8}, {&kept, sizeof kept}};
     return inlayi_launch_on_squares(stream, function,
                                     inlayi_divide_up(sum->m, INLAYI_GPU_TILE_SIDE) *
                                         inlayi_divide_up(sum->n, INLAYI_GPU_TILE_SIDE),
@@ -109,9 +109,9 @@ static inline inlay_status inlayi_own_triangular_leaf(inlay_stream stream,
                                  inlayi_real_of(t->type, t->alpha.imaginary)};
     const size_t real = (size_t)inlayi_type_alignment(t->type);
     const inlay_argument arguments[] = {
-        {&options[0], 4}, {&options[1], 4}, {&options[2], 4}, {&options[3], 4}, {&rows, 8},
-        {&alpha[0], real}, {&alpha[1], real}, {&first.a, 8}, {&steps[0], 8}, {&steps[1], 8},
-        {&first.b, 8}, {&steps[2], 8}, {&steps[3], 8}};
+        {&options[0], 4},  {&options[1], 4},  {&options[2], 4}, {&options[3], 4}, {&rows, 8},
+        {&alpha[0], real}, {&alpha[1], real}, {&first.a, 8},    {&steps[0], 8},   {&steps[1], 8},
+        {&first.b, 8},     {&steps[2], 8},    {&steps[3], 8}};
     return inlayi_launch_on_squares(stream, function, inlayi_divide_up(rows, INLAYI_GPU_TILE_SIDE),
                                     arguments, INLAYI_LENGTH(arguments));
 }

@@ -1,5 +1,5 @@
-// The source of Inlay's own tile operations for GPUs, in the dialect: one module for each type, with
-// three entries. After a change, run tools/spirv/update.
+// The source of Inlay's own tile operations for GPUs, in the dialect: one module for each type,
+// with three entries. After a change, run tools/spirv/update.
 #ifndef INLAYI_COMMON_TILE_KERNELS_H
 #define INLAYI_COMMON_TILE_KERNELS_H
 

@@ -84,7 +84,8 @@ static inline inlay_status inlayi_tile_gemmt(inlay_stream stream, const inlay_pr
     p.beta = inlayi_scalar_in(p.type, p.beta);
     if (p.m > 0 && p.n > 0 && p.k > 0 && !inlayi_scalar_is_zero(p.alpha))
         return ops->gemmt(stream, &p, mask, packed ? packed : plain);
-    const inlayi_sum scaled = {p.type, INLAY_NO_TRANSPOSE, p.m, p.n, {0, 0}, p.beta, p.c, p.c, p.ldc, p.ldc};
+    const inlayi_sum scaled = {
+        p.type, INLAY_NO_TRANSPOSE, p.m, p.n, {0, 0}, p.beta, p.c, p.c, p.ldc, p.ldc};
     return inlayi_tile_add(stream, &scaled, mask);
 }
 
@@ -98,7 +99,8 @@ static inline inlay_status inlayi_tile_triangular(inlay_stream stream,
     t.alpha = inlayi_scalar_in(t.type, t.alpha);
     if (t.m > 0 && t.n > 0 && !inlayi_scalar_is_zero(t.alpha))
         return ops->triangular(stream, &t);
-    const inlayi_sum zeros = {t.type, INLAY_NO_TRANSPOSE, t.m, t.n, {0, 0}, {0, 0}, t.b, t.b, t.ldb, t.ldb};
+    const inlayi_sum zeros = {t.type, INLAY_NO_TRANSPOSE, t.m, t.n, {0, 0}, {0, 0}, t.b, t.b, t.ldb,
+                              t.ldb};
     return inlayi_tile_add(stream, &zeros, NULL);
 }
 

@@ -36,8 +36,8 @@ static inline void inlayi_add_rectangle(const inlayi_sum *sum, inlayi_row_range 
     char block[INLAYI_SUM_COLUMNS][INLAYI_SUM_ROWS * 16] __attribute__((aligned(16)));
     for (int64_t i = rows.start; i < rows.end; i += INLAYI_SUM_ROWS) {
         const int64_t count = inlayi_min(INLAYI_SUM_ROWS, rows.end - i);
-        inlayi_transpose_block(size, (char *)block, sizeof block[0], a + (first + i * sum->lda) * size,
-                               sum->lda * size, columns, count);
+        inlayi_transpose_block(size, (char *)block, sizeof block[0],
+                               a + (first + i * sum->lda) * size, sum->lda * size, columns, count);
         for (int64_t j = 0; j < columns; j++) {
             if (sum->transpose == INLAY_CONJUGATE_TRANSPOSE && inlayi_type_is_complex(sum->type))
                 inlayi_conjugate_run(size, block[j], count);
@@ -51,7 +51,8 @@ static inline void inlayi_set_diagonal(inlay_type type, const inlayi_mask *mask,
                                        int64_t n, int64_t ldc) {
     const int64_t part = inlayi_type_alignment(type);
     const bool ones = mask->diagonal == INLAYI_ONES_DIAGONAL;
-    const bool real = inlayi_type_is_complex(type) && (ones || mask->diagonal == INLAYI_REAL_DIAGONAL);
+    const bool real =
+        inlayi_type_is_complex(type) && (ones || mask->diagonal == INLAYI_REAL_DIAGONAL);
     for (int64_t j = 0; (ones || real) && j < n; j++) {
         const int64_t i = inlayi_diagonal_row(mask, m, j);
         if (i < 0)

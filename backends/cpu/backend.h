@@ -55,7 +55,8 @@ static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_of(inlay_stream stream,
 }
 
 // `mask` may be NULL.
-static inline inlay_status inlayi_cpu_builtin_gemm(inlay_stream stream, const inlay_product *product,
+static inline inlay_status inlayi_cpu_builtin_gemm(inlay_stream stream,
+                                                   const inlay_product *product,
                                                    const inlayi_mask *mask, const bool packed[2]) {
     const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_of(stream, product->type);
     char *workspace = NULL;
@@ -106,14 +107,16 @@ static inline int64_t inlayi_cpu_leaf_order(inlay_stream stream, inlay_type type
 
 static inline inlay_status inlayi_cpu_gemmt(inlay_stream stream, const inlay_product *product,
                                             const inlayi_mask *mask, const bool packed[2]) {
-    inlayi_gemmt_halves halves = {stream, inlayi_cpu_gemmt_leaf, inlayi_cpu_leaf_order(stream, product->type), false};
+    inlayi_gemmt_halves halves = {stream, inlayi_cpu_gemmt_leaf,
+                                  inlayi_cpu_leaf_order(stream, product->type), false};
     if (packed[0] || packed[1] || product->n <= halves.leaf_columns ||
         inlayi_why_builtin((inlayi_cpu *)stream.device->state, product->type))
         return inlayi_cpu_builtin_gemm(stream, product, mask, packed);
     return inlayi_gemmt_by_halves(&halves, product, mask);
 }
 
-static inline inlay_status inlayi_cpu_triangular_leaf(inlay_stream stream, const inlayi_triangular *t) {
+static inline inlay_status inlayi_cpu_triangular_leaf(inlay_stream stream,
+                                                      const inlayi_triangular *t) {
     const inlayi_cpu_kernel *kernel = inlayi_cpu_kernel_of(stream, t->type);
     char *workspace = NULL;
     INLAY_TRY(inlayi_cpu_workspace(stream, inlayi_triangular_workspace(kernel, t), &workspace));
@@ -124,7 +127,8 @@ static inline inlay_status inlayi_cpu_triangular_leaf(inlay_stream stream, const
 }
 
 static inline inlay_status inlayi_cpu_triangular(inlay_stream stream, const inlayi_triangular *t) {
-    return inlayi_triangular_by_halves(stream, t, inlayi_cpu_triangular_leaf, inlayi_cpu_leaf_order(stream, t->type));
+    return inlayi_triangular_by_halves(stream, t, inlayi_cpu_triangular_leaf,
+                                       inlayi_cpu_leaf_order(stream, t->type));
 }
 
 static inline void inlayi_cpu_fill_ops(inlay_device_ops *ops) {
@@ -151,7 +155,8 @@ static inline void inlayi_cpu_fill_ops(inlay_device_ops *ops) {
 
 static inline inlay_status inlayi_cpu_open(void *user, const inlay_options *options,
                                            inlay_discovery *found) {
-    static const inlayi_tile_ops tile_ops = {inlayi_cpu_add, inlayi_cpu_gemmt, inlayi_cpu_triangular, inlayi_cpu_potrf};
+    static const inlayi_tile_ops tile_ops = {inlayi_cpu_add, inlayi_cpu_gemmt,
+                                             inlayi_cpu_triangular, inlayi_cpu_potrf};
     (void)user;
     inlayi_cpu *cpu = INLAYI_NEW(inlayi_cpu, 1);
     if (!cpu)

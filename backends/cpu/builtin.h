@@ -28,8 +28,10 @@ typedef struct inlayi_poll_counter {
     int64_t period, done;
 } inlayi_poll_counter;
 
-static inline inlayi_poll_counter inlayi_poll_counter_for(const inlayi_cpu_kernel *kernel, inlay_poller poller) {
-    const inlayi_poll_counter counter = {poller, inlayi_isa_gflops(kernel->isa) * INT64_C(1000000), 0};
+static inline inlayi_poll_counter inlayi_poll_counter_for(const inlayi_cpu_kernel *kernel,
+                                                          inlay_poller poller) {
+    const inlayi_poll_counter counter = {poller, inlayi_isa_gflops(kernel->isa) * INT64_C(1000000),
+                                         0};
     return counter;
 }
 
@@ -90,7 +92,7 @@ static inline bool inlayi_block_is_wanted(const inlayi_mask *mask, int64_t row, 
 // m, n, k and alpha are not zero. `workspace` holds `blocks->bytes`. `mask` may be NULL.
 static inline void inlayi_builtin_gemm(const inlayi_cpu_kernel *kernel,
                                        const inlay_product *product, const inlayi_blocking *blocks,
-const inlayi_mask *mask, void *workspace) {
+                                       const inlayi_mask *mask, void *workspace) {
     const inlay_scalar one = {1, 0};
     const int64_t size = inlay_type_size(product->type), pitch = product->ldc * size;
     const inlayi_cpu_operand a = {
@@ -122,10 +124,10 @@ const inlayi_mask *mask, void *workspace) {
                     const int64_t rows = inlayi_min(blocks->mc, bottom - i);
                     if (!inlayi_block_is_wanted(mask, i, rows, j, columns, &of_block))
                         continue;
-                    inlayi_polling_block(&counter, &a, i, rows, p,
-                                         depth, &left);
+                    inlayi_polling_block(&counter, &a, i, rows, p, depth, &left);
                     inlayi_polling_kernel(kernel, &counter, &left, &right, &update,
-                                          (char *)product->c + i * size + j * pitch, pitch, mask ? &of_block : NULL);
+                                          (char *)product->c + i * size + j * pitch, pitch,
+                                          mask ? &of_block : NULL);
                 }
             }
         }

@@ -14,8 +14,8 @@ static inline bool inlayi_is_positive(double value) {
     return inlayi_bits_of(value) - 1 < UINT64_C(0x7ff) << 52;
 }
 
-// Column by column, in double precision. The upper triangle of A is the lower one of A^T, whose factor is
-// U^T, so nothing is conjugated. Gives the first minor that is not positive, or 0.
+// Column by column, in double precision. The upper triangle of A is the lower one of A^T, whose
+// factor is U^T, so nothing is conjugated. Gives the first minor that is not positive, or 0.
 static inline int64_t inlayi_cholesky_leaf(const inlayi_cholesky_tile *tile) {
     const inlay_type type = tile->type;
     const bool is_complex = inlayi_type_is_complex(type);
@@ -31,7 +31,8 @@ static inline int64_t inlayi_cholesky_leaf(const inlayi_cholesky_tile *tile) {
                 rest.real -= l[i][p].real * l[j][p].real;
             for (int64_t p = 0; is_complex && p < j; p++) {
                 rest.real -= l[i][p].imaginary * l[j][p].imaginary;
-                rest.imaginary -= l[i][p].imaginary * l[j][p].real - l[i][p].real * l[j][p].imaginary;
+                rest.imaginary -=
+                    l[i][p].imaginary * l[j][p].real - l[i][p].real * l[j][p].imaginary;
             }
             if (i > j) {
                 rest.real *= scale;
@@ -58,13 +59,37 @@ static inline inlay_status inlayi_cholesky_update(inlay_stream stream,
     const bool lower = first->triangle == INLAY_LOWER;
     const int64_t half = first->n, rest = second->n, lda = first->lda;
     const inlay_transpose adjoint = INLAY_CONJUGATE_TRANSPOSE, plain = INLAY_NO_TRANSPOSE;
-    char *panel =
-        (char *)first->a + inlayi_element_offset(first->type, lower ? half : 0, lower ? 0 : half, lda);
-    const inlayi_triangular solve = {first->type, true, lower ? INLAY_RIGHT : INLAY_LEFT,
-                                     first->triangle, adjoint, false, lower ? rest : half,
-                                     lower ? half : rest, {1, 0}, first->a, panel, lda, lda, first->poller};
-    const inlay_product update = {first->type, lower ? plain : adjoint, lower ? adjoint : plain,
-                                  rest, rest, half, {-1, 0}, {1, 0}, panel, panel, second->a, lda, lda, lda, first->poller};
+    char *panel = (char *)first->a +
+                  inlayi_element_offset(first->type, lower ? half : 0, lower ? 0 : half, lda);
+    const inlayi_triangular solve = {first->type,
+                                     true,
+                                     lower ? INLAY_RIGHT : INLAY_LEFT,
+                                     first->triangle,
+                                     adjoint,
+                                     false,
+                                     lower ? rest : half,
+                                     lower ? half : rest,
+                                     {1, 0},
+                                     first->a,
+                                     panel,
+                                     lda,
+                                     lda,
+                                     first->poller};
+    const inlay_product update = {first->type,
+                                  lower ? plain : adjoint,
+                                  lower ? adjoint : plain,
+                                  rest,
+                                  rest,
+                                  half,
+                                  {-1, 0},
+                                  {1, 0},
+                                  panel,
+                                  panel,
+                                  second->a,
+                                  lda,
+                                  lda,
+                                  lda,
+                                  first->poller};
     const inlayi_mask mask = {first->triangle, INLAYI_WITH_DIAGONAL, INLAYI_ZERO, INLAYI_ZERO};
     INLAY_TRY(inlayi_tile_triangular(stream, &solve));
     return inlayi_tile_gemmt(stream, &update, &mask, NULL);

@@ -21,7 +21,8 @@ typedef void inlayi_triangle_kernel(const inlayi_micro_triangle *triangle);
 #define INLAYI_TRIANGLE_TERM(multiply_add, lanes, parts, to, from, factor)                         \
     {                                                                                              \
         const scalar re = (factor)[0], im = (factor)[(parts)-1];                                   \
-        const vector by_real = INLAYI_SPLAT(lanes, re), by_imaginary = INLAYI_PAIRS(lanes, -im, im); \
+        const vector by_real = INLAYI_SPLAT(lanes, re),                                            \
+                     by_imaginary = INLAYI_PAIRS(lanes, -im, im);                                  \
         INLAYI_UNROLLED (i, height)                                                                \
             multiply_add((to)[i], (from)[i], by_real);                                             \
         if ((parts) == 2 && im != 0) {                                                             \

@@ -29,7 +29,8 @@ static inline inlay_status inlayi_ze_gemmt(inlay_stream stream, const inlay_prod
     return inlayi_own_gemmt(stream, product, mask, inlayi_tile_spirv());
 }
 
-static inline inlay_status inlayi_ze_triangular_leaf(inlay_stream stream, const inlayi_triangular *t) {
+static inline inlay_status inlayi_ze_triangular_leaf(inlay_stream stream,
+                                                     const inlayi_triangular *t) {
     return inlayi_own_triangular_leaf(stream, t, inlayi_tile_spirv());
 }
 

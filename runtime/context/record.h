@@ -51,8 +51,8 @@ static inline void inlayi_record_layout(inlay_context *context, const char *name
                          inlayi_hash(inlayi_hash(0, (uint64_t)down.block), (uint64_t)across.block),
                          " in blocks of %d x %d", "", down.block, across.block);
     inlayi_record_hashed(context, inlayi_layout_signature(matrix),
-                         " on a grid of %d x %d (with its first block, source, ranks and storage)", "",
-                         inlayi_max(1, matrix->grid_rows), inlayi_max(1, matrix->grid_columns));
+                         " on a grid of %d x %d (with its first block, source, ranks and storage)",
+                         "", inlayi_max(1, matrix->grid_rows), inlayi_max(1, matrix->grid_columns));
 }
 
 #endif

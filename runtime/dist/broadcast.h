@@ -40,7 +40,8 @@ static inline inlay_status inlayi_extract_piece(inlayi_panel_transfer *transfer,
                                                 inlayi_tile_handle **handle) {
     inlayi_engine *engine = transfer->engine;
     const bool pinned = engine->pinned[transfer->operand];
-    const bool rectangle = !transfer->packing.width && !inlayi_conjugates_pieces(transfer) && inlayi_piece_is_rectangle(piece);
+    const bool rectangle = !transfer->packing.width && !inlayi_conjugates_pieces(transfer) &&
+                           inlayi_piece_is_rectangle(piece);
     const bool contiguous = piece->sides[1].length == 1 ||
                             piece->sides[0].length ==
                                 inlayi_matrix_ld(engine->matrices[transfer->operand], engine->rank);

@@ -7,7 +7,8 @@
 #include "move.h"
 
 static inline bool inlayi_move_is_rectangles(const inlayi_move *move) {
-    return move->transpose == INLAY_NO_TRANSPOSE && !move->conjugates && inlayi_move_only_copies(move);
+    return move->transpose == INLAY_NO_TRANSPOSE && !move->conjugates &&
+           inlayi_move_only_copies(move);
 }
 
 // Within a GPU, a driver may refuse a 2-D copy whose pitches are not aligned. It then takes a call

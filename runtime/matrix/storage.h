@@ -1,12 +1,13 @@
-// Storage orders. A row-major matrix is the transpose of a column-major one, on the transposed grid.
-// Each routine makes that change at its entry, and the layers below see only column-major matrices.
+// Storage orders. A row-major matrix is the transpose of a column-major one, on the transposed
+// grid. Each routine makes that change at its entry, and the layers below see only column-major
+// matrices.
 #ifndef INLAYI_MATRIX_STORAGE_H
 #define INLAYI_MATRIX_STORAGE_H
 
 #include <inlay/matrix.h>
 
-// The conjugate, not transposed, which BLAS lacks. It is what the conjugate transpose of a row-major
-// matrix comes to.
+// The conjugate, not transposed, which BLAS lacks. It is what the conjugate transpose of a
+// row-major matrix comes to.
 #define INLAYI_CONJUGATE ((inlay_transpose)3)
 
 static inline bool inlayi_is_row_major(const inlay_matrix *matrix) {

@@ -1,4 +1,5 @@
-// y = x + beta y and y = alpha x + beta y, on runs of floats or doubles. A complex number is two of those.
+// y = x + beta y and y = alpha x + beta y, on runs of floats or doubles. A complex number is two of
+// those.
 #ifndef INLAYI_TYPE_ADD_H
 #define INLAYI_TYPE_ADD_H
 

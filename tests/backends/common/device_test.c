@@ -106,8 +106,8 @@ static void on_device(const void *groups, const inlay_product *product) {
     p.c = upload(INLAY_MEMORY_DEVICE, p.c, c_bytes);
     if (groups) {
         assert_ok(inlayi_own_gemm_function(device, p.type, shipped, &function));
-        assert_ok(inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p.type, shipped), &p, NULL,
-                                         *(const int64_t *)groups));
+        assert_ok(inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p.type, shipped), &p,
+                                         NULL, *(const int64_t *)groups));
     } else {
         assert_ok(inlayi_own_gemm(stream, &p, shipped));
     }

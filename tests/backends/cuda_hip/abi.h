@@ -62,9 +62,10 @@ static void blas_signatures_match(void **state) {
     USE_VENDOR_TYPES
 #define CHECK_BLAS_SYMBOL(member, symbol, element)                                                 \
     {                                                                                              \
-        typedef __typeof__(_Generic((element *)NULL, DOUBLE_COMPLEX *: 0.0, default: 0.0F)) real; \
+        typedef __typeof__(_Generic((element *)NULL, DOUBLE_COMPLEX * : 0.0,                       \
+                                    default : 0.0F)) real;                                         \
         typedef struct {                                                                           \
-            INLAYI_CUDA_HIP_BLAS_CALLS(INLAYI_CUDA_HIP_BLAS_CALL, element, real)                         \
+            INLAYI_CUDA_HIP_BLAS_CALLS(INLAYI_CUDA_HIP_BLAS_CALL, element, real)                   \
         } table;                                                                                   \
         CHECK_MEMBER(table, member, symbol)                                                        \
     }

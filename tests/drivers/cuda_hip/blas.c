@@ -84,7 +84,8 @@ static inlay_transpose transpose_of(blas_operation operation) {
 }
 
 // `rows_a` and `rows_b` are those of the arrays.
-static blas_status check_call(blas_handle handle, const inlay_product *p, int64_t rows_a, int64_t rows_b, sim_queue **queue) {
+static blas_status check_call(blas_handle handle, const inlay_product *p, int64_t rows_a,
+                              int64_t rows_b, sim_queue **queue) {
     *queue = sim_cuda_hip_queue(in_context(handle)->stream);
     if (!sim_use(sim_queue_device(*queue)))
         return EITHER(CUBLAS_STATUS_EXECUTION_FAILED, rocblas_status_internal_error);
@@ -144,15 +145,18 @@ ROUTINES(Z, z, EITHER(cuDoubleComplex, rocblas_double_complex), INLAY_COMPLEX_DO
 static inlay_triangle triangle_of(blas_fill fill) {
     if (fill == EITHER(CUBLAS_FILL_MODE_LOWER, rocblas_fill_lower))
         return INLAY_LOWER;
-    SIM_REQUIRE(fill == EITHER(CUBLAS_FILL_MODE_UPPER, rocblas_fill_upper), "%d is not a triangle", (int)fill);
+    SIM_REQUIRE(fill == EITHER(CUBLAS_FILL_MODE_UPPER, rocblas_fill_upper), "%d is not a triangle",
+                (int)fill);
     return INLAY_UPPER;
 }
 
-// `p` has the routine's one operation in `transpose_a`, and the only transpose that the routine takes
-// in `transpose_b`.
+// `p` has the routine's one operation in `transpose_a`, and the only transpose that the routine
+// takes in `transpose_b`.
 static blas_status rank_update(blas_handle handle, blas_fill fill, inlay_product p) {
     const bool plain = p.transpose_a == INLAY_NO_TRANSPOSE;
-    const inlayi_mask mask = {.triangle = triangle_of(fill), .diagonal = p.transpose_b == INLAY_TRANSPOSE ? INLAYI_WITH_DIAGONAL : INLAYI_REAL_DIAGONAL};
+    const inlayi_mask mask = {.triangle = triangle_of(fill),
+                              .diagonal = p.transpose_b == INLAY_TRANSPOSE ? INLAYI_WITH_DIAGONAL
+                                                                           : INLAYI_REAL_DIAGONAL};
     sim_queue *queue = NULL;
     if (!plain && p.transpose_a != p.transpose_b)
         return BLAS_INVALID;
@@ -164,15 +168,21 @@ static blas_status rank_update(blas_handle handle, blas_fill fill, inlay_product
     return status;
 }
 
-#define RANK_UPDATE(upper, lower, name, T, type, Beta, beta_type, transpose) \
-    blas_status EITHER(cublas##upper##name, rocblas_##lower##name)( \
-        blas_handle handle, blas_fill fill, blas_operation op, int n, int k, const T *alpha, \
-        const T *a, int lda, const T *b, int ldb, const Beta *beta, T *c, int ldc) { \
-        SIM_CALL(); \
-        return rank_update(handle, fill, (inlay_product){type, transpose_of(op), transpose, n, n, k, scalar_at(type, alpha), scalar_at(beta_type, beta), a, b, c, lda, ldb, ldc, .poller = {0}}); \
+#define RANK_UPDATE(upper, lower, name, T, type, Beta, beta_type, transpose)                       \
+    blas_status EITHER(cublas##upper##name, rocblas_##lower##name)(                                \
+        blas_handle handle, blas_fill fill, blas_operation op, int n, int k, const T *alpha,       \
+        const T *a, int lda, const T *b, int ldb, const Beta *beta, T *c, int ldc) {               \
+        SIM_CALL();                                                                                \
+        return rank_update(handle, fill,                                                           \
+                           (inlay_product){type, transpose_of(op), transpose, n, n, k,             \
+                                           scalar_at(type, alpha), scalar_at(beta_type, beta), a,  \
+                                           b, c, lda, ldb, ldc, .poller = {0}});                   \
     }
-#define SYRKX(upper, lower, T, type) RANK_UPDATE(upper, lower, syrkx, T, type, T, type, INLAY_TRANSPOSE)
-#define HERKX(upper, lower, T, type, Real) RANK_UPDATE(upper, lower, herkx, T, type, Real, inlayi_real_part_type(type), INLAY_CONJUGATE_TRANSPOSE)
+#define SYRKX(upper, lower, T, type)                                                               \
+    RANK_UPDATE(upper, lower, syrkx, T, type, T, type, INLAY_TRANSPOSE)
+#define HERKX(upper, lower, T, type, Real)                                                         \
+    RANK_UPDATE(upper, lower, herkx, T, type, Real, inlayi_real_part_type(type),                   \
+                INLAY_CONJUGATE_TRANSPOSE)
 
 SYRKX(S, s, float, INLAY_FLOAT)
 SYRKX(D, d, double, INLAY_DOUBLE)
@@ -186,26 +196,31 @@ HERKX(Z, z, EITHER(cuDoubleComplex, rocblas_double_complex), INLAY_COMPLEX_DOUBL
 static blas_status triangular(blas_handle handle, const inlayi_triangular *t) {
     const inlay_product shape = {.m = t->m, .n = t->n, .lda = t->lda, .ldb = t->ldb, .ldc = t->ldb};
     sim_queue *queue = NULL;
-    const blas_status status = check_call(handle, &shape, t->side == INLAY_LEFT ? t->m : t->n, t->m, &queue);
+    const blas_status status =
+        check_call(handle, &shape, t->side == INLAY_LEFT ? t->m : t->n, t->m, &queue);
     if (status == BLAS_SUCCESS)
         sim_triangular(queue, t);
     return status;
 }
 
-#define TRIANGULAR_PARAMETERS(T) \
-    blas_handle handle, cublasSideMode_t side, blas_fill fill, blas_operation op, cublasDiagType_t diagonal, int m, int n, const T *alpha, const T *a, int lda
-#define TRIANGULAR_ARGUMENTS(type, solves, b) \
-    (&(inlayi_triangular){type, solves, side == CUBLAS_SIDE_LEFT ? INLAY_LEFT : INLAY_RIGHT, triangle_of(fill), transpose_of(op), diagonal == CUBLAS_DIAG_UNIT, m, n, scalar_at(type, alpha), a, b, lda, ldb, .poller = {0}})
+#define TRIANGULAR_PARAMETERS(T)                                                                   \
+    blas_handle handle, cublasSideMode_t side, blas_fill fill, blas_operation op,                  \
+        cublasDiagType_t diagonal, int m, int n, const T *alpha, const T *a, int lda
+#define TRIANGULAR_ARGUMENTS(type, solves, b)                                                      \
+    (&(inlayi_triangular){type, solves, side == CUBLAS_SIDE_LEFT ? INLAY_LEFT : INLAY_RIGHT,       \
+                          triangle_of(fill), transpose_of(op), diagonal == CUBLAS_DIAG_UNIT, m, n, \
+                          scalar_at(type, alpha), a, b, lda, ldb, .poller = {0}})
 
-#define TRIANGULAR(upper, T, type) \
-    blas_status cublas##upper##trsm_v2(TRIANGULAR_PARAMETERS(T), T *b, int ldb) { \
-        SIM_CALL(); \
-        return triangular(handle, TRIANGULAR_ARGUMENTS(type, true, b)); \
-    } \
-    blas_status cublas##upper##trmm_v2(TRIANGULAR_PARAMETERS(T), const T *b, int ldb, T *c, int ldc) { \
-        SIM_CALL(); \
-        SIM_REQUIRE(c == b && ldc == ldb, "only TRMM in place is simulated"); \
-        return triangular(handle, TRIANGULAR_ARGUMENTS(type, false, c)); \
+#define TRIANGULAR(upper, T, type)                                                                 \
+    blas_status cublas##upper##trsm_v2(TRIANGULAR_PARAMETERS(T), T *b, int ldb) {                  \
+        SIM_CALL();                                                                                \
+        return triangular(handle, TRIANGULAR_ARGUMENTS(type, true, b));                            \
+    }                                                                                              \
+    blas_status cublas##upper##trmm_v2(TRIANGULAR_PARAMETERS(T), const T *b, int ldb, T *c,        \
+                                       int ldc) {                                                  \
+        SIM_CALL();                                                                                \
+        SIM_REQUIRE(c == b && ldc == ldb, "only TRMM in place is simulated");                      \
+        return triangular(handle, TRIANGULAR_ARGUMENTS(type, false, c));                           \
     }
 
 TRIANGULAR(S, float, INLAY_FLOAT)

@@ -168,10 +168,20 @@ TEST(small_blocks_are_merged) {
 
 // With only one order, nothing is conjugated apart from a product, so nothing need be copied.
 TEST(row_major_matrices_cost_what_their_transposes_do) {
-    const inlay_matrix whole = {INLAY_COMPLEX_DOUBLE, .block_rows = 64, .block_columns = 32, .grid_rows = 2, .grid_columns = 3, .storage = INLAY_ROW_MAJOR};
-    const inlay_matrix turned = {INLAY_COMPLEX_DOUBLE, .block_rows = 32, .block_columns = 64, .grid_rows = 3, .grid_columns = 2, .column_major = true};
-    inlay_gemm_desc by_rows = {INLAY_CONJUGATE_TRANSPOSE, .alpha = {1, 0}, .a = whole, .b = whole, .c = whole, .algorithm = INLAY_KEEP_A};
-    inlay_gemm_desc by_columns = {.transpose_b = INLAY_CONJUGATE_TRANSPOSE, .alpha = {1, 0}, .a = turned, .b = turned, .c = turned, .algorithm = INLAY_KEEP_B};
+    const inlay_matrix whole = {INLAY_COMPLEX_DOUBLE, .block_rows = 64,
+                                .block_columns = 32,  .grid_rows = 2,
+                                .grid_columns = 3,    .storage = INLAY_ROW_MAJOR};
+    const inlay_matrix turned = {INLAY_COMPLEX_DOUBLE, .block_rows = 32,  .block_columns = 64,
+                                 .grid_rows = 3,       .grid_columns = 2, .column_major = true};
+    inlay_gemm_desc by_rows = {
+        INLAY_CONJUGATE_TRANSPOSE, .alpha = {1, 0}, .a = whole, .b = whole, .c = whole,
+        .algorithm = INLAY_KEEP_A};
+    inlay_gemm_desc by_columns = {.transpose_b = INLAY_CONJUGATE_TRANSPOSE,
+                                  .alpha = {1, 0},
+                                  .a = turned,
+                                  .b = turned,
+                                  .c = turned,
+                                  .algorithm = INLAY_KEEP_B};
     by_rows.a.columns = by_rows.c.rows = by_columns.b.rows = by_columns.c.columns = 900;
     by_rows.b.columns = by_rows.c.columns = by_columns.a.rows = by_columns.c.rows = 300;
     by_rows.a.rows = by_rows.b.rows = by_columns.a.columns = by_columns.b.columns = 700;

@@ -132,11 +132,13 @@ static inline void create_operand(operand *x) {
     share rows = my_share(x, 0), columns = my_share(x, 1);
     m->ld = x->padding ? (m->storage == INLAY_ROW_MAJOR ? columns : rows).count + x->padding : 0;
     if (rows.count && columns.count) {
-        x->bytes = (size_t)((index_in(x, rows, columns, rows.count - 1, columns.count - 1) + 1) * inlay_type_size(m->type));
+        x->bytes = (size_t)((index_in(x, rows, columns, rows.count - 1, columns.count - 1) + 1) *
+                            inlay_type_size(m->type));
         m->local = memset(malloc(x->bytes), 0xff, x->bytes);
         for (int64_t j = columns.begin; j < columns.end; j++)
             for (int64_t i = rows.begin; i < rows.end; i++)
-                store(m->type, m->local, index_in(x, rows, columns, i, j), entry(x, rows.global[i], columns.global[j]));
+                store(m->type, m->local, index_in(x, rows, columns, i, j),
+                      entry(x, rows.global[i], columns.global[j]));
         x->original = memcpy(malloc(x->bytes), m->local, x->bytes);
     }
     free(rows.global);
