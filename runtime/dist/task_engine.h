@@ -60,7 +60,7 @@ static inline inlayi_gpu *inlayi_receiving_gpu(const inlayi_task_engine *task_en
     for (uint64_t skips = gpus ? key % (uint64_t)__builtin_popcountll(gpus) : 0; skips; skips--)
         gpus &= gpus - 1;
     inlayi_gpu *chosen = gpus ? &context->sched.gpus[__builtin_ctzll(gpus)] : NULL;
-    for (gpus = task_engine->gpus; gpus; gpus &= gpus - 1) {
+    for (gpus = task_engine->gpus; chosen && gpus; gpus &= gpus - 1) {
         const inlayi_gpu *other = &context->sched.gpus[__builtin_ctzll(gpus)];
         if (!inlayi_mpi_reaches(&context->machine, chosen->device) ||
             (other != chosen && !inlayi_copies_from(other->device, chosen->device)))

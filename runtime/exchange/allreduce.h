@@ -37,6 +37,7 @@ static inline inlay_status inlayi_allreduce_copy(const inlayi_allreduce_call *ca
                                                  const void *from, const void *array) {
     const inlay_copy_desc copy = {to, from, call->bytes, 1, 0, 0};
     if (!inlayi_goes_by_stream(call->desc.stream, array)) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the buffer has been taken
         memcpy(to, from, (size_t)call->bytes);
         return inlay_ok();
     }

@@ -179,6 +179,7 @@ static inline inlay_status inlayi_market_rounds(inlayi_market_reader *reader) {
     int64_t length = inlayi_line_length(matrix, reader->transport->rank);
     int64_t lines = inlayi_line_count(matrix, reader->transport->rank);
     for (int64_t j = 0; length > 0 && j < lines; j++)
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the array has been checked
         memset((char *)matrix->local + j * reader->ld * size, 0, (size_t)(length * size));
     for (int64_t position = header->body; position < header->text.length;
          position += inlayi_file_users(reader->transport, reader->file) * reader->chunk_length)

@@ -43,6 +43,7 @@ static inline inlayi_level3_plan inlayi_plan_level3(const inlayi_level3_call *ca
     plan.block = inlayi_fastest_block(call, resources);
     while (plan.block > INLAYI_STEP_UNIT && plan.block * plan.block * element > room / 32)
         plan.block /= 2;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the type has been checked
     plan.lines = plan.limit / 5 / (plan.block * element);
     const int64_t sides = inlayi_largest_share(inlayi_row_axis(&call->c)) +
                           inlayi_largest_share(inlayi_column_axis(&call->c));

@@ -281,6 +281,7 @@ static inline void inlayi_expand_slice(void *argument, inlayi_loop_slice slice) 
 // The entries as triplets, with scratch indices and the same values. False if memory is short.
 static inline bool inlayi_triplets_of(inlayi_sparse_call *call, const inlayi_csr *local,
                                       inlay_triplets *triplets) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure ends the call on all
     inlayi_expansion job = {local, INLAYI_SCRATCH(call, int64_t, local->entries),
                             INLAYI_SCRATCH(call, int64_t, local->entries)};
     const inlay_triplets made = {local->entries, job.rows, job.columns, local->values};

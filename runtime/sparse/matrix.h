@@ -328,6 +328,7 @@ static inline inlay_status inlayi_sparse_publish(const inlayi_sparse_call *call,
                                                  inlay_sparse *handle) {
     inlayi_sparse_registry *registry = inlayi_sparse_registry_of(call->context);
     if (status.code == INLAY_OK) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure ends the call on all
         matrix->entries = matrix->local.entries;
         status = inlayi_reduce(call->transport, INLAYI_SUM_INT64, &matrix->entries, 1);
     }

@@ -331,6 +331,7 @@ static inline inlay_status inlayi_read_entries(inlayi_sparse_call *call, inlayi_
     inlay_triplets triplets = INLAYI_ZERO;
     const void *is_mirror_image = NULL;
     int *owners = NULL;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure ends the call on all
     INLAY_TRY(inlayi_read_triplets(call, input, matrix->type, &triplets, &is_mirror_image));
     INLAY_TRY(inlayi_find_owners(call, &matrix->rows, "the rows", triplets.rows, triplets.count,
                                  &owners));

@@ -128,6 +128,7 @@ static inline inlay_status inlayi_make_copy(inlayi_sparse_call *call,
                                             inlayi_sparse_matrix *original,
                                             const inlay_sparse_move_desc *desc,
                                             inlayi_sparse_matrix **made) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure ends the call on all
     const bool exports = original->overlapping;
     inlayi_exchange_spec spec = INLAYI_ZERO;
     int64_t *numbers = NULL;

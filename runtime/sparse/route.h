@@ -5,6 +5,9 @@
 
 #include "arrays.h"
 
+// The analyser cannot see that a failed allocation ends the call at the next agreement.
+// NOLINTBEGIN(clang-analyzer-core.NullDereference,clang-analyzer-core.NonNullParamChecker)
+
 typedef struct inlayi_item_route {
     int64_t leaving, staying, arriving; // items; those that stay also arrive
     // The positions of those that leave, by rank, and then of those that stay. NULL if the array
@@ -122,5 +125,7 @@ static inline inlay_status inlayi_route_answer(inlayi_sparse_call *call,
             i < route->leaving ? returned[i] : own[i - route->leaving];
     return inlay_ok();
 }
+
+// NOLINTEND(clang-analyzer-core.NullDereference,clang-analyzer-core.NonNullParamChecker)
 
 #endif

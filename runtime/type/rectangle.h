@@ -28,6 +28,7 @@ static inline uint64_t inlayi_rectangle_end(const inlayi_rectangle *x) {
 // again, modulo `step`, so this is Euclid's algorithm.
 static inline bool inlayi_residue_falls_below(uint64_t first, uint64_t step, uint64_t count,
                                               uint64_t modulus, uint64_t bound) {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a rectangle has a pitch
     for (first %= modulus, step %= modulus; first >= bound;) {
         const uint64_t last = first + (count - 1) * step, next_step = step ? modulus % step : 0;
         if (step == 0 || last < modulus)

@@ -22,7 +22,7 @@ extract() {
             return fwrite(images->of[i].data, images->of[i].bytes, 1, stdout) != 1;
         }'
     for i in {0..7}; do
-        "$TMPDIR/extract" $i >"$TMPDIR/$i.spv"
+        "$TMPDIR/extract" "$i" >"$TMPDIR/$i.spv"
     done
 }
 
