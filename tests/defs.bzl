@@ -84,7 +84,7 @@ def c_test(name, deps, srcs = [], settings = [setting()], data = [], tags = [], 
     )
     run_tests(name, name + "_program", settings, data, tags)
 
-def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 1, gpus = {}, srcs = [], deps = [], sanitize = True, sanitize_ranks = True):
+def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 1, gpus = {}, srcs = [], deps = [], sanitize = True, sanitize_ranks = True, sanitize_gpus = True):
     """A test in NAME.c on tests/support/fixture.h. In each list of rank counts, 0 means no MPI.
 
     Args:
@@ -100,6 +100,7 @@ def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 
       deps: further libraries.
       sanitize: False keeps all its runs out of the sanitizers' passes.
       sanitize_ranks: False keeps out those on several ranks.
+      sanitize_gpus: False keeps out those of `gpus`.
     """
 
     counts = ranks + cuda + [n for some in gpus.values() for n in some]
@@ -122,7 +123,7 @@ def runtime_test(name, ranks = [], tcp = [], cuda = [], threads = [], devices = 
             ranks = n,
             simulate = "%s --devices %d" % (simulate, devices),
             args = ["--gpus=" + ",".join(backends)],
-            tags = ["no_sanitizer"] if "--compilers real" in simulate else tags[n],
+            tags = ["no_sanitizer"] if "--compilers real" in simulate or (simulate in gpus and not sanitize_gpus) else tags[n],
         ) for n in some]
     c_library(
         name = name + "_code",

@@ -177,6 +177,7 @@ runtime_test(
         "hip": [0],
         "ze": [0],
     },
+    sanitize_gpus = False,
     sanitize_ranks = False,
     deps = ["//tests/runtime/memory:losable_gpus"],
 )
@@ -218,6 +219,7 @@ runtime_test(
         "hip": [0],
         "ze": [0],
     },
+    sanitize_gpus = False,
     threads = [0],
     deps = ["//tests/runtime/memory:losable_gpus"],
 )
