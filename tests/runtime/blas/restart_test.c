@@ -272,7 +272,7 @@ TEST(a_c_on_another_gpu_survives_a_transfer_that_is_cut_off) {
 // Its pages may have gone with the GPU, so nothing is made from it again.
 TEST(a_managed_operand_fails_the_call_on_all_ranks_if_a_result_is_lost) {
     for (int which = 0; which < 2; which++) {
-        int failures = 0;
+        int failures = 0, sweeps = 1;
         problem p = small_problem(32, 16 * world_size(), 16 * world_size(), 1);
         operand *x = which ? &p.c : &p.a;
         create_problem(&p);
@@ -297,6 +297,11 @@ TEST(a_managed_operand_fails_the_call_on_all_ranks_if_a_result_is_lost) {
             failures += status.code != INLAY_OK;
             (void)inlay_free(gpu, INLAY_MEMORY_MANAGED, x->matrix.local);
             losable_close(context);
+            // The number of the driver's calls depends on timing, so a sweep can miss the moment.
+            if (!lost && failures == 0 && sweeps++ < 50) {
+                lost = 1;
+                after = 0;
+            }
         }
         assert_true(failures > 0);
         x->matrix.local = array;
