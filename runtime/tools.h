@@ -12,7 +12,7 @@
 #endif
 
 // Helpers that need no context: collectives, matrix files, sizes, and facts about the system.
-#include "../backends/common/program.h"
+#include "../backends/jit/program.h"
 #include "discovery/counts.h"
 #include "file/matrix_file.h"
 #include "matrix/overlap.h"
@@ -25,7 +25,7 @@
 #include "planner/level3_call.h"
 
 #ifndef INLAYI_DECLARE_ONLY
-#include "context/connection.h"
+#include "task/connection.h"
 #ifdef INLAYI_WITH_MPI
 #include "level3/direct.h"
 #endif

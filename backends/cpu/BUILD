@@ -4,5 +4,5 @@ layer(
     name = "cpu",
     hdrs = glob(["*.h"]),
     visibility = ["//runtime/discovery:__pkg__"],
-    deps = ["//backends/common"],
+    deps = ["//backends/cpu_kernels"],
 )

@@ -4,14 +4,14 @@
 
 #include <inlay/backend.h>
 
-#include "add.h"
+#include "../cpu_kernels/add.h"
+#include "../cpu_kernels/builtin.h"
+#include "../cpu_kernels/cholesky.h"
+#include "../cpu_kernels/scale.h"
+#include "../cpu_kernels/triangular.h"
 #include "blas_choice.h"
-#include "builtin.h"
-#include "cholesky.h"
-#include "scale.h"
 #include "special_values.h"
 #include "stream.h"
-#include "triangular.h"
 
 typedef struct inlayi_cpu {
     inlay_device device;

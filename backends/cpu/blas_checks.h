@@ -3,8 +3,8 @@
 #ifndef INLAYI_CPU_BLAS_CHECKS_H
 #define INLAYI_CPU_BLAS_CHECKS_H
 
+#include "../cpu_kernels/processor.h"
 #include "blas.h"
-#include "processor.h"
 
 // To dlsym: every library that the process has loaded globally.
 #define INLAYI_RTLD_DEFAULT NULL

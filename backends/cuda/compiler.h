@@ -2,8 +2,8 @@
 #ifndef INLAYI_CUDA_COMPILER_H
 #define INLAYI_CUDA_COMPILER_H
 
-#include "../common/rtc.h"
-#include "../common/source_fixes.h"
+#include "../jit/rtc.h"
+#include "../jit/source_fixes.h"
 #include "prelude.h"
 
 // clang-format off

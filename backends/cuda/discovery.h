@@ -2,8 +2,8 @@
 #ifndef INLAYI_CUDA_DISCOVERY_H
 #define INLAYI_CUDA_DISCOVERY_H
 
-#include "../common/program.h"
 #include "../cuda_hip/discovery.h"
+#include "../jit/program.h"
 #include "compiler.h"
 #include "driver.h"
 

@@ -2,7 +2,7 @@
 #ifndef INLAYI_CUDA_PRELUDE_H
 #define INLAYI_CUDA_PRELUDE_H
 
-#include "../common/dialect.h"
+#include "../jit/dialect.h"
 
 static inline const char *inlayi_cuda_prelude(void) {
     return __extension__ INLAYI_DIALECT_IN_CXX;

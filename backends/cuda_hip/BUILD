@@ -7,5 +7,5 @@ layer(
         "//backends/cuda:__pkg__",
         "//backends/hip:__pkg__",
     ],
-    deps = ["//backends/common"],
+    deps = ["//backends/jit"],
 )

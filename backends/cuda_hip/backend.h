@@ -4,7 +4,7 @@
 
 #include <inlay/backend.h>
 
-#include "../common/program.h"
+#include "../jit/program.h"
 #include "discovery.h"
 #include "module.h"
 #include "tile_ops.h"

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "../common/gemm.h"
+#include "../jit/gemm.h"
 #include "memory.h"
 #include "stream.h"
 

@@ -3,7 +3,7 @@
 #ifndef INLAYI_CUDA_HIP_TILE_OPS_H
 #define INLAYI_CUDA_HIP_TILE_OPS_H
 
-#include "../common/own_tile_ops.h"
+#include "../jit/own_tile_ops.h"
 #include "gemm.h"
 
 // A staircase is halved down to so many columns, which still give Inlay's own kernel 64 groups.

@@ -2,7 +2,7 @@
 #ifndef INLAYI_HIP_COMPILER_H
 #define INLAYI_HIP_COMPILER_H
 
-#include "../common/rtc.h"
+#include "../jit/rtc.h"
 #include "prelude.h"
 
 // clang-format off

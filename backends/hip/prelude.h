@@ -2,7 +2,7 @@
 #ifndef INLAYI_HIP_PRELUDE_H
 #define INLAYI_HIP_PRELUDE_H
 
-#include "../common/dialect.h"
+#include "../jit/dialect.h"
 
 // The pragma puts plain functions on the device. Clang does that for constant data unasked.
 static inline const char *inlayi_hip_prelude(void) {

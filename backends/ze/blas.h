@@ -3,7 +3,7 @@
 #ifndef INLAYI_ZE_BLAS_H
 #define INLAYI_ZE_BLAS_H
 
-#include "../common/own_tile_ops.h"
+#include "../jit/own_tile_ops.h"
 #include "spirv.h"
 
 static inline inlay_status inlayi_ze_gemm_kernel(inlay_device *device, inlay_type type,

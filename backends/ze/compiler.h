@@ -3,8 +3,8 @@
 #ifndef INLAYI_ZE_COMPILER_H
 #define INLAYI_ZE_COMPILER_H
 
-#include "../common/compiler.h"
-#include "../common/source_fixes.h"
+#include "../jit/compiler.h"
+#include "../jit/source_fixes.h"
 #include "prelude.h"
 
 // ocloc is told the device's features and not its name, so one older than the card will do.

@@ -2,7 +2,7 @@
 #ifndef INLAYI_ZE_PRELUDE_H
 #define INLAYI_ZE_PRELUDE_H
 
-#include "../common/dialect.h"
+#include "../jit/dialect.h"
 
 // clang-format off
 

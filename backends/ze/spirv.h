@@ -2,7 +2,7 @@
 #ifndef INLAYI_ZE_SPIRV_H
 #define INLAYI_ZE_SPIRV_H
 
-#include "../common/gemm.h"
+#include "../jit/gemm.h"
 
 // clang-format off
 static inline const inlayi_shipped_images *inlayi_gemm_spirv(void) {

@@ -32,12 +32,12 @@ layer(
     ],
     deps = [
         "//runtime/blas",
-        "//runtime/context",
+        "//runtime/copy",
         "//runtime/file",
         "//runtime/kernel",
         "//runtime/level3",
         "//runtime/matrix",
-        "//runtime/memory",
+        "//runtime/task",
     ],
 )
 

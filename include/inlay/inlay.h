@@ -38,11 +38,11 @@
 #include "../../runtime/blas/gemm.h"
 #include "../../runtime/blas/gemm_plan_api.h"
 #include "../../runtime/blas/redistribute.h"
-#include "../../runtime/context/api.h"
+#include "../../runtime/copy/typed_copy.h"
 #include "../../runtime/file/api.h"
 #include "../../runtime/level3/api.h"
 #include "../../runtime/matrix/api.h"
-#include "../../runtime/memory/typed_copy.h"
+#include "../../runtime/task/open.h"
 #endif
 
 #endif

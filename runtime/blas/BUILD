@@ -11,10 +11,11 @@ layer(
         "//runtime/level3:__pkg__",
     ],
     deps = [
-        "//runtime/context",
         "//runtime/dist",
+        "//runtime/engine",
         "//runtime/matrix",
         "//runtime/planner",
+        "//runtime/task",
         "//runtime/tile",
     ],
 )
@@ -26,7 +27,7 @@ layer(
     visibility = ["//runtime/level3:__pkg__"],
     deps = [
         ":blas",
-        "//runtime/dist:direct",
+        "//runtime/engine:direct",
         "//runtime/small",
     ],
 )

@@ -3,7 +3,7 @@
 #define INLAYI_BLAS_GEMM_H
 
 #include "../dist/arguments.h"
-#include "../dist/task_engine.h"
+#include "../engine/task_engine.h"
 #include "../planner/gemm_planner.h"
 #include "gemm_deferral.h"
 #include "gemm_one_gpu.h"

@@ -2,7 +2,7 @@
 #ifndef INLAYI_BLAS_GEMM_DIRECT_H
 #define INLAYI_BLAS_GEMM_DIRECT_H
 
-#include "../dist/direct_engine.h"
+#include "../engine/direct_engine.h"
 #include "../planner/gemm_planner.h"
 #include "../small/gemm.h"
 #include "enqueue.h"

@@ -4,7 +4,7 @@
 #define INLAYI_BLAS_GEMM_PLACEMENT_H
 
 #include "../dist/call_history.h"
-#include "../dist/task_engine.h"
+#include "../engine/task_engine.h"
 #include "../planner/gemm_size.h"
 
 typedef struct inlayi_gemm_placement {

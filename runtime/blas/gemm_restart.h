@@ -4,7 +4,7 @@
 #define INLAYI_BLAS_GEMM_RESTART_H
 
 #include "../dist/arguments.h"
-#include "../dist/task_engine.h"
+#include "../engine/task_engine.h"
 #include "gemm_schedule.h"
 
 // Pages of managed memory may go with a lost GPU, and touching them may then crash.

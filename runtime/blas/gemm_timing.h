@@ -3,7 +3,7 @@
 #ifndef INLAYI_BLAS_GEMM_TIMING_H
 #define INLAYI_BLAS_GEMM_TIMING_H
 
-#include "../context/wait.h"
+#include "../task/wait.h"
 
 // A GPU's BLAS makes C in waves, of one square of this side on each multiprocessor.
 enum { INLAYI_GPU_SQUARE = 128 };

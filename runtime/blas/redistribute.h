@@ -5,7 +5,7 @@
 
 #include "../dist/arguments.h"
 #include "../dist/broadcast.h"
-#include "../dist/task_engine.h"
+#include "../engine/task_engine.h"
 #include "../planner/gemm_size.h"
 
 typedef struct inlayi_redistribution {

@@ -6,7 +6,7 @@ layer(
     hdrs = ["transport.h"],
     visibility = [
         "//runtime/discovery:__pkg__",
-        "//runtime/file:__pkg__",
+        "//runtime/io:__pkg__",
         "//runtime/remote:__pkg__",
         "//runtime/trace:__pkg__",
     ],
@@ -18,7 +18,7 @@ layer(
     hdrs = glob(["mpi*.h"]),
     visibility = [
         "//include/inlay:__pkg__",
-        "//runtime/dist:__pkg__",
+        "//runtime/engine:__pkg__",
         "//runtime/exchange:__pkg__",
         "//runtime/global:__pkg__",
     ],

@@ -5,7 +5,7 @@
 #ifndef INLAYI_CONTEXT_PACKED_H
 #define INLAYI_CONTEXT_PACKED_H
 
-#include "../memory/typed_copy.h"
+#include "../copy/typed_copy.h"
 #include "context.h"
 
 typedef struct inlayi_packed {

@@ -5,13 +5,13 @@ layer(
     hdrs = glob(["*.h"]),
     visibility = ["//runtime/sched:__pkg__"],
     deps = [
-        "//backends/common",
         "//backends/cpu",
         "//backends/cuda",
         "//backends/hip",
+        "//backends/jit",
         "//backends/ze",
         "//runtime/comm:transport",
-        "//runtime/memory",
+        "//runtime/copy",
         "//runtime/type",
     ],
 )

@@ -4,7 +4,7 @@
 #define INLAYI_DISCOVERY_MACHINE_H
 
 #include "../comm/transport.h"
-#include "../memory/typed_copy_state.h"
+#include "../copy/state.h"
 #include "../node/memory.h"
 #include "../node/siblings.h"
 #include "../os/fork.h"

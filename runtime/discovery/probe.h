@@ -3,7 +3,7 @@
 #define INLAYI_DISCOVERY_PROBE_H
 
 #include "../../backends/common/arguments.h"
-#include "../../backends/common/program.h"
+#include "../../backends/jit/program.h"
 #include "../node/numa.h"
 #include "options.h"
 

@@ -2,8 +2,8 @@
 #ifndef INLAYI_DIST_ARGUMENTS_H
 #define INLAYI_DIST_ARGUMENTS_H
 
-#include "../context/wait.h"
 #include "../matrix/overlap.h"
+#include "../task/wait.h"
 
 // Checks a matrix whose array will be used, and finds the index of the device that has this rank's.
 static inline inlay_status inlayi_find_array(const inlay_context *context,

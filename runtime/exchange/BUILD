@@ -5,11 +5,11 @@ layer(
     hdrs = glob(["*.h"]),
     visibility = [
         "//include/inlay:__pkg__",
-        "//runtime/sparse:__pkg__",
+        "//runtime/csr:__pkg__",
     ],
     deps = [
         "//runtime/comm:mpi",
-        "//runtime/context",
-        "//runtime/memory",
+        "//runtime/copy",
+        "//runtime/task",
     ],
 )

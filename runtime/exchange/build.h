@@ -2,7 +2,7 @@
 #ifndef INLAYI_EXCHANGE_BUILD_H
 #define INLAYI_EXCHANGE_BUILD_H
 
-#include "../memory/typed_copy.h"
+#include "../copy/typed_copy.h"
 #include "directory.h"
 #include "run.h"
 

@@ -6,7 +6,7 @@
 #ifndef INLAYI_EXCHANGE_PACK_GPU_H
 #define INLAYI_EXCHANGE_PACK_GPU_H
 
-#include "../../backends/common/dialect.h"
+#include "../../backends/jit/dialect.h"
 #include "../kernel/launch.h"
 #include "pack_host.h"
 

@@ -8,8 +8,8 @@ layer(
         "//runtime/sparse:__pkg__",
     ],
     deps = [
-        "//runtime/comm:transport",
-        "//runtime/context",
+        "//runtime/io",
         "//runtime/matrix",
+        "//runtime/task",
     ],
 )

@@ -5,8 +5,8 @@
 
 #include <inlay/file.h>
 
-#include "../context/wait.h"
 #include "../os/fp_mode.h"
+#include "../task/wait.h"
 #include "held_pipes.h"
 #include "host_copy.h"
 #include "matrix_file.h"

@@ -8,9 +8,9 @@
 #ifndef INLAYI_FILE_DENSE_H
 #define INLAYI_FILE_DENSE_H
 
+#include "../io/collective.h"
 #include "../matrix/distribution.h"
 #include "../os/stream.h"
-#include "collective.h"
 #include "encoding.h"
 
 // A transfer holds three buffers of the size of a slab.

@@ -2,7 +2,7 @@
 #ifndef INLAYI_FILE_ENCODING_H
 #define INLAYI_FILE_ENCODING_H
 
-#include "decimal.h"
+#include "../io/decimal.h"
 
 typedef enum inlayi_number_kind {
     INLAYI_NUMBER_SIGNED,

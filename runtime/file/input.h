@@ -3,9 +3,9 @@
 #ifndef INLAYI_FILE_INPUT_H
 #define INLAYI_FILE_INPUT_H
 
+#include "../io/spool.h"
 #include "market_header.h"
 #include "npy_header.h"
-#include "spool.h"
 
 // Matrix Market text may expand to so much for each number that its header announces, and for its
 // comments and blank lines.

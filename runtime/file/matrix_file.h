@@ -3,10 +3,10 @@
 #ifndef INLAYI_FILE_MATRIX_FILE_H
 #define INLAYI_FILE_MATRIX_FILE_H
 
+#include "../io/output.h"
 #include "../node/memory.h"
 #include "input.h"
 #include "market.h"
-#include "output.h"
 
 // Local. Refuses an open file that could not be a dense matrix.
 static inline inlay_status inlayi_input_can_be_dense(const inlayi_input *input) {

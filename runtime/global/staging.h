@@ -3,7 +3,7 @@
 #ifndef INLAYI_GLOBAL_STAGING_H
 #define INLAYI_GLOBAL_STAGING_H
 
-#include "../memory/typed_copy.h"
+#include "../copy/typed_copy.h"
 #include "state.h"
 
 static inline bool inlayi_gpu_owns(inlay_device *device, const void *address) {

@@ -8,7 +8,7 @@ layer(
         "//runtime/sched:__pkg__",
     ],
     deps = [
-        "//backends/common",
+        "//backends/jit",
         "//runtime/type",
     ],
 )

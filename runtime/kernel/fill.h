@@ -2,7 +2,7 @@
 #ifndef INLAYI_KERNEL_FILL_H
 #define INLAYI_KERNEL_FILL_H
 
-#include "../../backends/common/dialect.h"
+#include "../../backends/jit/dialect.h"
 #include "../type/type.h"
 #include "launch.h"
 

@@ -4,7 +4,7 @@
 #ifndef INLAYI_KERNEL_FUNCTION_CACHE_H
 #define INLAYI_KERNEL_FUNCTION_CACHE_H
 
-#include "../../backends/common/program.h"
+#include "../../backends/jit/program.h"
 #include "list.h"
 
 // One allocation, with the list and then the strings at its end.

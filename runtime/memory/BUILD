@@ -4,12 +4,8 @@ layer(
     name = "memory",
     hdrs = glob(["*.h"]),
     visibility = [
-        "//include/inlay:__pkg__",
-        "//runtime/context:__pkg__",
-        "//runtime/discovery:__pkg__",
+        "//runtime/copy:__pkg__",
         "//runtime/dist:__pkg__",
-        "//runtime/exchange:__pkg__",
-        "//runtime/global:__pkg__",
         "//runtime/graph:__pkg__",
     ],
     deps = [

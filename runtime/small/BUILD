@@ -5,7 +5,7 @@ layer(
     hdrs = glob(["*.h"]),
     visibility = ["//runtime/blas:__pkg__"],
     deps = [
-        "//runtime/dist:direct",
+        "//runtime/engine:direct",
         "//runtime/planner",
     ],
 )

@@ -5,7 +5,7 @@ layer(
     hdrs = glob(["*.h"]),
     visibility = ["//include/inlay:__pkg__"],
     deps = [
-        "//runtime/exchange",
+        "//runtime/csr",
         "//runtime/file",
     ],
 )

@@ -4,7 +4,7 @@
 #ifndef INLAYI_SPARSE_FORMS_H
 #define INLAYI_SPARSE_FORMS_H
 
-#include "assembly.h"
+#include "../csr/assembly.h"
 #include "multiply_gpu.h"
 
 // Finds each local column's position in x, or as ~position among the ghosts, which it lists.

@@ -2,7 +2,7 @@
 #ifndef INLAYI_SPARSE_MULTIPLY_CPU_H
 #define INLAYI_SPARSE_MULTIPLY_CPU_H
 
-#include "matrix.h"
+#include "../csr/matrix.h"
 #include "row_kernel.h"
 
 // y = alpha block x + beta y, with the defaults filled in.

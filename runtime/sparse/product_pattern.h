@@ -3,7 +3,7 @@
 #ifndef INLAYI_SPARSE_PRODUCT_PATTERN_H
 #define INLAYI_SPARSE_PRODUCT_PATTERN_H
 
-#include "fetch.h"
+#include "../csr/fetch.h"
 
 // Lists the rows of B that other ranks have, and sets the bounds of the rest. Those of the listed
 // ones become -1.

@@ -3,8 +3,8 @@
 #ifndef INLAYI_SPARSE_READ_H
 #define INLAYI_SPARSE_READ_H
 
+#include "../csr/assembly.h"
 #include "../file/api.h"
-#include "assembly.h"
 
 enum { INLAYI_SPARSE_CHUNK = 128 << 10 }; // characters
 

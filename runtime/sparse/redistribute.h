@@ -3,7 +3,7 @@
 #ifndef INLAYI_SPARSE_REDISTRIBUTE_H
 #define INLAYI_SPARSE_REDISTRIBUTE_H
 
-#include "fetch.h"
+#include "../csr/fetch.h"
 #include "forms.h"
 
 // In such a plan, each rank's entries are numbered from here on.

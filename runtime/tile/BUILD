@@ -4,5 +4,5 @@ layer(
     name = "tile",
     hdrs = glob(["*.h"]),
     visibility = ["//runtime/blas:__pkg__"],
-    deps = ["//runtime/dist"],
+    deps = ["//runtime/engine"],
 )

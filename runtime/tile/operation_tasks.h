@@ -2,7 +2,7 @@
 #ifndef INLAYI_TILE_OPERATION_TASKS_H
 #define INLAYI_TILE_OPERATION_TASKS_H
 
-#include "../dist/task_engine.h"
+#include "../engine/task_engine.h"
 #include "operation.h"
 
 // It starts zeroed.

@@ -71,7 +71,7 @@ c_test(
         ("own_tiles_real_compiler", "cuda --hide blas --compilers real"),
     ]],
     deps = [
-        "//backends/common",
+        "//backends/jit",
         "//runtime/discovery",
         "//tests/drivers:probe",
     ],

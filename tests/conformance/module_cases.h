@@ -3,7 +3,7 @@
 #ifndef INLAY_TESTS_CONFORMANCE_MODULE_CASES_H
 #define INLAY_TESTS_CONFORMANCE_MODULE_CASES_H
 
-#include "backends/common/program.h"
+#include "backends/jit/program.h"
 #include "tests/conformance/fixture.h"
 
 // Each item writes what the opposite item of its group worked out. The arguments need padding.

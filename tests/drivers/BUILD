@@ -25,7 +25,7 @@ c_library(
     hdrs = ["core/core.h"],
     deps = [
         ":probe",
-        "//backends/common",
+        "//backends/jit",
     ],
 )
 

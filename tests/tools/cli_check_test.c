@@ -1,14 +1,14 @@
-// The verifier behind `inlay gemm --check`. Links tools/cli/check.c and matvec.c, and includes
-// tests/runtime/matrix/ranks.h. Needs MPI: run it on 1 rank and on 4.
+// The verifier behind `inlay gemm --check`. Links tools/cli/check/check.c and matvec.c, and
+// includes tests/runtime/matrix/ranks.h. Needs MPI: run it on 1 rank and on 4.
 #define _POSIX_C_SOURCE 200809L
-#include "tools/cli/check.h"
+#include "tools/cli/check/check.h"
 
 #include <complex.h>
 #include <float.h>
 #include <math.h>
 
 #include "tests/runtime/matrix/ranks.h"
-#include "tools/cli/random.h"
+#include "tools/cli/product/random.h"
 
 typedef enum pattern { UNIFORM, POSITIVE, CONSTANT, CANCELLING, GRADED, ZERO, NANS } pattern;
 

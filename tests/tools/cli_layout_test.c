@@ -3,7 +3,7 @@
 #define _DEFAULT_SOURCE
 
 #include "tests/support/test.h"
-#include "tools/cli/collisions.h"
+#include "tools/cli/devices/collisions.h"
 
 // Each letter of `gpus` is one that the rank sees, and is a capital if the rank uses it.
 static rank_info make_rank_info(int rank, int workers, const char *cores, const char *gpus) {

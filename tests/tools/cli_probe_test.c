@@ -4,7 +4,7 @@
 
 #include "backends/cpu/backend.h"
 #include "tests/support/test.h"
-#include "tools/cli/probe.h"
+#include "tools/cli/devices/probe.h"
 
 enum { ROOM = sizeof(double[3][64][64]) };
 

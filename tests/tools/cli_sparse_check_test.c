@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "tests/support/test.h"
-#include "tools/cli/sparse_check.h"
+#include "tools/cli/check/sparse_check.h"
 
 static matrix_rows two_by_two(const int32_t *starts, const int32_t *indices, const double *values) {
     const inlay_indices both = {.count = 2};

@@ -9,10 +9,10 @@ package(default_visibility = [
 c_library(
     name = "commands",
     srcs = glob(
-        ["*.c"],
+        ["**/*.c"],
         exclude = ["main.c"],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(["**/*.h"]),
     deps = ["//runtime:library_mpi" if MPI else "//runtime:library"],
 )
 
@@ -26,8 +26,8 @@ c_binary(
 filegroup(
     name = "sources",
     srcs = glob([
-        "*.c",
-        "*.h",
+        "**/*.c",
+        "**/*.h",
     ]) + [
         "//runtime:library.c",
         "//runtime:tools.h",
@@ -39,8 +39,8 @@ c_binary(
     name = "inlay_without_mpi",
     testonly = True,
     srcs = glob([
-        "*.c",
-        "*.h",
+        "**/*.c",
+        "**/*.h",
     ]),
     extra_copts = ["-O0"],
     deps = ["//runtime:library"],

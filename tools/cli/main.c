@@ -1,13 +1,9 @@
-// The `inlay` program. Build it from the repository's root, with or without MPI:
-//
-//     cc -O2 -DINLAY_LINKED -Iinclude -I. runtime/library.c tools/cli/*.c -pthread -ldl -lm
-//
-// For MPI, use mpicc and add -DINLAYI_WITH_MPI.
+// The `inlay` program: choosing the command, and its exit status.
 #include <errno.h>
 #include <signal.h>
 
 #include "tools/cli/command.h"
-#include "tools/cli/output.h"
+#include "tools/cli/product/output.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 

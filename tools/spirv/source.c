@@ -1,5 +1,5 @@
 // Prints the OpenCL C of Inlay's own GEMM, or of its other tile operations, for one type.
-#include "../../backends/common/tile_kernels.h"
+#include "../../backends/jit/tile_kernels.h"
 #include "../../backends/ze/prelude.h"
 
 int main(int argc, char **argv) {

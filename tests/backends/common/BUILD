@@ -8,7 +8,7 @@ c_test(
     name = "program_test",
     srcs = ["mock.h"],
     tags = ["threads"],
-    deps = ["//backends/common"],
+    deps = ["//backends/jit"],
 )
 
 c_test(

@@ -6,9 +6,9 @@
 #include <elf.h>
 #include <signal.h>
 
-#include "backends/common/gemm_kernel.h"
 #include "backends/cuda/compiler.h"
 #include "backends/hip/compiler.h"
+#include "backends/jit/gemm_kernel.h"
 #include "backends/ze/compiler.h"
 #include "tests/backends/common/sample.h"
 #include "tests/backends/common/scratch.h"

@@ -2,7 +2,7 @@
 #ifndef INLAY_TESTS_BACKENDS_COMMON_MOCK_H
 #define INLAY_TESTS_BACKENDS_COMMON_MOCK_H
 
-#include "backends/common/program.h"
+#include "backends/jit/program.h"
 #include "runtime/type/type.h"
 #include "tests/support/test.h"
 

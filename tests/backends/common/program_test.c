@@ -1,7 +1,7 @@
 // What a device remembers of the sources that it is given, and what a status keeps of a log.
 #define _GNU_SOURCE
 
-#include "backends/common/source_fixes.h"
+#include "backends/jit/source_fixes.h"
 #include "tests/backends/common/mock.h"
 
 static inlay_device device;

@@ -2,8 +2,8 @@
 #ifndef INLAY_TESTS_BACKENDS_COMMON_SAMPLE_H
 #define INLAY_TESTS_BACKENDS_COMMON_SAMPLE_H
 
-#include "backends/common/dialect.h"
-#include "backends/common/program.h"
+#include "backends/jit/dialect.h"
+#include "backends/jit/program.h"
 
 // clang-format off
 

@@ -105,7 +105,7 @@ c_test(
     deps = [
         ":application",
         "//backends/ze",
-        "//runtime/memory",
+        "//runtime/copy",
         "//tests/drivers:probe",
     ],
 )

@@ -1,0 +1,186 @@
+// The macro-kernel: going over the tiles of a block of C, each with the micro-kernel that suits it.
+#ifndef INLAYI_CPU_KERNELS_MACRO_H
+#define INLAYI_CPU_KERNELS_MACRO_H
+
+#include "../common/mask.h"
+#include "kernels.h"
+#include "operand.h"
+
+// A tile that is shorter than a vector is computed in a temporary of full height, so that it is
+// rounded like the others.
+static inline void inlayi_short_tile(const inlayi_cpu_kernel *kernel, const inlayi_tile *part,
+                                     const inlayi_update *update) {
+    char room[INLAYI_WIDEST_TILE][INLAYI_WIDEST_VECTOR] __attribute__((aligned(64)));
+    inlayi_tile tile = *part;
+    tile.c = room[0];
+    tile.pitch = INLAYI_WIDEST_VECTOR;
+    for (int64_t j = 0; update->reads_c && j < part->columns; j++) {
+        memset(room[j], 0, sizeof room[j]);
+        inlayi_copy_element(room[j], part->c + j * part->pitch, part->column_bytes);
+    }
+    kernel->micro.strided[0](&tile, update);
+    for (int64_t j = 0; j < part->columns; j++)
+        inlayi_copy_element(part->c + j * part->pitch, room[j], part->column_bytes);
+}
+
+static inline void inlayi_strided_tile(const inlayi_cpu_kernel *kernel, const inlayi_tile *tile,
+                                       int64_t rows, int64_t vector, const inlayi_update *update) {
+    if (rows >= vector)
+        kernel->micro.strided[(rows > vector) + (rows > 2 * vector)](tile, update);
+    else
+        inlayi_short_tile(kernel, tile, update);
+}
+
+// The rows of a few columns that lie in a mask: in some, in all, and in each.
+typedef struct inlayi_masked_columns {
+    inlayi_row_range some, all, of[INLAYI_WIDEST_TILE];
+} inlayi_masked_columns;
+
+static inline void inlayi_find_masked_rows(const inlayi_mask *mask, int64_t rows, int64_t first,
+                                           int64_t columns, inlayi_masked_columns *masked) {
+    inlayi_rows_of_columns(mask, rows, first, first + columns, &masked->some, &masked->all);
+    const bool crossed =
+        masked->some.start < masked->some.end && masked->all.end - masked->all.start < rows;
+    for (int64_t j = 0; crossed && j < columns; j++)
+        masked->of[j] = inlayi_masked_rows(mask, rows, first + j);
+}
+
+// `top` is the tile's first row, and `kept` has the masked rows of each column. They alone are read
+// and written, by way of a temporary.
+static inline void inlayi_masked_tile(const inlayi_cpu_kernel *kernel, const inlayi_tile *part,
+                                      int64_t top, int64_t rows, bool whole,
+                                      const inlayi_row_range *kept, const inlayi_update *update) {
+    char room[INLAYI_WIDEST_TILE][3 * INLAYI_WIDEST_VECTOR] __attribute__((aligned(64)));
+    const int64_t size = inlay_type_size(kernel->type);
+    int64_t starts[INLAYI_WIDEST_TILE], bytes[INLAYI_WIDEST_TILE];
+    inlayi_tile tile = *part;
+    tile.c = (char *)room;
+    tile.pitch = sizeof room[0];
+    for (int64_t j = 0; j < part->columns; j++) {
+        starts[j] = inlayi_max(kept[j].start - top, 0) * size;
+        bytes[j] = inlayi_min(kept[j].end - top, rows) * size - starts[j];
+        memset(room[j], 0, sizeof room[j]);
+        if (update->reads_c && bytes[j] > 0)
+            memcpy(room[j] + starts[j], part->c + j * part->pitch + starts[j], (size_t)bytes[j]);
+    }
+    if (whole)
+        kernel->micro.packed(&tile, update);
+    else
+        inlayi_strided_tile(kernel, &tile, rows, inlayi_vector_length(kernel), update);
+    for (int64_t j = 0; j < part->columns; j++)
+        if (bytes[j] > 0)
+            memcpy(part->c + j * part->pitch + starts[j], room[j] + starts[j], (size_t)bytes[j]);
+}
+
+static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, bool is_complex,
+                                       inlayi_tile *tile) {
+    tile->columns = columns;
+    tile->b_step = b->depth_step;
+    for (int64_t j = 0; j < INLAYI_WIDEST_TILE; j++)
+        tile->b_offsets[j] =
+            is_complex ? inlayi_min(j / 2, columns - 1) * b->line_step + j % 2 * (b->size >> 1)
+                       : inlayi_min(j, columns - 1) * b->line_step;
+}
+
+// A shallow tile is done before its part of C could come from memory, so C is prefetched.
+enum { INLAYI_SHALLOW_DEPTH = 64, INLAYI_BYTES_AHEAD_IN_C = 384 };
+
+// Prefetches a tile further on than the one that is `down` bytes into columns of `height` bytes.
+// Past the last row come the next columns, which may lie past the end of C. Always inlined: gcc
+// drops a call to a function that only prefetches.
+__attribute__((always_inline)) static inline void inlayi_fetch_ahead(const char *c, int64_t down,
+                                                                     int64_t height, int64_t pitch,
+                                                                     int64_t column_bytes,
+                                                                     int64_t columns) {
+    int64_t offset = down + INLAYI_BYTES_AHEAD_IN_C;
+    if (offset >= height)
+        offset += columns * pitch - height;
+    for (int64_t j = 0; j < columns; j++, offset += pitch)
+        for (int64_t line = 0; line < column_bytes; line += 64)
+            __builtin_prefetch(inlayi_bytes_on(c, offset + line), 1);
+}
+
+// Where A is read in place, the last tile but one gives up a vector to leave the last one two.
+static inline int64_t inlayi_rows_of_tile(int64_t remaining, int64_t mr, int64_t vector,
+                                          bool in_place) {
+    if (remaining <= mr)
+        return remaining;
+    return in_place && remaining <= mr + vector ? mr - vector : mr;
+}
+
+// Finds the micro-panel that starts at `line`, and the lines that it is among.
+static inline const inlayi_lines *inlayi_find_micro_panel(const inlayi_micro_panels *panels,
+                                                          int64_t line, const char **first) {
+    const inlayi_lines *lines = line < panels->whole ? &panels->body : &panels->edge;
+    *first = lines->first + (line < panels->whole ? line * panels->offset : 0);
+    return lines;
+}
+
+// Goes down a column of whole, packed tiles, and returns their rows. A shallow tile is so quick
+// that the choices of the general loop would add a tenth to it.
+static inline int64_t inlayi_whole_tiles(const inlayi_cpu_kernel *kernel,
+                                         const inlayi_micro_panels *a, const inlayi_update *update,
+                                         char *c, inlayi_tile *tile) {
+    inlayi_micro_kernel *const multiply = kernel->micro.packed;
+    const int64_t mr = kernel->mr, rows = a->whole, a_bytes = mr * a->offset;
+    const int64_t c_bytes = mr * a->body.size, ahead = tile->depth / 4 * tile->stride;
+    tile->a = a->body.first;
+    tile->c = c;
+    for (int64_t i = 0; i < rows;
+         i += mr, tile->a += a_bytes, tile->c += c_bytes, tile->ahead += ahead)
+        multiply(tile, update);
+    return rows;
+}
+
+// Updates C from a block of A and some micro-panels of B, from its line `first` up to `end`.
+// `mask` is the block's, or NULL.
+static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
+                                       const inlayi_micro_panels *a, const inlayi_micro_panels *b,
+                                       int64_t first, int64_t end, const inlayi_update *update,
+                                       char *c, int64_t pitch, const inlayi_mask *mask) {
+    const int64_t size = a->body.size, mr = kernel->mr, nr = kernel->nr;
+    const int64_t m = a->count, vector = inlayi_vector_length(kernel);
+    const bool packed = !a->in_place && !b->in_place;
+    const bool waits_for_c = a->depth <= INLAYI_SHALLOW_DEPTH && m * b->count * size > INLAYI_MIB;
+    const int64_t height = waits_for_c ? inlayi_round_up(m, mr) * size : 0; // of all the tiles
+    inlayi_masked_columns masked;
+    masked.some.start = masked.all.start = 0;
+    masked.some.end = masked.all.end = m;
+    inlayi_tile tile;
+    tile.depth = a->depth;
+    tile.pitch = pitch;
+    // Each tile prefetches a share of B's next micro-panel into the L2 cache.
+    tile.stride =
+        packed ? inlayi_min(inlayi_quotient(4 * nr * size, inlayi_divide_up(m, mr)), 64) : 0;
+    for (int64_t j = first; j < end; j += nr) {
+        const inlayi_lines *right = inlayi_find_micro_panel(b, j, &tile.b);
+        if (j == first || end - j < nr)
+            inlayi_find_columns(right, inlayi_min(nr, end - j), update->is_complex, &tile);
+        tile.ahead = j + 2 * nr <= b->count ? tile.b + nr * b->offset : tile.b;
+        if (mask)
+            inlayi_find_masked_rows(mask, m, j, tile.columns, &masked);
+        int64_t i = 0;
+        if (packed && !mask && !waits_for_c && tile.columns == nr)
+            i = inlayi_whole_tiles(kernel, a, update, c + j * pitch, &tile);
+        for (int64_t rows; i < masked.some.end;
+             i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
+            rows = inlayi_rows_of_tile(m - i, mr, vector, a->in_place);
+            if (i + rows <= masked.some.start)
+                continue;
+            tile.a_step = inlayi_find_micro_panel(a, i, &tile.a)->depth_step;
+            tile.c = c + i * size + j * pitch;
+            tile.column_bytes = rows * size;
+            if (waits_for_c)
+                inlayi_fetch_ahead(c + j * pitch, i * size, height, pitch, mr * size, nr);
+            const bool whole = packed && rows == mr && tile.columns == nr;
+            if (i < masked.all.start || i + rows > masked.all.end)
+                inlayi_masked_tile(kernel, &tile, i, rows, whole, masked.of, update);
+            else if (whole)
+                kernel->micro.packed(&tile, update);
+            else
+                inlayi_strided_tile(kernel, &tile, rows, vector, update);
+        }
+    }
+}
+
+#endif

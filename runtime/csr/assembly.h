@@ -1,0 +1,313 @@
+// From triplets to entries: each goes to the owner of its row, is sorted into that row by its
+// column, and is added to those in the same place.
+#ifndef INLAYI_CSR_ASSEMBLY_H
+#define INLAYI_CSR_ASSEMBLY_H
+
+#include "matrix.h"
+
+static inline int32_t inlayi_key_column(uint64_t key) {
+    return (int32_t)(key >> 32);
+}
+
+static inline int32_t inlayi_key_triplet(uint64_t key) {
+    return (int32_t)(uint32_t)key;
+}
+
+// Whether the key at `at` is the first for its entry, in the row that starts at `start`.
+static inline bool inlayi_starts_entry(const uint64_t *keys, int64_t start, int64_t at) {
+    return at == start || inlayi_key_column(keys[at]) != inlayi_key_column(keys[at - 1]);
+}
+
+typedef struct inlayi_grouping {
+    inlay_triplets triplets;
+    inlayi_local_map rows, columns;
+    bool is_shared;   // among workers, so the cursors are atomic
+    int32_t *cursors; // for each row
+    uint64_t *keys;   // NULL while the rows are only counted
+    // If the triplets' rows are scratch, counting overwrites each with its local row, above its
+    // local column. The columns can then be freed before the keys take memory.
+    uint64_t *packed;
+} inlayi_grouping;
+
+// An atomic update waits for earlier stores. So the triplets go in batches, whose misses overlap.
+enum { INLAYI_GROUPING_BATCH = 256 };
+
+// A triplet's local row, above its local column if that is needed yet.
+INLAYI_HOT uint64_t inlayi_localise(const inlayi_grouping *job, int64_t at) {
+    if (job->packed && job->keys)
+        return job->packed[at];
+    uint64_t local = (uint64_t)inlayi_map_find(&job->rows, job->triplets.rows[at]) << 32;
+    if (job->packed || job->keys)
+        local |= (uint64_t)inlayi_map_find(&job->columns, job->triplets.columns[at]);
+    if (job->packed)
+        job->packed[at] = local;
+    return local;
+}
+
+static inline void inlayi_group_slice(void *argument, inlayi_loop_slice slice) {
+    const inlayi_grouping job = *(const inlayi_grouping *)argument;
+    uint64_t local[INLAYI_GROUPING_BATCH];
+    int32_t places[INLAYI_GROUPING_BATCH];
+    for (int64_t first = slice.begin; first < slice.end; first += INLAYI_GROUPING_BATCH) {
+        const int64_t count = inlayi_min(INLAYI_GROUPING_BATCH, slice.end - first);
+        for (int64_t i = 0; i < count; i++) {
+            local[i] = inlayi_localise(&job, first + i);
+            __builtin_prefetch(&job.cursors[local[i] >> 32], 1);
+        }
+        // Successive triplets are often in one row, and then share an update.
+        for (int32_t i = 0, end = 0; i < count;) {
+            int32_t *cursor = &job.cursors[local[i] >> 32];
+            while (end < count && local[end] >> 32 == local[i] >> 32)
+                end++;
+            int32_t place = job.is_shared ? __atomic_add_fetch(cursor, end - i, __ATOMIC_RELAXED)
+                                          : (*cursor += end - i);
+            for (place -= end - i; i < end; i++)
+                places[i] = place++;
+        }
+        for (int64_t i = 0; job.keys && i < count; i++)
+            job.keys[places[i]] = local[i] << 32 | (uint64_t)(first + i);
+    }
+}
+
+static inline void inlayi_sort_rows_slice(void *argument, inlayi_loop_slice slice) {
+    const inlayi_groups *groups = (const inlayi_groups *)argument;
+    for (int64_t row = slice.begin; row < slice.end; row++)
+        inlayi_sort_keys(groups->keys + groups->starts[row],
+                         groups->starts[row + 1] - groups->starts[row]);
+}
+
+// A counting sort by row, in any order, and then a sort of each row. The maps have all the indices.
+// The triplets' indices are freed if they are scratch.
+static inline inlay_status inlayi_group_by_row(inlayi_sparse_call *call, inlayi_arena *arena,
+                                               const inlay_triplets *triplets,
+                                               const inlayi_local_map *rows,
+                                               const inlayi_local_map *columns,
+                                               inlayi_groups *groups) {
+    const int64_t row_count = rows->indices.count;
+    groups->starts = INLAYI_TAKE_ZEROED(call, arena, int32_t, row_count + 2);
+    groups->keys = INLAYI_TAKE(call, arena, uint64_t, triplets->count);
+    if (!groups->keys)
+        return call->fault;
+    // A row's cursor runs from its start to the next row's, so it is kept one place further on.
+    void **scratch = inlayi_arena_find(&call->scratch, triplets->rows);
+    inlayi_grouping job = {*triplets,
+                           *rows,
+                           *columns,
+                           call->team.size > 1,
+                           groups->starts + 2,
+                           NULL,
+                           scratch ? (uint64_t *)*scratch : NULL};
+    inlayi_for_slices(call, triplets->count, INLAYI_ENTRY_SLICE, inlayi_group_slice, &job);
+    if (job.packed)
+        inlayi_arena_drop(&call->scratch, triplets->columns);
+    (void)inlayi_sum_lengths(groups->starts + 1, row_count);
+    job.cursors = groups->starts + 1;
+    job.keys = groups->keys;
+    inlayi_for_slices(call, triplets->count, INLAYI_ENTRY_SLICE, inlayi_group_slice, &job);
+    inlayi_arena_drop(&call->scratch, job.packed ? triplets->rows : triplets->columns);
+    inlayi_for_slices(call, row_count, INLAYI_ROW_SLICE, inlayi_sort_rows_slice, groups);
+    return inlay_ok();
+}
+
+// It counts each row's entries or, once they have room, lists their columns.
+static inline void inlayi_list_entries_slice(void *argument, inlayi_loop_slice slice) {
+    const inlayi_sparse_matrix *matrix = (const inlayi_sparse_matrix *)argument;
+    const inlayi_groups groups = matrix->assembly.groups;
+    int32_t *starts = matrix->local.starts, *indices = matrix->local.indices;
+    for (int64_t row = slice.begin; row < slice.end; row++) {
+        const int64_t start = groups.starts[row], end = groups.starts[row + 1];
+        int32_t entry = indices ? starts[row] : 0;
+        for (int64_t at = start; at < end; at++) {
+            entry += inlayi_starts_entry(groups.keys, start, at);
+            if (indices)
+                indices[entry - 1] = inlayi_key_column(groups.keys[at]);
+        }
+        if (!indices)
+            starts[row + 1] = entry;
+    }
+}
+
+typedef struct inlayi_summing {
+    const inlayi_sparse_matrix *matrix;
+    const void *values; // of the triplets that arrived
+} inlayi_summing;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `real` is a type
+#define INLAYI_SUM_TRIPLETS(name, real, parts)                                                     \
+    static inline void name(void *argument, inlayi_loop_slice slice) {                             \
+        const inlayi_summing *job = (const inlayi_summing *)argument;                              \
+        const inlayi_groups groups = job->matrix->assembly.groups;                                 \
+        const int32_t *starts = job->matrix->local.starts;                                         \
+        const real *values = (const real *)job->values;                                            \
+        real *sums = (real *)job->matrix->local.values;                                            \
+        int64_t entry = starts[slice.begin], at = groups.starts[slice.begin];                      \
+        if (starts[slice.end] - entry == groups.starts[slice.end] - at) /* nothing repeats */      \
+            for (; at < groups.starts[slice.end]; at++, entry++)                                   \
+                memcpy(sums + parts * entry,                                                       \
+                       values + parts * (int64_t)inlayi_key_triplet(groups.keys[at]),              \
+                       parts * sizeof(real));                                                      \
+        for (int64_t row = slice.begin; row < slice.end; row++)                                    \
+            for (; at < groups.starts[row + 1]; at++) {                                            \
+                const bool first = inlayi_starts_entry(groups.keys, groups.starts[row], at);       \
+                const real *from = values + parts * (int64_t)inlayi_key_triplet(groups.keys[at]);  \
+                real *to = sums + parts * ((entry += first) - 1);                                  \
+                for (int part = 0; part < parts; part++)                                           \
+                    to[part] = first ? from[part] : to[part] + from[part];                         \
+            }                                                                                      \
+    }
+
+INLAYI_SUM_TRIPLETS(inlayi_sum_triplets_s, float, 1)
+INLAYI_SUM_TRIPLETS(inlayi_sum_triplets_d, double, 1)
+INLAYI_SUM_TRIPLETS(inlayi_sum_triplets_c, float, 2)
+INLAYI_SUM_TRIPLETS(inlayi_sum_triplets_z, double, 2)
+// NOLINTEND(bugprone-macro-parentheses)
+
+// Sets the values from one for each triplet that this rank gave. Their array is freed if it is
+// scratch. Collective.
+static inline inlay_status
+inlayi_assemble_values(inlayi_sparse_call *call, inlayi_sparse_matrix *matrix, const void *values) {
+    static void (*const sum[])(void *, inlayi_loop_slice) = {
+        inlayi_sum_triplets_s, inlayi_sum_triplets_d, inlayi_sum_triplets_c, inlayi_sum_triplets_z};
+    const int64_t size = inlay_type_size(matrix->type);
+    inlayi_csr *local = &matrix->local;
+    inlayi_summing job = {matrix, values};
+    if (!local->values)
+        local->values = inlayi_take_array(call, &matrix->arena, local->entries, size);
+    INLAY_TRY(inlayi_route_move(call, &matrix->assembly.route, &job.values, size));
+    if (job.values)
+        inlayi_for_slices(call, local->rows.indices.count, INLAYI_ROW_SLICE,
+                          sum[matrix->type - INLAY_FLOAT], &job);
+    else
+        inlayi_gather_items(call, local->values, NULL, NULL, local->entries, size);
+    inlayi_arena_drop(&call->scratch, job.values);
+    return inlay_ok();
+}
+
+// Whether a rank leaves its empty rows out, so that its memory follows its entries.
+static inline bool inlayi_is_hypersparse(inlay_indices rows, int64_t entries) {
+    return !rows.list && rows.count > 1 << 20 &&
+           (rows.count / 8 > entries || rows.count >= INT32_MAX);
+}
+
+// Groups the triplets that have arrived into entries, and frees their indices if those are
+// scratch. Local.
+static inline inlay_status inlayi_pattern_of_triplets(inlayi_sparse_call *call,
+                                                      inlayi_sparse_matrix *matrix,
+                                                      const inlay_triplets *arrived) {
+    inlayi_csr *local = &matrix->local;
+    local->rows = matrix->rows.owned;
+    if (inlayi_is_hypersparse(local->rows.indices, arrived->count))
+        INLAY_TRY(inlayi_map_of_distinct(call, &matrix->arena, arrived->rows, arrived->count,
+                                         &local->rows));
+    INLAY_TRY(inlayi_map_of_distinct(call, &matrix->arena, arrived->columns, arrived->count,
+                                     &local->columns));
+    INLAY_TRY(inlayi_group_by_row(call, &matrix->assembly.arena, arrived, &local->rows,
+                                  &local->columns, &matrix->assembly.groups));
+    const int64_t rows = local->rows.indices.count;
+    if ((local->starts = INLAYI_TAKE(call, &matrix->arena, int32_t, rows + 1)) == NULL)
+        return call->fault;
+    inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_list_entries_slice, matrix);
+    local->entries = inlayi_sum_lengths(local->starts, rows);
+    return inlay_ok();
+}
+
+// Completes the pattern. It comes after the values, whose old array has then been freed.
+// Collective.
+static inline inlay_status inlayi_list_entries(inlayi_sparse_call *call,
+                                               inlayi_sparse_matrix *matrix) {
+    inlayi_csr *local = &matrix->local;
+    if ((local->indices = INLAYI_TAKE(call, &matrix->arena, int32_t, local->entries)) != NULL)
+        inlayi_for_slices(call, local->rows.indices.count, INLAYI_ROW_SLICE,
+                          inlayi_list_entries_slice, matrix);
+    return inlayi_sparse_agree(call, inlay_ok());
+}
+
+// Gives a new matrix its rows' lengths. The triplets are valid and under 2^31, and `owners` is
+// their rows', as a route takes them. The indices that are scratch are freed. Collective.
+static inline inlay_status inlayi_assemble_pattern(inlayi_sparse_call *call,
+                                                   inlayi_sparse_matrix *matrix,
+                                                   inlay_triplets triplets, const int *owners) {
+    inlayi_item_route *route = &matrix->assembly.route;
+    INLAY_TRY(
+        inlayi_route_make(call, &matrix->assembly.arena, owners, NULL, triplets.count, route));
+    inlayi_arena_drop(&call->scratch, owners);
+    INLAY_TRY(inlayi_route_move_indices(call, route, &triplets.rows));
+    INLAY_TRY(inlayi_route_move_indices(call, route, &triplets.columns));
+    triplets.count = route->arriving;
+    return inlayi_sparse_agree(call, inlayi_pattern_of_triplets(call, matrix, &triplets));
+}
+
+// The same, and then its values and columns.
+static inline inlay_status inlayi_assemble_at(inlayi_sparse_call *call,
+                                              inlayi_sparse_matrix *matrix, inlay_triplets triplets,
+                                              const int *owners) {
+    INLAY_TRY(inlayi_assemble_pattern(call, matrix, triplets, owners));
+    INLAY_TRY(inlayi_assemble_values(call, matrix, triplets.values));
+    return inlayi_list_entries(call, matrix);
+}
+
+// The same, for triplets whose owners are yet to be found. `what` names their rows in an error.
+static inline inlay_status inlayi_assemble(inlayi_sparse_call *call, inlayi_sparse_matrix *matrix,
+                                           const inlay_triplets *triplets, const char *what) {
+    int *owners = NULL;
+    if (!matrix->overlapping)
+        INLAY_TRY(inlayi_find_owners(call, &matrix->rows, what, triplets->rows, triplets->count,
+                                     &owners));
+    return inlayi_assemble_at(call, matrix, *triplets, owners);
+}
+
+// For a matrix whose triplets were not the program's.
+static inline void inlayi_forget_assembly(inlayi_sparse_matrix *matrix) {
+    const inlayi_groups none = INLAYI_ZERO;
+    inlayi_arena_clear(&matrix->assembly.arena);
+    matrix->assembly.groups = none;
+}
+
+typedef struct inlayi_expansion {
+    const inlayi_csr *local;
+    int64_t *rows, *columns;
+} inlayi_expansion;
+
+static inline void inlayi_expand_slice(void *argument, inlayi_loop_slice slice) {
+    const inlayi_expansion job = *(const inlayi_expansion *)argument;
+    const inlayi_csr local = *job.local;
+    for (int64_t row = slice.begin; row < slice.end; row++)
+        for (int64_t at = local.starts[row]; at < local.starts[row + 1]; at++) {
+            job.rows[at] = inlay_index_at(local.rows.indices, row);
+            job.columns[at] = inlay_index_at(local.columns.indices, local.indices[at]);
+        }
+}
+
+// The entries as triplets, with scratch indices and the same values. False if memory is short.
+static inline bool inlayi_triplets_of(inlayi_sparse_call *call, const inlayi_csr *local,
+                                      inlay_triplets *triplets) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure ends the call on all
+    inlayi_expansion job = {local, INLAYI_SCRATCH(call, int64_t, local->entries),
+                            INLAYI_SCRATCH(call, int64_t, local->entries)};
+    const inlay_triplets made = {local->entries, job.rows, job.columns, local->values};
+    *triplets = made;
+    if (job.columns)
+        inlayi_for_slices(call, local->rows.indices.count, INLAYI_ROW_SLICE, inlayi_expand_slice,
+                          &job);
+    return job.columns != NULL;
+}
+
+// Makes the transpose, which can be refilled with the values of `matrix`. It is as a new matrix to
+// the caller. Collective.
+static inline inlay_status inlayi_transpose_sparse(inlayi_sparse_call *call,
+                                                   const inlayi_sparse_matrix *matrix,
+                                                   inlay_transpose op,
+                                                   inlayi_sparse_matrix **made) {
+    const bool swaps = op != INLAY_NO_TRANSPOSE;
+    inlay_triplets entries;
+    (void)inlayi_triplets_of(call, &matrix->local, &entries);
+    const inlay_triplets swapped = {entries.count, entries.columns, entries.rows, entries.values};
+    INLAY_TRY(inlayi_sparse_derive(call, matrix, swaps ? &matrix->columns : &matrix->rows,
+                                   swaps ? &matrix->rows : &matrix->columns, made));
+    INLAY_TRY(inlayi_assemble(call, *made, swaps ? &swapped : &entries, "the columns"));
+    if (op == INLAY_CONJUGATE_TRANSPOSE)
+        inlayi_conjugate_values(matrix->type, (*made)->local.values, (*made)->local.entries);
+    return inlay_ok();
+}
+
+#endif

@@ -1,0 +1,345 @@
+// The state of a sparse matrix, and a context's list of them.
+#ifndef INLAYI_CSR_MATRIX_H
+#define INLAYI_CSR_MATRIX_H
+
+#include "ownership.h"
+#include "route.h"
+
+// One rank's entries, as inlay_sparse_info describes them. Every local column has an entry.
+typedef struct inlayi_csr {
+    inlayi_local_map rows, columns;
+    int64_t entries;
+    int32_t *starts, *indices;
+    void *values;
+} inlayi_csr;
+
+// Triplets by local row. A key is a local column, above the triplet's position, and each row's
+// ascend.
+typedef struct inlayi_groups {
+    int32_t *starts;
+    uint64_t *keys;
+} inlayi_groups;
+
+// How triplets became entries, so that other values can go the same way.
+typedef struct inlayi_assembly {
+    inlayi_arena arena;
+    inlayi_item_route route;
+    inlayi_groups groups; // of those that arrived; zeroed if the matrix takes no triplets
+} inlayi_assembly;
+
+// The arrays that a kernel reads. Row i is element rows[i] of y, or element i if that is NULL.
+typedef struct inlayi_block_arrays {
+    int32_t *rows, *starts, *indices;
+    void *values;
+} inlayi_block_arrays;
+
+// The entries of op(A) that need no other rank, or those that do.
+typedef struct inlayi_sparse_block {
+    int64_t row_count, entries;
+    inlayi_block_arrays host, gpu;
+    int32_t *sources; // each value's entry in the matrix; NULL if these are the matrix's own values
+
+    // On a GPU; see multiply_gpu.h.
+    int32_t *tasks, *long_rows;
+    int64_t task_count, long_row_count;
+} inlayi_sparse_block;
+
+// The matrix, arranged for products with one op.
+typedef struct inlayi_form {
+    bool ready;
+    inlayi_arena host, gpu;
+    inlayi_sparse_block own, ghost;
+} inlayi_form;
+
+// What products with one number of vectors need.
+typedef struct inlayi_vector_plan {
+    int vectors; // 0 if it is unused
+    uint64_t prepared_at;
+    inlayi_exchange_plan *exchange; // NULL on one rank
+    inlayi_arena arena;
+    char *ghosts;
+    void *partial_sums; // on a GPU, of the pieces of long rows
+} inlayi_vector_plan;
+
+enum { INLAYI_VECTOR_PLANS = 4 };
+
+typedef struct inlayi_sparse_matrix inlayi_sparse_matrix;
+
+// What a product C = A B keeps for its next values. A and B stand for op(A) and op(B).
+typedef struct inlayi_product_structure {
+    uint64_t signature;                  // of its arguments; 0 if the matrix is no product
+    inlayi_sparse_matrix *transposes[2]; // which it owns; NULL for an operand as it is
+    inlayi_item_route fetch;             // of the entries of B that other ranks need
+    // For each local column of A, where that row of B begins and ends: among this rank's entries of
+    // B, and after them the fetched ones.
+    int32_t *bounds;
+    int32_t *indices; // of all those entries, as local columns of C
+} inlayi_product_structure;
+
+// Between a matrix and the one that it is a copy of.
+typedef struct inlayi_sparse_link {
+    inlayi_exchange_plan *plan; // NULL if it is no copy
+    uint64_t original;          // its serial
+    bool copy_is_owned;         // the side of the plan that the copy is on
+} inlayi_sparse_link;
+
+// An import or export that writes a matrix.
+typedef struct inlayi_sparse_run {
+    inlayi_exchange_plan *plan; // NULL if there is none
+    inlayi_sparse_matrix *from;
+    bool arrived;
+} inlayi_sparse_run;
+
+struct inlayi_sparse_matrix {
+    inlayi_link listed;
+    uint64_t serial; // the same on every rank
+    inlayi_arena arena;
+    inlay_type type;
+    bool overlapping;
+    inlayi_ownership rows, columns;
+    int64_t entries; // of all ranks
+    inlayi_csr local;
+    uint64_t signature; // of the pattern and layout; 0 until it is needed
+
+    inlayi_assembly assembly;
+    inlayi_product_structure product;
+    inlayi_sparse_link link;
+    inlayi_sparse_run incoming;
+    int outgoing; // runs that read it
+
+    // For products with vectors.
+    inlay_stream stream; // a GPU's, or none
+    inlay_event used;    // after the last work on that
+    inlay_function kernels[2];
+    inlay_indices ghosts; // the local columns that other ranks own
+    inlayi_form forms[INLAY_CONJUGATE_TRANSPOSE + 1];
+    inlayi_vector_plan plans[INLAYI_VECTOR_PLANS];
+    uint64_t preparations;
+};
+
+typedef struct inlayi_sparse_registry {
+    inlayi_attachment attachment;
+    inlayi_list matrices;
+    uint64_t made;
+} inlayi_sparse_registry;
+
+static inline inlayi_sparse_registry *inlayi_sparse_registry_of(const inlay_context *context) {
+    return (inlayi_sparse_registry *)inlayi_attached(context, INLAYI_SPARSE_MATRICES);
+}
+
+// Waits until the GPU has done with the matrix's arrays, those on the host too.
+static inline inlay_status inlayi_await_gpu(const inlayi_sparse_matrix *matrix) {
+    return matrix->used.device ? inlay_event_wait(matrix->used) : inlay_ok();
+}
+
+static inline void inlayi_form_clear(inlayi_form *form) {
+    inlayi_arena_clear(&form->host);
+    inlayi_arena_clear(&form->gpu);
+    memset(form, 0, sizeof *form);
+}
+
+// It leaves its exchange plans to the context. NULL is fine.
+static inline void inlayi_sparse_free(inlayi_sparse_matrix *matrix) {
+    if (!matrix)
+        return;
+    (void)inlayi_await_gpu(matrix);
+    (void)inlay_event_destroy(matrix->used);
+    for (int i = 0; i < INLAYI_LENGTH(matrix->forms); i++)
+        inlayi_form_clear(&matrix->forms[i]);
+    for (int i = 0; i < INLAYI_VECTOR_PLANS; i++)
+        inlayi_arena_clear(&matrix->plans[i].arena);
+    for (int i = 0; i < INLAYI_LENGTH(matrix->product.transposes); i++)
+        inlayi_sparse_free(matrix->product.transposes[i]);
+    inlayi_arena_clear(&matrix->assembly.arena);
+    inlayi_arena_clear(&matrix->arena);
+    free(matrix);
+}
+
+// The exchange plans have closed before, and so their runs no longer use the values. After a
+// failure of MPI they still may.
+static inline void inlayi_sparse_registry_close(inlay_context *context) {
+    inlayi_sparse_registry *registry = inlayi_sparse_registry_of(context);
+    while (registry->matrices.first) {
+        inlayi_sparse_matrix *matrix =
+            INLAYI_OWNER(inlayi_sparse_matrix, listed, inlayi_list_pop(&registry->matrices));
+        if (!inlayi_is_broken(&context->remote))
+            inlayi_sparse_free(matrix);
+    }
+    free(registry);
+}
+
+// NULL if the handle is not one of the context's matrices.
+static inline inlayi_sparse_matrix *inlayi_sparse_lookup(const inlay_context *context,
+                                                         const inlay_sparse *handle) {
+    const inlayi_sparse_registry *registry = inlayi_sparse_registry_of(context);
+    if (handle->internal.context != context->identity || !registry)
+        return NULL;
+    inlayi_link *link = registry->matrices.first;
+    while (link &&
+           INLAYI_OWNER(inlayi_sparse_matrix, listed, link)->serial != handle->internal.serial)
+        link = link->next;
+    return INLAYI_OWNER(inlayi_sparse_matrix, listed, link);
+}
+
+static inline inlay_status inlayi_no_such_matrix(const inlay_context *context,
+                                                 const inlay_sparse *handle, const char *name) {
+    const char *fault = inlayi_handle_fault(context, &handle->internal);
+    return inlay_error(INLAY_INVALID, "the sparse matrix '%s' %s", name,
+                       fault ? fault : "is stale: it has been destroyed");
+}
+
+// What a call does with a matrix.
+typedef enum inlayi_sparse_use {
+    INLAYI_READS_LOCALLY,
+    INLAYI_READS_WHOLE, // which an overlapping matrix does not define
+    INLAYI_CHANGES
+} inlayi_sparse_use;
+
+// `name` is the argument's.
+static inline inlay_status inlayi_sparse_find(const inlay_context *context,
+                                              const inlay_sparse *handle, const char *name,
+                                              inlayi_sparse_use use, inlayi_sparse_matrix **found) {
+    inlayi_sparse_matrix *matrix = inlayi_sparse_lookup(context, handle);
+    if (!matrix)
+        return inlayi_no_such_matrix(context, handle, name);
+    if (use == INLAYI_CHANGES ? matrix->incoming.plan || matrix->outgoing > 0
+                              : matrix->incoming.plan && !matrix->incoming.arrived)
+        return inlay_error(
+            INLAY_INVALID,
+            "the sparse matrix '%s' has an import or export in flight; end that first", name);
+    if (use == INLAYI_READS_WHOLE && matrix->overlapping)
+        return inlay_error(INLAY_INVALID,
+                           "the sparse matrix '%s' is overlapping; export it first, with "
+                           "inlay_sparse_redistribute",
+                           name);
+    *found = matrix;
+    return inlay_ok();
+}
+
+// The same in a collective call, where all ranks must name one matrix.
+static inline inlay_status inlayi_sparse_argument(inlay_context *context,
+                                                  const inlay_sparse *handle, const char *name,
+                                                  inlayi_sparse_use use,
+                                                  inlayi_sparse_matrix **found) {
+    inlayi_record_integer(context, name, (int64_t)handle->internal.serial);
+    return inlayi_sparse_find(context, handle, name, use, found);
+}
+
+static inline inlay_status inlayi_check_op(inlay_context *context, const char *name,
+                                           inlay_transpose op) {
+    inlayi_record_integer(context, name, op);
+    return (unsigned)op <= INLAY_CONJUGATE_TRANSPOSE
+               ? inlay_ok()
+               : inlay_error(INLAY_INVALID, "'%s' is %d, which is no inlay_transpose", name,
+                             (int)op);
+}
+
+// Records what the ranks must agree on.
+static inline void inlayi_record_sparse_layout(inlay_context *context,
+                                               const inlay_sparse_layout *layout) {
+    inlayi_record_type(context, "type", layout->type);
+    inlayi_record_integer(context, "rows", layout->rows);
+    inlayi_record_integer(context, "columns", layout->columns);
+    inlayi_record_integer(context, "owned_rows set", layout->owned_rows != NULL);
+    inlayi_record_integer(context, "owned_columns set", layout->owned_columns != NULL);
+    inlayi_record_integer(context, "overlapping", layout->overlapping);
+}
+
+static inline inlay_status inlayi_check_sparse_layout(const inlay_sparse_layout *layout) {
+    if (!inlayi_type_letter(layout->type))
+        return inlay_error(INLAY_INVALID,
+                           "a sparse matrix is of float, double or their complex forms, not %s",
+                           inlay_type_name(layout->type));
+    if (inlayi_min(layout->rows, layout->columns) < 0 ||
+        inlayi_max(layout->rows, layout->columns) > INLAYI_MAX_INDEX)
+        return inlay_error(INLAY_INVALID,
+                           "the matrix is %" PRId64 " x %" PRId64
+                           ", but its sizes must be from 0 to 2^62",
+                           layout->rows, layout->columns);
+    if (!inlayi_is_gpu_stream(layout->stream))
+        return inlay_ok();
+    INLAY_TRY(inlayi_check_device(layout->stream.device));
+    if (inlayi_type_is_fp64(layout->type) && !layout->stream.device->info.fp64)
+        return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64; choose with inlay_best_device",
+                           layout->stream.device->info.name);
+    return inlay_ok();
+}
+
+// A matrix with owners and no entries yet. Whatever the status, the caller ends with
+// inlayi_sparse_publish, or frees it. Local.
+static inline inlay_status inlayi_sparse_new(inlayi_sparse_call *call, inlay_sparse_layout layout,
+                                             inlayi_sparse_matrix **made) {
+    static const inlayi_attachment_ops ops = {inlayi_sparse_registry_close, NULL, NULL, NULL};
+    inlayi_sparse_registry *registry = inlayi_sparse_registry_of(call->context);
+    INLAY_TRY(inlayi_check_sparse_layout(&layout));
+    if (!registry && (registry = INLAYI_NEW(inlayi_sparse_registry, 1)) != NULL)
+        inlayi_attach(call->context, INLAYI_SPARSE_MATRICES, &registry->attachment, &ops);
+    inlayi_sparse_matrix *matrix = *made = INLAYI_NEW(inlayi_sparse_matrix, 1);
+    if (!registry || !matrix)
+        return inlayi_no_memory("a sparse matrix");
+    matrix->arena = matrix->assembly.arena = inlayi_host_arena(call->context);
+    matrix->type = layout.type;
+    matrix->overlapping = layout.overlapping;
+    if (inlayi_is_gpu_stream(layout.stream))
+        matrix->stream = layout.stream;
+    INLAY_TRY(inlayi_ownership_make(call, &matrix->arena, layout.rows, layout.owned_rows,
+                                    "owned_rows", "rows", &matrix->rows));
+    if (layout.owned_columns || layout.rows != layout.columns || layout.overlapping)
+        return inlayi_ownership_make(call, &matrix->arena, layout.columns, layout.owned_columns,
+                                     "owned_columns", "columns", &matrix->columns);
+    matrix->columns = matrix->rows;
+    return inlay_ok();
+}
+
+// The same for the program's own layout, which is checked over all ranks. Collective.
+static inline inlay_status inlayi_sparse_open(inlayi_sparse_call *call,
+                                              const inlay_sparse_layout *layout,
+                                              inlayi_sparse_matrix **made) {
+    INLAY_TRY(inlayi_sparse_agree(call, inlayi_sparse_new(call, *layout, made)));
+    if (!layout->overlapping)
+        INLAY_TRY(inlayi_check_single_owners(call, &(*made)->rows, "the rows"));
+    return layout->owned_columns
+               ? inlayi_check_single_owners(call, &(*made)->columns, "the columns")
+               : inlay_ok();
+}
+
+// The same for a matrix that takes its owners from others. Collective.
+static inline inlay_status inlayi_sparse_derive(inlayi_sparse_call *call,
+                                                const inlayi_sparse_matrix *like,
+                                                const inlayi_ownership *rows,
+                                                const inlayi_ownership *columns,
+                                                inlayi_sparse_matrix **made) {
+    const inlay_sparse_layout layout = {like->type,
+                                        rows->extent,
+                                        columns->extent,
+                                        inlayi_listed_owners(rows),
+                                        &columns->owned.indices,
+                                        false,
+                                        like->stream};
+    INLAY_TRY(inlayi_sparse_agree(call, inlayi_sparse_new(call, layout, made)));
+    (*made)->columns.even = columns->even;
+    return inlay_ok();
+}
+
+// Gives the context a matrix that was made with that status on every rank, or else frees it.
+// Collective.
+static inline inlay_status inlayi_sparse_publish(const inlayi_sparse_call *call,
+                                                 inlay_status status, inlayi_sparse_matrix *matrix,
+                                                 inlay_sparse *handle) {
+    inlayi_sparse_registry *registry = inlayi_sparse_registry_of(call->context);
+    if (status.code == INLAY_OK) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure ends the call on all
+        matrix->entries = matrix->local.entries;
+        status = inlayi_reduce(call->transport, INLAYI_SUM_INT64, &matrix->entries, 1);
+    }
+    if (status.code != INLAY_OK) {
+        inlayi_sparse_free(matrix);
+        return status;
+    }
+    matrix->serial = ++registry->made;
+    inlayi_list_append(&registry->matrices, &matrix->listed);
+    handle->internal = inlayi_handle_for(call->context, NULL, matrix->serial);
+    return status;
+}
+
+#endif

@@ -1,0 +1,184 @@
+// The engine that submits a schedule as tasks and messages.
+#ifndef INLAYI_ENGINE_TASK_ENGINE_H
+#define INLAYI_ENGINE_TASK_ENGINE_H
+
+#include "task_moves.h"
+
+static inline inlay_status inlayi_task_engine_multiply(inlayi_engine *engine,
+                                                       const inlayi_tile_product *update,
+                                                       inlayi_tile_handle *c, inlayi_tile_handle *a,
+                                                       inlayi_tile_handle *b) {
+    inlayi_task_engine *task_engine = (inlayi_task_engine *)engine;
+    const inlay_product *product = &update->product;
+    inlayi_commit *commit = INLAYI_OWNER(inlayi_commit, writes, inlayi_datum_in(c)->kept_writes);
+    if (commit && inlayi_is_committed(commit))
+        return inlay_ok();
+    inlay_task_desc desc = INLAYI_ZERO;
+    desc.access_count = 3;
+    desc.after_count = 1;
+    inlayi_array *output = &inlayi_datum_in(c)->array;
+    inlayi_tile_product arguments = *update;
+    // The host must copy such a tile home in any case, and may as well add as it does.
+    arguments.defers_beta =
+        update->is_first && a && output->keeps_home && !inlayi_datum_in(c)->on_gpu;
+    if (arguments.defers_beta)
+        inlayi_array_add_to_home(output, product->beta);
+    desc.arguments = &arguments;
+    desc.argument_bytes = sizeof *update;
+    desc.flops = (inlayi_type_is_complex(product->type) ? 8.0 : 2.0) * (double)product->m *
+                 (double)product->n * (double)inlayi_max(1, product->k);
+    inlayi_task *task = NULL;
+    INLAY_TRY(inlayi_task_make(&task_engine->context->sched, task_engine->product_class, &desc, 0,
+                               &task));
+    const inlayi_array *tile = &inlayi_datum_in(c)->array;
+    const bool overwrites = inlayi_scalar_is_zero(product->beta) && product->m == tile->rows &&
+                            product->n == tile->columns;
+    inlayi_task_access(task, inlayi_datum_in(c), overwrites ? INLAY_WRITE : INLAY_READ_WRITE);
+    if (a && b) {
+        inlayi_task_access(task, inlayi_datum_in(a), INLAY_READ);
+        inlayi_task_access(task, inlayi_datum_in(b), INLAY_READ);
+    }
+    inlayi_task_confine(task, task_engine->gpus);
+    inlayi_reference *earlier =
+        task_engine->recent ? &task_engine->recent[task_engine->products % task_engine->lead]
+                            : NULL;
+    if (earlier && earlier->node)
+        inlayi_node_follow(&task->node, *earlier);
+    inlayi_reference admitted = inlayi_admit(task_engine->context, &task->node);
+    task_engine->products++;
+    if (earlier)
+        *earlier = admitted;
+    return inlay_ok();
+}
+
+// The GPU that a tile is received on, or NULL. Several share that work, if the others can then copy
+// from there; otherwise each does better to upload the tile over its own link.
+static inline inlayi_gpu *inlayi_receiving_gpu(const inlayi_task_engine *task_engine,
+                                               uint64_t key) {
+    inlay_context *context = task_engine->context;
+    uint64_t gpus = task_engine->gpus;
+    for (uint64_t skips = gpus ? key % (uint64_t)__builtin_popcountll(gpus) : 0; skips; skips--)
+        gpus &= gpus - 1;
+    inlayi_gpu *chosen = gpus ? &context->sched.gpus[__builtin_ctzll(gpus)] : NULL;
+    for (gpus = task_engine->gpus; chosen && gpus; gpus &= gpus - 1) {
+        const inlayi_gpu *other = &context->sched.gpus[__builtin_ctzll(gpus)];
+        if (!inlayi_mpi_reaches(&context->machine, chosen->device) ||
+            (other != chosen && !inlayi_copies_from(other->device, chosen->device)))
+            return NULL;
+    }
+    return chosen;
+}
+
+static inline inlay_status inlayi_task_engine_message(inlayi_task_engine *task_engine,
+                                                      inlayi_node_kind kind,
+                                                      inlayi_tile_route route,
+                                                      inlayi_tile_handle *handle) {
+    inlay_context *context = task_engine->context;
+    inlayi_node *node = NULL;
+    INLAY_TRY(inlayi_message_make(&context->remote, kind,
+                                  inlayi_program_route(&context->remote, route.peer, route.key),
+                                  inlayi_datum_in(handle), 0, &node));
+    if (context->recovery.restartable) {
+        const bool receives = kind == INLAYI_RECEIVE;
+        inlayi_gpu *reader = receives ? inlayi_receiving_gpu(task_engine, route.key) : NULL;
+        inlayi_message_set_path(inlayi_message_of(node),
+                                route.through_host || (receives && !reader) ? INLAYI_THROUGH_HOST
+                                                                            : INLAYI_REPEATABLE,
+                                reader);
+    }
+    inlayi_admit(context, node);
+    return inlay_ok();
+}
+
+static inline inlay_status inlayi_task_engine_send(inlayi_engine *engine, inlayi_tile_route route,
+                                                   inlayi_tile_handle *handle) {
+    return inlayi_task_engine_message((inlayi_task_engine *)engine, INLAYI_SEND, route, handle);
+}
+
+static inline inlay_status inlayi_task_engine_receive(inlayi_engine *engine,
+                                                      inlayi_tile_route route,
+                                                      inlayi_tile_handle *handle) {
+    return inlayi_task_engine_message((inlayi_task_engine *)engine, INLAYI_RECEIVE, route, handle);
+}
+
+// Starts the first transfers now. A rank that began with a product on its own panels would not see
+// its peers' first requests until that had ended, and they would idle meanwhile. One that
+// feeds GPUs never stops polling.
+static inline void inlayi_task_engine_start_transfers(inlayi_engine *engine) {
+    inlay_context *context = ((inlayi_task_engine *)engine)->context;
+    if (context->transport.size > 1 && !engine->uses_gpus)
+        inlayi_drain(context);
+}
+
+// `task_engine` starts zeroed, and has been given its matrices and their devices.
+static inline void inlayi_task_engine_open(inlayi_task_engine *task_engine, inlay_context *context,
+                                           const inlayi_plan *plan) {
+    static const inlayi_engine_ops ops = {
+        inlayi_task_engine_scratch, inlayi_task_engine_view,           inlayi_task_engine_release,
+        inlayi_task_engine_move,    inlayi_task_engine_multiply,       inlayi_task_engine_send,
+        inlayi_task_engine_receive, inlayi_task_engine_start_transfers};
+    task_engine->engine.ops = &ops;
+    task_engine->engine.rank = context->transport.rank;
+    task_engine->context = context;
+    task_engine->budget = plan->workspace;
+    task_engine->limit = inlayi_pool_limit(plan);
+    for (int i = INLAYI_A; i <= INLAYI_C; i++)
+        task_engine->engine.on_device[i] = task_engine->devices[i] != INLAYI_CPU;
+}
+
+// Those of the set `wanted` that can run the products, or failing those any that can.
+static inline void inlayi_task_engine_use_gpus(inlayi_task_engine *task_engine, uint64_t wanted) {
+    const uint64_t able =
+        inlayi_working_gpus(&task_engine->context->sched, task_engine->product_class);
+    task_engine->gpus = wanted & able ? wanted & able : able;
+    task_engine->engine.uses_gpus = task_engine->gpus != 0;
+}
+
+// For a schedule that has products. They run on the set `gpus` if they can.
+// With an empty set, no GPU is started. Before the first product it may be called again.
+static inline inlay_status inlayi_task_engine_expect_products(inlayi_task_engine *task_engine,
+                                                              const inlayi_plan *plan,
+                                                              uint64_t gpus) {
+    inlay_context *context = task_engine->context;
+    const inlayi_partition *m = &plan->partitions[INLAYI_M], *n = &plan->partitions[INLAYI_N];
+    inlay_type type = task_engine->engine.matrices[INLAYI_C]->type;
+    char name[] = "?gemm";
+    name[0] = inlayi_type_letter(type);
+    inlay_incarnation incarnation = INLAYI_ZERO;
+    // With no GPU at all, the class records why each backend is absent.
+    incarnation.backend = gpus || context->machine.device_count == 1 ? NULL : "cpu";
+    incarnation.body = inlayi_product_body;
+    incarnation.needs_fp64 = inlayi_type_is_fp64(type);
+    incarnation.needs_gemm = type;
+    INLAY_TRY(
+        inlayi_define_internal(context, name, &incarnation, false, &task_engine->product_class));
+    inlayi_task_engine_use_gpus(task_engine, gpus);
+    task_engine->engine.workers = task_engine->gpus ? 1 : context->machine.threads;
+    free(task_engine->recent);
+    task_engine->recent = NULL;
+    if (!task_engine->gpus || plan->gpus == 0 || m->rounds * n->rounds == 1)
+        return inlay_ok();
+    // The next sweep's tiles are ready at once, and would push this one's off the GPUs.
+    task_engine->lead = m->sweep * n->sweep + plan->gpus;
+    task_engine->recent = INLAYI_NEW(inlayi_reference, task_engine->lead);
+    return task_engine->recent ? inlay_ok() : inlayi_no_memory("the plan of a GEMM");
+}
+
+// After a wait in which a GPU was lost. Others take over its products, and the next tasks must not
+// follow ones that were cancelled.
+static inline void inlayi_task_engine_restart(inlayi_task_engine *task_engine) {
+    inlayi_task_engine_use_gpus(task_engine, task_engine->gpus);
+    if (task_engine->recent)
+        memset(task_engine->recent, 0, (size_t)task_engine->lead * sizeof *task_engine->recent);
+}
+
+// After a wait. It may never have been opened.
+static inline void inlayi_task_engine_close(inlayi_task_engine *task_engine) {
+    if (task_engine->output_token) {
+        inlayi_retire(&task_engine->context->graph, task_engine->output_token);
+        inlayi_drain(task_engine->context);
+    }
+    free(task_engine->recent);
+}
+
+#endif

@@ -1,0 +1,159 @@
+// The task engine's state, and its tiles. Each tile is a datum: scratch, or a view of a user's
+// array.
+#ifndef INLAYI_ENGINE_TASK_TILES_H
+#define INLAYI_ENGINE_TASK_TILES_H
+
+#include "../dist/plan.h"
+#include "../task/submit.h"
+#include "../task/wait.h"
+#include "task_bodies.h"
+
+typedef struct inlayi_task_engine {
+    inlayi_engine engine;
+    inlay_context *context;
+    const char *const *names; // of the operands' tiles
+    int devices[3];           // where this rank's arrays are
+    uint64_t gpus;            // the set of those that run its products; if empty, the CPU does
+    inlayi_class *product_class;
+    inlayi_class *move_classes[2]; // for the CPU alone, and for any device; made at first use
+
+    // An empty view of an output on a GPU, which every move into that writes. So they take turns,
+    // and the loss of that GPU fails the wait, even between two of them.
+    inlayi_datum *output_token;
+
+    int64_t budget, limit; // on scratch in use, and on the pool
+    int64_t deferred;      // beyond the budget: panels that only a GPU is to touch
+    int64_t held;          // scratch that has not been released
+
+    // A ring of the latest products, if each must wait for the one `lead` before it.
+    inlayi_reference *recent;
+    int64_t lead, products;
+
+    // For a routine that may restart; see recovery/restart.h.
+    inlayi_commits *commits; // or NULL
+    bool keeps_output;       // a restart would need its old values
+} inlayi_task_engine;
+
+static inline inlayi_datum *inlayi_datum_in(inlayi_tile_handle *handle) {
+    return (inlayi_datum *)handle;
+}
+
+// Where an operand's scratch tiles have their homes. They are pinned if they will cross the link,
+// so that MPI and the GPU use the same buffer. A recovery log keeps nothing in a driver's memory.
+static inline inlayi_pool *inlayi_pool_for_tiles(const inlayi_task_engine *task_engine,
+                                                 int operand) {
+    inlay_context *context = task_engine->context;
+    const int own = task_engine->devices[operand];
+    const int device =
+        own == INLAYI_CPU && task_engine->gpus ? __builtin_ctzll(task_engine->gpus) : own;
+    const inlayi_gpu *gpu = &context->sched.gpus[device];
+    if (device == INLAYI_CPU || gpu->lost || context->transport.size == 1 ||
+        !context->recovery.restartable ||
+        (own != INLAYI_CPU && inlayi_mpi_reaches(&context->machine, gpu->device)))
+        return &context->memory.scratch;
+    return inlayi_pinned_scratch(&context->memory, gpu->device);
+}
+
+// The most that a call pins: its workspace, and a little for gaps. Of a large one only the pieces
+// are pinned, and they take turns in a part of it.
+static inline int64_t inlayi_pinned_limit(const inlayi_task_engine *task_engine) {
+    const int64_t budget = task_engine->budget;
+    if (budget > INLAYI_PINNED_WORKSPACE)
+        return inlayi_min(INLAYI_PINNED_WORKSPACE, task_engine->limit / 2);
+    return inlayi_min(inlayi_min(budget + budget / 8, INLAYI_PINNED_WORKSPACE), task_engine->limit);
+}
+
+// While `bytes` do not fit the pool within `limit`, waits for released tiles to be freed, if there
+// are any. A pinned pool takes all its memory at once and keeps it: slabs that were cut for some
+// tiles would not suit the next, and pinning more takes longer than waiting.
+static inline void inlayi_await_room(inlay_context *context, inlayi_pool *pool, int64_t bytes,
+                                     int64_t limit) {
+    if (pool->pinned && !inlayi_pool_best_fit(pool, bytes) && pool->size + bytes <= limit)
+        (void)inlayi_pool_grow(pool, limit - pool->size); // or else tile by tile
+    while (!inlayi_pool_best_fit(pool, bytes) && pool->size + bytes > limit) {
+        if (!pool->pinned || context->graph.retiring_bytes == 0)
+            inlayi_pool_trim(pool, limit - bytes); // its free room is in pieces too small
+        if (pool->size + bytes <= limit || context->graph.retiring_bytes == 0)
+            break;
+        inlayi_limit_backlog(context, context->graph.retiring_bytes - 1);
+    }
+}
+
+static inline inlay_status inlayi_task_engine_scratch(inlayi_engine *engine, int operand,
+                                                      bool is_piece, const int64_t shape[2],
+                                                      inlayi_tile_handle **made) {
+    inlayi_task_engine *task_engine = (inlayi_task_engine *)engine;
+    inlay_context *context = task_engine->context;
+    inlayi_pool *pool = inlayi_pool_for_tiles(task_engine, operand);
+    int64_t limit = pool->pinned ? inlayi_pinned_limit(task_engine) : task_engine->limit;
+    if (pool->pinned && !is_piece &&
+        (task_engine->budget > INLAYI_PINNED_WORKSPACE || task_engine->deferred > 0)) {
+        pool = &context->memory.scratch;
+        limit = task_engine->limit - limit;
+    }
+    inlay_type type = engine->matrices[operand]->type;
+    int64_t bytes = inlayi_pool_footprint(shape[0] * shape[1] * inlay_type_size(type));
+    inlayi_limit_backlog(context, inlayi_max(0, task_engine->budget + task_engine->deferred -
+                                                    task_engine->held - bytes));
+    inlayi_await_room(context, pool, bytes, limit);
+    inlayi_array array =
+        inlayi_array_of(task_engine->names[operand], type, shape[0], shape[1], NULL, shape[0]);
+    if (context->recovery.restartable)
+        inlayi_array_skip_home(&array);
+    inlayi_datum *datum = NULL;
+    inlay_status status = inlayi_scratch_make_in(&context->graph, pool, array, limit, &datum);
+    if (status.code != INLAY_OK && pool != &context->memory.scratch)
+        status =
+            inlayi_scratch_make_in(&context->graph, &context->memory.scratch, array, limit, &datum);
+    task_engine->held += status.code == INLAY_OK ? datum->scratch->bytes : 0;
+    *made = (inlayi_tile_handle *)datum;
+    return status;
+}
+
+// The record of the next part of the output, if `location` lies in that and the routine may
+// restart.
+static inline inlay_status inlayi_commit_for(inlayi_task_engine *task_engine,
+                                             const inlayi_location *location,
+                                             inlayi_commit **commit) {
+    if (!task_engine->commits || location->handle || location->operand != INLAYI_C)
+        return inlay_ok();
+    *commit = inlayi_next_commit(task_engine->commits);
+    return *commit ? inlay_ok() : inlayi_no_memory("the record of a tile");
+}
+
+static inline inlay_status inlayi_task_engine_view(inlayi_engine *engine,
+                                                   const inlayi_location *corner,
+                                                   const int64_t shape[2],
+                                                   inlayi_tile_handle **made) {
+    inlayi_task_engine *task_engine = (inlayi_task_engine *)engine;
+    int device = task_engine->devices[corner->operand];
+    inlayi_move_end located = inlayi_locate_in_array(engine, corner);
+    inlayi_array array = inlayi_array_of(task_engine->names[corner->operand],
+                                         engine->matrices[corner->operand]->type, shape[0],
+                                         shape[1], located.address, located.ld);
+    inlayi_commit *commit = NULL;
+    inlayi_datum *datum = NULL;
+    INLAY_TRY(inlayi_commit_for(task_engine, corner, &commit));
+    inlay_status status = inlayi_datum_make_on(task_engine->context, device, array, 0, &datum);
+    if (status.code != INLAY_OK || !datum)
+        return status;
+    *made = (inlayi_tile_handle *)datum;
+    // A restart puts an output on a GPU back from its home.
+    if (task_engine->context->recovery.restartable &&
+        (corner->operand != INLAYI_C || device == INLAYI_CPU))
+        inlayi_array_skip_home(&datum->array);
+    if (commit && task_engine->keeps_output)
+        inlayi_array_keep_home(&datum->array);
+    if (commit)
+        inlayi_count_writes(datum, &commit->writes);
+    return inlay_ok();
+}
+
+static inline void inlayi_task_engine_release(inlayi_engine *engine, inlayi_tile_handle *handle) {
+    inlayi_task_engine *task_engine = (inlayi_task_engine *)engine;
+    inlayi_datum *datum = inlayi_datum_in(handle);
+    task_engine->held -= datum->scratch ? datum->scratch->bytes : 0;
+    inlayi_retire(&task_engine->context->graph, datum);
+}
+
+#endif

@@ -1,0 +1,18 @@
+// Whether doubles give a product of integers exactly. They do, in any order of summation, while no
+// entry of |alpha| |op(A)| |op(B)| + |beta| |C| passes 2^53.
+#ifndef INLAY_CLI_CHECK_EXACT_H
+#define INLAY_CLI_CHECK_EXACT_H
+
+#include "tools/cli/product/problem.h"
+
+// Refuses a loaded problem with such an entry, and otherwise leaves it as it was. Collective.
+inlay_status exact_confirm(const session *session, const inlay_options *options, problem *problem);
+
+// Whether there can be none, if each has at most so many terms, and the largest sizes in A, B and C
+// are these.
+bool exact_is_clear(const inlay_gemm_desc *gemm, int64_t terms, const int64_t largest[3]);
+
+// The error for such an entry.
+inlay_status exact_refusal(int64_t row, int64_t column);
+
+#endif

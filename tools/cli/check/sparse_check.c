@@ -1,0 +1,246 @@
+// The ranks broadcast their rows of op(B) in turn, and each keeps those that its rows of op(A)
+// name. None of that uses the library's products or its exchange plans.
+#include "tools/cli/check/sparse_check.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "tools/cli/check/exact.h"
+#include "tools/cli/check/matvec.h"
+
+typedef struct entry {
+    int64_t row, column;
+    inlay_scalar value;
+} entry;
+
+// The rows of op(B) that a rank needs: for each local column of op(A), where its entries begin.
+typedef struct needed_rows {
+    int64_t *starts, count, capacity;
+    entry *entries;
+    int64_t next; // the first local column that has not been passed
+} needed_rows;
+
+enum { BATCH = 1 << 14 }; // entries in a broadcast
+
+static inlay_indices listed_rows(const matrix_rows *rows) {
+    return rows->starts ? rows->local_rows : rows->owned_rows;
+}
+
+static int64_t row_length(const matrix_rows *rows, int64_t row) {
+    return rows->starts ? rows->starts[row + 1] - rows->starts[row] : rows->columns;
+}
+
+int64_t count_entries(const matrix_rows *rows) {
+    return rows->starts ? rows->starts[rows->local_rows.count]
+                        : rows->owned_rows.count * rows->columns;
+}
+
+inlay_scalar value_of_entry(const matrix_rows *rows, int64_t at) {
+    double value[2] = {0, 0};
+    inlayi_market_get(rows->type, rows->values, at, value);
+    return (inlay_scalar){value[0], value[1]};
+}
+
+static int64_t column_at(const matrix_rows *rows, int64_t row, int64_t k) {
+    return rows->starts ? inlay_index_at(rows->local_columns, rows->indices[rows->starts[row] + k])
+                        : k;
+}
+
+static entry entry_at(const matrix_rows *rows, int64_t row, int64_t k) {
+    const int64_t at = rows->starts ? rows->starts[row] + k : row + k * rows->owned_rows.count;
+    return (entry){inlay_index_at(listed_rows(rows), row), column_at(rows, row, k),
+                   value_of_entry(rows, at)};
+}
+
+// The entries come in order of row.
+static inlay_status keep_needed(inlay_indices wanted, const entry *batch, int64_t count,
+                                needed_rows *needed) {
+    if (needed->count + count > needed->capacity &&
+        !INLAYI_RESIZE(entry, &needed->entries, needed->capacity = 2 * (needed->count + count)))
+        return inlayi_no_memory("the check");
+    for (const entry *at = batch; at < batch + count; at++) {
+        while (needed->next < wanted.count && inlay_index_at(wanted, needed->next) < at->row)
+            needed->starts[++needed->next] = needed->count;
+        if (needed->next < wanted.count && inlay_index_at(wanted, needed->next) == at->row)
+            needed->entries[needed->count++] = *at;
+    }
+    return inlay_ok();
+}
+
+static inlay_status gather_needed(const inlayi_transport *ranks, const sparse_check *check,
+                                  needed_rows *needed) {
+    static entry batch[BATCH];
+    const inlay_indices wanted = check->a.local_columns;
+    int64_t row = 0, k = 0;
+    for (int root = 0; root < ranks->size; root++) {
+        int64_t left = count_entries(&check->b);
+        INLAY_TRY(inlayi_broadcast(ranks, &left, sizeof left, root));
+        for (; left > 0; left -= BATCH) {
+            const int64_t count = inlayi_min(left, BATCH);
+            for (int64_t i = 0; root == ranks->rank && i < count; i++) {
+                for (; k == row_length(&check->b, row); k = 0)
+                    row++;
+                batch[i] = entry_at(&check->b, row, k++);
+            }
+            INLAY_TRY(inlayi_broadcast(ranks, batch, (int)count * (int)sizeof *batch, root));
+            INLAY_TRY(inlayi_agree(ranks, keep_needed(wanted, batch, count, needed)));
+        }
+    }
+    while (needed->next < wanted.count)
+        needed->starts[++needed->next] = needed->count;
+    return inlay_ok();
+}
+
+// The position of a column in a row of C, or -1.
+static int64_t find_column(const matrix_rows *c, int64_t row, int64_t column) {
+    int64_t low = 0, count = row_length(c, row);
+    if (!c->starts || count == 0)
+        return count ? column : -1;
+    for (; count > 1; count -= count / 2)
+        low += column_at(c, row, low + count / 2) <= column ? count / 2 : 0;
+    return column_at(c, row, low) == column ? low : -1;
+}
+
+typedef struct sum {
+    long double real, imaginary, size;
+    int64_t terms;
+} sum;
+
+static long double size_of(inlay_scalar number) {
+    return fabsl(number.real) + fabsl(number.imaginary);
+}
+
+static sum sum_of(inlay_scalar number) {
+    return (sum){number.real, number.imaginary, size_of(number), 1};
+}
+
+static void add_product(inlay_scalar factor, sum term, sum *to) {
+    to->real += factor.real * term.real - factor.imaginary * term.imaginary;
+    to->imaginary += factor.real * term.imaginary + factor.imaginary * term.real;
+    to->size += size_of(factor) * term.size;
+    to->terms += term.terms;
+}
+
+static inlay_status describe(const sparse_check *check, entry found, sum expected,
+                             long double bound, bool inconclusive) {
+    inlay_status status =
+        inlay_error(INLAY_FAILED, "the check %s: C[%" PRId64 ", %" PRId64 "] is ",
+                    inconclusive ? "is inconclusive" : "failed", found.row, found.column);
+    check_append_number(&status, check->c.type, found.value.real, found.value.imaginary);
+    if (!isfinite(expected.size)) {
+        inlayi_append(status.message, sizeof status.message,
+                      ", and its inputs hold a NaN or an infinity");
+        return status;
+    }
+    inlayi_append(status.message, sizeof status.message, ", but should be within %.2Lg of ", bound);
+    check_append_number(&status, check->c.type, expected.real, expected.imaginary);
+    return status;
+}
+
+// The usual bound is that of errors that mostly cancel, and the worst one is the textbook's. A
+// failure outranks a doubt.
+static inlay_status judge(const sparse_check *check, entry found, sum expected,
+                          check_result *result) {
+    const bool fp64 = inlayi_type_is_fp64(check->c.type), exact = check->inputs == INTEGER_INPUTS;
+    const long double terms = expected.terms * (inlayi_type_is_complex(check->c.type) ? 2.0L : 1);
+    const long double underflow = 4 * (fp64 ? DBL_MIN : FLT_MIN) * fmaxl(1, size_of(check->alpha));
+    const long double rounding =
+        1.01L * (fp64 ? DBL_EPSILON : FLT_EPSILON) / 2 * (expected.size + underflow);
+    const long double usual = exact ? 0.5L : rounding * (8 + fminl(terms, 256 + 4 * sqrtl(terms)));
+    const long double error =
+        fabsl(found.value.real - expected.real) + fabsl(found.value.imaginary - expected.imaginary);
+    if (exact && expected.size > INLAYI_EXACT_LIMIT)
+        return exact_refusal(found.row, found.column);
+    const double ratio = isfinite(error) ? (double)(error / usual) : INFINITY;
+    const bool doubtful = !exact && isfinite(error) && error <= rounding * (8 + terms);
+    result->error_over_bound = fmax(result->error_over_bound, ratio);
+    if (ratio > 1 && (result->verdict.code == INLAY_OK || (result->inconclusive && !doubtful))) {
+        result->inconclusive = doubtful;
+        result->verdict = describe(check, found, expected, usual, doubtful);
+    }
+    return inlay_ok();
+}
+
+static void note_missing(int64_t row, int64_t column, check_result *result) {
+    *result = (check_result){inlay_error(INLAY_FAILED,
+                                         "the check failed: C[%" PRId64 ", %" PRId64 "] is missing",
+                                         row, column),
+                             false, INFINITY};
+}
+
+// Adds up the terms of a local row of op(A). `c_row` is C's row of that index, or -1 if it has
+// none.
+static void sum_row(const sparse_check *check, const needed_rows *needed, int64_t row,
+                    int64_t c_row, sum *sums, check_result *result) {
+    const matrix_rows *a = &check->a;
+    for (int32_t at = a->starts[row]; at < a->starts[row + 1]; at++)
+        for (int64_t k = needed->starts[a->indices[at]]; k < needed->starts[a->indices[at] + 1];
+             k++) {
+            const entry *b = &needed->entries[k];
+            const int64_t place = c_row < 0 ? -1 : find_column(&check->c, c_row, b->column);
+            if (place < 0)
+                note_missing(inlay_index_at(a->local_rows, row), b->column, result);
+            else
+                add_product(value_of_entry(a, at), sum_of(b->value), &sums[place]);
+        }
+}
+
+// Either matrix may leave its empty rows out. `sums` has room for the longest row, and is zero.
+static inlay_status check_rows(const sparse_check *check, const needed_rows *needed, sum *sums,
+                               check_result *result) {
+    const inlay_indices of_a = listed_rows(&check->a), of_c = listed_rows(&check->c);
+    for (int64_t i = 0, j = 0; i < of_a.count || j < of_c.count;) {
+        const int64_t in_a = i < of_a.count ? inlay_index_at(of_a, i) : INT64_MAX;
+        const int64_t in_c = j < of_c.count ? inlay_index_at(of_c, j) : INT64_MAX;
+        if (in_a <= in_c && !inlayi_scalar_is_zero(check->alpha))
+            sum_row(check, needed, i, in_a == in_c ? j : -1, sums, result);
+        for (int64_t k = 0; in_c <= in_a && k < row_length(&check->c, j); k++) {
+            sum expected = {0};
+            add_product(check->alpha, sums[k], &expected);
+            if (!inlayi_scalar_is_zero(check->beta))
+                add_product(check->beta, sum_of(entry_at(&check->first_c, j, k).value), &expected);
+            INLAY_TRY(judge(check, entry_at(&check->c, j, k), expected, result));
+            sums[k] = (sum){0};
+        }
+        i += in_a <= in_c;
+        j += in_c <= in_a;
+    }
+    return inlay_ok();
+}
+
+// Gives every rank the gravest verdict, and the largest error.
+static inlay_status share(const inlayi_transport *ranks, check_result *result) {
+    const int gravity = result->verdict.code == INLAY_OK ? 0 : result->inconclusive ? 1 : 2;
+    // Doubles that are not negative are in the order of their bits.
+    int64_t most[] = {(int64_t)gravity * ranks->size + (ranks->size - 1 - ranks->rank),
+                      (int64_t)inlayi_bits_of(result->error_over_bound)};
+    INLAY_TRY(inlayi_reduce(ranks, INLAYI_MAX_INT64, most, INLAYI_LENGTH(most)));
+    INLAY_TRY(inlayi_broadcast(ranks, result, sizeof *result,
+                               ranks->size - 1 - (int)(most[0] % ranks->size)));
+    memcpy(&result->error_over_bound, &most[1], sizeof most[1]);
+    return inlay_ok();
+}
+
+inlay_status check_sparse(const inlayi_transport *ranks, const sparse_check *check,
+                          check_result *result) {
+    int64_t longest = 0;
+    *result = (check_result){.verdict = inlay_ok()};
+    if (check->c.columns == 0)
+        return inlay_ok();
+    for (int64_t row = 0; row < listed_rows(&check->c).count; row++)
+        longest = inlayi_max(longest, row_length(&check->c, row));
+    sum *sums = INLAYI_NEW(sum, longest + 1);
+    needed_rows needed = {.starts = INLAYI_NEW(int64_t, check->a.local_columns.count + 1)};
+    const bool has_room = sums && needed.starts;
+    inlay_status status =
+        inlayi_agree(ranks, has_room ? inlay_ok() : inlayi_no_memory("the check"));
+    if (has_room && status.code == INLAY_OK)
+        status = gather_needed(ranks, check, &needed);
+    if (has_room && status.code == INLAY_OK)
+        status =
+            inlayi_agree_on_earliest(ranks, check_rows(check, &needed, sums, result), ranks->rank);
+    free(sums);
+    free(needed.starts);
+    free(needed.entries);
+    return status.code == INLAY_OK ? share(ranks, result) : status;
+}

@@ -1,0 +1,167 @@
+#include "tools/cli/devices/collisions.h"
+
+#define WARN(found, ...)                                                                           \
+    inlayi_append((found)->warnings[(found)->warning_count++], sizeof *(found)->warnings,          \
+                  __VA_ARGS__)
+
+static void unite(inlayi_cores *all, const inlayi_cores *more) {
+    for (int i = 0; i < INLAYI_LENGTH(all->words); i++)
+        all->words[i] |= more->words[i];
+}
+
+static bool is_within(const inlayi_cores *part, const inlayi_cores *whole) {
+    for (int i = 0; i < INLAYI_LENGTH(part->words); i++)
+        if (part->words[i] & ~whole->words[i])
+            return false;
+    return true;
+}
+
+static inlayi_cores cores_in_use(const node *node) {
+    inlayi_cores all = {0};
+    for (int i = 0; i < node->rank_count; i++)
+        unite(&all, &node->rank_infos[i].cores);
+    return all;
+}
+
+// The workers that can run nowhere else.
+static int workers_within(const node *node, const inlayi_cores *cores) {
+    int workers = 0;
+    for (int i = 0; i < node->rank_count; i++)
+        workers += is_within(&node->rank_infos[i].cores, cores) ? node->rank_infos[i].workers : 0;
+    return workers;
+}
+
+static bool is_crowded(const node *node, const inlayi_cores *cores) {
+    return workers_within(node, cores) > inlayi_cores_count(cores);
+}
+
+// Tries each rank's cores, and then all of them together, for masks that overlap only in part.
+static void check_workers(const node *node, collisions *found) {
+    inlayi_cores crowded = {0}, all = cores_in_use(node);
+    for (int i = 0; i < node->rank_count; i++)
+        if (is_crowded(node, &node->rank_infos[i].cores))
+            unite(&crowded, &node->rank_infos[i].cores);
+    if (inlayi_cores_count(&crowded) == 0 && is_crowded(node, &all))
+        crowded = all;
+    number_list ranks = {0}, cores = list_cores(&crowded);
+    for (int i = 0; i < node->rank_count; i++)
+        if (is_within(&node->rank_infos[i].cores, &crowded))
+            number_list_add(&ranks, node->rank_infos[i].rank);
+    if (ranks.count > 0)
+        WARN(found,
+             "more workers than cores: %d, of rank%s %s, run on core%s %s; give each rank cores of "
+             "its own, or use fewer ranks or a lower INLAY_THREADS",
+             workers_within(node, &crowded), plural(ranks.count), ranks.text, plural(cores.count),
+             cores.text);
+}
+
+// Sharing alone does no harm: unbound ranks share every core, and divide the workers between them.
+static void check_cores(const node *node, collisions *found) {
+    inlayi_cores all = cores_in_use(node);
+    number_list ranks = {0};
+    int node_cores = 0;
+    for (int i = 0; i < node->rank_count; i++) {
+        bool shares = false;
+        for (int j = 0; j < node->rank_count && !shares; j++)
+            shares = j != i &&
+                     inlayi_cores_overlap(&node->rank_infos[i].cores, &node->rank_infos[j].cores);
+        if (shares)
+            number_list_add(&ranks, node->rank_infos[i].rank);
+        node_cores = (int)inlayi_max(node_cores, node->rank_infos[i].node_cores);
+    }
+    int spare = node_cores - inlayi_cores_count(&all);
+    if (ranks.count > 0 && spare > 0)
+        WARN(found,
+             "ranks %s share cores while %d of the node's %d %s free; check the launcher's binding",
+             ranks.text, spare, node_cores, spare == 1 ? "is" : "are");
+}
+
+// NULL if the rank does not see the GPU.
+static const seen_device *find_gpu(const rank_info *rank_info, uint64_t identity) {
+    for (int i = 1; i < rank_info->device_count; i++)
+        if (rank_info->devices[i].identity == identity)
+            return &rank_info->devices[i];
+    return NULL;
+}
+
+int count_users(const node *node, uint64_t identity) {
+    int users = 0;
+    for (int i = 0; i < node->rank_count; i++) {
+        const seen_device *gpu = find_gpu(&node->rank_infos[i], identity);
+        users += gpu && gpu->used;
+    }
+    return users;
+}
+
+typedef struct gpu_list {
+    char text[512];
+    int count;
+} gpu_list;
+
+// Each GPU with so many users, once, as the first rank that sees it calls it.
+static gpu_list list_gpus(const node *node, int least_users, int most_users) {
+    gpu_list list = {0};
+    for (const rank_info *rank_info = node->rank_infos;
+         rank_info < node->rank_infos + node->rank_count; rank_info++) {
+        for (const seen_device *gpu = rank_info->devices + 1;
+             gpu < rank_info->devices + rank_info->device_count; gpu++) {
+            const struct rank_info *first = node->rank_infos;
+            while (!find_gpu(first, gpu->identity))
+                first++;
+            int users = first == rank_info ? count_users(node, gpu->identity) : -1;
+            if (users < least_users || users > most_users)
+                continue;
+            inlayi_append(list.text, sizeof list.text, "%s%s", list.count++ ? ", " : "",
+                          gpu->label.text);
+            if (*gpu->pci_address)
+                inlayi_append(list.text, sizeof list.text, " (%s)", gpu->pci_address);
+        }
+    }
+    return list;
+}
+
+static void check_gpus(const node *node, collisions *found) {
+    gpu_list idle = list_gpus(node, 0, 0), shared = list_gpus(node, 2, node->rank_count);
+    number_list ranks = {0};
+    if (idle.count == 0)
+        return;
+    for (const rank_info *rank_info = node->rank_infos;
+         rank_info < node->rank_infos + node->rank_count; rank_info++) {
+        bool shares = false;
+        for (int i = 1; i < rank_info->device_count; i++)
+            shares |=
+                rank_info->devices[i].used && count_users(node, rank_info->devices[i].identity) > 1;
+        if (shares)
+            number_list_add(&ranks, rank_info->rank);
+    }
+    if (shared.count > 0)
+        WARN(found, "ranks %s share %s while another GPU is free", ranks.text, shared.text);
+    WARN(found, "%s %s left idle; check INLAY_GPUS, and which GPUs the launcher shows each rank",
+         idle.text, idle.count == 1 ? "is" : "are");
+}
+
+static void check_troubles(const node *node, collisions *found) {
+    const rank_info *first = NULL;
+    number_list others = {0};
+    for (const rank_info *rank_info = node->rank_infos;
+         rank_info < node->rank_infos + node->rank_count; rank_info++) {
+        if (*rank_info->trouble && first)
+            number_list_add(&others, rank_info->rank);
+        else if (*rank_info->trouble)
+            first = rank_info;
+    }
+    if (others.count > 0)
+        WARN(found, "on rank %d, %s; a device fails on rank%s %s too", first->rank, first->trouble,
+             plural(others.count), others.text);
+    else if (first)
+        WARN(found, "on rank %d, %s", first->rank, first->trouble);
+}
+
+collisions find_collisions(const node *node) {
+    collisions found = {0};
+    check_workers(node, &found);
+    check_cores(node, &found);
+    check_gpus(node, &found);
+    check_troubles(node, &found);
+    return found;
+}

@@ -1,0 +1,93 @@
+#include "tools/cli/product/job.h"
+
+#include <sys/stat.h>
+
+#include "tools/cli/product/output.h"
+#include "tools/cli/product/progress.h"
+
+static bool exist_as_one(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && inlayi_same_file(&a, &b);
+}
+
+// Neither need exist yet.
+static bool same_file(const char *one, const char *other) {
+    char a[INLAYI_MAX_PATH], b[INLAYI_MAX_PATH];
+    if (!one || !other || !inlayi_path_follow(one, a) || !inlayi_path_follow(other, b))
+        return false;
+    size_t folder_a = inlayi_path_folder_length(a), folder_b = inlayi_path_folder_length(b);
+    return exist_as_one(a, b) ||
+           (strcmp(a + folder_a, b + folder_b) == 0 && inlayi_path_set(a, folder_a, ".") &&
+            inlayi_path_set(b, folder_b, ".") && exist_as_one(a, b));
+}
+
+// Opening a context replaces the files of these settings.
+static inlay_status keep_traces_off(const char *matrix) {
+    static const char *const settings[] = {"INLAY_TRACE", "INLAY_GRAPH"};
+    for (int i = 0; i < INLAYI_LENGTH(settings); i++)
+        if (same_file(inlayi_variable(settings[i]), matrix))
+            return inlay_error(INLAY_INVALID, "%s names the matrix %s; give it a file of its own",
+                               settings[i], matrix);
+    return inlay_ok();
+}
+
+inlay_status job_open(session *session, const arguments *arguments, problem *problem) {
+    const gemm_request *request = arguments->request;
+    const inlayi_transport *ranks = &session->ranks;
+    INLAY_TRY(problem_define(problem, ranks, ranks->size, arguments));
+    INLAY_TRY(problem_check_files(problem, ranks));
+    if (request->output)
+        INLAY_TRY(output_check(ranks, request->output, problem));
+    inlay_status apart = keep_traces_off(request->output);
+    for (int i = 0; i < problem->file_count && apart.code == INLAY_OK; i++)
+        apart = keep_traces_off(problem->files[i].file.name);
+    INLAY_TRY(inlayi_agree(ranks, apart));
+    return session_open(session, &request->options);
+}
+
+// From when all ranks are ready until the last has finished.
+static inlay_status time_one_run(const inlayi_transport *ranks, timed_product product,
+                                 bool is_first, int64_t *nanoseconds) {
+    INLAY_TRY(inlayi_agree(ranks, is_first ? inlay_ok() : product.restore(product.state)));
+    double start = inlayi_now();
+    INLAY_TRY(product.run(product.state));
+    *nanoseconds = (int64_t)(1e9 * (inlayi_now() - start));
+    return inlayi_reduce(ranks, INLAYI_MAX_INT64, nanoseconds, 1);
+}
+
+static int compare_times(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+inlay_status job_time(const session *session, const gemm_request *request, timed_product product,
+                      outcome *outcome) {
+    int runs = outcome->runs = request->runs ? request->runs : 1;
+    int64_t *times = INLAYI_NEW(int64_t, runs);
+    inlay_status status =
+        inlayi_agree(&session->ranks, times ? inlay_ok() : inlayi_no_memory("the times of --runs"));
+    for (int run = 0; times && run < runs && status.code == INLAY_OK; run++)
+        status = time_one_run(&session->ranks, product, run == 0, &times[run]);
+    if (times && status.code == INLAY_OK) {
+        qsort(times, (size_t)runs, sizeof *times, compare_times);
+        int64_t lower = times[(runs - 1) / 2], upper = times[runs / 2];
+        outcome->seconds = 0.5e-9 * (double)(lower + upper);
+    }
+    free(times);
+    return status;
+}
+
+inlay_status job_finish(const session *session, const gemm_request *request, const problem *problem,
+                        outcome *outcome) {
+    inlay_status verdict = outcome->check ? outcome->check->verdict : inlay_ok();
+    if (request->output && verdict.code == INLAY_OK) {
+        progress_phase("writing", NULL, 0);
+        INLAY_TRY(output_write(session, request->output, problem));
+        outcome->output = request->output;
+    }
+    progress_stop();
+    if (request->output)
+        output_move_report(request->output);
+    INLAY_TRY(report(session, problem, outcome, request));
+    return verdict;
+}

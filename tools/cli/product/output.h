@@ -1,0 +1,20 @@
+// The file that -o names. The calls that take the ranks or the session are collective. A signal
+// that ends the program during one of them leaves no temporary file behind.
+#ifndef INLAY_CLI_PRODUCT_OUTPUT_H
+#define INLAY_CLI_PRODUCT_OUTPUT_H
+
+#include "tools/cli/product/problem.h"
+
+// Records which descriptors the program was started with. Due before anything opens a file.
+void output_note_descriptors(void);
+
+// Whether C could be written there now.
+inlay_status output_check(const inlayi_transport *ranks, const char *path, const problem *problem);
+
+inlay_status output_write(const session *session, const char *path, const problem *problem);
+
+// If `path` is the standard output, sends whatever is printed from now on to stderr, so that the
+// stream holds the matrix alone.
+void output_move_report(const char *path);
+
+#endif

@@ -1,0 +1,264 @@
+// `inlay spmm`: as `inlay gemm`, with a sparse A.
+#include "tools/cli/product/gemm.h"
+
+#ifdef INLAYI_WITH_MPI
+
+#include "tools/cli/check/exact.h"
+#include "tools/cli/check/sparse_check.h"
+#include "tools/cli/product/job.h"
+#include "tools/cli/product/progress.h"
+
+enum { A, B, C };
+
+typedef struct spmm_job {
+    session *session;
+    problem problem;
+    inlay_device *device;
+    inlay_stream stream;          // a GPU's, or none
+    inlay_multiply_desc multiply; // for a dense B; on a GPU the vectors are copies
+} spmm_job;
+
+// One product reads each entry once, so a copy to a GPU would cost more than the CPU takes.
+static inlay_status choose_device(spmm_job *job, const gemm_request *request) {
+    inlay_context *context = job->session->context;
+    inlay_options options;
+    job->device = inlay_device_at(context, 0);
+    INLAY_TRY(inlayi_options_resolve(&request->options, &options));
+    if (options.placement != INLAY_PLACE_GPU || job->problem.sparsity == ALL_SPARSE)
+        return inlay_ok();
+    INLAY_TRY(inlay_best_device(context, job->problem.gemm.c.type, &job->device));
+    return job->device == inlay_device_at(context, 0)
+               ? inlay_ok()
+               : inlay_stream_create(job->device, &job->stream);
+}
+
+// op(B), C or the first C, which has so many rows.
+static matrix_rows dense_rows(const spmm_job *job, const inlay_matrix *matrix, int64_t rows) {
+    const inlayi_transport *ranks = &job->session->ranks;
+    return (matrix_rows){matrix->type, rows, job->problem.n,
+                         .owned_rows = inlay_even_indices(rows, ranks->rank, ranks->size),
+                         .values = matrix->local};
+}
+
+static void scale(const matrix_rows *from, inlay_scalar factor, bool conjugates, void *to) {
+    const bool is_real = factor.imaginary == 0; // and then leaves an infinity as it is
+    for (int64_t i = 0, count = count_entries(from); i < count; i++) {
+        inlay_scalar x = inlayi_scalar_is_zero(factor) ? factor : value_of_entry(from, i);
+        x.imaginary *= conjugates ? -1 : 1;
+        inlayi_market_set(
+            from->type, to, i,
+            (double[]){factor.real * x.real - (is_real ? 0 : factor.imaginary * x.imaginary),
+                       factor.real * x.imaginary + (is_real ? 0 : factor.imaginary * x.real)});
+    }
+}
+
+static inlay_status count(spmm_job *job, int which) {
+    inlay_sparse_info info = {0};
+    INLAY_TRY(inlay_sparse_query(job->session->context, job->problem.sparse[which], &info));
+    job->problem.entries[which] = info.entries;
+    return inlay_ok();
+}
+
+static inlay_status multiply_sparse(void *state) {
+    spmm_job *job = state;
+    inlay_context *context = job->session->context;
+    const inlay_gemm_desc *gemm = &job->problem.gemm;
+    inlay_sparse *sparse = job->problem.sparse;
+    matrix_rows c = {0};
+    INLAY_TRY(inlay_sparse_product(
+        context,
+        &(inlay_sparse_product_desc){gemm->transpose_a, gemm->transpose_b, sparse[A], sparse[B]},
+        &sparse[C]));
+    INLAY_TRY(inlay_sparse_query(context, sparse[C], &c));
+    job->problem.entries[C] = c.entries;
+    if (gemm->alpha.real == 1 && gemm->alpha.imaginary == 0)
+        return inlay_ok();
+    void *values = INLAYI_NEW(char, (count_entries(&c) + 1) * inlay_type_size(c.type));
+    inlay_status status =
+        inlayi_agree(&job->session->ranks, values ? inlay_ok() : inlayi_no_memory("alpha C"));
+    if (values && status.code == INLAY_OK) {
+        scale(&c, gemm->alpha, false, values);
+        status = inlay_sparse_refill(context, sparse[C], count_entries(&c), values);
+    }
+    free(values);
+    return status;
+}
+
+static inlay_status restore_sparse(void *state) {
+    const spmm_job *job = state;
+    return inlay_sparse_destroy(job->session->context, job->problem.sparse[C]);
+}
+
+static int64_t bytes_of(const spmm_job *job, inlay_vectors vectors) {
+    return vectors.rows * job->problem.n * inlay_type_size(job->problem.gemm.c.type);
+}
+
+// Between the host's array and the GPU's copy of it, if there is one.
+static inlay_status copy_vectors(const spmm_job *job, void *to, const void *from,
+                                 inlay_vectors vectors) {
+    if (!job->stream.device || bytes_of(job, vectors) == 0)
+        return inlay_ok();
+    INLAY_TRY(
+        inlay_copy(job->stream, &(inlay_copy_desc){to, from, bytes_of(job, vectors), .count = 1}));
+    return inlay_stream_wait(job->stream);
+}
+
+static inlay_status place_vectors(const spmm_job *job, matrix_rows rows, inlay_vectors *vectors) {
+    *vectors = (inlay_vectors){.rows = rows.owned_rows.count};
+    if (!job->stream.device) {
+        vectors->local = (void *)rows.values; // the problem's own array
+        return inlay_ok();
+    }
+    INLAY_TRY(
+        inlay_allocate(job->device, INLAY_MEMORY_DEVICE, bytes_of(job, *vectors), &vectors->local));
+    return copy_vectors(job, vectors->local, rows.values, *vectors);
+}
+
+static inlay_status prepare_dense(spmm_job *job) {
+    const problem *problem = &job->problem;
+    const inlay_gemm_desc *gemm = &problem->gemm;
+    const matrix_rows b = dense_rows(job, &gemm->b, problem->k);
+    inlay_multiply_desc *desc = &job->multiply;
+    if (problem->n > INT32_MAX)
+        return inlay_error(INLAY_INVALID, "op(B) is dense, so it must have under 2^31 columns");
+    if (gemm->transpose_b == INLAY_CONJUGATE_TRANSPOSE)
+        scale(&b, (inlay_scalar){1, 0}, true, gemm->b.local);
+    *desc = (inlay_multiply_desc){problem->sparse[A], gemm->transpose_a, (int)problem->n,
+                                  gemm->alpha, .beta = gemm->beta};
+    INLAY_TRY(inlayi_agree(&job->session->ranks, place_vectors(job, b, &desc->x)));
+    INLAY_TRY(inlayi_agree(&job->session->ranks,
+                           place_vectors(job, dense_rows(job, &gemm->c, problem->m), &desc->y)));
+    return problem->n > 0 ? inlay_sparse_prepare(job->session->context, desc) : inlay_ok();
+}
+
+// The wait gives every rank the failure of any.
+static inlay_status multiply_dense(void *state) {
+    const spmm_job *job = state;
+    inlay_context *context = job->session->context;
+    inlay_status status =
+        job->problem.n > 0 ? inlay_sparse_multiply(context, &job->multiply) : inlay_ok();
+    if (status.code == INLAY_OK && job->stream.device)
+        status = inlay_stream_wait(job->stream);
+    INLAY_TRY(inlay_wait(context));
+    return inlayi_agree(&job->session->ranks, status);
+}
+
+static inlay_status restore_dense(void *state) {
+    const spmm_job *job = state;
+    problem_restore(&job->problem, job->session->ranks.rank);
+    return copy_vectors(job, job->multiply.y.local, job->problem.gemm.c.local, job->multiply.y);
+}
+
+// A transpose that it makes lasts until the context closes.
+static inlay_status find_rows(const spmm_job *job, int which, inlay_transpose op,
+                              matrix_rows *rows) {
+    const problem *problem = &job->problem;
+    inlay_sparse matrix = problem->sparse[which];
+    if (which >= (int)problem->sparsity) {
+        *rows = which == B ? dense_rows(job, &problem->gemm.b, problem->k)
+                           : dense_rows(job, &problem->gemm.c, problem->m);
+        return inlay_ok();
+    }
+    if (op != INLAY_NO_TRANSPOSE)
+        INLAY_TRY(inlay_sparse_transpose(job->session->context, matrix, op, &matrix));
+    return inlay_sparse_query(job->session->context, matrix, rows);
+}
+
+static inlay_status check_product(const spmm_job *job, check_result *result) {
+    const problem *problem = &job->problem;
+    sparse_check check = {problem->gemm.alpha, problem->gemm.beta,
+                          .first_c = dense_rows(job, &problem->first_c, problem->m),
+                          .inputs = problem->exact ? INTEGER_INPUTS : ANY_INPUTS};
+    INLAY_TRY(find_rows(job, A, problem->gemm.transpose_a, &check.a));
+    INLAY_TRY(find_rows(job, B, problem->gemm.transpose_b, &check.b));
+    INLAY_TRY(find_rows(job, C, INLAY_NO_TRANSPOSE, &check.c));
+    return check_sparse(&job->session->ranks, &check, result);
+}
+
+// Whether the largest integers alone show that no sum can pass 2^53.
+static inlay_status is_clearly_exact(const spmm_job *job, bool *clearly) {
+    const problem *problem = &job->problem;
+    int64_t largest[] = {0, 0, 0};
+    for (int which = A; which <= C && which < problem->file_count; which++) {
+        matrix_rows rows = {0};
+        INLAY_TRY(find_rows(job, which, INLAY_NO_TRANSPOSE, &rows));
+        if (which == C && inlayi_scalar_is_zero(problem->gemm.beta))
+            break;
+        for (int64_t i = 0, entries = count_entries(&rows); i < entries; i++)
+            largest[which] =
+                inlayi_max(largest[which], llabs((long long)value_of_entry(&rows, i).real));
+    }
+    INLAY_TRY(
+        inlayi_reduce(&job->session->ranks, INLAYI_MAX_INT64, largest, INLAYI_LENGTH(largest)));
+    *clearly = exact_is_clear(&problem->gemm, inlayi_min(problem->k, problem->entries[A]), largest);
+    return inlay_ok();
+}
+
+static inlay_status load(spmm_job *job, const arguments *arguments) {
+    session *session = job->session;
+    problem *problem = &job->problem;
+    INLAY_TRY(job_open(session, arguments, problem));
+    INLAY_TRY(inlayi_agree(&session->ranks, choose_device(job, arguments->request)));
+    progress_phase("reading", NULL, 0);
+    const inlay_sparse_layout layout = {problem->gemm.c.type, .stream = job->stream};
+    for (int which = A; which < inlayi_min(problem->sparsity, C); which++) {
+        INLAY_TRY(inlayi_input_read_sparse(session->context, &problem->files[which], &layout,
+                                           &problem->sparse[which]));
+        INLAY_TRY(count(job, which));
+    }
+    if (problem->sparsity == ALL_SPARSE)
+        return inlay_ok();
+    INLAY_TRY(problem_load(problem, session, (int64_t)INLAYI_SLAB_BUFFERS * INLAYI_SLAB_BYTES));
+    return prepare_dense(job);
+}
+
+static inlay_status solve(spmm_job *job, const gemm_request *request) {
+    const problem *problem = &job->problem;
+    const timed_product sparse = {multiply_sparse, restore_sparse, job};
+    const timed_product dense = {multiply_dense, restore_dense, job};
+    outcome outcome = {.device = job->device};
+    check_result check = {.verdict = inlay_ok()};
+    bool needs_no_bound = true;
+    if (problem->exact)
+        INLAY_TRY(is_clearly_exact(job, &needs_no_bound));
+    progress_phase("multiplying", NULL, 0);
+    INLAY_TRY(job_time(job->session, request, problem->sparsity == ALL_SPARSE ? sparse : dense,
+                       &outcome));
+    INLAY_TRY(
+        inlayi_agree(&job->session->ranks, copy_vectors(job, problem->gemm.c.local,
+                                                        job->multiply.y.local, job->multiply.y)));
+    if (request->check || !needs_no_bound) {
+        progress_phase("checking", NULL, 0);
+        INLAY_TRY(check_product(job, &check));
+        outcome.check = &check;
+    }
+    return job_finish(job->session, request, problem, &outcome);
+}
+
+inlay_status spmm_run(session *session, const arguments *arguments) {
+    const gemm_request *request = arguments->request;
+    spmm_job job = {session, .problem.sparsity = SPARSE_A};
+    progress_start(session, request->progress);
+    inlay_status status = load(&job, arguments);
+    if (status.code == INLAY_OK)
+        status = solve(&job, request);
+    progress_stop();
+    if (job.stream.device) {
+        (void)inlay_stream_destroy(job.stream);
+        (void)inlay_free(job.device, INLAY_MEMORY_DEVICE, job.multiply.x.local);
+        (void)inlay_free(job.device, INLAY_MEMORY_DEVICE, job.multiply.y.local);
+    }
+    problem_free(&job.problem);
+    return status;
+}
+
+#else
+
+inlay_status spmm_run(session *session, const arguments *arguments) {
+    (void)session;
+    (void)arguments;
+    return inlay_error(INLAY_INVALID, "this inlay was built without MPI, which sparse matrices "
+                                      "need; install it again with MPICC set");
+}
+
+#endif
