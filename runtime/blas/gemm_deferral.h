@@ -10,35 +10,43 @@ static inline int64_t inlayi_step_bytes(const inlayi_plan *plan) {
     return inlayi_panel_bytes(plan, INLAYI_A) + inlayi_panel_bytes(plan, INLAYI_B);
 }
 
-// The panels must fit the GPU beside those in flight. Their homes are touched only if it is lost,
-// but must then fit the host too.
-static inline int64_t inlayi_most_deferred(const inlay_context *context, const inlayi_plan *plan,
-                                           const inlayi_gpu *gpu) {
-    const int64_t available = inlayi_modelled_available(gpu->device->internal.host_model) / 2 /
-                              context->transport.node_size;
-    const int64_t on_gpu = gpu->cache.pool.limit / 4 * 3 - inlayi_device_bytes(plan),
+// The most that a rank defers, whatever its timings, so that `inlay plan` can count it. That hides
+// a core's copy of C at the nominal rates. The panels must fit the GPU beside those in flight.
+// Their homes are touched only if it is lost, but must then fit the host too.
+static inline int64_t inlayi_most_deferred(const inlayi_plan *plan,
+                                           const inlay_resources *resources) {
+    const inlayi_partition *partitions = plan->partitions, *k = &partitions[INLAYI_K];
+    if (plan->gpus != 1 || !plan->operands[INLAYI_C].stays || !inlayi_c_comes_last(plan) ||
+        partitions[INLAYI_M].sweep * partitions[INLAYI_N].sweep == 1)
+        return 0;
+    const double depth = (double)plan->element / inlayi_nominal_rates(false)->copy *
+                         inlayi_multiply_rate(resources, plan->type, true);
+    const int64_t host_memory = resources->host_memory ? resources->host_memory : INT64_MAX;
+    const int64_t on_gpu = resources->device_memory / 4 * 3 - inlayi_device_bytes(plan),
                   on_host =
-                      inlayi_min(inlayi_pool_limit(plan), available) / 4 * 3 - plan->workspace;
-    return inlayi_min((inlayi_min(on_gpu, on_host) - plan->workspace) / inlayi_step_bytes(plan),
-                      plan->partitions[INLAYI_K].rounds - 1);
+                      inlayi_min(inlayi_pool_limit(plan), host_memory) / 4 * 3 - plan->workspace;
+    const int64_t fit = (inlayi_min(on_gpu, on_host) - plan->workspace) / inlayi_step_bytes(plan);
+    const int64_t steps = inlayi_min(inlayi_min(fit, k->rounds - 1), (int64_t)depth / k->size);
+    return steps > 1 ? steps : 0;
 }
 
 // The deep step is to take as long as C does. It cannot start before the last panels are here, so
 // a GPU that waits for the network gains nothing by it.
 static inline int64_t inlayi_steps_to_defer(const inlay_context *context, const inlayi_plan *plan,
                                             const inlayi_rank_costs *costs) {
-    const inlayi_partition *partitions = plan->partitions;
     const inlayi_operand_costs *c = &costs->operands[INLAYI_C];
-    if (!costs->timings || costs->gpus > 1 || !c->comes_last || !plan->operands[INLAYI_C].stays ||
-        partitions[INLAYI_M].sweep * partitions[INLAYI_N].sweep == 1 ||
+    if (!costs->timings || costs->gpus > 1 || !c->comes_last ||
         inlayi_receiving_seconds(plan) > costs->multiply_add)
         return 0;
+    inlay_resources own = context->resources;
+    own.device_memory = inlayi_min(own.device_memory, costs->gpu->cache.pool.limit);
+    own.host_memory = 1 + inlayi_modelled_available(costs->gpu->device->internal.host_model) / 2 /
+                              context->transport.node_size;
+    const int64_t most = inlayi_most_deferred(plan, &own);
     const bool staged = !inlayi_travels_directly(c) && costs->staging > costs->link;
     const double share = c->bytes * (staged ? costs->staging : costs->link) / costs->products;
-    const int64_t steps =
-        inlayi_min(inlayi_most_deferred(context, plan, costs->gpu),
-                   (int64_t)((share < 1 ? share : 1) * (double)partitions[INLAYI_K].rounds + 0.5));
-    return steps > 1 ? steps : 0;
+    const double wanted = share * (double)plan->partitions[INLAYI_K].rounds + 0.5;
+    return wanted < 2 ? 0 : wanted < (double)most ? (int64_t)wanted : most;
 }
 
 #endif

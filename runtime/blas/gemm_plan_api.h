@@ -67,8 +67,12 @@ static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_pl
     report->bytes = job.bytes / resources->ranks;
     report->messages = job.messages / resources->ranks;
     report->seconds = inlayi_plan_estimate(&plan, resources).seconds;
-    report->host_memory = inlayi_pool_peak((double)plan.workspace, inlayi_pool_limit(&plan));
-    report->device_memory = inlayi_pool_peak(inlayi_device_peak(&plan), resources->device_memory);
+    const double deferred =
+        (double)(inlayi_most_deferred(&plan, resources) * inlayi_step_bytes(&plan));
+    report->host_memory =
+        inlayi_pool_peak((double)plan.workspace + deferred, inlayi_pool_limit(&plan));
+    report->device_memory =
+        inlayi_pool_peak(inlayi_device_peak(&plan) + deferred, resources->device_memory);
     report->on_gpus = plan.gpus > 0;
     report->imbalance = resources->ranks;
     for (int i = INLAYI_M; i <= INLAYI_K; i++) {

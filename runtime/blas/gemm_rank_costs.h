@@ -16,7 +16,7 @@ typedef struct inlayi_operand_costs {
     double bytes;        // that this rank works on, or owns of an input that travels
     int64_t crossings;   // of the link
     bool always_staged;  // a restart needs its old values
-    bool comes_last; // every tile of it awaits the last panels, so no product hides its way home
+    bool comes_last;     // see inlayi_c_comes_last
     bool registered;
     double registering, releasing; // seconds a byte; 0 unless timings decide whether it is
 } inlayi_operand_costs;
@@ -35,6 +35,12 @@ typedef struct inlayi_rank_costs {
 static inline bool inlayi_travels_directly(const inlayi_operand_costs *operand) {
     return !operand->always_staged &&
            (operand->memory == INLAY_MEMORY_PINNED || operand->registered);
+}
+
+// Whether every tile of C awaits the last panels, so that no product hides its way home.
+static inline bool inlayi_c_comes_last(const inlayi_plan *plan) {
+    return !(plan->operands[INLAYI_A].stays && plan->operands[INLAYI_B].stays) &&
+           inlayi_sweep_count(plan) == 1;
 }
 
 static inline inlayi_array inlayi_local_array(const inlayi_gemm_schedule *schedule, int operand) {
@@ -68,9 +74,7 @@ static inline inlayi_operand_costs inlayi_operand_costs_of(const inlay_context *
         return costs;
     const bool reads_c =
         index == INLAYI_C && operand->stays && !inlayi_scalar_is_zero(schedule->output.beta);
-    costs.comes_last = index == INLAYI_C &&
-                       !(plan->operands[INLAYI_A].stays && plan->operands[INLAYI_B].stays) &&
-                       plan->partitions[INLAYI_M].rounds * plan->partitions[INLAYI_N].rounds == 1;
+    costs.comes_last = index == INLAYI_C && inlayi_c_comes_last(plan);
     costs.always_staged = reads_c && !context->machine.options.no_recovery;
     costs.crossings = index == INLAYI_C ? 1 + (reads_c && !costs.always_staged)
                                         : plan->partitions[operand->depth].rounds;

@@ -40,6 +40,21 @@ TEST(ranks_defer_as_many_steps_as_hide_their_own_c) {
     }
 }
 
+TEST(the_plan_counts_the_deferred_panels) {
+    inlay_context *context = open_timed(5);
+    const inlay_resources resources = inlay_get_resources(context);
+    problem p = deep_problem(false);
+    create_problem(&p);
+    const inlay_gemm_desc desc = desc_of(&p);
+    inlay_gemm_plan plan = {0};
+    assert_ok(inlay_plan_gemm(&desc, &resources, &plan));
+    assert_ok(multiply(context, &p));
+    assert_in_range(gpu_statistics_of(context).peak_memory, sizeof(double) * M * K * 9 / 10,
+                    plan.device_memory);
+    destroy_problem(&p);
+    losable_close(context);
+}
+
 TEST(a_gpu_that_waits_for_the_network_defers_nothing) {
     inlay_context *context = open_timed(5);
     assert_true(set_timings(context, 1e-12, 1e-9, 1e-12));
@@ -74,9 +89,11 @@ TEST(a_restart_defers_the_same_steps) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_defer_as_many_steps_as_hide_their_own_c),
+        cmocka_unit_test(the_plan_counts_the_deferred_panels),
         cmocka_unit_test(a_gpu_that_waits_for_the_network_defers_nothing),
         cmocka_unit_test(a_restart_defers_the_same_steps),
     };
     setenv("INLAY_SIM_FILL_PINNED", "0", 1);
+    setenv("INLAY_SIM_KILOHERTZ", "40000000", 1); // a slower GPU would need no deep step
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }
