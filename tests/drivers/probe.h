@@ -89,6 +89,8 @@ typedef struct sim_probe {
     sim_counters (*counters)(int device);
     void (*lose)(int device);
     // Loses it after so many more calls. One that is lost and no longer open works again till then.
+    // The random choices start again, so that the runs of a sweep make the same calls up to the
+    // loss.
     void (*lose_after)(int device, int64_t calls);
     // The driver's call of that number, counted from the next as 1, gives the vendor's `code`; 0
     // for none. Returns how many were made since this was last called. A driver refuses to give

@@ -81,6 +81,10 @@ bool sim_hidden(const char *part) {
     return parts && strstr(parts, part);
 }
 
+static void seed_random(void) {
+    random_state = (uint64_t)sim_setting("INLAY_SIM_SEED", 0);
+}
+
 int sim_random(int bound) {
     random_state = inlayi_hash(random_state, 1);
     return (int)(random_state % (uint64_t)bound);
@@ -125,7 +129,7 @@ void sim_start(const char *visible) {
         return;
     owner = getpid();
     sim_careless_arithmetic();
-    random_state = (uint64_t)sim_setting("INLAY_SIM_SEED", 0);
+    seed_random();
     int64_t installed = sim_setting("INLAY_SIM_DEVICES", 1);
     SIM_REQUIRE(installed <= SIM_MAX_DEVICES, "INLAY_SIM_DEVICES is at most %d", SIM_MAX_DEVICES);
     if (visible)
@@ -242,6 +246,7 @@ static void probe_lose_after(int index, int64_t calls) {
     sim_device *device = probe_begin(index);
     if (device->references == 0)
         revive(device);
+    seed_random();
     device->lose_after = inlayi_min(calls, INT64_MAX / 2) + device->counters.calls;
     sim_call_end(NULL);
 }
