@@ -1,4 +1,4 @@
-// The state of a sparse matrix, and a context's list of them.
+// The state of a sparse matrix, and a context's table of them.
 #ifndef INLAYI_CSR_MATRIX_H
 #define INLAYI_CSR_MATRIX_H
 
@@ -91,7 +91,6 @@ typedef struct inlayi_sparse_run {
 } inlayi_sparse_run;
 
 struct inlayi_sparse_matrix {
-    inlayi_link listed;
     uint64_t serial; // the same on every rank
     inlayi_arena arena;
     inlay_type type;
@@ -119,8 +118,7 @@ struct inlayi_sparse_matrix {
 
 typedef struct inlayi_sparse_registry {
     inlayi_attachment attachment;
-    inlayi_list matrices;
-    uint64_t made;
+    inlayi_handle_table matrices;
 } inlayi_sparse_registry;
 
 static inline inlayi_sparse_registry *inlayi_sparse_registry_of(const inlay_context *context) {
@@ -159,12 +157,9 @@ static inline void inlayi_sparse_free(inlayi_sparse_matrix *matrix) {
 // failure of MPI they still may.
 static inline void inlayi_sparse_registry_close(inlay_context *context) {
     inlayi_sparse_registry *registry = inlayi_sparse_registry_of(context);
-    while (registry->matrices.first) {
-        inlayi_sparse_matrix *matrix =
-            INLAYI_OWNER(inlayi_sparse_matrix, listed, inlayi_list_pop(&registry->matrices));
-        if (!inlayi_is_broken(&context->remote))
-            inlayi_sparse_free(matrix);
-    }
+    for (int64_t i = 0; i < registry->matrices.count && !inlayi_is_broken(&context->remote); i++)
+        inlayi_sparse_free((inlayi_sparse_matrix *)registry->matrices.entries[i].object);
+    free(registry->matrices.entries);
     free(registry);
 }
 
@@ -174,11 +169,7 @@ static inline inlayi_sparse_matrix *inlayi_sparse_lookup(const inlay_context *co
     const inlayi_sparse_registry *registry = inlayi_sparse_registry_of(context);
     if (handle->internal.context != context->identity || !registry)
         return NULL;
-    inlayi_link *link = registry->matrices.first;
-    while (link &&
-           INLAYI_OWNER(inlayi_sparse_matrix, listed, link)->serial != handle->internal.serial)
-        link = link->next;
-    return INLAYI_OWNER(inlayi_sparse_matrix, listed, link);
+    return (inlayi_sparse_matrix *)inlayi_table_find(&registry->matrices, handle->internal.serial);
 }
 
 static inline inlay_status inlayi_no_such_matrix(const inlay_context *context,
@@ -275,7 +266,7 @@ static inline inlay_status inlayi_sparse_new(inlayi_sparse_call *call, inlay_spa
     if (!registry && (registry = INLAYI_NEW(inlayi_sparse_registry, 1)) != NULL)
         inlayi_attach(call->context, INLAYI_SPARSE_MATRICES, &registry->attachment, &ops);
     inlayi_sparse_matrix *matrix = *made = INLAYI_NEW(inlayi_sparse_matrix, 1);
-    if (!registry || !matrix)
+    if (!registry || !matrix || !inlayi_table_reserve(&registry->matrices))
         return inlayi_no_memory("a sparse matrix");
     matrix->arena = matrix->assembly.arena = inlayi_host_arena(call->context);
     matrix->type = layout.type;
@@ -336,8 +327,7 @@ static inline inlay_status inlayi_sparse_publish(const inlayi_sparse_call *call,
         inlayi_sparse_free(matrix);
         return status;
     }
-    matrix->serial = ++registry->made;
-    inlayi_list_append(&registry->matrices, &matrix->listed);
+    matrix->serial = inlayi_table_add(&registry->matrices, matrix);
     handle->internal = inlayi_handle_for(call->context, NULL, matrix->serial);
     return status;
 }

@@ -15,7 +15,6 @@ typedef enum inlayi_run_phase {
 } inlayi_run_phase;
 
 typedef struct inlayi_exchange_plan {
-    inlayi_link link;
     uint64_t serial; // the same on every rank
     inlayi_exchange_format format;
     inlayi_side sides[INLAYI_SIDES];
@@ -104,7 +103,6 @@ static inline int inlayi_post_side(inlayi_exchange_plan *plan, int which, bool s
 // does not touch the user's arrays.
 static inline int inlayi_exchange_plan_post(inlayi_exchange_plan *plan, int from, bool dummy) {
     const inlayi_side *out = &plan->sides[from], *in = &plan->sides[!from];
-    plan->begun[from]++;
     if (plan->reducer.made)
         return inlayi_mpi_channel_allreduce(&plan->channels[from], &plan->reducer, &plan->reduced,
                                             1);

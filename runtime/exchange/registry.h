@@ -5,9 +5,13 @@
 // or if all have finished with different counts. The ranks that are behind then make dummy runs
 // until the counts are equal, and the runs that were waiting end with an error. So nothing has to
 // be cancelled, which MPI cannot do for a collective.
+//
+// A round always compares a checksum of the counts. It compares them plan by plan only after a
+// round in which the checksums differed, so a wait costs the same however many plans there are.
 #ifndef INLAYI_EXCHANGE_REGISTRY_H
 #define INLAYI_EXCHANGE_REGISTRY_H
 
+#include "../context/handle_table.h"
 #include "plan.h"
 
 // The counts of one direction of one plan. Each member is reduced with MPI_MIN.
@@ -18,26 +22,50 @@ typedef struct inlayi_run_count {
     int64_t in_wait;    // as `fewest`, of the ranks that are in a wait and so begin no more
 } inlayi_run_count;
 
-enum { INLAYI_RUN_COUNT_NUMBERS = sizeof(inlayi_run_count) / sizeof(int64_t) };
+// What every round compares. Each member is reduced with MPI_MIN.
+typedef struct inlayi_run_summary {
+    int64_t checksum, minus_checksum;
+    int64_t minus_blocked; // -1 if the rank is blocked on a run
+} inlayi_run_summary;
 
 typedef struct inlayi_plan_registry {
     inlayi_attachment attachment;
-    inlayi_list plans; // the same on every rank
-    int count;
-    uint64_t made;
+    inlayi_handle_table plans; // the same on every rank
     inlayi_exchange_plan *awaited;
     inlayi_exchange_plan *reducing; // the one of inlay_allreduce, or NULL
-    inlayi_run_count *run_counts;   // two for each plan
+    uint64_t checksum;              // the sum of inlayi_run_weight over the runs that have begun
+
+    // The last count.
     inlayi_mpi_calls counting;
-    bool polled_count; // the last count was started by inlay_exchange_arrived, and is unread
+    inlayi_run_summary summary;
+    inlayi_run_count *run_counts; // two for each plan
+    int64_t plans_counted;        // all, or none
+    bool polled_count;            // it was started by inlay_exchange_arrived, and is unread
 } inlayi_plan_registry;
 
 static inline inlayi_plan_registry *inlayi_plan_registry_of(const inlay_context *context) {
     return (inlayi_plan_registry *)inlayi_attached(context, INLAYI_EXCHANGE_PLANS);
 }
 
-static inline inlayi_exchange_plan *inlayi_exchange_plan_at(inlayi_link *link) {
-    return INLAYI_OWNER(inlayi_exchange_plan, link, link);
+static inline inlayi_exchange_plan *inlayi_exchange_plan_at(const inlayi_plan_registry *registry,
+                                                            int64_t position) {
+    return (inlayi_exchange_plan *)registry->plans.entries[position].object;
+}
+
+static inline uint64_t inlayi_run_weight(const inlayi_exchange_plan *plan, int from) {
+    return inlayi_hash(inlayi_hash(1, plan->serial), (uint64_t)from);
+}
+
+// Counts a run, and starts its messages as inlayi_exchange_plan_post does.
+static inline int inlayi_plan_registry_post(const inlay_context *context,
+                                            inlayi_exchange_plan *plan, int from, bool dummy) {
+    inlayi_plan_registry_of(context)->checksum += inlayi_run_weight(plan, from);
+    plan->begun[from]++;
+    return inlayi_exchange_plan_post(plan, from, dummy);
+}
+
+static inline bool inlayi_run_counts_differ(const inlayi_plan_registry *registry) {
+    return registry->summary.checksum != -registry->summary.minus_checksum;
 }
 
 static inline bool inlayi_plan_registry_advance(inlay_context *context) {
@@ -54,15 +82,24 @@ static inline bool inlayi_plan_registry_finish_count(inlay_context *context) {
     return !inlayi_is_broken(&context->remote);
 }
 
+static inline void inlayi_start_minimum(inlay_context *context, int64_t *numbers, size_t bytes) {
+    if (bytes > 0 && !inlayi_is_broken(&context->remote))
+        inlayi_check_mpi(context, "MPI_Iallreduce",
+                         inlayi_mpi_start_least(&context->transport,
+                                                &inlayi_plan_registry_of(context)->counting,
+                                                numbers, (int)(bytes / sizeof *numbers)));
+}
+
 static inline void inlayi_plan_registry_start_count(inlay_context *context) {
     const inlayi_transport *transport = &context->transport;
     inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
     inlayi_run_count *run_count = registry->run_counts;
-    if (registry->count == 0 || !inlayi_plan_registry_finish_count(context))
+    if (registry->plans.count == 0 || !inlayi_plan_registry_finish_count(context))
         return;
     registry->polled_count = false;
-    for (inlayi_link *link = registry->plans.first; link; link = link->next) {
-        const inlayi_exchange_plan *plan = inlayi_exchange_plan_at(link);
+    registry->plans_counted = inlayi_run_counts_differ(registry) ? registry->plans.count : 0;
+    for (int64_t i = 0; i < registry->plans_counted; i++) {
+        const inlayi_exchange_plan *plan = inlayi_exchange_plan_at(registry, i);
         for (int from = 0; from < INLAYI_SIDES; from++, run_count++) {
             run_count->fewest = plan->begun[from] * transport->size + transport->rank;
             run_count->in_wait = context->ending_wait ? run_count->fewest : INT64_MAX;
@@ -71,10 +108,12 @@ static inline void inlayi_plan_registry_start_count(inlay_context *context) {
                 plan == registry->awaited && plan->from == from ? plan->begun[from] : INT64_MAX;
         }
     }
-    inlayi_check_mpi(
-        context, "MPI_Iallreduce",
-        inlayi_mpi_start_least(transport, &registry->counting, &registry->run_counts->fewest,
-                               INLAYI_SIDES * (int)INLAYI_RUN_COUNT_NUMBERS * registry->count));
+    const int64_t checksum = (int64_t)(registry->checksum >> 1);
+    const inlayi_run_summary summary = {checksum, -checksum, registry->awaited ? -1 : 0};
+    registry->summary = summary;
+    inlayi_start_minimum(context, &registry->summary.checksum, sizeof summary);
+    inlayi_start_minimum(context, &registry->run_counts->fewest,
+                         (size_t)registry->plans_counted * INLAYI_SIDES * sizeof *run_count);
 }
 
 // `behind` is a member of inlayi_run_count that names a rank.
@@ -100,9 +139,8 @@ static inline inlay_status inlayi_runs_differ(const inlay_context *context,
 static inline void inlayi_plan_registry_fail_unmatched(const inlay_context *context) {
     const inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
     const inlayi_run_count *run_counts = registry->run_counts;
-    for (inlayi_link *link = registry->plans.first; link;
-         link = link->next, run_counts += INLAYI_SIDES) {
-        inlayi_exchange_plan *plan = inlayi_exchange_plan_at(link);
+    for (int64_t i = 0; i < registry->plans_counted; i++, run_counts += INLAYI_SIDES) {
+        inlayi_exchange_plan *plan = inlayi_exchange_plan_at(registry, i);
         int64_t in_wait = run_counts[plan->from].in_wait, begun = plan->begun[plan->from];
         if (plan->phase == INLAYI_RUN_IN_FLIGHT && in_wait / context->transport.size < begun)
             plan->outcome = inlayi_runs_differ(context, plan, plan->from, in_wait, begun);
@@ -138,7 +176,7 @@ static inline void inlayi_exchange_plan_catch_up(inlay_context *context, inlayi_
     inlayi_gpu_packer_drain(&plan->packer);
     int code = inlayi_mpi_calls_wait(&plan->channels[from].calls);
     while (code == MPI_SUCCESS && plan->begun[from] < most) {
-        code = inlayi_exchange_plan_post(plan, from, true);
+        code = inlayi_plan_registry_post(context, plan, from, true);
         if (code == MPI_SUCCESS)
             code = inlayi_mpi_calls_wait(&plan->channels[from].calls);
     }
@@ -152,38 +190,37 @@ static inline void inlayi_plan_registry_catch_up(inlay_context *context) {
     inlayi_plan_registry_start_count(context);
     if (!inlayi_plan_registry_finish_count(context))
         return;
-    for (inlayi_link *link = registry->plans.first; link; link = link->next)
+    for (int64_t i = 0; i < registry->plans_counted; i++)
         for (int from = 0; from < INLAYI_SIDES; from++)
-            inlayi_exchange_plan_catch_up(context, inlayi_exchange_plan_at(link), from,
+            inlayi_exchange_plan_catch_up(context, inlayi_exchange_plan_at(registry, i), from,
                                           run_count++);
 }
 
 static inline bool inlayi_plan_registry_settle(inlay_context *context, bool finished) {
     const inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
-    bool blocked = false, equal = true;
-    if (!inlayi_plan_registry_finish_count(context))
+    if (registry->plans.count == 0 || !inlayi_plan_registry_finish_count(context))
         return false;
-    for (int i = 0; i < INLAYI_SIDES * registry->count; i++) {
-        const inlayi_run_count *run_count = &registry->run_counts[i];
-        const int64_t fewest = run_count->fewest / context->transport.size;
-        if (run_count->awaited <= fewest)
+    const bool blocked = registry->summary.minus_blocked < 0;
+    if (!inlayi_run_counts_differ(registry) || (blocked && registry->plans_counted == 0))
+        return blocked; // on a run that all have begun, or else the next round will tell
+    for (int64_t i = 0; i < INLAYI_SIDES * registry->plans_counted; i++)
+        if (registry->run_counts[i].awaited <=
+            registry->run_counts[i].fewest / context->transport.size)
             return true;
-        blocked |= run_count->awaited < INT64_MAX;
-        equal &= fewest == -run_count->minus_most;
-    }
-    if (!equal && (blocked || finished))
+    if (blocked || finished)
         inlayi_plan_registry_catch_up(context);
     return false;
 }
 
 static inline void inlayi_plan_registry_close(inlay_context *context) {
     inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
-    while (registry->plans.first)
-        inlayi_exchange_plan_free(context,
-                                  inlayi_exchange_plan_at(inlayi_list_pop(&registry->plans)));
-    if (registry->counting.count == 0) // else MPI, which has failed, may still write them
-        free(registry->run_counts);
+    for (int64_t i = 0; i < registry->plans.count; i++)
+        inlayi_exchange_plan_free(context, inlayi_exchange_plan_at(registry, i));
+    free(registry->plans.entries);
     free(registry->counting.requests);
+    if (registry->counting.count > 0) // MPI, which has failed, may still write the counts
+        return;
+    free(registry->run_counts);
     free(registry);
 }
 
@@ -196,9 +233,10 @@ static inline inlay_status inlayi_plan_registry_reserve(inlay_context *context) 
     inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
     if (!registry && (registry = INLAYI_NEW(inlayi_plan_registry, 1)))
         inlayi_attach(context, INLAYI_EXCHANGE_PLANS, &registry->attachment, &ops);
-    return registry && inlayi_mpi_calls_reserve(&registry->counting, 1) &&
+    return registry && inlayi_mpi_calls_reserve(&registry->counting, 2) &&
+                   inlayi_table_reserve(&registry->plans) &&
                    INLAYI_RESIZE(inlayi_run_count, &registry->run_counts,
-                                 INLAYI_SIDES * (registry->count + 1))
+                                 INLAYI_SIDES * registry->plans.capacity)
                ? inlay_ok()
                : inlayi_no_memory("an exchange plan");
 }
@@ -206,10 +244,7 @@ static inline inlay_status inlayi_plan_registry_reserve(inlay_context *context) 
 // After inlayi_plan_registry_reserve. The context then owns the plan.
 static inline void inlayi_plan_registry_add(const inlay_context *context,
                                             inlayi_exchange_plan *plan) {
-    inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
-    plan->serial = ++registry->made;
-    inlayi_list_append(&registry->plans, &plan->link);
-    registry->count++;
+    plan->serial = inlayi_table_add(&inlayi_plan_registry_of(context)->plans, plan);
 }
 
 // Every rank removes the same plans, after a wait. NULL is fine.
@@ -217,8 +252,7 @@ static inline void inlayi_plan_registry_remove(const inlay_context *context,
                                                inlayi_exchange_plan *plan) {
     if (!plan)
         return;
-    inlayi_list_remove(&inlayi_plan_registry_of(context)->plans, &plan->link);
-    inlayi_plan_registry_of(context)->count--;
+    inlayi_table_remove(&inlayi_plan_registry_of(context)->plans, plan->serial);
     inlayi_exchange_plan_free(context, plan);
 }
 
@@ -227,10 +261,8 @@ static inline inlayi_exchange_plan *inlayi_plan_registry_find(const inlay_contex
                                                               const inlay_exchange *handle) {
     if (handle->internal.context != context->identity || !inlayi_plan_registry_of(context))
         return NULL;
-    inlayi_link *link = inlayi_plan_registry_of(context)->plans.first;
-    while (link && inlayi_exchange_plan_at(link)->serial != handle->internal.serial)
-        link = link->next;
-    return inlayi_exchange_plan_at(link);
+    return (inlayi_exchange_plan *)inlayi_table_find(&inlayi_plan_registry_of(context)->plans,
+                                                     handle->internal.serial);
 }
 
 static inline inlay_status inlayi_no_such_plan(const inlay_context *context,

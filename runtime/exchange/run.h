@@ -90,7 +90,8 @@ static inline void inlayi_exchange_start(inlay_context *context, inlayi_exchange
     plan->unpack_op = unpack_op;
     plan->outcome.code = INLAY_OK;
     plan->count_at = 0;
-    inlayi_check_mpi(context, "starting an exchange", inlayi_exchange_plan_post(plan, from, false));
+    inlayi_check_mpi(context, "starting an exchange",
+                     inlayi_plan_registry_post(context, plan, from, false));
     if (!inlayi_exchange_plan_is_on_gpu(plan))
         inlayi_unpack_on_host(plan, true);
 }

@@ -258,7 +258,7 @@ INLAY_API inlay_status inlay_sparse_destroy(inlay_context *context, inlay_sparse
         for (int i = 0; i < INLAYI_VECTOR_PLANS; i++)
             inlayi_vector_plan_clear(context, &found->plans[i]);
         inlayi_plan_registry_remove(context, found->link.plan);
-        inlayi_list_remove(&inlayi_sparse_registry_of(context)->matrices, &found->listed);
+        inlayi_table_remove(&inlayi_sparse_registry_of(context)->matrices, found->serial);
         inlayi_sparse_free(found);
     }
     return inlayi_sparse_leave(&call, status);

@@ -227,4 +227,31 @@ TEST(ranks_that_make_different_runs_are_told) {
     }
 }
 
+// Each rank begins one run, so only the plans tell the counts apart.
+TEST(many_plans_cost_a_wait_nothing_and_are_told_apart) {
+    enum { PLANS = 24 };
+    inlay_exchange plans[PLANS];
+    double mine = 0, got = 0;
+    for (int i = 0; i < PLANS; i++)
+        plans[i] = create(ring(places, INLAY_POINT_TO_POINT));
+    for (int i = 0; i < PLANS; i += 3)
+        assert_ok(inlay_exchange_destroy(context, plans[i]));
+    for (int i = 0; i < PLANS; i++)
+        assert_int_equal(inlay_exchange_query(context, plans[i], &(inlay_exchange_info){0}).code,
+                         i % 3 ? INLAY_OK : INLAY_INVALID);
+    if (ranks > 1) {
+        const inlay_exchange plan = plans[rank == 0 ? 1 : PLANS - 1];
+        assert_ok(inlay_import_begin(context, plan, &mine, &got));
+        assert_fails(agreed(inlay_wait(context)), INLAY_MISMATCH, "has begun 0 imports");
+        assert_fails(inlay_exchange_end(context, plan), INLAY_MISMATCH, "the same begins");
+    }
+    assert_ok(inlay_wait(context));
+    most_numbers_compared = 0;
+    assert_ok(inlay_wait(context));
+    assert_in_range(most_numbers_compared, ranks > 1, PLANS / 2);
+    for (int i = 0; i < PLANS; i++)
+        if (i % 3)
+            assert_ok(inlay_exchange_destroy(context, plans[i]));
+}
+
 #endif

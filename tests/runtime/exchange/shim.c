@@ -3,7 +3,7 @@
 #include <mpi.h>
 
 const sim_probe *aware_of;
-int aware_messages, slow_for_termination_rounds;
+int aware_messages, slow_for_termination_rounds, most_numbers_compared;
 
 int MPIX_Query_cuda_support(void) {
     return aware_of != NULL;
@@ -30,6 +30,8 @@ int MPI_Irecv(void *data, int bytes, MPI_Datatype type, int from, int tag, MPI_C
 int MPI_Iallreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op operation,
                    MPI_Comm ranks, MPI_Request *call) {
     slow_for_termination_rounds -= slow_for_termination_rounds > 0 && operation == MPI_SUM;
+    if (operation == MPI_MIN && count > most_numbers_compared)
+        most_numbers_compared = count;
     return PMPI_Iallreduce(from, to, count, type, operation, ranks, call);
 }
 

@@ -14,4 +14,7 @@ extern int aware_messages;
 // detection.
 extern int slow_for_termination_rounds;
 
+// The longest reduction with MPI_MIN.
+extern int most_numbers_compared;
+
 #endif
