@@ -3,7 +3,6 @@
 #define INLAYI_CUDA_BACKEND_H
 
 #include "../cuda_hip/backend.h"
-#include "cublas.h"
 #include "discovery.h"
 
 static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *options,
@@ -43,11 +42,13 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         "nvidia-smi",
         symbols,
         blas_symbols,
-        sizeof(inlayi_cuda_hip_blas_api),
         errors,
         blas_errors,
         {INLAYI_CUBLAS_OP_N, INLAYI_CUBLAS_OP_T, INLAYI_CUBLAS_OP_C},
         {INLAYI_CUBLAS_FILL_MODE_LOWER, INLAYI_CUBLAS_FILL_MODE_UPPER},
+        {INLAYI_CUBLAS_SIDE_LEFT, INLAYI_CUBLAS_SIDE_RIGHT},
+        {INLAYI_CUBLAS_DIAG_NON_UNIT, INLAYI_CUBLAS_DIAG_UNIT},
+        INT32_MAX, // largest_solve
         INLAYI_CU_DEVICE_ATTRIBUTE_MAX_PITCH,
         INLAYI_CU_DEVICE_ATTRIBUTE_CLOCK_RATE,
         INLAYI_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
@@ -76,7 +77,6 @@ static inline inlay_status inlayi_cuda_open(void *user, const inlay_options *opt
         inlayi_cuda_load_module,
         inlayi_cuda_find_blas,
         NULL, // check_blas
-        inlayi_cuda_triangular,
         {0, {"MPIX_Query_cuda_support", NULL}, "libuct_cuda.so.0", {"cuda", "cuda_copy"}},
     };
     (void)user;

@@ -115,7 +115,7 @@
 
 // X(member, parameters). The routines are in the order of inlay_type. Their forms differ only in
 // what their pointers point to, so Inlay makes `element` and its `real` part void, and calls the
-// four alike. Only cuBLAS fills the last two.
+// four alike.
 #define INLAYI_CUDA_HIP_BLAS_CALLS(X, element, real) \
     X(create, (inlayi_cuda_hip_blas_handle *)) \
     X(destroy, (inlayi_cuda_hip_blas_handle)) \

@@ -47,11 +47,13 @@ typedef struct inlayi_cuda_hip_error {
 typedef struct inlayi_cuda_hip_vendor {
     const char *backend, *stack, *blas, *monitor; // as "hip", "ROCm", "rocBLAS", "rocm-smi"
     const inlayi_symbol *symbols, *blas_symbols;  // one for each member of the two tables
-    size_t blas_bytes;                            // of the second, as far as the vendor fills it
     const inlayi_cuda_hip_error *errors;          // beyond those that both have
     const inlayi_cuda_hip_error *blas_errors;
     inlayi_cuda_hip_blas_operation transposes[INLAY_CONJUGATE_TRANSPOSE + 1];
     inlayi_cuda_hip_blas_fill triangles[INLAY_UPPER + 1];
+    inlayi_cuda_hip_blas_side sides[INLAY_RIGHT + 1];
+    inlayi_cuda_hip_blas_diagonal diagonals[2]; // stored, and unit
+    int64_t largest_solve;                      // the largest order that TRSM is given
     inlayi_cuda_hip_attribute max_pitch, kilohertz, units, concurrent_managed_access, integrated;
     unsigned pinned_flags;
     inlayi_launch_limits limits;
@@ -80,8 +82,7 @@ typedef struct inlayi_cuda_hip_vendor {
     inlay_status (*load_module)(const inlay_device *, const void *image,
                                 inlayi_cuda_hip_module *); // current
     inlay_status (*find_blas)(const inlay_device *, inlayi_search *, void **library);
-    inlay_status (*check_blas)(const inlay_device *);                    // optional
-    inlay_status (*triangular)(inlay_stream, const inlayi_triangular *); // optional; current
+    inlay_status (*check_blas)(const inlay_device *); // optional
     inlayi_mpi_names mpi_names;
 } inlayi_cuda_hip_vendor;
 

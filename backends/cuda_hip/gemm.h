@@ -15,7 +15,7 @@ static inline inlay_status inlayi_cuda_hip_blas_load(const inlay_device *device)
     INLAY_TRY(vendor->find_blas(device, &blas->search, &library));
     blas->path = inlayi_library_file(library);
     inlay_status status =
-        inlayi_cuda_hip_bind(library, vendor->blas_symbols, &blas->api, vendor->blas_bytes);
+        inlayi_cuda_hip_bind(library, vendor->blas_symbols, &blas->api, sizeof blas->api);
     if (status.code != INLAY_OK)
         inlayi_append(status.message, sizeof status.message, ": reinstall %s", vendor->blas);
     return status.code == INLAY_OK && vendor->check_blas ? vendor->check_blas(device) : status;

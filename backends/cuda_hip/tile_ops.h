@@ -97,6 +97,29 @@ static inline inlay_status inlayi_cuda_hip_gemmt(inlay_stream stream, const inla
     return inlayi_gemmt_by_halves(&halves, p, mask);
 }
 
+// TRMM has an output of its own, which may be B.
+static inline inlay_status inlayi_cuda_hip_enqueue_triangular(inlay_stream stream,
+                                                              const inlayi_triangular *t) {
+    const inlayi_cuda_hip_vendor *vendor = inlayi_cuda_hip_vendor_of(stream.device);
+    inlayi_cuda_hip_blas_handle handle = inlayi_cuda_hip_queue_of(stream)->blas;
+    const inlayi_cuda_hip_scalar alpha = inlayi_cuda_hip_scalar_of(t->type, t->alpha);
+    const inlayi_cuda_hip_blas_side side = vendor->sides[t->side];
+    const inlayi_cuda_hip_blas_diagonal diagonal = vendor->diagonals[t->unit_diagonal];
+    const inlayi_cuda_hip_blas_fill fill = vendor->triangles[t->triangle];
+    const inlayi_cuda_hip_blas_operation transpose = vendor->transposes[t->transpose];
+    const int form = (int)t->type - INLAY_FLOAT, m = (int)t->m, n = (int)t->n;
+    if (t->solves)
+        return INLAYI_CUDA_HIP_BLAS(stream, trsm[form], handle, side, fill, transpose, diagonal, m,
+                                    n, &alpha, t->a, (int)t->lda, t->b, (int)t->ldb);
+    return INLAYI_CUDA_HIP_BLAS(stream, trmm[form], handle, side, fill, transpose, diagonal, m, n,
+                                &alpha, t->a, (int)t->lda, t->b, (int)t->ldb, t->b, (int)t->ldb);
+}
+
+static inline inlay_status inlayi_cuda_hip_blas_triangular(inlay_stream stream,
+                                                           const inlayi_triangular *t) {
+    INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_enqueue_triangular(stream, t));
+}
+
 static inline inlay_status inlayi_cuda_hip_triangular_leaf(inlay_stream stream,
                                                            const inlayi_triangular *t) {
     return inlayi_own_triangular_leaf(stream, t, NULL);
@@ -112,9 +135,10 @@ static inline inlay_status inlayi_cuda_hip_triangular(inlay_stream stream,
                                  t->ldb,   t->ldb,       t->poller};
     bool uses_blas = false;
     INLAY_TRY(inlayi_cuda_hip_uses_blas(stream, &alike, &uses_blas));
-    if (!uses_blas || !vendor->triangular)
+    if (!uses_blas)
         return inlayi_own_triangular(stream, t, inlayi_cuda_hip_triangular_leaf);
-    INLAYI_CUDA_HIP_RETURN(stream.device, vendor->triangular(stream, t));
+    return inlayi_triangular_by_halves(stream, t, inlayi_cuda_hip_blas_triangular,
+                                       t->solves ? vendor->largest_solve : INT32_MAX);
 }
 
 static inline const inlayi_tile_ops *inlayi_cuda_hip_tile_ops(void) {

@@ -41,7 +41,11 @@
     X(rocblas_operation_transpose, 112) \
     X(rocblas_operation_conjugate_transpose, 113) \
     X(rocblas_fill_upper, 121) \
-    X(rocblas_fill_lower, 122)
+    X(rocblas_fill_lower, 122) \
+    X(rocblas_diagonal_non_unit, 131) \
+    X(rocblas_diagonal_unit, 132) \
+    X(rocblas_side_left, 141) \
+    X(rocblas_side_right, 142)
 
 // Versions count as major * 10^7 + minor * 10^5 + patch. hipDeviceGetUuid came with 5.2.
 enum { INLAYI_HIP_MAJOR = 10000000, INLAYI_HIP_MINOR = 100000 };
@@ -112,7 +116,9 @@ enum { INLAYI_HIP_OLDEST = 50200000, INLAYI_HIP_NEWEST_MAJOR = 7 };
 #define INLAYI_HIP_6_PROPERTIES(X) X(hipGetDevicePropertiesR0600, 1472, 1160)
 enum { INLAYI_HIP_PROPERTIES_ROOM = 4096 };
 
-// X(member of inlayi_cuda_hip_blas_api, symbol, the vendor's name for the element)
+// X(member of inlayi_cuda_hip_blas_api, symbol, the vendor's name for the element). Before ROCm 6,
+// TRMM works in place and lacks the last two parameters. Inlay passes B there, and C's calling
+// convention lets the older routine ignore them.
 #define INLAYI_ROCBLAS_SYMBOLS(X) \
     X(create, rocblas_create_handle, void) \
     X(destroy, rocblas_destroy_handle, void) \
@@ -130,11 +136,19 @@ enum { INLAYI_HIP_PROPERTIES_ROOM = 4096 };
     X(syrkx[2], rocblas_csyrkx, rocblas_float_complex) \
     X(syrkx[3], rocblas_zsyrkx, rocblas_double_complex) \
     X(herkx[0], rocblas_cherkx, rocblas_float_complex) \
-    X(herkx[1], rocblas_zherkx, rocblas_double_complex)
+    X(herkx[1], rocblas_zherkx, rocblas_double_complex) \
+    X(trsm[0], rocblas_strsm, float) \
+    X(trsm[1], rocblas_dtrsm, double) \
+    X(trsm[2], rocblas_ctrsm, rocblas_float_complex) \
+    X(trsm[3], rocblas_ztrsm, rocblas_double_complex) \
+    X(trmm[0], rocblas_strmm, float) \
+    X(trmm[1], rocblas_dtrmm, double) \
+    X(trmm[2], rocblas_ctrmm, rocblas_float_complex) \
+    X(trmm[3], rocblas_ztrmm, rocblas_double_complex)
 
-// rocBLAS's TRSM multiplies by inverses of blocks of the diagonal, which is not backward stable, and
-// its TRMM took other parameters before ROCm 6. So Inlay uses neither.
-#define INLAYI_ROCBLAS_API_BYTES offsetof(inlayi_cuda_hip_blas_api, trsm)
+// rocBLAS's TRSM substitutes up to this order, in every release since ROCm 5.2. Above it, it
+// multiplies by inverses of blocks of the diagonal, which is not backward stable.
+enum { INLAYI_ROCBLAS_STABLE_SOLVE = 32 };
 
 INLAYI_HIP_TYPES(INLAYI_ABI_TYPE)
 enum { INLAYI_HIP_CONSTANTS(INLAYI_ABI_CONSTANT) };

@@ -27,12 +27,14 @@ static inline inlay_status inlayi_hip_open(void *user, const inlay_options *opti
         "rocm-smi",
         symbols,
         blas_symbols,
-        INLAYI_ROCBLAS_API_BYTES,
         errors,
         blas_errors,
         {INLAYI_rocblas_operation_none, INLAYI_rocblas_operation_transpose,
          INLAYI_rocblas_operation_conjugate_transpose},
         {INLAYI_rocblas_fill_lower, INLAYI_rocblas_fill_upper},
+        {INLAYI_rocblas_side_left, INLAYI_rocblas_side_right},
+        {INLAYI_rocblas_diagonal_non_unit, INLAYI_rocblas_diagonal_unit},
+        INLAYI_ROCBLAS_STABLE_SOLVE,
         INLAYI_hipDeviceAttributeMaxPitch,
         INLAYI_hipDeviceAttributeClockRate,
         INLAYI_hipDeviceAttributeMultiprocessorCount,
@@ -62,7 +64,6 @@ static inline inlay_status inlayi_hip_open(void *user, const inlay_options *opti
         inlayi_hip_load_module,
         inlayi_hip_find_blas,
         inlayi_hip_check_blas,
-        NULL, // triangular
         {2, {"MPIX_Query_rocm_support", "MPIX_Query_hip_support"}, NULL, {NULL, NULL}},
     };
     (void)user;

@@ -43,7 +43,6 @@ static int check_modules(void) {
 
 static bool only_tiles;
 
-// rocBLAS's TRSM is not backward stable, so there Inlay's own is used.
 static void the_vendor_has_its_share_of_the_tile_operations(void **state) {
     (void)state;
     inlay_gemm_kernel kernel = {0};
@@ -52,15 +51,17 @@ static void the_vendor_has_its_share_of_the_tile_operations(void **state) {
     const inlay_product update = {INLAY_FLOAT, INLAY_TRANSPOSE, .m = 2,   .n = 2,
                                   .k = 2,      .alpha = {1, 0}, .a = x,   .b = x,
                                   .c = x + 4,  .lda = 2,        .ldb = 2, .ldc = 2};
-    const inlayi_triangular solve = {INLAY_FLOAT, true,       .m = 2,   .n = 2,  .alpha = {1, 0},
-                                     .a = x,      .b = x + 4, .lda = 2, .ldb = 2};
+    inlayi_triangular triangular = {INLAY_FLOAT, true,       .m = 2,   .n = 2,  .alpha = {1, 0},
+                                    .a = x,      .b = x + 4, .lda = 2, .ldb = 2};
     const sim_counters before = simulator->counters(device->info.index);
     assert_ok(inlayi_tile_gemmt(stream, &update, &(inlayi_mask){0}, NULL));
-    assert_ok(inlayi_tile_triangular(stream, &solve));
+    assert_ok(inlayi_tile_triangular(stream, &triangular));
+    triangular.solves = false;
+    assert_ok(inlayi_tile_triangular(stream, &triangular));
     const sim_counters after = simulator->counters(device->info.index);
-    const int by_vendor = kernel.reason ? 0 : 1 + (strcmp(device->info.backend, "cuda") == 0);
+    const int by_vendor = kernel.reason ? 0 : 3;
     assert_int_equal(after.other_blas_calls - before.other_blas_calls, by_vendor);
-    assert_int_equal(after.launches - before.launches, 2 - by_vendor);
+    assert_int_equal(after.launches - before.launches, 3 - by_vendor);
 }
 
 static int check_tile_operations(void) {

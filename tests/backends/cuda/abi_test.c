@@ -13,7 +13,6 @@
 #define OWN(LIST) INLAYI_CUDA_##LIST
 #define OWN_STRUCTS ALIAS(inlayi_cu_copy_2d, , CUDA_MEMCPY2D)
 #define BLAS_SYMBOLS INLAYI_CUBLAS_SYMBOLS
-#define BLAS_BYTES sizeof(inlayi_cuda_hip_blas_api)
 #include "tests/backends/cuda_hip/abi.h"
 
 static void structs_match(void **state) {

@@ -6,7 +6,6 @@
 //   OWN(LIST)           its own list, such as INLAYI_CUDA_##LIST
 //   OWN_STRUCTS         typedefs that give our structs' names the vendor's types
 //   BLAS_SYMBOLS        the list for its BLAS
-//   BLAS_BYTES          how much of the table that fills
 #ifndef INLAY_TESTS_BACKENDS_CUDA_HIP_ABI_H
 #define INLAY_TESTS_BACKENDS_CUDA_HIP_ABI_H
 
@@ -85,7 +84,7 @@ static void every_member_has_a_symbol(void **state) {
     const inlayi_symbol shared[] = {OWN(COMMON_SYMBOLS)(INLAYI_CUDA_HIP_SYMBOL)};
     const inlayi_symbol blas[] = {BLAS_SYMBOLS(INLAYI_CUDA_HIP_BLAS_SYMBOL)};
     expect_filled(shared, COUNT(shared), sizeof(inlayi_cuda_hip_api));
-    expect_filled(blas, COUNT(blas), BLAS_BYTES);
+    expect_filled(blas, COUNT(blas), sizeof(inlayi_cuda_hip_blas_api));
 }
 
 // NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression)

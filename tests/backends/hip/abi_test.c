@@ -6,11 +6,20 @@
 
 #include "backends/hip/abi.h"
 
+// Before ROCm 6, TRMM took what TRSM takes, and today's form had another name.
+#if ROCBLAS_VERSION_MAJOR < 4
+_Static_assert(__builtin_types_compatible_p(__typeof__(rocblas_ztrmm), __typeof__(rocblas_ztrsm)),
+               "the old TRMM's parameters are the first of the new one's");
+#define rocblas_strmm rocblas_strmm_outofplace
+#define rocblas_dtrmm rocblas_dtrmm_outofplace
+#define rocblas_ctrmm rocblas_ctrmm_outofplace
+#define rocblas_ztrmm rocblas_ztrmm_outofplace
+#endif
+
 #define VENDOR(cuda, hip) hip
 #define OWN(LIST) INLAYI_HIP_##LIST
 #define OWN_STRUCTS ALIAS(inlayi_hip_pointer, , hipPointerAttribute_t)
 #define BLAS_SYMBOLS INLAYI_ROCBLAS_SYMBOLS
-#define BLAS_BYTES INLAYI_ROCBLAS_API_BYTES
 #include "tests/backends/cuda_hip/abi.h"
 
 static void structs_match(void **state) {

@@ -13,6 +13,8 @@ typedef EITHER(cublasStatus_t, rocblas_status) blas_status;
 typedef EITHER(cublasHandle_t, rocblas_handle) blas_handle;
 typedef EITHER(cublasOperation_t, rocblas_operation) blas_operation;
 typedef EITHER(cublasFillMode_t, rocblas_fill) blas_fill;
+typedef EITHER(cublasSideMode_t, rocblas_side) blas_side;
+typedef EITHER(cublasDiagType_t, rocblas_diagonal) blas_diagonal;
 
 #define BLAS_SUCCESS EITHER(CUBLAS_STATUS_SUCCESS, rocblas_status_success)
 #define BLAS_INVALID EITHER(CUBLAS_STATUS_INVALID_VALUE, rocblas_status_invalid_size)
@@ -191,43 +193,70 @@ SYRKX(Z, z, EITHER(cuDoubleComplex, rocblas_double_complex), INLAY_COMPLEX_DOUBL
 HERKX(C, c, EITHER(cuComplex, rocblas_float_complex), INLAY_COMPLEX_FLOAT, float)
 HERKX(Z, z, EITHER(cuDoubleComplex, rocblas_double_complex), INLAY_COMPLEX_DOUBLE, double)
 
-#ifndef __HIP_PLATFORM_AMD__
+static inlay_side side_of(blas_side side) {
+    if (side == EITHER(CUBLAS_SIDE_LEFT, rocblas_side_left))
+        return INLAY_LEFT;
+    SIM_REQUIRE(side == EITHER(CUBLAS_SIDE_RIGHT, rocblas_side_right), "%d is not a side",
+                (int)side);
+    return INLAY_RIGHT;
+}
+
+static bool is_unit(blas_diagonal diagonal) {
+    const bool unit = diagonal == EITHER(CUBLAS_DIAG_UNIT, rocblas_diagonal_unit);
+    SIM_REQUIRE(unit || diagonal == EITHER(CUBLAS_DIAG_NON_UNIT, rocblas_diagonal_non_unit),
+                "%d is not a diagonal", (int)diagonal);
+    return unit;
+}
 
 static blas_status triangular(blas_handle handle, const inlayi_triangular *t) {
     const inlay_product shape = {.m = t->m, .n = t->n, .lda = t->lda, .ldb = t->ldb, .ldc = t->ldb};
+    const int64_t order = t->side == INLAY_LEFT ? t->m : t->n;
+    SIM_REQUIRE(!t->solves || order <= EITHER(INT32_MAX, 32),
+                "rocBLAS may invert blocks in a solve of order %d, which is not simulated",
+                (int)order);
     sim_queue *queue = NULL;
-    const blas_status status =
-        check_call(handle, &shape, t->side == INLAY_LEFT ? t->m : t->n, t->m, &queue);
+    const blas_status status = check_call(handle, &shape, order, t->m, &queue);
     if (status == BLAS_SUCCESS)
         sim_triangular(queue, t);
     return status;
 }
 
 #define TRIANGULAR_PARAMETERS(T)                                                                   \
-    blas_handle handle, cublasSideMode_t side, blas_fill fill, blas_operation op,                  \
-        cublasDiagType_t diagonal, int m, int n, const T *alpha, const T *a, int lda
+    blas_handle handle, blas_side side, blas_fill fill, blas_operation op, blas_diagonal diagonal, \
+        int m, int n, const T *alpha, const T *a, int lda
 #define TRIANGULAR_ARGUMENTS(type, solves, b)                                                      \
-    (&(inlayi_triangular){type, solves, side == CUBLAS_SIDE_LEFT ? INLAY_LEFT : INLAY_RIGHT,       \
-                          triangle_of(fill), transpose_of(op), diagonal == CUBLAS_DIAG_UNIT, m, n, \
-                          scalar_at(type, alpha), a, b, lda, ldb, .poller = {0}})
+    (&(inlayi_triangular){type, solves, side_of(side), triangle_of(fill), transpose_of(op),        \
+                          is_unit(diagonal), m, n, scalar_at(type, alpha), a, b, lda, ldb,         \
+                          .poller = {0}})
 
-#define TRIANGULAR(upper, T, type)                                                                 \
-    blas_status cublas##upper##trsm_v2(TRIANGULAR_PARAMETERS(T), T *b, int ldb) {                  \
+#define IN_PLACE(name, T, type, solves)                                                            \
+    blas_status name(TRIANGULAR_PARAMETERS(T), T *b, int ldb) {                                    \
         SIM_CALL();                                                                                \
-        return triangular(handle, TRIANGULAR_ARGUMENTS(type, true, b));                            \
-    }                                                                                              \
-    blas_status cublas##upper##trmm_v2(TRIANGULAR_PARAMETERS(T), const T *b, int ldb, T *c,        \
-                                       int ldc) {                                                  \
-        SIM_CALL();                                                                                \
+        return triangular(handle, TRIANGULAR_ARGUMENTS(type, solves, b));                          \
+    }
+
+#if defined(__HIP_PLATFORM_AMD__) && HIP_VERSION_MAJOR < 6
+#define TRMM(name, T, type) IN_PLACE(name, T, type, false)
+#else
+// The label keeps it apart from the declaration in a header of ROCm 5.
+#define TRMM(name, T, type)                                                                        \
+    blas_status simulated_##name(TRIANGULAR_PARAMETERS(T), const T *b, int ldb, T *c,              \
+                                 int ldc) __asm__(#name);                                          \
+    blas_status simulated_##name(TRIANGULAR_PARAMETERS(T), const T *b, int ldb, T *c, int ldc) {   \
+        SIM_CALL_AS(#name);                                                                        \
         SIM_REQUIRE(c == b && ldc == ldb, "only TRMM in place is simulated");                      \
         return triangular(handle, TRIANGULAR_ARGUMENTS(type, false, c));                           \
     }
-
-TRIANGULAR(S, float, INLAY_FLOAT)
-TRIANGULAR(D, double, INLAY_DOUBLE)
-TRIANGULAR(C, cuComplex, INLAY_COMPLEX_FLOAT)
-TRIANGULAR(Z, cuDoubleComplex, INLAY_COMPLEX_DOUBLE)
-
 #endif
+
+#define TRIANGULAR(trsm, trmm, T, type) IN_PLACE(trsm, T, type, true) TRMM(trmm, T, type)
+#define TRIANGULARS(upper, lower, T, type)                                                         \
+    TRIANGULAR(EITHER(cublas##upper##trsm_v2, rocblas_##lower##trsm),                              \
+               EITHER(cublas##upper##trmm_v2, rocblas_##lower##trmm), T, type)
+
+TRIANGULARS(S, s, float, INLAY_FLOAT)
+TRIANGULARS(D, d, double, INLAY_DOUBLE)
+TRIANGULARS(C, c, EITHER(cuComplex, rocblas_float_complex), INLAY_COMPLEX_FLOAT)
+TRIANGULARS(Z, z, EITHER(cuDoubleComplex, rocblas_double_complex), INLAY_COMPLEX_DOUBLE)
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses)

@@ -22,6 +22,12 @@ typedef enum rocblas_operation {
 } rocblas_operation;
 
 typedef enum rocblas_fill { rocblas_fill_upper = 121, rocblas_fill_lower } rocblas_fill;
+typedef enum rocblas_side { rocblas_side_left = 141, rocblas_side_right } rocblas_side;
+
+typedef enum rocblas_diagonal {
+    rocblas_diagonal_non_unit = 131,
+    rocblas_diagonal_unit
+} rocblas_diagonal;
 
 rocblas_status rocblas_create_handle(rocblas_handle *handle);
 #endif
