@@ -1,6 +1,6 @@
 load("@inlay_mpi//:found.bzl", MPI = "FOUND")
 load("@inlay_scalapack//:found.bzl", SCALAPACK = "FOUND")
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//tests:defs.bzl", "run_tests", "script_test", "setting")
 load("//tests/tools:simulated.bzl", "SIMULATED")
 load("//tools/bazel:cc.bzl", "WARNINGS", "c_binary")
@@ -62,7 +62,6 @@ ONE_RANK = [
     "interop",
     "jacobi",
     "module",
-    "orthogonalise",
     "saxpy",
     "vendor_library",
 ]
@@ -84,6 +83,21 @@ MANY_RANKS = [
     deps = ["//include/inlay" if name in ONE_RANK else "//include/inlay:inlay_mpi"],
 ) for name in ONE_RANK + MANY_RANKS]
 
+cc_library(
+    name = "orthogonalise_source",
+    textual_hdrs = ["orthogonalise.c"],
+)
+
+c_binary(
+    name = "orthogonalise",
+    srcs = ["orthogonalise_test.c"],
+    extra_copts = ["-O0"],
+    deps = [
+        ":orthogonalise_source",
+        "//include/inlay",
+    ],
+)
+
 cc_binary(
     name = "gram",
     srcs = ["gram.cc"],
@@ -97,7 +111,10 @@ cc_binary(
 
 script_test(
     name = "examples_test",
-    data = ONE_RANK + SIMULATED + [":sources"] + (MANY_RANKS + [
+    data = ONE_RANK + SIMULATED + [
+        "orthogonalise",
+        ":sources",
+    ] + (MANY_RANKS + [
         "gram",
         "@inlay_mpi//:environment",
     ] if MPI else []) + ([
@@ -113,6 +130,7 @@ filegroup(
         exclude = [
             "BUILD",
             "examples_test.sh",
+            "orthogonalise_test.c",
         ],
     ),
     visibility = ["//tests:__subpackages__"],
