@@ -16,6 +16,7 @@
 #include "discovery/counts.h"
 #include "file/matrix_file.h"
 #include "matrix/overlap.h"
+#include "memory/masked_copy.h"
 #include "memory/staging.h"
 #include "node/cores.h"
 #include "node/host_model.h"

@@ -7,8 +7,8 @@
 // no byte with an input.
 //
 // As in BLAS, only the named triangle of a symmetric, Hermitian or triangular matrix counts, and
-// the other may hold anything. The imaginary parts of a Hermitian diagonal are taken as zero.
-// beta = 0 never reads C, and with alpha = 0 the inputs need no arrays.
+// the other is never read or written. The imaginary parts of a Hermitian diagonal are taken as
+// zero. beta = 0 never reads C, and with alpha = 0 the inputs need no arrays.
 #ifndef INLAY_LEVEL3_H
 #define INLAY_LEVEL3_H
 

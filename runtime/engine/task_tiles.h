@@ -14,6 +14,8 @@ typedef struct inlayi_task_engine {
     const char *const *names; // of the operands' tiles
     int devices[3];           // where this rank's arrays are
     uint64_t gpus;            // the set of those that run its products; if empty, the CPU does
+    bool masked[3];           // only a triangle of that array may be touched
+    inlayi_mask masks[3];
     inlayi_class *product_class;
     inlayi_class *move_classes[2]; // for the CPU alone, and for any device; made at first use
 
@@ -138,6 +140,9 @@ static inline inlay_status inlayi_task_engine_view(inlayi_engine *engine,
     if (status.code != INLAY_OK || !datum)
         return status;
     *made = (inlayi_tile_handle *)datum;
+    if (task_engine->masked[corner->operand])
+        inlayi_array_confine(&datum->array, inlayi_mask_from(task_engine->masks[corner->operand],
+                                                             corner->corner[0], corner->corner[1]));
     // A restart puts an output on a GPU back from its home.
     if (task_engine->context->recovery.restartable &&
         (corner->operand != INLAYI_C || device == INLAYI_CPU))

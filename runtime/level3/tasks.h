@@ -87,6 +87,9 @@ static inline inlay_status inlayi_prepare_level3(inlay_context *context, inlayi_
     tasks->engine.matrices[INLAYI_A] = &call->a;
     tasks->engine.matrices[INLAYI_B] = &call->b;
     tasks->engine.matrices[INLAYI_C] = &call->c;
+    for (int i = inlayi_level3_adds(call) ? INLAYI_A : INLAYI_C; i <= INLAYI_C; i++)
+        tasks->masked[i] = inlayi_operand_mask(call, tasks->engine.matrices[i],
+                                               context->transport.rank, &tasks->masks[i]);
     inlayi_task_engine_open(tasks, context, &sizes);
     INLAY_TRY(inlayi_place_level3(job, &sizes));
     inlayi_choose_tilings(&job->routine, tasks, sizes.element);

@@ -10,5 +10,8 @@ layer(
         "//runtime/dist:__pkg__",
         "//runtime/file:__pkg__",
     ],
-    deps = ["//runtime/type"],
+    deps = [
+        "//backends/common",
+        "//runtime/type",
+    ],
 )

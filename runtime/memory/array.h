@@ -10,6 +10,7 @@
 #ifndef INLAYI_MEMORY_ARRAY_H
 #define INLAYI_MEMORY_ARRAY_H
 
+#include "../../backends/common/mask.h"
 #include "../os/traps.h"
 #include "../type/add.h"
 #include "pool.h"
@@ -30,6 +31,10 @@ typedef struct inlayi_array {
     // See inlayi_array_add_to_home.
     bool adds_to_home;
     inlay_scalar home_factor;
+
+    // See inlayi_array_confine.
+    bool masked;
+    inlayi_mask mask;
 
     struct inlayi_value *latest; // what the dirty copy holds, or NULL; see lineage.h
 
@@ -142,6 +147,15 @@ static inline void inlayi_array_add_to_home(inlayi_array *array, inlay_scalar fa
     array->home_factor = factor;
 }
 
+// Only the elements in `mask` belong to the array. The others are never read or written in its home
+// or its resident copy, and are undefined in any other.
+static inline void inlayi_array_confine(inlayi_array *array, inlayi_mask mask) {
+    const int64_t shortest = mask.triangle == INLAY_LOWER ? array->columns - 1 : 0;
+    const inlayi_row_range rows = inlayi_masked_rows(&mask, array->rows, shortest);
+    array->masked = rows.end - rows.start < array->rows;
+    array->mask = mask;
+}
+
 // Where the home has the byte at `offset`, counted as if its columns adjoined. The array is not
 // empty.
 static inline char *inlayi_home_address(const inlayi_array *array, int64_t offset) {
@@ -172,24 +186,29 @@ static inline void inlayi_add_run_to_home(const inlayi_array *array, char *home,
 }
 
 // Copies between the home and `buffer`, which stands for `bytes` of the array from `offset` on,
-// counted as if its columns adjoined.
+// counted as if its columns adjoined. What lies outside a mask is skipped.
 static inline void inlayi_home_copy(const inlayi_array *array, inlayi_direction direction,
                                     int64_t offset, int64_t bytes, char *buffer) {
-    int64_t size = inlay_type_size(array->type);
-    int64_t run =
-        inlayi_max(1, inlayi_array_is_contiguous(array) ? offset + bytes : array->rows * size);
-    while (bytes > 0) {
-        char *home = array->home + offset / run * array->ld * size + offset % run;
-        int64_t part = inlayi_min(bytes, run - offset % run);
+    const int64_t size = inlay_type_size(array->type), end = offset + bytes;
+    const bool one_run = inlayi_array_is_contiguous(array) && !array->masked;
+    const int64_t run = inlayi_max(1, one_run ? end : array->rows * size);
+    for (int64_t j = offset / run; j * run < end; j++) {
+        int64_t from = inlayi_max(offset - j * run, 0), to = inlayi_min(end - j * run, run);
+        if (array->masked) {
+            const inlayi_row_range rows = inlayi_masked_rows(&array->mask, array->rows, j);
+            from = inlayi_max(from, rows.start * size);
+            to = inlayi_min(to, rows.end * size);
+        }
+        if (from >= to)
+            continue;
+        char *home = array->home + j * array->ld * size + from;
+        char *packed = buffer + (j * run + from - offset);
         if (direction == INLAYI_TO_HOME && array->adds_to_home)
-            inlayi_add_run_to_home(array, home, buffer, part);
+            inlayi_add_run_to_home(array, home, packed, to - from);
         else if (direction == INLAYI_TO_HOME)
-            memcpy(home, buffer, (size_t)part);
+            memcpy(home, packed, (size_t)(to - from));
         else
-            memcpy(buffer, home, (size_t)part);
-        buffer += part;
-        offset += part;
-        bytes -= part;
+            memcpy(packed, home, (size_t)(to - from));
     }
 }
 

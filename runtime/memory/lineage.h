@@ -69,6 +69,8 @@ static inline inlayi_value *inlayi_value_make(inlayi_lineage *lineage, const inl
     value->references = 1;
     value->place =
         inlayi_array_of(array->name, array->type, array->rows, array->columns, NULL, array->rows);
+    if (array->masked)
+        inlayi_array_confine(&value->place, array->mask);
     inlayi_lineage_charge(lineage, (int64_t)sizeof *value);
     return value;
 }

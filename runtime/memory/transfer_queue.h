@@ -2,6 +2,7 @@
 // A driver may block on pageable memory, so that goes chunk by chunk through a circular staging
 // buffer of pinned memory: the host fills or empties one chunk while the others are in flight.
 // Pinned memory travels directly, and so do the parts of an array that registration.h has pinned.
+// An array with a mask is always staged, so that the host can skip what lies outside that.
 //
 // A GPU may be lost in the middle of a download, and recovery may need what the home held before.
 // Saving that first would double the host's work, so such a download is staged whole, and written
@@ -11,6 +12,7 @@
 #define INLAYI_MEMORY_TRANSFER_QUEUE_H
 
 #include "../trace/timeline.h"
+#include "masked_copy.h"
 #include "memory.h"
 #include "staging.h"
 
@@ -186,6 +188,11 @@ static inline void inlayi_transfer_chunk_stage(const inlayi_transfer_queue *tran
                               chunk->bytes - chunk->unloaded, chunk->staged + chunk->unloaded);
 }
 
+// Whether the copy is the program's own array, of which only a triangle may be touched.
+static inline bool inlayi_copy_is_masked(const inlayi_copy *copy) {
+    return copy->array->masked && !copy->block;
+}
+
 // Puts a copy of that shape on the stream, of the array's bytes from `offset` on.
 static inline inlay_status inlayi_transfer_chunk_send(const inlayi_transfer_queue *transfers,
                                                       const inlayi_copy *copy, int64_t offset,
@@ -199,7 +206,11 @@ static inline inlay_status inlayi_transfer_chunk_send(const inlayi_transfer_queu
     desc.from = up ? host : device;
     desc.to_pitch = up ? device_pitch : host_pitch;
     desc.from_pitch = up ? host_pitch : device_pitch;
-    return inlay_copy(transfers->stream, &desc);
+    if (!inlayi_copy_is_masked(copy))
+        return inlay_copy(transfers->stream, &desc);
+    const inlayi_mask mask =
+        inlayi_mask_from(copy->array->mask, offset % column / size, offset / column);
+    return inlayi_copy_masked(transfers->stream, &desc, size, &mask);
 }
 
 // Lengthens a chunk that goes straight to or from the home, up to `end`. All that lies in one
@@ -243,8 +254,9 @@ static inline inlay_status inlayi_transfer_chunk_start_staged(inlayi_transfer_qu
                                                               int64_t most) {
     const inlayi_array *array = chunk->copy->array;
     const int64_t column = inlayi_max(1, array->rows * inlay_type_size(array->type));
-    inlay_copy_desc desc = inlayi_transfer_chunk_shape(
-        chunk->offset, most, column, chunk->copy->ld != inlayi_max(1, array->rows));
+    const bool strided =
+        chunk->copy->ld != inlayi_max(1, array->rows) || inlayi_copy_is_masked(chunk->copy);
+    inlay_copy_desc desc = inlayi_transfer_chunk_shape(chunk->offset, most, column, strided);
     chunk->bytes = desc.bytes * desc.count;
     chunk->staged = chunk->whole.address ? chunk->whole.address
                                          : inlayi_transfers_take_staging(transfers, chunk->bytes);
@@ -277,7 +289,8 @@ static inline inlay_status inlayi_transfer_chunk_start(inlayi_transfer_queue *tr
     inlay_device *device = transfers->stream.device;
     inlayi_array *array = chunk->copy->array;
     int64_t left = inlayi_array_bytes(array) - chunk->offset;
-    const bool may_go_directly = transfers->direction == INLAYI_FROM_HOME || !array->keeps_home;
+    const bool may_go_directly =
+        !array->masked && (transfers->direction == INLAYI_FROM_HOME || !array->keeps_home);
     if (chunk->copy->peer)
         return inlayi_transfer_chunk_start_from_peer(transfers, chunk);
     if (chunk->offset == 0 && inlayi_home_is_direct(device, array) && may_go_directly)

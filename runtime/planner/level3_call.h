@@ -4,7 +4,8 @@
 
 #include <inlay/level3.h>
 
-#include "../../backends/common/mask.h"
+#include "../matrix/storage.h"
+#include "../matrix/triangle.h"
 #include "gemm_size.h"
 
 typedef enum inlayi_level3_kind {
@@ -53,6 +54,21 @@ static inline inlayi_diagonal_rule inlayi_diagonal_of(const inlayi_level3_call *
     if (inlayi_mirror_of(call) == INLAY_CONJUGATE_TRANSPOSE)
         return INLAYI_REAL_DIAGONAL;
     return call->unit_diagonal ? INLAYI_WITHOUT_DIAGONAL : INLAYI_WITH_DIAGONAL;
+}
+
+// Whether the call uses only a triangle of `operand`, which is one of its members, and if so the
+// elements of the rank's array that lie in that.
+static inline bool inlayi_operand_mask(const inlayi_level3_call *call, const inlay_matrix *operand,
+                                       int rank, inlayi_mask *mask) {
+    const bool of_result = inlayi_updates_triangle(call->kind) || call->kind == INLAYI_POTRF;
+    if (call->kind == INLAYI_GEADD || operand != (of_result ? &call->c : &call->a) ||
+        !operand->local)
+        return false;
+    const inlay_matrix stored = inlayi_as_stored(operand);
+    const bool lower = (call->triangle == INLAY_LOWER) != inlayi_is_row_major(operand);
+    *mask = inlayi_triangle_mask(&stored, rank, lower ? INLAY_LOWER : INLAY_UPPER,
+                                 inlayi_diagonal_of(call));
+    return true;
 }
 
 // 0 for none, 1 for `a`, and 2 for `a` and `b`.

@@ -3,7 +3,7 @@
 #ifndef INLAYI_TILE_SLICE_H
 #define INLAYI_TILE_SLICE_H
 
-#include "../../backends/common/mask.h"
+#include "../matrix/triangle.h"
 #include "tiled_matrix.h"
 
 // Global indices.
@@ -149,22 +149,10 @@ static inline inlayi_tile_window inlayi_share_of(inlayi_slice slice) {
     return share;
 }
 
-static inline inlayi_index_map inlayi_index_map_of(inlayi_axis axis, int slot) {
-    const int position = inlayi_axis_position(axis, slot);
-    const inlayi_index_map map = {inlayi_axis_global(axis, position, 0), axis.block,
-                                  position == axis.source ? axis.block - axis.first : 0,
-                                  (axis.positions - 1) * axis.block};
-    return map;
-}
-
 // The elements of that share that lie in a triangular slice.
 static inline inlayi_mask inlayi_mask_of(inlayi_slice slice) {
     const inlay_matrix stored = inlayi_stored_matrix(slice);
-    const int slot = (int)inlayi_max(0, inlayi_slot_of(&stored, slice.tiled->engine->rank));
-    const inlayi_mask mask = {slice.triangle, slice.diagonal,
-                              inlayi_index_map_of(inlayi_row_axis(&stored), slot),
-                              inlayi_index_map_of(inlayi_column_axis(&stored), slot)};
-    return mask;
+    return inlayi_triangle_mask(&stored, slice.tiled->engine->rank, slice.triangle, slice.diagonal);
 }
 
 #endif

@@ -114,3 +114,13 @@ c_library(
     ],
     alwayslink = True,
 )
+
+c_library(
+    name = "guarded_square",
+    hdrs = ["guarded_square.h"],
+    deps = [
+        ":support",
+        "//include/inlay",
+        "//tests/drivers:probe",
+    ],
+)

@@ -1,6 +1,7 @@
 #include "tools/pblas/device_memory.h"
 
 #include "tools/pblas/libraries.h"
+#include "tools/pblas/library_calls.h"
 #include "tools/pblas/report.h"
 
 enum { A, B, C, OPERANDS };
@@ -62,14 +63,14 @@ static inlay_device *owner_of(const void *address) {
     return owner;
 }
 
-bool device_memory_find(const inlay_gemm_desc *desc, int rank, device_operands *operands) {
+bool device_memory_find(const operation *call, int rank, device_operands *operands) {
     uint64_t libraries = libraries_loaded();
     if (libraries != __atomic_load_n(&process.libraries_seen, __ATOMIC_ACQUIRE))
         open_loaded_runtimes(libraries);
 
     if (!__atomic_load_n(&process.any_usable, __ATOMIC_ACQUIRE))
         return false;
-    const inlay_matrix *matrices[OPERANDS] = {&desc->a, &desc->b, &desc->c};
+    const inlay_matrix *matrices[OPERANDS] = {&call->desc.a, &call->desc.b, &call->desc.c};
     bool any = false;
     for (int i = 0; i < OPERANDS; i++) {
         const inlay_matrix *matrix = matrices[i];
@@ -87,6 +88,9 @@ bool device_memory_find(const inlay_gemm_desc *desc, int rank, device_operands *
             continue;
         operands->parts[i].device = owner;
         operands->parts[i].to_host = to_host;
+        operands->parts[i].size = size;
+        operands->parts[i].mask =
+            library_mask_of(call, matrix, rank, &operands->parts[i].mask_room);
         any = true;
     }
     return any;
@@ -94,11 +98,13 @@ bool device_memory_find(const inlay_gemm_desc *desc, int rank, device_operands *
 
 // Puts a copy, if there is one, on the device's default stream, and waits for that stream. A device
 // that has none refuses to wrap it.
-static inlay_status finish_on(inlay_device *device, const inlay_copy_desc *copy) {
+static inlay_status finish_on(const device_operand *part, const inlay_copy_desc *copy) {
+    inlay_device *device = part->device;
     inlay_stream stream = {0};
     inlay_status wrapped = inlay_stream_wrap(device, NULL, &stream);
     INLAY_TRY(wrapped.code == INLAY_INVALID ? inlay_stream_create(device, &stream) : wrapped);
-    inlay_status copied = copy ? inlay_copy(stream, copy) : inlay_ok();
+    inlay_status copied =
+        copy ? inlayi_copy_masked(stream, copy, part->size, part->mask) : inlay_ok();
     inlay_status waited = inlay_stream_destroy(stream);
     return copied.code != INLAY_OK ? copied : waited;
 }
@@ -126,10 +132,10 @@ inlay_status device_memory_fetch(device_operands *operands, const inlay_context 
             inlayi_staging *staging = &operands->parts[i].staging;
             INLAY_TRY(inlayi_staging_take(device, copy->bytes * copy->count, staging));
             copy->to = matrices[i]->local = staging->address;
-            matrices[i]->ld = copy->bytes / inlay_type_size(desc->c.type);
+            matrices[i]->ld = copy->bytes / operands->parts[i].size;
         }
         bool needed = copy->to && (i != C || reads_c);
-        INLAY_TRY(finish_on(device, needed ? copy : NULL));
+        INLAY_TRY(finish_on(&operands->parts[i], needed ? copy : NULL));
     }
     return inlay_ok();
 }
@@ -139,7 +145,7 @@ inlay_status device_memory_return(device_operands *operands) {
     if (operands->parts[C].device && c->to) {
         inlay_copy_desc back = {(void *)c->from, c->to,         c->bytes,
                                 c->count,        c->from_pitch, c->to_pitch};
-        INLAY_TRY(finish_on(operands->parts[C].device, &back));
+        INLAY_TRY(finish_on(&operands->parts[C], &back));
     }
     for (int i = 0; i < OPERANDS; i++)
         if (operands->parts[i].device && operands->parts[i].to_host.to) {

@@ -3,22 +3,27 @@
 #ifndef INLAY_PBLAS_DEVICE_MEMORY_H
 #define INLAY_PBLAS_DEVICE_MEMORY_H
 
-#include "runtime/tools.h"
+#include "tools/pblas/routines.h"
 
-// This rank's part of A, B and C.
+// This rank's part of a matrix.
+typedef struct device_operand {
+    inlay_device *device;    // NULL if the host may touch it, and then the rest is unset
+    inlay_copy_desc to_host; // `to` is NULL unless it has been copied
+    int64_t size;            // of an element
+    const inlayi_mask *mask; // of the triangle that is copied, or NULL
+    inlayi_mask mask_room;
+    inlayi_staging staging;
+} device_operand;
+
 typedef struct device_operands {
-    struct {
-        inlay_device *device;    // NULL if the host may touch it, and then the rest is unset
-        inlay_copy_desc to_host; // `to` is NULL unless it has been copied
-        inlayi_staging staging;
-    } parts[3];
+    device_operand parts[3]; // of A, B and C
 } device_operands;
 
 // Comes before the rest, once. The built-in backends and the options are kept.
 void device_memory_start(const inlay_backend *backends, const inlay_options *options);
 
 // Whether any operand that the call will touch is in device memory. The rest need that it is.
-bool device_memory_find(const inlay_gemm_desc *desc, int rank, device_operands *operands);
+bool device_memory_find(const operation *call, int rank, device_operands *operands);
 
 // Waits for the default stream of each device that holds one. Copies to the host those that are on
 // no device of `context`, which may be NULL, or all if `copies_all`, and points `desc` to the

@@ -177,7 +177,7 @@ static void run_on_path(engine *self, operation *call, const inlayi_scalars *own
     const routine *r = &routines[call->id];
     const bool reads_c = r->in_place || r->writes_triangle || !inlayi_scalar_is_zero(own->beta);
     device_operands operands;
-    const bool on_device = device_memory_find(&call->desc, self->rank, &operands);
+    const bool on_device = device_memory_find(call, self->rank, &operands);
     if (on_device)
         REQUIRE(call->name,
                 device_memory_fetch(&operands, context, overlaps, reads_c, &call->desc));

@@ -14,6 +14,17 @@ static inlayi_level3_call level3_of(const operation *call) {
                                 .c = desc->c};
 }
 
+const inlayi_mask *library_mask_of(const operation *call, const inlay_matrix *operand, int rank,
+                                   inlayi_mask *room) {
+    if (!option_of(call, 'U') || operand == &call->desc.b)
+        return NULL;
+    const inlayi_level3_call level3 = level3_of(call);
+    return inlayi_operand_mask(&level3, operand == &call->desc.a ? &level3.a : &level3.c, rank,
+                               room)
+               ? room
+               : NULL;
+}
+
 bool library_finds_small(const operation *call) {
     if (call->id == GEMM)
         return inlayi_gemm_is_small(&call->desc);

@@ -5,6 +5,11 @@
 #include "tools/pblas/routines.h"
 #include "tools/pblas/workspaces.h"
 
+// The triangle of this rank's array that the call may touch, which is put in `room`; or NULL for
+// all of it. `operand` is a member of `call`.
+const inlayi_mask *library_mask_of(const operation *call, const inlay_matrix *operand, int rank,
+                                   inlayi_mask *room);
+
 // Whether it is not worth starting workers or GPUs.
 bool library_finds_small(const operation *call);
 

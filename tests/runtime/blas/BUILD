@@ -69,7 +69,10 @@ runtime_test(
         "ze": [0],
     },
     sanitize_ranks = False,
-    deps = ["//tests/runtime/memory:losable_gpus"],
+    deps = [
+        "//tests/runtime/memory:losable_gpus",
+        "//tests/support:guarded_square",
+    ],
 )
 
 runtime_test(

@@ -4,6 +4,8 @@
 #ifndef INLAY_TESTS_RUNTIME_BLAS_LEVEL3_PROBLEM_H
 #define INLAY_TESTS_RUNTIME_BLAS_LEVEL3_PROBLEM_H
 
+#include <sanitizer/asan_interface.h>
+
 #include "tests/runtime/blas/layouts.h"
 
 typedef enum routine { SYMM, HEMM, SYRK, HERK, SYR2K, HER2K, TRMM, TRSM, GEADD, POTRF } routine;
@@ -39,6 +41,11 @@ static inline bool is_rank_update(routine r) {
 
 static inline bool has_triangular_result(routine r) {
     return is_rank_update(r) || r == POTRF;
+}
+
+// The operand of which only one triangle counts, unless the routine is GEADD.
+static inline operand *square_of(level3_problem *p) {
+    return has_triangular_result(p->routine) ? &p->c : &p->a;
 }
 
 static inline double complex complex_of(inlay_scalar scalar) {
@@ -354,6 +361,22 @@ static inline inlay_status call_level3(inlay_context *context, const level3_prob
                                       : inlay_potrf(context, &potrf, minor));
 }
 
+// Under AddressSanitizer, any access to this rank's part of the unused triangle is then an error.
+static inline void poison_unused_triangle(level3_problem p) {
+    const operand *x = square_of(&p);
+    const int64_t size = inlay_type_size(x->matrix.type);
+    share rows = my_share(x, 0), columns = my_share(x, 1);
+    for (int64_t j = columns.begin; p.routine != GEADD && x->matrix.local && j < columns.end; j++)
+        for (int64_t i = rows.begin; i < rows.end; i++)
+            if (!in_triangle(&p, rows.global[i], columns.global[j]) ||
+                (p.unit_diagonal && rows.global[i] == columns.global[j]))
+                ASAN_POISON_MEMORY_REGION((char *)x->matrix.local +
+                                              index_in(x, rows, columns, i, j) * size,
+                                          (size_t)size);
+    free(rows.global);
+    free(columns.global);
+}
+
 // The call gives the status that the problem deserves.
 static inline void run_level3(inlay_context *context, const level3_problem *p) {
     int64_t minor = -1;
@@ -368,7 +391,9 @@ static inline void run_level3(inlay_context *context, const level3_problem *p) {
 
 static inline void solve_level3(inlay_context *context, level3_problem p) {
     create_level3(&p);
+    poison_unused_triangle(p);
     run_level3(context, &p);
+    ASAN_UNPOISON_MEMORY_REGION(square_of(&p)->matrix.local, square_of(&p)->bytes);
     assert_level3_solved(&p);
     destroy_level3(&p);
 }

@@ -52,6 +52,7 @@ c_test(
     ],
     deps = [
         "//tests/drivers:probe",
+        "//tests/support:guarded_square",
         "//tests/support:world_mpi",
         "@inlay_scalapack//:headers",
     ],

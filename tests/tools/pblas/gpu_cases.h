@@ -2,7 +2,10 @@
 #ifndef INLAY_TESTS_PBLAS_GPU_CASES_H
 #define INLAY_TESTS_PBLAS_GPU_CASES_H
 
+#include <ctype.h>
+
 #include "tests/drivers/probe.h"
+#include "tests/support/guarded_square.h"
 #include "tests/tools/pblas/fixture.h"
 
 // NULL until the driver is loaded.
@@ -68,14 +71,20 @@ static int faults_on_device(problem *p, inlay_device *gpu, int moved) {
     return problem_faults(p);
 }
 
+// All GPUs of the node, as the program sees them. The caller closes `*application`.
+static const inlay_discovery *open_gpus(inlay_context **application) {
+    assert_ok(inlay_open(&(inlay_options){.backends = gpu_backend}, application));
+    const inlay_discovery *found = NULL;
+    for (int i = 0; !found || !found->devices; i++)
+        found = &inlay_backend_at(*application, i + 1)->found;
+    return found;
+}
+
 // Each rank has other operands on a device, which is not always the one that it was assigned.
 static void operands_may_be_in_device_memory(void **state) {
     (void)state;
     inlay_context *application = NULL;
-    assert_ok(inlay_open(&(inlay_options){.backends = gpu_backend}, &application));
-    const inlay_discovery *found = NULL;
-    for (int i = 0; !found || !found->devices; i++)
-        found = &inlay_backend_at(application, i + 1)->found;
+    const inlay_discovery *found = open_gpus(&application);
     grid on = grid_of_all();
     int faults = 0;
     for (int round = 0; round < 32 + 4 * ROUTINES; round++) {
@@ -87,6 +96,69 @@ static void operands_may_be_in_device_memory(void **state) {
         const int moved = r == GEMM ? (round / 2 + 3 * rank) % 8 : 7 - (round / 2 + rank) % 2 * 3;
         faults += faults_on_device(&p, gpu, moved);
         problem_free(&p);
+    }
+    grid_exit(&on);
+    assert_ok(inlay_close(application));
+    assert_no_faults(faults);
+}
+
+// `square` says where the operand with a triangle is to be.
+static int faults_with_a_guard(routine r, const grid *on, int n, guarded_square square) {
+    problem p = problem_of(r, on, n, n, n, &random_numbers);
+    const int which = r == POTRF || (r >= SYRK && r <= HER2K) ? C : A;
+    operand *x = &p.operands[which];
+    problem_deal_columns(&p, which);
+    square.order = n;
+    square.size = inlay_type_size(p.type);
+    square.lower = toupper(p.uplo) == 'L';
+    square.unit_diagonal = (r == TRMM || r == TRSM) && toupper(p.diag) == 'U';
+    guard_square(&square, driver(), x->local);
+    x->passed = square.local;
+    x->descriptor[8] = (int)square.ld;
+    int faults = problem_run(&p) != 0;
+    unguard_square(&square, x->local);
+    faults += problem_faults(&p);
+    problem_free(&p);
+    return faults;
+}
+
+// A lower triangle of ones multiplies its own first column, so the drop-in must copy it first.
+static int faults_with_an_overlap(const grid *on, guarded_square square) {
+    const int n = SMALL, one = 1;
+    const double alpha = 1;
+    double x[SMALL * SMALL];
+    for (int i = 0; i < COUNT(x); i++)
+        x[i] = 1;
+    square.order = n;
+    square.size = sizeof *x;
+    square.lower = true;
+    guard_square(&square, driver(), x);
+    const int of_x[] = {1, on->context, n, n, 1, 1, 0, 0, (int)square.ld};
+    inlay_pdtrmm_("L", "L", "N", "N", &n, &one, &alpha, square.local, &one, &one, of_x,
+                  square.local, &one, &one, of_x);
+    unguard_square(&square, x);
+    int faults = 0;
+    for (int i = 0; i < n; i++)
+        faults += x[i] != (rank == 0 ? i + 1 : 1);
+    return faults;
+}
+
+// On the host and on two GPUs, of which at most one is the rank's own.
+static void the_unused_triangle_is_never_touched(void **state) {
+    (void)state;
+    inlay_context *application = NULL;
+    const inlay_discovery *found = open_gpus(&application);
+    const grid on = grid_from(0, 1, ranks);
+    int faults = 0;
+    for (int place = 0; place < 3; place++) {
+        const guarded_square square = {.rank = rank,
+                                       .ranks = ranks,
+                                       .gpu = place < 2 ? &found->devices[place] : NULL,
+                                       .kind = INLAY_MEMORY_DEVICE};
+        for (routine r = SYMM; r <= POTRF; r = r == TRSM ? POTRF : r + 1)
+            faults += faults_with_a_guard(r, &on, SMALL, square) +
+                      faults_with_a_guard(r, &on, LARGE, square);
+        faults += faults_with_an_overlap(&on, square);
     }
     grid_exit(&on);
     assert_ok(inlay_close(application));

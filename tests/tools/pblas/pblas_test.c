@@ -337,6 +337,7 @@ int main(int argc, char **argv) {
     };
     const struct CMUnitTest on_gpus[] = {
         cmocka_unit_test(operands_may_be_in_device_memory),
+        cmocka_unit_test(the_unused_triangle_is_never_touched),
         cmocka_unit_test(disjoint_grids_work_at_once_on_different_gpus),
         cmocka_unit_test(trimming_or_leaving_the_grid_gives_device_memory_back),
         cmocka_unit_test(a_grid_may_stay_until_mpi_ends),

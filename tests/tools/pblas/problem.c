@@ -189,6 +189,22 @@ problem problem_between(const grid *on, const grid *from, const grid *to, int m,
     return p;
 }
 
+void problem_deal_columns(problem *p, int which) {
+    operand *x = &p->operands[which];
+    for (int axis = 0; axis < 2; axis++) {
+        const int size = x->sides[axis].size;
+        x->sides[axis] = (side){.extent = size, .first_block = 1, .block = 1, .size = size};
+        find_owned(&x->sides[axis], &p->on, axis);
+    }
+    x->ld = x->sides[0].size;
+    const int descriptor[] = {1, p->on.context, x->ld, x->sides[1].size, 1, 1, 0, 0, x->ld};
+    memcpy(x->descriptor, descriptor, sizeof descriptor);
+    x->elements = (size_t)x->ld * (size_t)x->sides[1].owned + 1;
+    free(x->local);
+    x->local = x->passed = malloc(x->elements * (size_t)inlay_type_size(p->type));
+    problem_fill(p);
+}
+
 void problem_free(problem *p) {
     for (int i = A; i <= C; i++)
         free(p->operands[i].local);

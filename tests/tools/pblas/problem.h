@@ -74,6 +74,9 @@ problem problem_of(routine r, const grid *on, int m, int n, int k, random_state 
 problem problem_between(const grid *on, const grid *from, const grid *to, int m, int n,
                         random_state *random);
 
+// Gives an operand, on a grid of one row, blocks of 1 x 1 and no margins or padding.
+void problem_deal_columns(problem *p, int which);
+
 void problem_free(problem *p);
 
 // Writes the arrays, after any change to the seeds or to `poisoned`.
