@@ -185,6 +185,33 @@ static inline void inlayi_add_run_to_home(const inlayi_array *array, char *home,
     inlayi_resume_traps(&traps);
 }
 
+// The part of column `j`, in bytes from its top, that lies from `offset` to `end` and in the mask.
+// Columns are `run` bytes long, and counted as if they adjoined.
+static inline inlayi_row_range inlayi_bytes_of_column(const inlayi_array *array, int64_t j,
+                                                      int64_t run, int64_t offset, int64_t end) {
+    inlayi_row_range part = {inlayi_max(offset - j * run, 0), inlayi_min(end - j * run, run)};
+    if (array->masked) {
+        const inlayi_row_range rows = inlayi_masked_rows(&array->mask, array->rows, j);
+        part.start = inlayi_max(part.start, rows.start * inlay_type_size(array->type));
+        part.end = inlayi_min(part.end, rows.end * inlay_type_size(array->type));
+    }
+    return part;
+}
+
+// How many bytes inlayi_home_copy moves.
+static inline int64_t inlayi_home_copy_bytes(const inlayi_array *array, int64_t offset,
+                                             int64_t bytes) {
+    if (!array->masked)
+        return bytes;
+    const int64_t run = array->rows * inlay_type_size(array->type);
+    int64_t moved = 0;
+    for (int64_t j = offset / inlayi_max(1, run); j * run < offset + bytes; j++) {
+        const inlayi_row_range part = inlayi_bytes_of_column(array, j, run, offset, offset + bytes);
+        moved += inlayi_max(0, part.end - part.start);
+    }
+    return moved;
+}
+
 // Copies between the home and `buffer`, which stands for `bytes` of the array from `offset` on,
 // counted as if its columns adjoined. What lies outside a mask is skipped.
 static inline void inlayi_home_copy(const inlayi_array *array, inlayi_direction direction,
@@ -193,22 +220,18 @@ static inline void inlayi_home_copy(const inlayi_array *array, inlayi_direction 
     const bool one_run = inlayi_array_is_contiguous(array) && !array->masked;
     const int64_t run = inlayi_max(1, one_run ? end : array->rows * size);
     for (int64_t j = offset / run; j * run < end; j++) {
-        int64_t from = inlayi_max(offset - j * run, 0), to = inlayi_min(end - j * run, run);
-        if (array->masked) {
-            const inlayi_row_range rows = inlayi_masked_rows(&array->mask, array->rows, j);
-            from = inlayi_max(from, rows.start * size);
-            to = inlayi_min(to, rows.end * size);
-        }
-        if (from >= to)
+        const inlayi_row_range part = inlayi_bytes_of_column(array, j, run, offset, end);
+        const int64_t length = part.end - part.start;
+        if (length <= 0)
             continue;
-        char *home = array->home + j * array->ld * size + from;
-        char *packed = buffer + (j * run + from - offset);
+        char *home = array->home + j * array->ld * size + part.start;
+        char *packed = buffer + (j * run + part.start - offset);
         if (direction == INLAYI_TO_HOME && array->adds_to_home)
-            inlayi_add_run_to_home(array, home, packed, to - from);
+            inlayi_add_run_to_home(array, home, packed, length);
         else if (direction == INLAYI_TO_HOME)
-            memcpy(home, packed, (size_t)(to - from));
+            memcpy(home, packed, (size_t)length);
         else
-            memcpy(packed, home, (size_t)(to - from));
+            memcpy(packed, home, (size_t)length);
     }
 }
 

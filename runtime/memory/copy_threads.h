@@ -127,7 +127,8 @@ static inline void inlayi_home_copy_threaded(inlayi_copy_threads *threads,
                                              const inlayi_array *array, inlayi_direction direction,
                                              int64_t offset, int64_t bytes, char *buffer) {
     if (threads->model && threads->model->copy) {
-        threads->model->copy(bytes, inlayi_copy_threads_for(threads, bytes));
+        threads->model->copy(inlayi_home_copy_bytes(array, offset, bytes),
+                             inlayi_copy_threads_for(threads, bytes));
         return;
     }
     if (inlayi_copy_threads_for(threads, bytes) == 1) {
