@@ -25,8 +25,10 @@
 // It fails if the matrix would not fit in the memory of all the ranks together.
 //
 // If the matrix's `type` is INLAY_UNTYPED, it becomes the file's type, or double for integers. A
-// file of integers is then read through, and refused if it has one past 2^53, which a double would
-// round. Set the type yourself if rounding is wanted.
+// file of integers is then read through, and refused if one of them, or the sum of a repeated
+// entry, is past 2^53, where a double would round it. If a coordinate file's integers together
+// reach that, the call holds the matrix for a moment to find out. Set the type yourself if rounding
+// is wanted.
 //
 // A pipe can be read only once, so the context keeps its contents, under this path, until its
 // elements are read or the context is closed.

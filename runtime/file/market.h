@@ -53,6 +53,7 @@ typedef struct inlayi_market_reader {
     uint8_t *given; // if entries may be in either triangle, a bit for each local element
 
     int64_t lines, entries; // so far
+    double magnitudes;      // the sum of their real parts' absolute values
     int64_t row, column;    // of an array's next entry
     int64_t first_with[2];  // as in a batch, but of the file
     int64_t fault_line;     // the first that this rank knows of, or 0
@@ -128,6 +129,7 @@ static inline void inlayi_market_take(inlayi_market_reader *reader, const double
     }
     double parts[2];
     inlayi_market_value(header, record, parts);
+    reader->magnitudes += __builtin_fabs(parts[0]);
     const char *fault = inlayi_market_place(reader, row, column, parts);
     if (fault)
         inlayi_market_refuse(reader, line, inlayi_market_entry_fault(row, column, fault));
@@ -202,11 +204,13 @@ static inline int64_t inlayi_market_bitmap_bytes(const inlayi_market_header *hea
 }
 
 // Fills a valid matrix of the header's shape, of a type that can take its numbers, in chunks of at
-// most `chunk_length` characters. With a matrix of no rows, it only parses the file. Collective.
+// most `chunk_length` characters. With a matrix of no rows, it only parses the file.
+// `magnitudes`, unless it is NULL, gets the sum of the real parts' absolute values. Collective.
 static inline inlay_status inlayi_market_read(const inlayi_transport *transport,
                                               const inlayi_file *file,
                                               const inlayi_market_header *header,
-                                              const inlay_matrix *matrix, int64_t chunk_length) {
+                                              const inlay_matrix *matrix, int64_t chunk_length,
+                                              double *magnitudes) {
     int rank = transport->rank, slot = inlayi_slot_of(matrix, rank);
     inlayi_market_reader reader = INLAYI_ZERO;
     reader.transport = transport;
@@ -235,6 +239,8 @@ static inline inlay_status inlayi_market_read(const inlayi_transport *transport,
         inlayi_agree(transport, ready ? inlay_ok() : inlayi_no_memory("file buffers"));
     if (ready && status.code == INLAY_OK)
         status = inlayi_market_rounds(&reader);
+    if (magnitudes)
+        *magnitudes = reader.magnitudes;
     free(reader.text);
     free(reader.parsed);
     free(reader.received);

@@ -82,7 +82,7 @@ static inline inlay_status inlayi_input_read(const inlayi_transport *transport,
     INLAY_TRY(inlayi_agree(transport, inlayi_input_suits(transport, file->name, matrix, &layout)));
     if (input->header.is_market)
         return inlayi_market_read(transport, file, &input->header.market, matrix,
-                                  INLAYI_MARKET_CHUNK);
+                                  INLAYI_MARKET_CHUNK, NULL);
     return inlayi_dense_transfer(transport, file, &layout, matrix, INLAYI_FROM_FILE,
                                  INLAYI_SLAB_BYTES);
 }
@@ -100,18 +100,44 @@ static inline void inlayi_input_treat_large(inlayi_input *input, inlayi_large_in
         input->header.layout.encoding.large = input->header.market.large = large;
 }
 
-// Refuses a file with an integer past 2^53. It reads all of one that could have any.
+// Reads the file into a matrix of doubles that it then frees, for the faults that only sums show.
+static inline inlay_status inlayi_input_try_sums(const inlayi_transport *transport,
+                                                 const inlayi_input *input) {
+    inlay_matrix sums = INLAYI_ZERO;
+    sums.type = INLAY_DOUBLE;
+    sums.rows = input->header.layout.rows;
+    sums.columns = input->header.layout.columns;
+    sums.grid_rows = sums.rows > sums.columns ? transport->size : 1;
+    sums.grid_columns = transport->size / sums.grid_rows;
+    const int64_t count =
+        inlay_local_rows(&sums, transport->rank) * inlay_local_columns(&sums, transport->rank);
+    if (count <= inlayi_host_available() / transport->node_size / (int64_t)sizeof(double))
+        sums.local = INLAYI_NEW(double, count);
+    inlay_status status = inlayi_agree(
+        transport, sums.local ? inlay_ok() : inlayi_no_memory("the sums of repeated integers"));
+    if (status.code == INLAY_OK)
+        status = inlayi_input_read(transport, input, &sums);
+    free(sums.local);
+    return status;
+}
+
+// Refuses a file with an integer past 2^53, or with repeats whose sum is. It reads all of one that
+// could have either.
 static inline inlay_status inlayi_input_fits_double(const inlayi_transport *transport,
                                                     inlayi_input input) {
     const inlayi_file_header *header = &input.header;
-    double unused = 0;
+    double unused = 0, magnitudes = 0;
     inlay_matrix nowhere = INLAYI_ZERO;
     nowhere.local = &unused;
     nowhere.type = INLAY_DOUBLE;
     inlayi_input_treat_large(&input, INLAYI_REFUSE_LARGE);
-    if (header->is_market && header->market.field == INLAYI_MARKET_INTEGER)
-        return inlayi_market_read(transport, &input.file, &header->market, &nowhere,
-                                  INLAYI_MARKET_CHUNK);
+    if (header->is_market && header->market.field == INLAYI_MARKET_INTEGER) {
+        INLAY_TRY(inlayi_market_read(transport, &input.file, &header->market, &nowhere,
+                                     INLAYI_MARKET_CHUNK, &magnitudes));
+        return header->market.coordinate && magnitudes >= INLAYI_EXACT_LIMIT
+                   ? inlayi_input_try_sums(transport, &input)
+                   : inlay_ok();
+    }
     if (inlayi_encoding_is_integer(header->layout.encoding) &&
         header->layout.encoding.part_bytes == 8)
         return inlayi_dense_scan(transport, &input.file, &header->layout);

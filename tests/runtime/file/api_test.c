@@ -165,6 +165,37 @@ TEST(integers_are_rounded_only_to_a_type_that_the_program_chose) {
     assert_ok(inlay_close(context));
 }
 
+TEST(repeated_integers_are_rounded_only_to_a_type_that_the_program_chose) {
+    const struct {
+        const char *symmetry, *after; // an entry of 2^53 - 1 in row 2 and column 1
+        bool is_exact;
+    } cases[] = {{"general", "2 1 1\n1 1 9", true},
+                 {"general", "1 2 2\n2 1 1", true},
+                 {"general", "2 1 1\n2 1 1", false},
+                 {"general", "2 1 2\n2 1 -2", false},
+                 {"symmetric", "2 1 2\n1 1 0", false}};
+    inlay_context *context = open_cpu((inlay_options){0});
+    for (int i = 0; i < COUNT(cases); i++) {
+        char text[200];
+        double found[4] = {0};
+        inlay_matrix matrix = {.local = found};
+        snprintf(text, sizeof text,
+                 "%%%%MatrixMarket matrix coordinate integer %s\n2 2 3\n2 1 9007199254740991\n%s",
+                 cases[i].symmetry, cases[i].after);
+        put("r.mtx", text, strlen(text));
+        if (!cases[i].is_exact) {
+            assert_fails(agreed(inlay_read_shape(context, "r.mtx", &matrix)), INLAY_INVALID,
+                         "r.mtx, line", "entry (2, 1) has repeats whose sum is past 2^53");
+            assert_int_equal(matrix.type, INLAY_UNTYPED);
+            matrix.type = INLAY_DOUBLE;
+        }
+        assert_ok(inlay_read_shape(context, "r.mtx", &matrix));
+        assert_ok(inlay_read_matrix(context, "r.mtx", &matrix));
+        assert_true(!cases[i].is_exact || found[1] == (world_rank() ? 0 : 0x1p53));
+    }
+    assert_ok(inlay_close(context));
+}
+
 TEST(a_pipe_without_a_reader_is_an_error_and_no_signal) {
     inlay_context *context = open_cpu((inlay_options){0});
     inlay_matrix matrix = {INLAY_DOUBLE, 3, 2, .local = parts[0]};
@@ -262,6 +293,7 @@ int main(int argc, char **argv) {
         IN_FOLDER(a_locale_with_a_decimal_comma_changes_nothing),
         IN_FOLDER(bad_arguments_fail_on_every_rank),
         IN_FOLDER(integers_are_rounded_only_to_a_type_that_the_program_chose),
+        IN_FOLDER(repeated_integers_are_rounded_only_to_a_type_that_the_program_chose),
         IN_FOLDER(a_pipe_without_a_reader_is_an_error_and_no_signal),
         IN_FOLDER(a_pipe_is_held_until_its_elements_are_read),
         IN_FOLDER(an_array_on_a_gpu_is_read_and_written),

@@ -36,7 +36,7 @@ static inlay_status read_both_ways(const inlayi_transport *rank, const inlayi_in
     inlay_status status = inlayi_input_read(rank, input, &whole);
     if (input->header.is_market) {
         inlay_status other = inlayi_market_read(rank, &input->file, &input->header.market, &pieced,
-                                                1 + (int64_t)(size % 13 + size / 64));
+                                                1 + (int64_t)(size % 13 + size / 64), NULL);
         require(strcmp(status.message, other.message) == 0, "chunks change the fault", &other);
         require(status.code != INLAY_OK || memcmp(whole.local, pieced.local, bytes) == 0,
                 "chunks change the numbers", &other);
