@@ -3,8 +3,8 @@
 // Laplacian, and each step counts the faster.
 //
 //     mpicc -O2 -Iinclude -I. tools/bench/sparse.c $(pkg-config --cflags --libs petsc) -lm
-//     mpirun -n 2 --bind-to core ./a.out [SIDE [ROUNDS]]     # matrices of SIDE^3 rows
-//     ./a.out FILE.mtx                                       # for sparse_read.py
+//     mpirun -n 2 --bind-to core ./a.out [SIDE [ROUNDS [laplacian | graph]]]  # SIDE^3 rows
+//     ./a.out FILE.mtx                                                    # for sparse_read.py
 //
 // Exits with 1 if a result is wrong, 2 on bad usage.
 #include "tools/bench/sparse_petsc.h"
@@ -126,6 +126,37 @@ static double memory_bandwidth(void) {
     return 24.0 * STREAM_LENGTH / least;
 }
 
+// The seconds for each of many independent reads at random places in x, on one core of each rank.
+// That is what the caches alone make of a larger matrix.
+static double random_read_seconds(int64_t size) {
+    inlay_device *cpu = inlay_device_at(context, 0);
+    void *x = NULL;
+    uint64_t place = 1;
+    require(inlay_allocate(cpu, INLAY_MEMORY_DEVICE, 8 * size, &x));
+    memset(x, 0, 8 * (size_t)size);
+    const cost start = cost_so_far();
+    for (int i = 0; i < STREAM_LENGTH; i++, place = place * UINT64_C(6364136223846793005) + 1)
+        (void)((volatile double *)x)[(place >> 32) * (uint64_t)size >> 32];
+    const double seconds = cost_since(start).seconds;
+    require(inlay_free(cpu, INLAY_MEMORY_DEVICE, x));
+    return seconds / STREAM_LENGTH;
+}
+
+// Touches and frees as much memory as a step may take, and returns the bytes a second. A virtual
+// machine may give idle pages back to its host, and then takes far longer to touch them again.
+static double touch_memory(const sparse_problem *p) {
+    inlay_device *cpu = inlay_device_at(context, 0);
+    const int64_t bytes = 96 * p->count;
+    void *memory = NULL;
+    require(inlay_allocate(cpu, INLAY_MEMORY_DEVICE, bytes, &memory));
+    const cost start = cost_so_far();
+    for (int64_t at = 0; at < bytes; at += 4096)
+        ((volatile char *)memory)[at] = 0;
+    const double seconds = cost_since(start).seconds;
+    require(inlay_free(cpu, INLAY_MEMORY_DEVICE, memory));
+    return (double)bytes / seconds;
+}
+
 // The first caller sets what all must have. It leaves y NaN.
 static void check_y(const sparse_problem *p, uint64_t *expected) {
     uint64_t hash = 1;
@@ -146,6 +177,8 @@ static void run_round(const contender *who, const sparse_problem *p, uint64_t re
         const int repeats = what == MULTIPLY ? PRODUCTS : 1;
         if (what == MULTIPLY)
             who->run(p, what);
+        else
+            (void)touch_memory(p);
         const cost start = cost_so_far();
         for (int i = 0; i < repeats; i++)
             who->run(p, what);
@@ -177,10 +210,11 @@ static void measure(matrix_kind kind, int64_t side, int rounds) {
     sparse_problem p = {0};
     uint64_t results[2] = {0, 0};
     require(make_sparse_problem(context, kind, side, &p));
+    const double first_touch = touch_memory(&p), second_touch = touch_memory(&p);
     for (int round = 0; round < rounds; round++)
         for (int who = 0; who < count; who++)
             run_round(&contenders[who], &p, results, costs[who][round]);
-    const double bandwidth = memory_bandwidth();
+    const double bandwidth = memory_bandwidth(), random_read = random_read_seconds(p.size);
     for (step what = ASSEMBLE; what < STEPS && inlay_rank(context) == 0; what++) {
         const double entries = (double)(what < SQUARE ? info_of_a : info_of_c).entries;
         double own = median(0, what, rounds), peer = NAN;
@@ -194,6 +228,9 @@ static void measure(matrix_kind kind, int64_t side, int rounds) {
                    1e-9 * bandwidth);
         printf("\n");
     }
+    if (inlay_rank(context) == 0)
+        printf("%-10s a random read of x takes %.2f ns; new memory comes at %.1f GB/s, then %.1f\n",
+               matrix_names[kind], 1e9 * random_read, 1e-9 * first_touch, 1e-9 * second_touch);
     free_sparse_problem(&p);
 }
 
@@ -213,10 +250,14 @@ static void read_file(const char *path) {
 int main(int argc, char **argv) {
     const bool reads = argc == 2 && inlayi_has_suffix(argv[1], ".mtx");
     int64_t side = 100, rounds = 5;
-    if (!reads && (argc > 3 || (argc > 1 && !inlayi_parse_count(argv[1], 2, 500, &side)) ||
+    const bool wanted[] = {argc < 4 || strcmp(argv[3], "laplacian") == 0,
+                           argc < 4 || strcmp(argv[3], "graph") == 0};
+    if (!reads && (argc > 4 || !(wanted[LAPLACIAN] || wanted[POWER_LAW]) ||
+                   (argc > 1 && !inlayi_parse_count(argv[1], 2, 500, &side)) ||
                    (argc > 2 && !inlayi_parse_count(argv[2], 1, MAX_ROUNDS, &rounds)))) {
         fprintf(stderr,
-                "usage: sparse [SIDE [ROUNDS]], from 2 to 500 and 1 to %d; or sparse FILE.mtx\n",
+                "usage: sparse [SIDE [ROUNDS [laplacian | graph]]], from 2 to 500 and 1 to %d; "
+                "or sparse FILE.mtx\n",
                 MAX_ROUNDS);
         return 2;
     }
@@ -233,7 +274,8 @@ int main(int argc, char **argv) {
                inlay_rank_count(context), inlay_thread_count(context), "", "entries", "Inlay",
                "PETSc", "ratio", "ns", "bytes");
     for (matrix_kind kind = LAPLACIAN; kind < MATRIX_KINDS && !reads; kind++)
-        measure(kind, side, (int)rounds);
+        if (wanted[kind])
+            measure(kind, side, (int)rounds);
     require(inlay_close(context));
 #ifdef HAS_PETSC
     PETSC_TRY(PetscFinalize());
