@@ -73,6 +73,8 @@ static inline bool inlayi_market_entry(const inlayi_market_header *header, inlay
     return true;
 }
 
+__extension__ typedef unsigned __int128 inlayi_uint128;
+
 // A number has up to so many digits, and a power of five up to this one, within 64 bits.
 enum { INLAYI_SHORT_DIGITS = 19, INLAYI_SHORT_EXPONENT = 27 };
 
@@ -80,19 +82,47 @@ enum { INLAYI_SHORT_DIGITS = 19, INLAYI_SHORT_EXPONENT = 27 };
 // product or quotient with the power of five is exact in 128 bits, but for a remainder. That only
 // breaks a tie, which the lowest bit can do for it.
 static inline double inlayi_scale_whole(uint64_t whole, int exponent) {
-    __extension__ typedef unsigned __int128 wide;
     static const uint64_t low[] = {1, 5, 25, 125, 625, 3125, 15625, 78125};
     static const uint64_t high[] = {1, 390625, UINT64_C(152587890625), UINT64_C(59604644775390625)};
     const uint64_t power = low[abs(exponent) % 8] * high[abs(exponent) / 8];
     if (whole == 0 || exponent == 0)
         return (double)whole;
     if (exponent > 0)
-        return (double)((wide)whole * power) * (double)(1 << exponent);
+        return (double)((inlayi_uint128)whole * power) * (double)(1 << exponent);
     const int shift = 62 + __builtin_clzll(whole) - __builtin_clzll(power); // for 62 or 63 bits
-    const wide dividend = (wide)whole << shift;
+    const inlayi_uint128 dividend = (inlayi_uint128)whole << shift;
     const uint64_t quotient = (uint64_t)(dividend / power);
     return (double)(int64_t)(quotient | (quotient * power != (uint64_t)dividend)) *
            inlayi_from_bits((uint64_t)(1023 + exponent - shift) << 52);
+}
+
+// Five to the power of k, its length in bits, and the first 64 bits of its reciprocal.
+#define INLAYI_FIVE_TO(k)                                                                          \
+    (((k)&1 ? UINT64_C(5) : 1) * ((k)&2 ? 25 : 1) * ((k)&4 ? 625 : 1) * ((k)&8 ? 390625 : 1) *     \
+     ((k)&16 ? UINT64_C(152587890625) : 1))
+#define INLAYI_BITS_OF_FIVE_TO(k) ((k)*1189 / 512 + 1)
+#define INLAYI_FIFTH_TO(k)                                                                         \
+    (uint64_t)(((inlayi_uint128)1 << (63 + INLAYI_BITS_OF_FIVE_TO(k))) / INLAYI_FIVE_TO(k))
+#define INLAYI_FIFTHS_FROM(k) INLAYI_FIFTH_TO(k), INLAYI_FIFTH_TO((k) + 1), INLAYI_FIFTH_TO((k) + 2)
+
+// The same, mostly without a division, as Eisel and Lemire do it. The product with a reciprocal is
+// under 2 too low, which can change its rounding only if its last nine bits are ones.
+INLAYI_HOT double inlayi_scale_quickly(uint64_t whole, int exponent) {
+    static const uint64_t reciprocals[INLAYI_SHORT_EXPONENT] = {
+        INLAYI_FIFTHS_FROM(1),  INLAYI_FIFTHS_FROM(4),  INLAYI_FIFTHS_FROM(7),
+        INLAYI_FIFTHS_FROM(10), INLAYI_FIFTHS_FROM(13), INLAYI_FIFTHS_FROM(16),
+        INLAYI_FIFTHS_FROM(19), INLAYI_FIFTHS_FROM(22), INLAYI_FIFTHS_FROM(25)};
+    if (whole == 0 || exponent >= 0)
+        return inlayi_scale_whole(whole, exponent);
+    const int zeros = __builtin_clzll(whole);
+    const uint64_t product =
+        (uint64_t)((inlayi_uint128)(whole << zeros) * reciprocals[-exponent - 1] >> 64);
+    if (product % 512 == 511)
+        return inlayi_scale_whole(whole, exponent);
+    return (double)(int64_t)(product >> 1 | 1) *
+           inlayi_from_bits(
+               (uint64_t)(1025 + exponent - zeros - INLAYI_BITS_OF_FIVE_TO((unsigned)-exponent))
+               << 52);
 }
 
 // Moves past digits, which must be followed by something else, and appends them to `whole`. That is
@@ -105,25 +135,29 @@ static inline const char *inlayi_take_whole(const char *at, uint64_t *whole) {
     return at;
 }
 
-// Appends the eight characters at `at` to `whole`, if all are digits. They are the bytes of one
-// word, in which pairs, fours and then all are combined.
-static inline bool inlayi_take_eight_digits(const char *at, uint64_t *whole) {
+// The same for at most eight digits. They are the bytes
+// of one word, in which pairs, fours and then all are combined.
+INLAYI_HOT const char *inlayi_take_digits(const char *at, uint64_t *whole) {
+    static const uint32_t powers[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
     const uint64_t ones = UINT64_C(0x0101010101010101);
     uint64_t word;
     memcpy(&word, at, sizeof word);
-    word ^= '0' * ones;
-    if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || ((word | (word + 6 * ones)) & 0xf0 * ones))
-        return false;
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    *whole = *whole * 100000000 + (uint32_t)(word * 10000 + (word >> 32));
-    return true;
+    word =
+        (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? word : __builtin_bswap64(word)) ^ '0' * ones;
+    const uint64_t others = (word | (word + 6 * ones)) & 0xf0 * ones;
+    const unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+    if (count == 0)
+        return at;
+    word <<= 64 - 8 * count;
+    word = (word * (10 << 8 | 1) >> 8) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * (100 << 16 | 1) >> 16) & UINT64_C(0x0000ffff0000ffff);
+    *whole = *whole * powers[count] + (word * (UINT64_C(10000) << 32 | 1) >> 32);
+    return at + count;
 }
 
-// Moves past a short number as printf writes one, in a line that has an end, in text that lasts up
-// to `end`. NULL for anything else.
-static inline const char *inlayi_take_plain_real(const char *at, const char *end, double *number,
-                                                 bool *has_point) {
+// Moves past a short number as printf writes one. NULL for anything else.
+INLAYI_HOT const char *inlayi_take_plain_real(const char *at, double *number, bool *has_point) {
     const bool negative = *at == '-';
     const char *start = at + negative;
     uint64_t whole = 0, power = 0;
@@ -134,9 +168,9 @@ static inline const char *inlayi_take_plain_real(const char *at, const char *end
         while (whole == 0 && digits == 1 && *at == '0')
             at++;
         digits -= whole == 0 && digits == 1 && inlayi_is_digit(*at);
-        for (start = at; end - at >= 8 && inlayi_take_eight_digits(at, &whole);)
-            at += 8;
-        at = inlayi_take_whole(at, &whole);
+        at = inlayi_take_digits(start = at, &whole);
+        if (at - start == 8)
+            at = inlayi_take_whole(inlayi_take_digits(at, &whole), &whole);
         digits += at - start;
         exponent = fraction - at;
         *has_point = true;
@@ -151,43 +185,53 @@ static inline const char *inlayi_take_plain_real(const char *at, const char *end
     if (digits == 0 || digits > INLAYI_SHORT_DIGITS || exponent < -INLAYI_SHORT_EXPONENT ||
         exponent > INLAYI_SHORT_EXPONENT)
         return NULL;
-    const double magnitude = inlayi_scale_whole(whole, (int)exponent);
+    const double magnitude = inlayi_scale_quickly(whole, (int)exponent);
     *number = inlayi_from_bits((uint64_t)negative << 63 | inlayi_bits_of(magnitude));
     return at;
 }
 
 // The same for a whole number of up to 15 digits.
-static inline const char *inlayi_take_plain_whole(const char *at, double *number) {
+INLAYI_HOT const char *inlayi_take_plain_whole(const char *at, double *number) {
     const char *start = at + (*at == '-');
     uint64_t whole = 0;
-    const char *end = inlayi_take_whole(start, &whole);
+    const char *end = inlayi_take_whole(inlayi_take_digits(start, &whole), &whole);
     *number = start > at ? -(double)(int64_t)whole : (double)(int64_t)whole;
     return end > start && end - start <= 15 ? end : NULL;
 }
 
+// The same for an index up to `last`, after any blanks.
+INLAYI_HOT const char *inlayi_take_plain_index(const char *at, int64_t last, double *number) {
+    uint64_t whole = 0;
+    while (*at == ' ' || *at == '\t')
+        at++;
+    const char *end = inlayi_take_whole(inlayi_take_digits(at, &whole), &whole);
+    *number = (double)(int64_t)whole;
+    return end - at <= 15 && whole - 1 < (uint64_t)last ? end : NULL;
+}
+
 // A short cut for nearly every line of nearly every file: a valid entry of plain numbers, in a line
-// that has an end. Returns the next line; or NULL, and then the line needs a closer look.
-static inline const char *inlayi_market_plain_entry(const inlayi_market_header *header,
-                                                    inlay_type type, const char *line,
-                                                    const char *end, double *numbers,
-                                                    bool *has_point) {
+// that has an end and eight more characters after that. Returns the next line; or NULL, and then
+// the line needs a closer look.
+INLAYI_HOT const char *inlayi_market_plain_entry(const inlayi_market_header *header,
+                                                 inlay_type type, const char *line, double *numbers,
+                                                 bool *has_point) {
     const int indices = inlayi_market_indices(header), words = inlayi_market_words(header);
     const char *at = line;
-    for (int i = 0; i < words; i++) {
+    if (indices > 0 && ((at = inlayi_take_plain_index(at, header->rows, &numbers[0])) == NULL ||
+                        (at = inlayi_take_plain_index(at, header->columns, &numbers[1])) == NULL))
+        return NULL;
+    for (int i = indices; i < words; i++) {
         const char *end_of_last = at;
         while (*at == ' ' || *at == '\t')
             at++;
         if (i > 0 && at == end_of_last)
             return NULL;
-        at = i < indices || header->field == INLAYI_MARKET_INTEGER
+        at = header->field == INLAYI_MARKET_INTEGER
                  ? inlayi_take_plain_whole(at, &numbers[i])
-                 : inlayi_take_plain_real(at, end, &numbers[i], has_point);
+                 : inlayi_take_plain_real(at, &numbers[i], has_point);
         if (!at || (!inlayi_type_is_fp64(type) && inlayi_overflows_float(numbers[i])))
             return NULL;
     }
-    if (indices > 0 && (numbers[0] < 1 || numbers[0] > (double)header->rows || numbers[1] < 1 ||
-                        numbers[1] > (double)header->columns))
-        return NULL;
     while (*at == ' ')
         at++;
     at += *at == '\r';
@@ -213,15 +257,15 @@ static inline bool inlayi_market_any_entry(const inlayi_market_header *header, i
 static inline void inlayi_market_batch_parse(const inlayi_market_header *header, inlay_type type,
                                              inlayi_chunk *chunk, inlayi_market_batch *batch,
                                              double *records) {
-    const char *ended = chunk->end; // the lines before this have ends
+    // The lines before this suit the short cut.
+    const char *ended = chunk->end - inlayi_min(8, chunk->end - chunk->start);
     while (ended > chunk->at && ended[-1] != '\n')
         ended--;
     while (chunk->at < chunk->stop && batch->fault.code == INLAY_OK) {
         bool has_mark[] = {false, false};
-        const char *next = chunk->at < ended
-                               ? inlayi_market_plain_entry(header, type, chunk->at, chunk->end,
-                                                           records + 1, has_mark)
-                               : NULL;
+        const char *next = chunk->at < ended ? inlayi_market_plain_entry(header, type, chunk->at,
+                                                                         records + 1, has_mark)
+                                             : NULL;
         batch->lines++;
         if (next)
             chunk->at = next;
