@@ -78,6 +78,9 @@ INLAYI_TOOL_API inlay_status inlayi_input_read_sparse(inlay_context *context, in
 INLAYI_TOOL_API inlay_status inlayi_write_sparse(inlay_context *context, const char *path,
                                                  inlay_sparse matrix, inlayi_output *output);
 
+INLAYI_TOOL_API inlay_status inlayi_sparse_set_stream(inlay_context *context, inlay_sparse handle,
+                                                      inlay_stream stream);
+
 // Small calls on the calling thread.
 typedef struct inlayi_direct_gemm inlayi_direct_gemm;
 INLAYI_TOOL_API inlay_status inlayi_level3_direct(inlayi_direct_gemm *gemm,

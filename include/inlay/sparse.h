@@ -121,6 +121,11 @@ typedef struct inlay_multiply_desc {
     int vectors;               // default 1
     inlay_scalar alpha, beta;
     inlay_vectors x, y;
+
+    // A prepared product then waits only for the ranks that it needs, as a run of an exchange plan
+    // does. A refusal on one rank fails those that need it, whose y is then undefined, and the next
+    // wait. The same on every rank.
+    bool neighbours_only;
 } inlay_multiply_desc;
 
 // Builds what such products need, from the first three fields: an exchange plan, and the entries as
@@ -129,9 +134,9 @@ typedef struct inlay_multiply_desc {
 INLAY_API inlay_status inlay_sparse_prepare(inlay_context *context,
                                             const inlay_multiply_desc *desc);
 
-// Prepares the product if need be. Otherwise it is as a run of an exchange plan: it waits only for
-// the ranks that it needs, and a refusal on one rank fails those that need it, whose y is then
-// undefined, and the next wait. The same layout and devices give the same bits.
+// Prepares the product if need be. Otherwise it starts with no inlay_wait, but with one small
+// reduction, in which the ranks learn of any refusal. The same layout and devices give the same
+// bits.
 //
 // On the CPU it is complete when it returns. On a GPU it is put on the matrix's stream, and makes
 // one event wait, or none on a single rank.

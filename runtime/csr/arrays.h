@@ -4,6 +4,31 @@
 
 #include "call.h"
 
+// How many items ahead a loop prefetches what it will touch at random.
+enum { INLAYI_MISSES_AHEAD = 32 };
+
+// Calls a function whose last parameter is the size of a value, with that as a constant.
+#define INLAYI_WITH_VALUE_SIZE(size, function, ...)                                                \
+    ((size) == 4   ? function(__VA_ARGS__, 4)                                                      \
+     : (size) == 8 ? function(__VA_ARGS__, 8)                                                      \
+                   : function(__VA_ARGS__, 16))
+
+// Global indices. Those from a file have 32 bits if they fit.
+typedef struct inlayi_index_array {
+    const void *items;
+    int64_t size;
+} inlayi_index_array;
+
+static inline inlayi_index_array inlayi_wide_indices(const int64_t *indices) {
+    const inlayi_index_array array = {indices, sizeof *indices};
+    return array;
+}
+
+INLAYI_HOT int64_t inlayi_index_in(inlayi_index_array array, int64_t at) {
+    return array.size == sizeof(int32_t) ? ((const int32_t *)array.items)[at]
+                                         : ((const int64_t *)array.items)[at];
+}
+
 // A quicksort, since qsort spends most of its time on calls. Most arrays are rows of a few keys.
 static inline void inlayi_sort_keys(uint64_t *keys, int64_t count) {
     while (count > 32) {
@@ -35,17 +60,18 @@ static inline void inlayi_sort_keys(uint64_t *keys, int64_t count) {
 }
 
 typedef struct inlayi_extremes {
-    const int64_t *numbers;
+    inlayi_index_array numbers;
     int64_t low, high; // INT64_MAX and -1 if there are none
     inlayi_spinlock lock;
 } inlayi_extremes;
 
 static inline void inlayi_extremes_slice(void *argument, inlayi_loop_slice slice) {
     inlayi_extremes *all = (inlayi_extremes *)argument;
+    const inlayi_index_array numbers = all->numbers;
     int64_t low = INT64_MAX, high = -1;
     for (int64_t i = slice.begin; i < slice.end; i++) {
-        low = inlayi_min(low, all->numbers[i]);
-        high = inlayi_max(high, all->numbers[i]);
+        low = inlayi_min(low, inlayi_index_in(numbers, i));
+        high = inlayi_max(high, inlayi_index_in(numbers, i));
     }
     inlayi_spin_lock(&all->lock);
     all->low = inlayi_min(all->low, low);
@@ -54,7 +80,7 @@ static inline void inlayi_extremes_slice(void *argument, inlayi_loop_slice slice
 }
 
 static inline inlayi_extremes inlayi_extremes_of(const inlayi_sparse_call *call,
-                                                 const int64_t *numbers, int64_t count) {
+                                                 inlayi_index_array numbers, int64_t count) {
     inlayi_extremes found = {numbers, INT64_MAX, -1, {false}};
     inlayi_for_slices(call, count, INLAYI_ENTRY_SLICE, inlayi_extremes_slice, &found);
     return found;
@@ -69,7 +95,7 @@ static inline inlay_status inlayi_check_indices(const inlayi_sparse_call *call, 
     if (count > 0 && inlayi_is_device_memory(call->context, indices))
         return inlay_error(INLAY_INVALID, "'%s' is in a GPU's memory; keep indices on the host",
                            name);
-    const inlayi_extremes found = inlayi_extremes_of(call, indices, count);
+    const inlayi_extremes found = inlayi_extremes_of(call, inlayi_wide_indices(indices), count);
     for (int64_t i = 0; i < count && (found.low < 0 || found.high >= extent); i++)
         if (indices[i] < 0 || indices[i] >= extent)
             return inlay_error(INLAY_INVALID,
@@ -77,6 +103,21 @@ static inline inlay_status inlayi_check_indices(const inlayi_sparse_call *call, 
                                " %s",
                                name, i, indices[i], extent, unit);
     return inlay_ok();
+}
+
+// Whether few of some local indices are soon followed by one nearby, judged on a sample. What they
+// point to then has to be prefetched, which would only slow a mesh's matrix down.
+static inline bool inlayi_are_scattered(const int32_t *indices, int64_t count) {
+    enum { INLAYI_SAMPLES = 64, INLAYI_SOON = 256 };
+    int alone = 0;
+    for (int64_t sample = 0; sample < INLAYI_SAMPLES && count > INLAYI_ENTRY_SLICE; sample++) {
+        const int32_t *first = indices + (count - INLAYI_SOON) / INLAYI_SAMPLES * sample;
+        bool is_alone = true;
+        for (int i = 1; i < INLAYI_SOON; i++)
+            is_alone &= abs(first[i] - *first) > 8;
+        alone += is_alone;
+    }
+    return alone > INLAYI_SAMPLES / 2;
 }
 
 // Turns the lengths of rows, from starts[1] on, into their starts, and returns their sum. The
@@ -111,12 +152,8 @@ static inline void inlayi_gather_slice(void *argument, inlayi_loop_slice slice) 
         memcpy(job.to + slice.begin * job.size, job.from + slice.begin * job.size, bytes);
     else if (job.size == 1)
         inlayi_gather_sized(job, slice, 1);
-    else if (job.size == 4)
-        inlayi_gather_sized(job, slice, 4);
-    else if (job.size == 8)
-        inlayi_gather_sized(job, slice, 8);
     else
-        inlayi_gather_sized(job, slice, 16);
+        INLAYI_WITH_VALUE_SIZE(job.size, inlayi_gather_sized, job, slice);
 }
 
 // to[i] = from[sources[i]], for items of 1, 4, 8 or 16 bytes. With no sources it is a plain copy,

@@ -189,18 +189,26 @@ static inline bool inlayi_is_hypersparse(inlay_indices rows, int64_t entries) {
            (rows.count / 8 > entries || rows.count >= INT32_MAX);
 }
 
+// Numbers the local rows and columns, from the indices of the triplets that have arrived. Local.
+static inline inlay_status inlayi_map_triplets(inlayi_sparse_call *call,
+                                               inlayi_sparse_matrix *matrix,
+                                               inlayi_index_array rows, inlayi_index_array columns,
+                                               int64_t count) {
+    inlayi_csr *local = &matrix->local;
+    local->rows = matrix->rows.owned;
+    if (inlayi_is_hypersparse(local->rows.indices, count))
+        INLAY_TRY(inlayi_map_of_distinct(call, &matrix->arena, rows, count, &local->rows));
+    return inlayi_map_of_distinct(call, &matrix->arena, columns, count, &local->columns);
+}
+
 // Groups the triplets that have arrived into entries, and frees their indices if those are
 // scratch. Local.
 static inline inlay_status inlayi_pattern_of_triplets(inlayi_sparse_call *call,
                                                       inlayi_sparse_matrix *matrix,
                                                       const inlay_triplets *arrived) {
     inlayi_csr *local = &matrix->local;
-    local->rows = matrix->rows.owned;
-    if (inlayi_is_hypersparse(local->rows.indices, arrived->count))
-        INLAY_TRY(inlayi_map_of_distinct(call, &matrix->arena, arrived->rows, arrived->count,
-                                         &local->rows));
-    INLAY_TRY(inlayi_map_of_distinct(call, &matrix->arena, arrived->columns, arrived->count,
-                                     &local->columns));
+    INLAY_TRY(inlayi_map_triplets(call, matrix, inlayi_wide_indices(arrived->rows),
+                                  inlayi_wide_indices(arrived->columns), arrived->count));
     INLAY_TRY(inlayi_group_by_row(call, &matrix->assembly.arena, arrived, &local->rows,
                                   &local->columns, &matrix->assembly.groups));
     const int64_t rows = local->rows.indices.count;
@@ -222,11 +230,11 @@ static inline inlay_status inlayi_list_entries(inlayi_sparse_call *call,
     return inlayi_sparse_agree(call, inlay_ok());
 }
 
-// Gives a new matrix its rows' lengths. The triplets are valid and under 2^31, and `owners` is
-// their rows', as a route takes them. The indices that are scratch are freed. Collective.
-static inline inlay_status inlayi_assemble_pattern(inlayi_sparse_call *call,
-                                                   inlayi_sparse_matrix *matrix,
-                                                   inlay_triplets triplets, const int *owners) {
+// Gives a new matrix its entries. The triplets are valid and under 2^31, and `owners` is their
+// rows', as a route takes them. The arrays that are scratch are freed. Collective.
+static inline inlay_status inlayi_assemble_at(inlayi_sparse_call *call,
+                                              inlayi_sparse_matrix *matrix, inlay_triplets triplets,
+                                              const int *owners) {
     inlayi_item_route *route = &matrix->assembly.route;
     INLAY_TRY(
         inlayi_route_make(call, &matrix->assembly.arena, owners, NULL, triplets.count, route));
@@ -234,14 +242,7 @@ static inline inlay_status inlayi_assemble_pattern(inlayi_sparse_call *call,
     INLAY_TRY(inlayi_route_move_indices(call, route, &triplets.rows));
     INLAY_TRY(inlayi_route_move_indices(call, route, &triplets.columns));
     triplets.count = route->arriving;
-    return inlayi_sparse_agree(call, inlayi_pattern_of_triplets(call, matrix, &triplets));
-}
-
-// The same, and then its values and columns.
-static inline inlay_status inlayi_assemble_at(inlayi_sparse_call *call,
-                                              inlayi_sparse_matrix *matrix, inlay_triplets triplets,
-                                              const int *owners) {
-    INLAY_TRY(inlayi_assemble_pattern(call, matrix, triplets, owners));
+    INLAY_TRY(inlayi_sparse_agree(call, inlayi_pattern_of_triplets(call, matrix, &triplets)));
     INLAY_TRY(inlayi_assemble_values(call, matrix, triplets.values));
     return inlayi_list_entries(call, matrix);
 }
@@ -251,8 +252,8 @@ static inline inlay_status inlayi_assemble(inlayi_sparse_call *call, inlayi_spar
                                            const inlay_triplets *triplets, const char *what) {
     int *owners = NULL;
     if (!matrix->overlapping)
-        INLAY_TRY(inlayi_find_owners(call, &matrix->rows, what, triplets->rows, triplets->count,
-                                     &owners));
+        INLAY_TRY(inlayi_find_owners(call, &matrix->rows, what, inlayi_wide_indices(triplets->rows),
+                                     triplets->count, &owners));
     return inlayi_assemble_at(call, matrix, *triplets, owners);
 }
 

@@ -102,6 +102,18 @@ static inline void *inlayi_take_array(inlayi_sparse_call *call, inlayi_arena *ar
     return arena->arrays[arena->count++] = array;
 }
 
+// Hands a scratch array to another arena, or gives NULL as a failed INLAYI_TAKE does.
+static inline void *inlayi_keep_scratch(inlayi_sparse_call *call, inlayi_arena *arena,
+                                        void *array) {
+    if (call->fault.code == INLAY_OK && !INLAYI_RESIZE(void *, &arena->arrays, arena->count + 1))
+        call->fault = inlayi_no_memory("a sparse matrix");
+    void **found = inlayi_arena_find(&call->scratch, array);
+    if (call->fault.code != INLAY_OK || !found)
+        return NULL;
+    *found = call->scratch.arrays[--call->scratch.count];
+    return arena->arrays[arena->count++] = array;
+}
+
 // In host memory.
 #define INLAYI_TAKE_ZEROED(call, arena, type, count)                                               \
     ((type *)inlayi_take_zeroed(call, arena, count, (int64_t)sizeof(type)))

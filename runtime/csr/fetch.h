@@ -63,7 +63,8 @@ static inline inlay_status inlayi_fetch_rows(inlayi_sparse_call *call, inlayi_ar
     int *owners = NULL;
     fetched->begins = INLAYI_SCRATCH(call, int64_t, count);
     fetched->ends = INLAYI_SCRATCH(call, int64_t, count);
-    INLAY_TRY(inlayi_find_owners(call, &matrix->rows, NULL, rows, count, &owners));
+    INLAY_TRY(
+        inlayi_find_owners(call, &matrix->rows, NULL, inlayi_wide_indices(rows), count, &owners));
     INLAY_TRY(inlayi_route_make(call, &call->scratch, owners, NULL, count, &requests));
     INLAY_TRY(inlayi_route_send(call, &requests, rows, sizeof *rows, &asked));
     INLAY_TRY(inlayi_sparse_agree(call, inlayi_list_replies(call, &matrix->local, &requests,

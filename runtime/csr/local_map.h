@@ -59,7 +59,7 @@ INLAYI_HOT int64_t inlayi_map_find(const inlayi_local_map *map, int64_t index) {
 }
 
 typedef struct inlayi_marking {
-    const int64_t *indices;
+    inlayi_index_array indices;
     int64_t low;
     inlayi_map_word *words;
 } inlayi_marking;
@@ -67,7 +67,8 @@ typedef struct inlayi_marking {
 static inline void inlayi_mark_slice(void *argument, inlayi_loop_slice slice) {
     const inlayi_marking job = *(const inlayi_marking *)argument;
     for (int64_t i = slice.begin; i < slice.end; i++) {
-        const uint64_t offset = (uint64_t)(job.indices[i] - job.low), bit = inlayi_bit(offset % 64);
+        const uint64_t offset = (uint64_t)(inlayi_index_in(job.indices, i) - job.low),
+                       bit = inlayi_bit(offset % 64);
         uint64_t *bits = &job.words[offset / 64].bits;
         if (!(__atomic_load_n(bits, __ATOMIC_RELAXED) & bit))
             __atomic_fetch_or(bits, bit, __ATOMIC_RELAXED);
@@ -107,7 +108,7 @@ static inline inlay_status inlayi_map_by_marking(inlayi_sparse_call *call, inlay
 
 // Numbers the distinct ones among some indices, which are not negative, in ascending order.
 static inline inlay_status inlayi_map_of_distinct(inlayi_sparse_call *call, inlayi_arena *arena,
-                                                  const int64_t *indices, int64_t count,
+                                                  inlayi_index_array indices, int64_t count,
                                                   inlayi_local_map *map) {
     const inlayi_extremes given = inlayi_extremes_of(call, indices, count);
     int64_t distinct = 0;
@@ -119,7 +120,8 @@ static inline inlay_status inlayi_map_of_distinct(inlayi_sparse_call *call, inla
     int64_t *all = INLAYI_SCRATCH(call, int64_t, count);
     if (!all)
         return call->fault;
-    inlayi_gather_items(call, all, indices, NULL, count, sizeof *all);
+    for (int64_t i = 0; i < count; i++)
+        all[i] = inlayi_index_in(indices, i);
     inlayi_sort_keys((uint64_t *)all, count);
     for (int64_t i = 0; i < count; i++)
         if (i == 0 || all[i] != all[i - 1])
@@ -144,7 +146,8 @@ static inline inlay_status inlayi_map_of_list(inlayi_sparse_call *call, inlayi_a
         return inlay_ok();
     while (ascending < given.count && given.list[ascending - 1] < given.list[ascending])
         ascending++;
-    INLAY_TRY(inlayi_map_of_distinct(call, arena, given.list, given.count, map));
+    INLAY_TRY(
+        inlayi_map_of_distinct(call, arena, inlayi_wide_indices(given.list), given.count, map));
     if (ascending >= given.count)
         return inlay_ok();
     int64_t *list = INLAYI_TAKE(call, arena, int64_t, given.count);

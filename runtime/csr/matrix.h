@@ -73,7 +73,8 @@ typedef struct inlayi_product_structure {
     // For each local column of A, where that row of B begins and ends: among this rank's entries of
     // B, and after them the fetched ones.
     int32_t *bounds;
-    int32_t *indices; // of all those entries, as local columns of C
+    int32_t *indices;  // of all those entries, as local columns of C
+    bool is_scattered; // as inlayi_are_scattered says of A
 } inlayi_product_structure;
 
 // Between a matrix and the one that it is a copy of.

@@ -96,7 +96,7 @@ static inline inlay_status inlayi_check_single_owners(const inlayi_sparse_call *
 }
 
 typedef struct inlayi_owner_search {
-    const int64_t *indices;
+    inlayi_index_array indices;
     int *owners;
     int64_t block;             // if the indices are shared evenly; otherwise:
     inlayi_local_map distinct; // among the indices
@@ -107,15 +107,19 @@ static inline void inlayi_owners_slice(void *argument, inlayi_loop_slice slice) 
     const inlayi_owner_search job = *(const inlayi_owner_search *)argument;
     for (int64_t i = slice.begin; i < slice.end; i++)
         job.owners[i] = job.distinct_owners
-                            ? job.distinct_owners[inlayi_map_find(&job.distinct, job.indices[i])]
-                            : (int)inlayi_quotient(job.indices[i], job.block);
+                            ? job.distinct_owners[inlayi_map_find(&job.distinct,
+                                                                  inlayi_index_in(job.indices, i))]
+                            : (int)inlayi_quotient(inlayi_index_in(job.indices, i), job.block);
 }
 
 // Gives the owner of each of some valid indices, as a scratch array; or NULL, if all are plainly
 // this rank's. `what` is as for inlayi_look_up_owners. Collective.
 static inline inlay_status inlayi_find_owners(inlayi_sparse_call *call,
                                               const inlayi_ownership *ownership, const char *what,
-                                              const int64_t *indices, int64_t count, int **owners) {
+                                              inlayi_index_array indices, int64_t count,
+                                              int **owners) {
+    if (ownership->even && call->transport->size == 1)
+        count = 0;
     const inlayi_extremes given = inlayi_extremes_of(call, indices, count);
     const inlayi_local_map *owned = &ownership->owned;
     inlayi_owner_search job = INLAYI_ZERO;

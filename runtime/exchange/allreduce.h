@@ -173,6 +173,18 @@ static inline inlay_status inlayi_allreduce_over_ranks(inlay_context *context,
                        "the ranks disagree on the 'count', 'type' or 'reduction' of a reduction");
 }
 
+// As inlayi_agree, but with no wait before it: it is a reduction of no numbers. A context that has
+// no plan for those yet gives `mine`, and tells the other ranks at the next wait.
+static inline inlay_status inlayi_agree_in_run(inlay_context *context, const inlay_status *mine) {
+    const inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
+    const inlayi_allreduce_call nothing = INLAYI_ZERO;
+    if (registry && registry->reducing)
+        return inlayi_allreduce_over_ranks(context, &nothing, mine);
+    if (mine->code != INLAY_OK)
+        inlayi_record_refusal(&context->remote, mine);
+    return inlayi_pass_on(mine);
+}
+
 INLAY_API inlay_status inlay_allreduce(inlay_context *context, const inlay_allreduce_desc *desc) {
     inlayi_allreduce_call call = INLAYI_ZERO;
     INLAY_TRY(inlayi_enter(context, __func__));

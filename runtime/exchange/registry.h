@@ -121,11 +121,11 @@ static inline inlay_status inlayi_runs_differ(const inlay_context *context,
                                               const inlayi_exchange_plan *plan, int from,
                                               int64_t behind, int64_t most) {
     if (plan->reducer.made)
-        return inlay_error(INLAY_MISMATCH,
-                           "rank %" PRId64 " has called inlay_allreduce %" PRId64
-                           " times, and another rank %" PRId64,
-                           behind % context->transport.size, behind / context->transport.size,
-                           most);
+        return inlay_error(
+            INLAY_MISMATCH,
+            "rank %" PRId64 " has called inlay_allreduce %" PRId64
+            " times, and another rank %" PRId64 "; a sparse product with vectors counts as a call",
+            behind % context->transport.size, behind / context->transport.size, most);
     return inlay_error(
         INLAY_MISMATCH,
         "rank %" PRId64 " has begun %" PRId64 " %s on exchange plan %" PRIu64 ", and another rank "

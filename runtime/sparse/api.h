@@ -104,8 +104,8 @@ static inline inlay_status inlayi_copy_csr(inlayi_sparse_call *call, inlay_csr c
     INLAY_TRY(inlayi_check_indices(call, "columns", csr.columns, csr.entries,
                                    matrix->columns.extent, "columns"));
     INLAY_TRY(inlayi_values_on_host(call, matrix, csr.entries, &csr.values));
-    INLAY_TRY(
-        inlayi_map_of_distinct(call, &matrix->arena, csr.columns, csr.entries, &local->columns));
+    INLAY_TRY(inlayi_map_of_distinct(call, &matrix->arena, inlayi_wide_indices(csr.columns),
+                                     csr.entries, &local->columns));
     local->starts = INLAYI_TAKE(call, &matrix->arena, int32_t, csr.rows + 1);
     local->indices = INLAYI_TAKE(call, &matrix->arena, int32_t, csr.entries);
     if ((local->values = inlayi_take_array(call, &matrix->arena, csr.entries, size)) == NULL)
@@ -254,9 +254,7 @@ INLAY_API inlay_status inlay_sparse_destroy(inlay_context *context, inlay_sparse
     const inlay_status status = inlayi_sparse_wait(
         &call, inlayi_sparse_argument(context, &matrix, "matrix", INLAYI_CHANGES, &found));
     if (found && status.code == INLAY_OK) {
-        (void)inlayi_await_gpu(found);
-        for (int i = 0; i < INLAYI_VECTOR_PLANS; i++)
-            inlayi_vector_plan_clear(context, &found->plans[i]);
+        inlayi_forget_products(context, found);
         inlayi_plan_registry_remove(context, found->link.plan);
         inlayi_table_remove(&inlayi_sparse_registry_of(context)->matrices, found->serial);
         inlayi_sparse_free(found);

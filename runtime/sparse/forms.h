@@ -34,6 +34,8 @@ static inline inlay_status inlayi_place_columns(inlayi_sparse_call *call,
 typedef struct inlayi_splitting {
     const inlayi_sparse_matrix *matrix;
     const int32_t *places;
+    inlay_indices
+        own; // the local columns that the rank owns; a negative count if they are no range
     inlayi_sparse_block *blocks[2]; // own and ghost, with a row for each that the rank owns
 } inlayi_splitting;
 
@@ -41,6 +43,22 @@ typedef struct inlayi_splitting {
 static inline int64_t inlayi_owned_position(const inlayi_sparse_matrix *matrix, int64_t row) {
     const inlay_indices *local = &matrix->local.rows.indices, *owned = &matrix->rows.owned.indices;
     return local->count == owned->count ? row : inlay_index_at(*local, row) - owned->first;
+}
+
+static inline inlay_indices inlayi_range_of_own(const int32_t *places, int64_t count,
+                                                int64_t ghosts) {
+    inlay_indices own = {count - ghosts, NULL, 0};
+    while (own.first < ghosts && places[own.first] < 0)
+        own.first++;
+    for (int64_t i = own.first; i < own.first + own.count; i++)
+        own.count = places[i] < 0 ? -1 : own.count;
+    return own;
+}
+
+// Looking a column up may miss the cache.
+INLAYI_HOT bool inlayi_is_ghost(const inlayi_splitting *job, int32_t column) {
+    return job->own.count < 0 ? job->places[column] < 0
+                              : (uint64_t)(column - job->own.first) >= (uint64_t)job->own.count;
 }
 
 static inline void inlayi_count_split_slice(void *argument, inlayi_loop_slice slice) {
@@ -51,7 +69,7 @@ static inline void inlayi_count_split_slice(void *argument, inlayi_loop_slice sl
         const int32_t start = local.starts[row], end = local.starts[row + 1];
         int32_t ghosts = 0;
         for (int32_t at = start; at < end; at++)
-            ghosts += job.places[local.indices[at]] < 0;
+            ghosts += inlayi_is_ghost(&job, local.indices[at]);
         job.blocks[0]->host.starts[position + 1] = end - start - ghosts;
         job.blocks[1]->host.starts[position + 1] = ghosts;
     }
@@ -65,7 +83,9 @@ static inline void inlayi_split_slice(void *argument, inlayi_loop_slice slice) {
     const int64_t position = inlayi_owned_position(job.matrix, slice.begin);
     int32_t next_own = own.host.starts[position], next_ghost = ghost.host.starts[position];
     for (int32_t at = local.starts[slice.begin], end = local.starts[slice.end]; at < end; at++) {
+        const int64_t ahead = inlayi_min((int64_t)at + INLAYI_MISSES_AHEAD, local.entries - 1);
         const int32_t place = job.places[local.indices[at]];
+        __builtin_prefetch(job.places + local.indices[ahead]);
         if (place < 0) {
             ghost.host.indices[next_ghost] = ~place;
             ghost.sources[next_ghost++] = at;
@@ -125,7 +145,11 @@ static inline inlay_status inlayi_split_entries(inlayi_sparse_call *call,
     form->ghost.host.starts = INLAYI_TAKE_ZEROED(call, &form->host, int32_t, rows + 1);
     if (!form->ghost.host.starts)
         return call->fault;
-    inlayi_splitting job = {matrix, places, {&form->own, &form->ghost}};
+    inlayi_splitting job = {
+        matrix,
+        places,
+        inlayi_range_of_own(places, local->columns.indices.count, matrix->ghosts.count),
+        {&form->own, &form->ghost}};
     inlayi_for_slices(call, stored, INLAYI_ROW_SLICE, inlayi_count_split_slice, &job);
     for (int i = 0; i < INLAYI_LENGTH(job.blocks); i++) {
         job.blocks[i]->entries = inlayi_sum_lengths(job.blocks[i]->host.starts, rows);

@@ -108,6 +108,19 @@ static inline void inlayi_vector_plan_clear(const inlay_context *context,
     memset(plan, 0, sizeof *plan);
 }
 
+// Frees all that products with vectors have built. Every rank does so, after a wait.
+static inline void inlayi_forget_products(const inlay_context *context,
+                                          inlayi_sparse_matrix *matrix) {
+    const inlay_event none = INLAYI_ZERO;
+    (void)inlayi_await_gpu(matrix);
+    (void)inlay_event_destroy(matrix->used);
+    matrix->used = none;
+    for (int i = 0; i < INLAYI_VECTOR_PLANS; i++)
+        inlayi_vector_plan_clear(context, &matrix->plans[i]);
+    for (int i = 0; i < INLAYI_LENGTH(matrix->forms); i++)
+        inlayi_form_clear(&matrix->forms[i]);
+}
+
 // Collective.
 static inline inlay_status inlayi_vector_plan_build(inlayi_sparse_call *call,
                                                     const inlayi_sparse_matrix *matrix, int vectors,
@@ -161,7 +174,8 @@ static inline inlay_status inlayi_prepare_product(inlayi_sparse_call *call,
         plan->vectors = product.desc.vectors;
     }
     plan->prepared_at = ++matrix->preparations;
-    return inlay_ok();
+    inlayi_exchange_plan *reducing = NULL;
+    return call->transport->size > 1 ? inlayi_reducing_plan(call->context, &reducing) : inlay_ok();
 }
 
 INLAY_API inlay_status inlay_sparse_prepare(inlay_context *context,
@@ -169,6 +183,22 @@ INLAY_API inlay_status inlay_sparse_prepare(inlay_context *context,
     inlayi_sparse_call call;
     INLAY_TRY(inlayi_sparse_enter(&call, context, __func__));
     return inlayi_sparse_leave(&call, inlayi_prepare_product(&call, desc, false));
+}
+
+// For the `inlay` program: gives a matrix another GPU's stream, or none. The old one may be lost.
+// Collective.
+INLAYI_TOOL_API inlay_status inlayi_sparse_set_stream(inlay_context *context, inlay_sparse handle,
+                                                      inlay_stream stream) {
+    inlayi_sparse_call call;
+    inlayi_sparse_matrix *matrix = NULL;
+    INLAY_TRY(inlayi_sparse_enter(&call, context, __func__));
+    const inlay_status status = inlayi_sparse_wait(
+        &call, inlayi_sparse_argument(context, &handle, "matrix", INLAYI_CHANGES, &matrix));
+    if (matrix && status.code == INLAY_OK) {
+        inlayi_forget_products(context, matrix);
+        matrix->stream = stream;
+    }
+    return inlayi_sparse_leave(&call, status);
 }
 
 typedef struct inlayi_polled_run {
@@ -261,12 +291,23 @@ static inline bool inlayi_is_unprepared(const inlay_context *context,
 static inline inlay_status inlayi_multiply_prepared(inlay_context *context,
                                                     const inlay_multiply_desc *desc) {
     inlayi_vector_product product = INLAYI_ZERO;
-    INLAY_TRY(inlayi_check_vector_product(context, desc, &product));
-    inlayi_sparse_matrix *matrix = product.matrix;
-    const inlay_status status =
-        inlayi_run_product(context, &product, inlayi_vector_plan_for(matrix, product.desc.vectors));
-    if (matrix->used.device)
-        INLAY_TRY(inlay_event_record(matrix->used, matrix->stream));
+    const inlay_status checked = inlayi_check_vector_product(context, desc, &product);
+    if (!desc || !desc->neighbours_only)
+        INLAY_TRY(inlayi_agree_in_run(context, &checked));
+    inlay_status status = inlayi_pass_on(&checked);
+    if (checked.code == INLAY_OK) {
+        const inlayi_sparse_matrix *matrix = product.matrix;
+        status = inlayi_run_product(context, &product,
+                                    inlayi_vector_plan_for(product.matrix, product.desc.vectors));
+        const inlay_status recorded =
+            matrix->used.device ? inlay_event_record(matrix->used, matrix->stream) : inlay_ok();
+        if (recorded.code != INLAY_OK)
+            status = recorded;
+    }
+    // The other ranks learn of it at the next wait. A mismatch is an effect of another rank's
+    // refusal, which it must not hide there.
+    if (status.code != INLAY_OK && status.code != INLAY_MISMATCH)
+        inlayi_record_refusal(&context->remote, &status);
     return inlayi_pass_on(&status);
 }
 
@@ -283,11 +324,7 @@ INLAY_API inlay_status inlay_sparse_multiply(inlay_context *context,
         inlayi_arena_clear(&call.scratch);
     }
     const inlay_status status = inlayi_multiply_prepared(context, desc);
-    // A mismatch is an effect of another rank's refusal, which it must not hide at the next wait.
-    if (status.code == INLAY_MISMATCH)
-        inlayi_leave(context);
-    else
-        inlayi_leave_with(context, &status);
+    inlayi_leave(context);
     return inlayi_pass_on(&status);
 }
 

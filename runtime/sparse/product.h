@@ -19,6 +19,7 @@ typedef struct inlayi_row_sums {
         const inlayi_row_sums *job = (const inlayi_row_sums *)argument;                            \
         const inlayi_csr a = *job->a, c = job->c->local;                                           \
         const int32_t *bounds = job->c->product.bounds, *indices = job->c->product.indices;        \
+        const bool scattered = job->c->product.is_scattered;                                       \
         const int64_t own = job->b->entries;                                                       \
         const real *const values[] = {(const real *)job->b->values, (const real *)job->fetched};   \
         real *sums = (real *)job->sums + parts * c.columns.indices.count * slice.member;           \
@@ -29,6 +30,10 @@ typedef struct inlayi_row_sums {
                 const real re = factor[0], im = factor[parts - 1];                                 \
                 const bool fetched = bound[0] >= own;                                              \
                 const real *b = values[fetched] + parts * (bound[0] - (fetched ? own : 0));        \
+                if (scattered) {                                                                   \
+                    const int64_t k = inlayi_prefetch_b(&a, &job->c->product, at);                 \
+                    __builtin_prefetch(values[k >= own] + parts * (k >= own ? k - own : k));       \
+                }                                                                                  \
                 for (int64_t k = bound[0], end = bound[1]; k < end; k++, b += parts) {             \
                     real *sum = sums + parts * (int64_t)indices[k];                                \
                     if (parts == 2)                                                                \
@@ -39,6 +44,11 @@ typedef struct inlayi_row_sums {
             for (int64_t at = c.starts[row], end = c.starts[row + 1]; at < end; at++)              \
                 for (int part = 0; part < parts; part++) {                                         \
                     real *sum = sums + parts * (int64_t)c.indices[at] + part;                      \
+                    if (scattered)                                                                 \
+                        __builtin_prefetch(                                                        \
+                            sums + parts * (int64_t)c.indices[inlayi_min(at + INLAYI_MISSES_AHEAD, \
+                                                                         c.entries - 1)],          \
+                            1);                                                                    \
                     ((real *)c.values)[parts * at + part] = *sum;                                  \
                     *sum = 0;                                                                      \
                 }                                                                                  \

@@ -65,7 +65,8 @@ static inline inlay_status inlayi_number_product_columns(inlayi_sparse_call *cal
     for (int64_t i = 0; i < own_columns; i++)
         if (renumbered[i])
             columns[count++] = inlay_index_at(b->columns.indices, i);
-    INLAY_TRY(inlayi_map_of_distinct(call, &c->arena, columns, count, &c->local.columns));
+    INLAY_TRY(inlayi_map_of_distinct(call, &c->arena, inlayi_wide_indices(columns), count,
+                                     &c->local.columns));
     for (int64_t i = 0; i < own_columns; i++)
         renumbered[i] =
             (int32_t)inlayi_map_find(&c->local.columns, inlay_index_at(b->columns.indices, i));
@@ -95,14 +96,28 @@ static inline int64_t inlayi_batch_room(int64_t words) {
     return INLAYI_UNION_BATCH + 64 * words;
 }
 
+// For a scattered A at entry `at`: prefetches the bounds of a later entry's row of B, and the
+// columns of a nearer one's. Returns where that row begins.
+INLAYI_HOT int64_t inlayi_prefetch_b(const inlayi_csr *a, const inlayi_product_structure *product,
+                                     int64_t at) {
+    const int64_t later = a->indices[inlayi_min(at + INLAYI_MISSES_AHEAD / 2, a->entries - 1)];
+    const int64_t nearer = a->indices[inlayi_min(at + INLAYI_MISSES_AHEAD / 4, a->entries - 1)];
+    __builtin_prefetch(product->bounds + 2 * later);
+    __builtin_prefetch(product->indices + product->bounds[2 * nearer]);
+    return product->bounds[2 * nearer];
+}
+
 // Returns how many words it has touched.
 static inline int64_t inlayi_unite_row(const inlayi_row_unions *job, int64_t row, uint64_t *bits,
                                        uint64_t *touched) {
     const int32_t *bounds = job->c->product.bounds, *indices = job->c->product.indices;
     const int32_t *needed = job->a->indices;
+    const bool scattered = job->c->product.is_scattered;
     int64_t count = 0;
     for (int64_t at = job->a->starts[row], end = job->a->starts[row + 1]; at < end; at++) {
         const int32_t *bound = bounds + 2 * (int64_t)needed[at];
+        if (scattered)
+            (void)inlayi_prefetch_b(job->a, &job->c->product, at);
         for (int64_t k = bound[0], last = bound[1]; k < last; k++) {
             const uint64_t column = (uint64_t)indices[k], word = bits[column / 64];
             bits[column / 64] = word | inlayi_bit(column % 64);
@@ -232,6 +247,7 @@ static inline inlay_status inlayi_product_pattern(inlayi_sparse_call *call,
         c->product.bounds ? inlayi_bound_own_rows(a, b, c->product.bounds, missing) : 0;
     INLAY_TRY(inlayi_fetch_rows(call, &c->arena, b, missing, count, &fetched));
     c->product.fetch = fetched.entries;
+    c->product.is_scattered = inlayi_are_scattered(a->local.indices, a->local.entries);
     INLAY_TRY(inlayi_sparse_agree(
         call, inlayi_number_product_columns(call, needed, &b->local, &fetched, c)));
     inlayi_arena_clear(&call->scratch);

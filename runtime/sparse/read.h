@@ -1,10 +1,9 @@
 // inlay_read_sparse. Each rank takes an equal part of the text, and its workers parse that in
-// chunks. The entries then go to their owners as any triplets do.
+// chunks.
 #ifndef INLAYI_SPARSE_READ_H
 #define INLAYI_SPARSE_READ_H
 
-#include "../csr/assembly.h"
-#include "../file/api.h"
+#include "file_entries.h"
 
 enum { INLAYI_SPARSE_CHUNK = 128 << 10 }; // characters
 
@@ -23,8 +22,8 @@ typedef struct inlayi_sparse_reader {
     double *records; // and so many doubles
     inlayi_chunk_summary *chunks;
 
-    int64_t *rows, *columns;
-    void *values;
+    bool is_narrow; // the indices have 32 bits
+    void *rows, *columns, *values;
     bool *is_mirror_image;   // NULL without a symmetry
     int64_t count, capacity; // of triplets; `count` passes that only in a bad file
     int64_t begun, placed;   // atomic: chunks, and those whose triplets have their place
@@ -46,12 +45,17 @@ static inline void inlayi_note_faulty_chunk(inlayi_sparse_reader *reader, int64_
     inlayi_spin_unlock(&reader->lock);
 }
 
-static inline void inlayi_store_triplet(const inlayi_sparse_reader *reader, int64_t at, int64_t row,
-                                        int64_t column, const double *parts, bool is_mirror_image) {
+INLAYI_HOT void inlayi_store_triplet(const inlayi_sparse_reader *reader, int64_t at, int64_t row,
+                                     int64_t column, const double *parts, bool is_mirror_image) {
     if (reader->is_mirror_image)
         reader->is_mirror_image[at] = is_mirror_image;
-    reader->rows[at] = row;
-    reader->columns[at] = column;
+    if (reader->is_narrow) {
+        ((int32_t *)reader->rows)[at] = (int32_t)row;
+        ((int32_t *)reader->columns)[at] = (int32_t)column;
+    } else {
+        ((int64_t *)reader->rows)[at] = row;
+        ((int64_t *)reader->columns)[at] = column;
+    }
     inlayi_market_set(reader->type, reader->values, at, parts);
 }
 
@@ -179,10 +183,9 @@ static inline inlay_status inlayi_judge_chunks(inlayi_sparse_call *call,
     return inlay_ok();
 }
 
-// The triplets and their marks are scratch. Collective.
+// Collective.
 static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, inlayi_input *input,
-                                                inlay_type type, inlay_triplets *triplets,
-                                                const void **is_mirror_image) {
+                                                inlay_type type, inlayi_file_triplets *triplets) {
     const inlayi_market_header *header = &input->header.market;
     const inlay_indices text = inlay_even_indices(header->text.length - header->body,
                                                   call->transport->rank, call->transport->size);
@@ -202,11 +205,13 @@ static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, inlayi
     reader.texts = INLAYI_SCRATCH(call, char, reader.text_bytes * call->team.size);
     reader.records = INLAYI_SCRATCH(call, double, reader.record_count * call->team.size);
     reader.chunks = INLAYI_SCRATCH(call, inlayi_chunk_summary, chunks);
-    reader.rows = INLAYI_SCRATCH(call, int64_t, reader.capacity);
-    reader.columns = INLAYI_SCRATCH(call, int64_t, reader.capacity);
+    reader.is_narrow = inlayi_max(header->rows, header->columns) <= INT32_MAX;
+    const int64_t index_size = reader.is_narrow ? sizeof(int32_t) : sizeof(int64_t);
+    reader.rows = inlayi_take_array(call, &call->scratch, reader.capacity, index_size);
+    reader.columns = inlayi_take_array(call, &call->scratch, reader.capacity, index_size);
     reader.values = inlayi_take_array(call, &call->scratch, reader.capacity, inlay_type_size(type));
     if (header->symmetry != INLAYI_GENERAL)
-        *is_mirror_image = reader.is_mirror_image = INLAYI_SCRATCH(call, bool, reader.capacity);
+        reader.is_mirror_image = INLAYI_SCRATCH(call, bool, reader.capacity);
     INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
     INLAY_TRY(inlayi_input_scatter(
         call->transport, input, header->text.offset + reader.start - 1,
@@ -215,79 +220,13 @@ static inline inlay_status inlayi_read_triplets(inlayi_sparse_call *call, inlayi
     inlayi_arena_drop(&call->scratch, reader.texts);
     inlayi_arena_drop(&call->scratch, reader.records);
     INLAY_TRY(inlayi_judge_chunks(call, &reader, chunks));
-    const inlay_triplets read = {reader.count, reader.rows, reader.columns, reader.values};
+    const inlayi_file_triplets read = {reader.count,
+                                       {reader.rows, index_size},
+                                       {reader.columns, index_size},
+                                       reader.values,
+                                       reader.is_mirror_image};
     *triplets = read;
     return inlayi_sparse_agree(call, inlayi_check_local_count(reader.count, "entries"));
-}
-
-typedef struct inlayi_repeats {
-    const inlayi_input *input;
-    const inlayi_sparse_matrix *matrix;
-    const void *values; // of the triplets that have arrived
-    const bool *is_mirror_image;
-    bool has_fault; // atomic
-} inlayi_repeats;
-
-// Sums the values of some rows, by the rules of a dense matrix.
-static inline inlay_status inlayi_sum_repeats(const inlayi_repeats *job, int64_t row, int64_t end) {
-    const inlayi_groups groups = job->matrix->assembly.groups;
-    const inlayi_csr *local = &job->matrix->local;
-    const inlay_type type = job->matrix->type;
-    const int64_t size = inlay_type_size(type), last = groups.starts[end] - 1;
-    for (int64_t entry = local->starts[row] - 1; row < end; row++)
-        for (int64_t at = groups.starts[row]; at < groups.starts[row + 1]; at++) {
-            const int32_t triplet = inlayi_key_triplet(groups.keys[at]);
-            const int32_t later = inlayi_key_triplet(groups.keys[inlayi_min(at + 32, last)]);
-            double parts[2] = {0, 0};
-            __builtin_prefetch((const char *)job->values + size * later);
-            inlayi_market_get(type, job->values, triplet, parts);
-            if (inlayi_starts_entry(groups.keys, groups.starts[row], at)) {
-                inlayi_market_set(type, local->values, ++entry, parts);
-                continue;
-            }
-            const char *cause =
-                inlayi_market_add(&job->input->header.market, type, local->values, entry, parts);
-            if (job->is_mirror_image &&
-                job->is_mirror_image[triplet] !=
-                    job->is_mirror_image[inlayi_key_triplet(groups.keys[at - 1])])
-                cause = INLAYI_IN_BOTH_TRIANGLES;
-            if (!cause)
-                continue;
-            const inlay_status fault = inlayi_market_entry_fault(
-                inlay_index_at(local->rows.indices, row),
-                inlay_index_at(local->columns.indices, inlayi_key_column(groups.keys[at])), cause);
-            return inlay_error(fault.code, "%s: %s", job->input->file.name, fault.message);
-        }
-    return inlay_ok();
-}
-
-static inline void inlayi_sum_repeats_slice(void *argument, inlayi_loop_slice slice) {
-    inlayi_repeats *job = (inlayi_repeats *)argument;
-    if (inlayi_sum_repeats(job, slice.begin, slice.end).code != INLAY_OK)
-        __atomic_store_n(&job->has_fault, true, __ATOMIC_RELAXED);
-}
-
-// Gives a matrix whose entries have been counted the file's values. Collective.
-static inline inlay_status inlayi_take_file_values(inlayi_sparse_call *call,
-                                                   const inlayi_input *input,
-                                                   inlayi_sparse_matrix *matrix, const void *values,
-                                                   const void *is_mirror_image) {
-    const int64_t size = inlay_type_size(matrix->type);
-    const inlayi_item_route *route = &matrix->assembly.route;
-    int64_t repeats = route->arriving - matrix->local.entries;
-    INLAY_TRY(inlayi_reduce(call->transport, INLAYI_MAX_INT64, &repeats, 1));
-    if (repeats == 0)
-        return inlayi_assemble_values(call, matrix, values);
-    matrix->local.values = inlayi_take_array(call, &matrix->arena, matrix->local.entries, size);
-    INLAY_TRY(inlayi_route_move(call, route, &values, size));
-    if (input->header.market.symmetry != INLAYI_GENERAL)
-        INLAY_TRY(inlayi_route_move(call, route, &is_mirror_image, sizeof(bool)));
-    const int64_t rows = matrix->local.rows.indices.count;
-    inlayi_repeats job = {input, matrix, values, (const bool *)is_mirror_image, false};
-    inlayi_for_slices(call, rows, INLAYI_ROW_SLICE, inlayi_sum_repeats_slice, &job);
-    const inlay_status first_fault = job.has_fault ? inlayi_sum_repeats(&job, 0, rows) : inlay_ok();
-    inlayi_arena_drop(&call->scratch, values);
-    return inlayi_agree_on_earliest(call->transport, first_fault, call->transport->rank);
 }
 
 // Completes the layout from the file's header. Local.
@@ -328,18 +267,10 @@ static inline inlay_status inlayi_open_as_file(inlayi_sparse_call *call, inlayi_
 // Collective.
 static inline inlay_status inlayi_read_entries(inlayi_sparse_call *call, inlayi_input *input,
                                                inlayi_sparse_matrix *matrix) {
-    inlay_triplets triplets = INLAYI_ZERO;
-    const void *is_mirror_image = NULL;
-    int *owners = NULL;
+    inlayi_file_triplets triplets = INLAYI_ZERO;
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure ends the call on all
-    INLAY_TRY(inlayi_read_triplets(call, input, matrix->type, &triplets, &is_mirror_image));
-    INLAY_TRY(inlayi_find_owners(call, &matrix->rows, "the rows", triplets.rows, triplets.count,
-                                 &owners));
-    INLAY_TRY(inlayi_assemble_pattern(call, matrix, triplets, owners));
-    INLAY_TRY(inlayi_take_file_values(call, input, matrix, triplets.values, is_mirror_image));
-    INLAY_TRY(inlayi_list_entries(call, matrix));
-    inlayi_forget_assembly(matrix);
-    return inlay_ok();
+    INLAY_TRY(inlayi_read_triplets(call, input, matrix->type, &triplets));
+    return inlayi_take_file_triplets(call, input, matrix, triplets);
 }
 
 static inline inlay_status inlayi_read_sparse(inlayi_sparse_call *call, const char *path,

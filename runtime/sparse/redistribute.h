@@ -81,7 +81,8 @@ static inline inlay_status inlayi_send_triplets(inlayi_sparse_call *call,
     int *owners = NULL;
     (void)inlayi_triplets_of(call, &original->local, triplets);
     INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
-    INLAY_TRY(inlayi_find_owners(call, rows, "the rows", triplets->rows, triplets->count, &owners));
+    INLAY_TRY(inlayi_find_owners(call, rows, "the rows", inlayi_wide_indices(triplets->rows),
+                                 triplets->count, &owners));
     INLAY_TRY(inlayi_route_make(call, &call->scratch, owners, NULL, triplets->count, route));
     INLAY_TRY(inlayi_route_move_indices(call, route, &triplets->rows));
     return inlayi_route_move_indices(call, route, &triplets->columns);

@@ -50,6 +50,10 @@ TEST(numbers_are_rounded_as_strtod_does) {
         if (i % 11 == 0) // halfway between two doubles, or nearly
             at += sprintf(at, "%" PRIu64 ".%s", (UINT64_C(1) << 53) + 2 * (uint64_t)i + 1,
                           i % 2 ? "00" : "01");
+        else if (i % 11 == 1) // as near to halfway as 19 digits come
+            at += sprintf(at, "%.18Le",
+                          ldexpl((1LL << 53) + 2LL * random_between(&random, 0, 1 << 30) + 1,
+                                 random_between(&random, -82, -1)));
         else
             at += sprintf(at, formats[i % COUNT(formats)],
                           ldexp(random_real(&random), random_between(&random, -70, 130)));
@@ -93,6 +97,46 @@ TEST(repeats_are_summed_in_the_order_of_the_file) {
     assert_is(made[1], (reference){INLAY_DOUBLE, 3, 3, 3, sums});
     assert_true(rank != 0 || close(200) == 0);
     end_case();
+}
+
+// Large enough for several buckets on a rank, with rows of every length. In the first file nearly
+// every entry comes once, so its arrays are kept. The last has indices past 2^31.
+TEST(a_shuffled_file_gives_the_matrix_of_its_triplets) {
+    enum { N = 60000 };
+    const int64_t extents[] = {4000, 150, INT64_C(1) << 40};
+    for (int i = 0; i < COUNT(extents); i++) {
+        const int64_t n = extents[i], count = i < 2 ? N : 2000;
+        int64_t *rows = KEEP(int64_t, count), *columns = KEEP(int64_t, count);
+        double *values = KEEP(double, count);
+        char *text = KEEP(char, 60 * count);
+        char *at = text + sprintf(text, "%" PRId64 " %" PRId64 " %" PRId64 "\n", n, n, count);
+        random_state random = {5};
+        for (int k = 0; k < count; k++) {
+            rows[k] = (n - 1) / random_between(&random, 1, 1 + k % 3000);
+            columns[k] = n - 1 - random_between(&random, 0, (int)inlayi_min(n, 4000) - 1);
+            rows[k] = k % 8 ? random_between(&random, 0, (int)inlayi_min(n, 4000) - 1) : rows[k];
+            values[k] = random_between(&random, 1, 99) / 10.0;
+            at +=
+                sprintf(at, "%" PRId64 " %" PRId64 " %g\n", rows[k] + 1, columns[k] + 1, values[k]);
+        }
+        assert_ok(read_text("real general", text, next_matrix()));
+        assert_ok(inlay_sparse_assemble(
+            context, &(inlay_sparse_layout){INLAY_DOUBLE, n, .columns = n},
+            &(inlay_triplets){rank ? 0 : count, rows, columns, values}, next_matrix()));
+        const inlay_sparse_info found = info_of(made[0]), wanted = info_of(made[1]);
+        assert_int_equal(found.local_rows.count, wanted.local_rows.count);
+        for (int64_t row = 0; row < wanted.local_rows.count; row++) {
+            assert_int_equal(inlay_index_at(found.local_rows, row),
+                             inlay_index_at(wanted.local_rows, row));
+            assert_int_equal(found.starts[row + 1], wanted.starts[row + 1]);
+        }
+        for (int32_t e = 0; e < wanted.starts[wanted.local_rows.count]; e++) {
+            assert_int_equal(inlay_index_at(found.local_columns, found.indices[e]),
+                             inlay_index_at(wanted.local_columns, wanted.indices[e]));
+            assert_equal(((const double *)found.values)[e], ((const double *)wanted.values)[e]);
+        }
+        end_case();
+    }
 }
 
 TEST(a_bad_file_is_refused_at_its_line) {

@@ -35,14 +35,14 @@ static inline void check_multiply(const place *at, inlay_sparse matrix, referenc
                   (size_t)(of_x.count + 1) * size);
     void *y = put(at, some_vectors(info.type, of_y, count, Y, beta != 0), y_bytes);
     void *result = keep(y_bytes, 1);
-    assert_ok(
-        inlay_sparse_multiply(context, &(inlay_multiply_desc){matrix,
-                                                              op,
-                                                              count,
-                                                              scalar_of(alpha),
-                                                              scalar_of(beta),
-                                                              {x, of_x.count, of_x.count + 1},
-                                                              {y, of_y.count, of_y.count + 1}}));
+    assert_ok(inlay_sparse_multiply(context, &(inlay_multiply_desc){matrix,
+                                                                    op,
+                                                                    count,
+                                                                    scalar_of(alpha),
+                                                                    scalar_of(beta),
+                                                                    {x, of_x.count, of_x.count + 1},
+                                                                    {y, of_y.count, of_y.count + 1},
+                                                                    .neighbours_only = count > 1}));
     if (at->stream.device)
         assert_ok(inlay_stream_wait(at->stream));
     peek(at, result, y, y_bytes);

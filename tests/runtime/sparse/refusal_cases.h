@@ -77,19 +77,27 @@ TEST(products_whose_shapes_do_not_match_are_refused) {
     const inlay_sparse a = evenly(&whole);
     const inlay_sparse_info info = info_of(a);
     double x[40] = {0}, y[40] = {7};
-    const inlay_multiply_desc good = {a, .alpha = {1, 0}, .x = {x, info.owned_columns.count, 0},
-                                      .y = {y, info.owned_rows.count, 0}};
+    inlay_multiply_desc good = {a, .alpha = {1, 0}, .x = {x, info.owned_columns.count, 0},
+                                .y = {y, info.owned_rows.count, 0}};
     inlay_multiply_desc bad = good;
     bad.x.rows++;
     assert_refused(inlay_sparse_multiply(context, ON_THE_LAST(&bad, &good)), "shapes do not match",
                    "x has");
     assert_equal(y[0], 7);
-    // Once it is prepared, only the ranks that need the last one find out before the wait.
     assert_ok(inlay_sparse_prepare(context, &good));
+    assert_refused(inlay_sparse_multiply(context, ON_THE_LAST(&bad, &good)), "shapes do not match",
+                   "x has");
+    assert_refused(inlay_sparse_multiply(context, ON_THE_LAST(NULL, &good)), "'desc' is null");
+    assert_equal(y[0], 7);
+    assert_ok(inlay_wait(context));
+    // Without the reduction, only the ranks that need the last one find out before the wait.
+    bad.neighbours_only = good.neighbours_only = true;
+    assert_ok(inlay_sparse_multiply(context, &good));
     assert_int_equal(inlay_sparse_multiply(context, ON_THE_LAST(&bad, &good)).code,
                      ON_THE_LAST(INLAY_INVALID, INLAY_MISMATCH));
     if (ranks > 1)
         assert_refused(inlay_wait(context), "x has");
+    good.neighbours_only = false;
     bad = good;
     bad.y.local = x;
     assert_refused(inlay_sparse_multiply(context, &bad), "overlap");

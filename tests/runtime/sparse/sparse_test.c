@@ -57,6 +57,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(numbers_are_rounded_as_strtod_does),
         cmocka_unit_test(a_symmetry_stands_for_the_other_triangle),
         cmocka_unit_test(repeats_are_summed_in_the_order_of_the_file),
+        cmocka_unit_test(a_shuffled_file_gives_the_matrix_of_its_triplets),
         cmocka_unit_test(a_bad_file_is_refused_at_its_line),
         cmocka_unit_test(bad_arrays_are_refused_everywhere),
         cmocka_unit_test(a_bad_layout_is_refused_everywhere),
