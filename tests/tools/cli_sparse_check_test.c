@@ -3,6 +3,7 @@
 
 #include "tests/support/test.h"
 #include "tools/cli/check/sparse_check.h"
+#include "tools/cli/product/problem.h"
 
 static matrix_rows two_by_two(const int32_t *starts, const int32_t *indices, const double *values) {
     const inlay_indices both = {.count = 2};
@@ -36,7 +37,23 @@ static void only_the_right_product_passes(void **state) {
                  INLAY_FAILED, "failed: C[1, 0]");
 }
 
+static void a_gpu_suits_much_work_for_each_byte(void **state) {
+    (void)state;
+    problem large = {.m = 1000000,
+                     .n = 1,
+                     .k = 1000000,
+                     .entries = {100000000},
+                     .gemm.c = {.type = INLAY_DOUBLE, .grid_rows = 1, .grid_columns = 1}};
+    assert_false(problem_suits_gpu(&large, 0, 8));
+    assert_true(problem_suits_gpu(&large, 100, 8));
+    large.n = 64;
+    assert_true(problem_suits_gpu(&large, 0, 8));
+    large.entries[0] = large.m;
+    assert_false(problem_suits_gpu(&large, 0, 8));
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(only_the_right_product_passes)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(only_the_right_product_passes),
+                                       cmocka_unit_test(a_gpu_suits_much_work_for_each_byte)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

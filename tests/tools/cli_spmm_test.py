@@ -1,6 +1,7 @@
 #!/usr/bin/python3 -B
 """`inlay spmm`, judged with NumPy. Run it as cli_test.py is."""
 
+import json
 import sys
 
 import cli_harness
@@ -79,10 +80,34 @@ class Spmm(cli_harness.Case):
             command = inlay(f"spmm A x.npy -o y.npy --type s -x --json --placement {placement}")
             report = self.report(with_gpu(command, "cuda --compilers real"))
             self.assertEqual([name for name, n in report["tasks"].items() if n], [backend])
+            self.assertEqual("--placement gpu" in str(report["dropped"]), backend == "cpu")
             self.assert_close(np.load(self.folder / "y.npy"), a @ x, 1e-4)
         command = inlay("spmm A A --trans NT --json --placement gpu")
         drops = self.report(with_gpu(command))["dropped"]
         self.assertIn(("sparse product", "cuda"), [(d["class"], d["backend"]) for d in drops])
+
+    def test_the_cpu_takes_over_from_a_gpu_that_is_lost_or_full(self):
+        a, b, c = numbers((30, 50), 0.2), numbers((50, 2), 1, True), numbers((30, 2))
+        self.save_sparse("A", a)
+        np.save(self.folder / "B.npy", OPS["C"](b))
+        np.save(self.folder / "C.npy", c)
+        arguments = "spmm A B.npy C.npy -o y.npy --trans NC --beta 2 --json --placement gpu"
+        arguments += " --runs 30"
+        for command in [
+            with_gpu(inlay(arguments), "cuda --lose-after 150"),
+            with_gpu(on_ranks(2, arguments), "cuda --lose-after 150"),
+        ]:
+            done = self.execute(command)
+            self.assertIn("a GPU was lost, and the run went on", done.stderr)
+            self.assertGreater(json.loads(done.stdout)["devices_lost"], 0)
+            self.assert_close(np.load(self.folder / "y.npy"), a @ b + 2 * c)
+        wide = numbers((50, 4000))
+        np.save(self.folder / "B.npy", wide)
+        command = inlay("spmm A B.npy -o y.npy --json --placement gpu")
+        report = self.report(with_gpu(command, "cuda --memory 2M"))
+        self.assertEqual(report["tasks"]["cpu"], 1)
+        self.assertIn("memory", str([d for d in report["dropped"] if "sparse" in d["class"]]))
+        self.assert_close(np.load(self.folder / "y.npy"), a @ wide)
 
     def test_empty_and_huge_matrices(self):
         n = 2**40

@@ -283,6 +283,16 @@ double problem_flops(const problem *problem) {
     return each * (double)problem->m * (double)problem->n * (double)problem->k;
 }
 
+// These are rough: a core reads an entry for each vector at 10 GB/s, which is also the rate of the
+// link, and a GPU takes a quarter of a second to build its kernels.
+bool problem_suits_gpu(const problem *problem, int runs, int threads) {
+    const double rate = 10e9 * (double)inlayi_grid_size(&problem->gemm.c), n = (double)problem->n;
+    const double size = (double)inlay_type_size(problem->gemm.c.type);
+    const double a = (size + 4) * (double)problem->entries[A], times = runs > 1 ? runs : 1;
+    const double vectors = size * n * ((double)problem->k + 2 * (double)problem->m);
+    return 0.25 + (a + times * vectors) / rate < times * (n * a + vectors) / (rate * threads);
+}
+
 inlay_status problem_check_files(const problem *problem, const inlayi_transport *ranks) {
     for (int i = problem->sparsity; i < problem->file_count; i++)
         INLAY_TRY(inlayi_input_fits_memory(ranks, &problem->files[i], problem->gemm.c.type));

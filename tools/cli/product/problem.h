@@ -35,6 +35,9 @@ inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int
 // Not for a sparse result.
 double problem_flops(const problem *problem);
 
+// Whether GPUs should finish so many products of a sparse A sooner than so many threads a rank.
+bool problem_suits_gpu(const problem *problem, int runs, int threads);
+
 // Refuses a file that alone is too large for the job's memory.
 inlay_status problem_check_files(const problem *problem, const inlayi_transport *ranks);
 

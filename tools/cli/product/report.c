@@ -99,7 +99,6 @@ static void print_gemm_totals_json(json *json, const inlay_context *context, con
     for (int i = 0; i < inlay_backend_count(context); i++)
         print_kernels_json(json, inlay_backend_at(context, i)->name, &totals->kernels);
     json_close(json, '}');
-    json_integer(json, "devices_lost", totals->devices_lost);
     json_integer(json, "tasks_replayed", totals->tasks_replayed);
     json_integer(json, "checkpoints", totals->checkpoints);
     json_integer(json, "messages", totals->messages);
@@ -151,6 +150,7 @@ static void print_json(const inlay_context *context, const problem *problem, con
     if (outcome->output)
         json_string(&json, "output", outcome->output);
     print_tasks_json(&json, context, totals);
+    json_integer(&json, "devices_lost", totals->devices_lost);
     if (problem->sparsity == ALL_DENSE)
         print_gemm_totals_json(&json, context, totals);
     if (totals->records)
@@ -264,7 +264,7 @@ static void print_text(const inlay_context *context, const problem *problem, con
 
 inlay_status report(const session *session, const problem *problem, const outcome *outcome,
                     const gemm_request *request) {
-    totals totals = {.device = outcome->device, .products = outcome->runs};
+    totals totals = {.sparse = outcome->sparse, .products = outcome->runs};
     inlay_status status = totals_gather(session, problem->gemm.c.type, &totals);
     if (status.code == INLAY_OK && request->stats)
         status = totals_gather_devices(session, &totals);

@@ -5,10 +5,11 @@
 #include "tools/cli/check/check.h"
 #include "tools/cli/json.h"
 #include "tools/cli/product/problem.h"
+#include "tools/cli/product/totals.h"
 
 typedef struct outcome {
     inlay_algorithm algorithm;
-    const inlay_device *device; // that ran this rank's part of a sparse product
+    sparse_devices sparse;
     int runs;
     double seconds;            // the median
     const check_result *check; // NULL if there was no check

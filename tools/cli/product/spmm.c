@@ -13,23 +13,45 @@ enum { A, B, C };
 typedef struct spmm_job {
     session *session;
     problem problem;
-    inlay_device *device;
+    sparse_devices devices;
     inlay_stream stream;          // a GPU's, or none
     inlay_multiply_desc multiply; // for a dense B; on a GPU the vectors are copies
 } spmm_job;
 
-// One product reads each entry once, so a copy to a GPU would cost more than the CPU takes.
+static void use_cpu(spmm_job *job, inlay_status why) {
+    job->devices.unused = job->devices.used;
+    job->devices.why_unused = why;
+    job->devices.used = inlay_device_at(job->session->context, 0);
+}
+
 static inlay_status choose_device(spmm_job *job, const gemm_request *request) {
     inlay_context *context = job->session->context;
     inlay_options options;
-    job->device = inlay_device_at(context, 0);
     INLAY_TRY(inlayi_options_resolve(&request->options, &options));
-    if (options.placement != INLAY_PLACE_GPU || job->problem.sparsity == ALL_SPARSE)
+    if (options.placement != INLAY_PLACE_GPU && inlay_device_count(context) > 1 &&
+        !problem_suits_gpu(&job->problem, request->runs, inlay_thread_count(context))) {
+        job->devices.used = inlay_device_at(context, 1); // to find the best one builds a kernel
+        use_cpu(job,
+                inlay_error(INLAY_UNSUPPORTED,
+                            "the CPU should finish sooner; --placement gpu uses the GPU anyway"));
         return inlay_ok();
-    INLAY_TRY(inlay_best_device(context, job->problem.gemm.c.type, &job->device));
-    return job->device == inlay_device_at(context, 0)
-               ? inlay_ok()
-               : inlay_stream_create(job->device, &job->stream);
+    }
+    INLAY_TRY(inlay_best_device(context, job->problem.gemm.c.type, &job->devices.used));
+    if (job->devices.used == inlay_device_at(context, 0))
+        return inlay_ok();
+    const inlay_status status = inlay_stream_create(job->devices.used, &job->stream);
+    if (status.code != INLAY_OK)
+        use_cpu(job, status);
+    return inlay_ok();
+}
+
+static void free_vectors(spmm_job *job) {
+    if (job->stream.device) {
+        (void)inlay_stream_wait(job->stream);
+        (void)inlay_free(job->devices.used, INLAY_MEMORY_DEVICE, job->multiply.x.local);
+        (void)inlay_free(job->devices.used, INLAY_MEMORY_DEVICE, job->multiply.y.local);
+    }
+    job->multiply = (inlay_multiply_desc){0};
 }
 
 // op(B), C or the first C, which has so many rows.
@@ -109,8 +131,8 @@ static inlay_status place_vectors(const spmm_job *job, matrix_rows rows, inlay_v
         vectors->local = (void *)rows.values; // the problem's own array
         return inlay_ok();
     }
-    INLAY_TRY(
-        inlay_allocate(job->device, INLAY_MEMORY_DEVICE, bytes_of(job, *vectors), &vectors->local));
+    INLAY_TRY(inlay_allocate(job->devices.used, INLAY_MEMORY_DEVICE, bytes_of(job, *vectors),
+                             &vectors->local));
     return copy_vectors(job, vectors->local, rows.values, *vectors);
 }
 
@@ -119,8 +141,7 @@ static inlay_status prepare_dense(spmm_job *job) {
     const inlay_gemm_desc *gemm = &problem->gemm;
     const matrix_rows b = dense_rows(job, &gemm->b, problem->k);
     inlay_multiply_desc *desc = &job->multiply;
-    if (problem->n > INT32_MAX)
-        return inlay_error(INLAY_INVALID, "op(B) is dense, so it must have under 2^31 columns");
+    INLAY_TRY(inlayi_sparse_set_stream(job->session->context, problem->sparse[A], job->stream));
     if (gemm->transpose_b == INLAY_CONJUGATE_TRANSPOSE)
         scale(&b, (inlay_scalar){1, 0}, true, gemm->b.local);
     *desc = (inlay_multiply_desc){problem->sparse[A], gemm->transpose_a, (int)problem->n,
@@ -198,9 +219,9 @@ static inlay_status load(spmm_job *job, const arguments *arguments) {
     session *session = job->session;
     problem *problem = &job->problem;
     INLAY_TRY(job_open(session, arguments, problem));
-    INLAY_TRY(inlayi_agree(&session->ranks, choose_device(job, arguments->request)));
+    job->devices.used = inlay_device_at(session->context, 0);
     progress_phase("reading", NULL, 0);
-    const inlay_sparse_layout layout = {problem->gemm.c.type, .stream = job->stream};
+    const inlay_sparse_layout layout = {.type = problem->gemm.c.type};
     for (int which = A; which < inlayi_min(problem->sparsity, C); which++) {
         INLAY_TRY(inlayi_input_read_sparse(session->context, &problem->files[which], &layout,
                                            &problem->sparse[which]));
@@ -208,25 +229,60 @@ static inlay_status load(spmm_job *job, const arguments *arguments) {
     }
     if (problem->sparsity == ALL_SPARSE)
         return inlay_ok();
-    INLAY_TRY(problem_load(problem, session, (int64_t)INLAYI_SLAB_BUFFERS * INLAYI_SLAB_BYTES));
-    return prepare_dense(job);
+    if (problem->n > INT32_MAX)
+        return inlay_error(INLAY_INVALID, "op(B) is dense, so it must have under 2^31 columns");
+    return problem_load(problem, session, (int64_t)INLAYI_SLAB_BUFFERS * INLAYI_SLAB_BYTES);
+}
+
+static inlay_status try_dense(spmm_job *job, const gemm_request *request, outcome *outcome) {
+    INLAY_TRY(prepare_dense(job));
+    INLAY_TRY(job_time(job->session, request, (timed_product){multiply_dense, restore_dense, job},
+                       outcome));
+    return inlayi_agree(&job->session->ranks, copy_vectors(job, job->problem.gemm.c.local,
+                                                           job->multiply.y.local, job->multiply.y));
+}
+
+// After a failure, the ranks whose GPUs are lost go on without them. If there are none, a GPU may
+// have been full, and all do. It gives the failure again if no rank has a GPU left.
+static inlay_status fall_back(spmm_job *job, inlay_status failure) {
+    const inlayi_transport *ranks = &job->session->ranks;
+    const inlay_status health =
+        job->stream.device ? inlay_available_memory(job->devices.used, &(int64_t){0}) : inlay_ok();
+    int64_t gpus[] = {job->stream.device != NULL, health.code != INLAY_OK};
+    INLAY_TRY(inlayi_reduce(ranks, INLAYI_SUM_INT64, gpus, INLAYI_LENGTH(gpus)));
+    if (gpus[0] == 0)
+        return failure;
+    (void)inlay_wait(job->session->context); // it may report the failure once more
+    INLAY_TRY(
+        inlayi_sparse_set_stream(job->session->context, job->problem.sparse[A], (inlay_stream){0}));
+    free_vectors(job);
+    if (job->stream.device && (health.code != INLAY_OK || gpus[1] == 0)) {
+        (void)inlay_stream_destroy(job->stream);
+        job->stream = (inlay_stream){0};
+        use_cpu(job, health.code != INLAY_OK ? health : failure);
+    }
+    return problem_fill(&job->problem, ranks);
+}
+
+static inlay_status run_dense(spmm_job *job, const gemm_request *request, outcome *outcome) {
+    INLAY_TRY(inlayi_agree(&job->session->ranks, choose_device(job, request)));
+    for (inlay_status status; (status = try_dense(job, request, outcome)).code != INLAY_OK;)
+        INLAY_TRY(fall_back(job, status));
+    return inlay_ok();
 }
 
 static inlay_status solve(spmm_job *job, const gemm_request *request) {
     const problem *problem = &job->problem;
     const timed_product sparse = {multiply_sparse, restore_sparse, job};
-    const timed_product dense = {multiply_dense, restore_dense, job};
-    outcome outcome = {.device = job->device};
+    outcome outcome = {0};
     check_result check = {.verdict = inlay_ok()};
     bool needs_no_bound = true;
     if (problem->exact)
         INLAY_TRY(is_clearly_exact(job, &needs_no_bound));
     progress_phase("multiplying", NULL, 0);
-    INLAY_TRY(job_time(job->session, request, problem->sparsity == ALL_SPARSE ? sparse : dense,
-                       &outcome));
-    INLAY_TRY(
-        inlayi_agree(&job->session->ranks, copy_vectors(job, problem->gemm.c.local,
-                                                        job->multiply.y.local, job->multiply.y)));
+    INLAY_TRY(problem->sparsity == ALL_SPARSE ? job_time(job->session, request, sparse, &outcome)
+                                              : run_dense(job, request, &outcome));
+    outcome.sparse = job->devices;
     if (request->check || !needs_no_bound) {
         progress_phase("checking", NULL, 0);
         INLAY_TRY(check_product(job, &check));
@@ -243,11 +299,9 @@ inlay_status spmm_run(session *session, const arguments *arguments) {
     if (status.code == INLAY_OK)
         status = solve(&job, request);
     progress_stop();
-    if (job.stream.device) {
+    free_vectors(&job);
+    if (job.stream.device)
         (void)inlay_stream_destroy(job.stream);
-        (void)inlay_free(job.device, INLAY_MEMORY_DEVICE, job.multiply.x.local);
-        (void)inlay_free(job.device, INLAY_MEMORY_DEVICE, job.multiply.y.local);
-    }
     problem_free(&job.problem);
     return status;
 }

@@ -59,12 +59,20 @@ static inlay_status count_device(inlay_context *context, int index, inlay_type t
     inlay_device *device = inlay_device_at(context, index);
     inlay_device_statistics statistics = {0};
     INLAY_TRY(inlay_get_device_statistics(context, index, &statistics));
+    const inlay_status *why = &mine->sparse.why_unused;
+    if (device == mine->sparse.unused && why->code == INLAY_DEVICE_LOST) {
+        statistics.lost = true;
+        statistics.loss_reason = why->message;
+    } else if (device == mine->sparse.unused) {
+        INLAY_TRY(append(&mine->drops, make_note(device->info.backend, "sparse product",
+                                                 why->message, mine->products)));
+    }
     mine->devices_lost += statistics.lost;
     int64_t *memory = index == 0 ? &mine->host_memory : &mine->device_memory;
     *memory = inlayi_max(*memory, statistics.peak_memory);
     mine->bytes_to_device += statistics.bytes_to_device;
     mine->bytes_from_device += statistics.bytes_from_device;
-    const int64_t tasks = statistics.tasks + (device == mine->device ? mine->products : 0);
+    const int64_t tasks = statistics.tasks + (device == mine->sparse.used ? mine->products : 0);
     mine->tasks[backend_index(context, device->info.backend)] += tasks;
     INLAY_TRY(append(&mine->devices, make_note(device->info.backend,
                                                label_device(&device->info).text, NULL, tasks)));

@@ -24,10 +24,17 @@ typedef struct device_record {
     inlay_device_statistics statistics; // without its `loss_reason`
 } device_record;
 
-// Starts zeroed, but for products that are not tasks: this rank ran so many on that device.
+// Where this rank's part of a sparse product ran, which the context's statistics do not show.
+typedef struct sparse_devices {
+    inlay_device *used;
+    const inlay_device *unused; // a GPU that it passed over or gave up, or NULL
+    inlay_status why_unused;
+} sparse_devices;
+
+// Starts zeroed, but for the first two fields.
 typedef struct totals {
-    const inlay_device *device;
-    int64_t products;
+    sparse_devices sparse;
+    int64_t products; // of those
 
     int64_t *tasks; // for each backend of the context
     note_list devices, kernels, drops, losses;
