@@ -71,25 +71,21 @@ static inlay_status solve(inlay_context *context, inlay_stream stream, inlay_spa
 
 static inlay_status run(void) {
     inlay_context *context = NULL;
-    inlay_device *device = NULL;
     inlay_stream stream;
     inlay_sparse a;
     inlay_sparse_info info;
     double diagonal[N] = {0};
     void *vectors = NULL;
     INLAY_TRY(inlay_open_mpi(MPI_COMM_WORLD, NULL, &context));
-    INLAY_TRY(inlay_best_device(context, INLAY_DOUBLE, &device));
-    INLAY_TRY(inlay_parallel_stream_create(context, device, &stream));
+    INLAY_TRY(inlay_best_stream(context, INLAY_DOUBLE, &stream));
     INLAY_TRY(assemble(context, stream, &a));
     INLAY_TRY(inlay_sparse_query(context, a, &info));
     take_diagonal(info, diagonal);
     const int64_t n = info.owned_rows.count;
-    INLAY_TRY(inlay_allocate(device, INLAY_MEMORY_DEVICE, (4 * n + 1) * 8, &vectors));
+    INLAY_TRY(inlay_workspace(context, stream, 4 * n + 1, INLAY_DOUBLE, &vectors));
     INLAY_TRY(solve(context, stream, a, n, diagonal, vectors));
     if (inlay_rank(context) == 0)
-        printf("the solution is right on %s\n", device->info.backend);
-    INLAY_TRY(inlay_stream_destroy(stream));
-    INLAY_TRY(inlay_free(device, INLAY_MEMORY_DEVICE, vectors));
+        printf("the solution is right on %s\n", stream.device->info.backend);
     return inlay_close(context);
 }
 

@@ -71,6 +71,17 @@ INLAY_API inlay_status inlay_best_device(inlay_context *context, inlay_type type
 INLAY_API inlay_status inlay_parallel_stream_create(inlay_context *context, inlay_device *device,
                                                     inlay_stream *stream);
 
+// Creates such a stream on the best device. The context owns it: inlay_close waits for its work and
+// destroys it.
+INLAY_API inlay_status inlay_best_stream(inlay_context *context, inlay_type type,
+                                         inlay_stream *stream);
+
+// Allocates `count` elements in the memory of the stream's device, and puts a fill with zeros on
+// the stream. The context owns them, and inlay_close frees them. By then the work that uses them
+// must be complete, or be on a stream from inlay_best_stream.
+INLAY_API inlay_status inlay_workspace(inlay_context *context, inlay_stream stream, int64_t count,
+                                       inlay_type type, void **array);
+
 // The queries below take no lock. Any thread may call them at any time, even from a task. What they
 // return belongs to the context, and is valid until it closes.
 

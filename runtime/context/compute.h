@@ -1,4 +1,5 @@
-// For a program that launches its own kernels: its device, and a stream that uses all of that.
+// For a program that launches its own kernels: its device, a stream that uses all of that, and
+// memory there.
 #ifndef INLAYI_CONTEXT_COMPUTE_H
 #define INLAYI_CONTEXT_COMPUTE_H
 
@@ -63,6 +64,97 @@ INLAY_API inlay_status inlay_parallel_stream_create(inlay_context *context, inla
     inlayi_may_write(stream);
     INLAY_TRY(inlayi_enter(context, __func__));
     inlay_status status = inlayi_parallel_stream(context, device, stream);
+    inlayi_leave(context);
+    return status;
+}
+
+// The streams and arrays that a context owns for the program. An item has one or the other.
+typedef struct inlayi_workspace {
+    inlay_device *device;
+    inlay_stream stream;
+    void *array;
+} inlayi_workspace;
+
+typedef struct inlayi_workspaces {
+    inlayi_attachment attachment;
+    inlayi_workspace *items;
+    int64_t count;
+} inlayi_workspaces;
+
+// The streams go first, since their work may use the arrays.
+static inline void inlayi_workspaces_close(inlay_context *context) {
+    inlayi_workspaces *all = (inlayi_workspaces *)inlayi_attached(context, INLAYI_WORKSPACES);
+    for (int64_t i = 0; i < all->count; i++)
+        (void)inlay_stream_destroy(all->items[i].stream);
+    for (int64_t i = 0; i < all->count; i++)
+        (void)inlay_free(all->items[i].device, INLAY_MEMORY_DEVICE, all->items[i].array);
+    free(all->items);
+    free(all);
+}
+
+// An empty item, or NULL if memory is short.
+static inline inlayi_workspace *inlayi_workspace_add(inlay_context *context, inlay_device *device) {
+    static const inlayi_attachment_ops ops = {inlayi_workspaces_close, NULL, NULL, NULL};
+    inlayi_workspaces *all = (inlayi_workspaces *)inlayi_attached(context, INLAYI_WORKSPACES);
+    if (!all && (all = INLAYI_NEW(inlayi_workspaces, 1)) != NULL)
+        inlayi_attach(context, INLAYI_WORKSPACES, &all->attachment, &ops);
+    if (!all || !INLAYI_RESIZE(inlayi_workspace, &all->items, all->count + 1))
+        return NULL;
+    inlayi_workspace *item = &all->items[all->count++];
+    memset(item, 0, sizeof *item);
+    item->device = device;
+    return item;
+}
+
+static inline inlay_status inlayi_best_stream(inlay_context *context, inlay_type type,
+                                              inlay_stream *stream) {
+    inlay_device *device = NULL;
+    INLAY_TRY(inlayi_best_device(context, type, &device));
+    inlayi_workspace *item = inlayi_workspace_add(context, device);
+    if (!item)
+        return inlayi_no_memory("a stream");
+    INLAY_TRY(inlayi_parallel_stream(context, device, stream));
+    item->stream = *stream;
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_best_stream(inlay_context *context, inlay_type type,
+                                         inlay_stream *stream) {
+    inlayi_may_write(stream);
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlay_status status = inlayi_best_stream(context, type, stream);
+    inlayi_leave(context);
+    return status;
+}
+
+static inline inlay_status inlayi_workspace_make(inlay_context *context, inlay_stream stream,
+                                                 int64_t count, inlay_type type, void **array) {
+    int64_t bytes = 0;
+    int index = 0;
+    if (!array)
+        return inlayi_null_argument("array");
+    while (index < context->machine.device_count &&
+           context->machine.devices[index] != stream.device)
+        index++;
+    if (index == context->machine.device_count)
+        return inlay_error(INLAY_INVALID, "the stream is not on a device of this context");
+    if (inlay_type_size(type) == 0 || !inlayi_multiply(count, inlay_type_size(type), &bytes))
+        return inlay_error(INLAY_INVALID, "a workspace cannot have %" PRId64 " elements of %s",
+                           count, inlay_type_name(type));
+    inlayi_workspace *item = inlayi_workspace_add(context, stream.device);
+    if (!item)
+        return inlayi_no_memory("a workspace");
+    INLAY_TRY(inlay_allocate(stream.device, INLAY_MEMORY_DEVICE, bytes, &item->array));
+    INLAY_TRY(inlay_fill(stream, item->array, count, type, NULL));
+    *array = item->array;
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_workspace(inlay_context *context, inlay_stream stream, int64_t count,
+                                       inlay_type type, void **array) {
+    inlayi_may_write(array);
+    INLAY_TRY(inlayi_enter(context, __func__));
+    inlay_status status = inlayi_workspace_make(context, stream, count, type, array);
     inlayi_leave(context);
     return status;
 }

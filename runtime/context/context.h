@@ -40,6 +40,7 @@ typedef enum inlayi_layer {
     INLAYI_GLOBAL_MEMORY,
     INLAYI_EXCHANGE_PLANS,
     INLAYI_SPARSE_MATRICES, // closed after the plans, whose runs may use them
+    INLAYI_WORKSPACES,
     INLAYI_GEMM_PLANS,
     INLAYI_GEMM_TIMINGS,
     INLAYI_HELD_PIPES,

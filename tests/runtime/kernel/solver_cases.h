@@ -50,6 +50,24 @@ static inline bool visits_once(inlay_stream stream, int64_t nx, int64_t ny, int6
     return right && items == n + 5 && last == n - 1 && first == (n ? 3.0f : 9.0f);
 }
 
+// ASan shows that the context frees them.
+TEST(the_context_owns_a_best_stream_and_its_workspaces) {
+    inlay_context *context = open_cpu((inlay_options){.threads = 2});
+    inlay_stream stream;
+    void *array = NULL;
+    assert_ok(inlay_best_stream(context, INLAY_DOUBLE, &stream));
+    assert_true(visits_once(stream, 300, 5, 9));
+    assert_ok(inlay_workspace(context, stream, 0, INLAY_DOUBLE, &array));
+    assert_ok(inlay_workspace(context, stream, 999, INLAY_DOUBLE, &array));
+    for (int i = 0; i < 999; i++)
+        assert_equal(((const double *)array)[i], 0);
+    assert_fails(inlay_workspace(context, stream, -1, INLAY_DOUBLE, &array), INLAY_INVALID,
+                 "-1 elements");
+    assert_fails(inlay_workspace(context, (inlay_stream){0}, 1, INLAY_DOUBLE, &array),
+                 INLAY_INVALID, "stream");
+    assert_ok(inlay_close(context));
+}
+
 TEST(a_parallel_stream_visits_each_item_once) {
     static const int64_t shapes[][3] = {{0, 4, 4},   {1, 1, 1},    {257, 1, 1}, {200001, 1, 1},
                                         {1, 1, 999}, {7, 131, 13}, {300, 5, 9}, {5000, 3, 1}};

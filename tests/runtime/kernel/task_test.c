@@ -210,6 +210,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_device_without_fp64_drops_a_double_kernel),
         cmocka_unit_test(a_task_that_does_not_fit_its_kernel_is_refused),
         cmocka_unit_test(a_long_kernel_lets_the_runtime_poll),
+        cmocka_unit_test(the_context_owns_a_best_stream_and_its_workspaces),
         cmocka_unit_test(a_parallel_stream_visits_each_item_once),
         cmocka_unit_test(a_parallel_reduction_has_the_same_bits_on_any_workers),
         cmocka_unit_test(workers_share_a_launch_in_its_rounding_mode),
