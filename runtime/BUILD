@@ -25,7 +25,10 @@ exports_files([
 ) for name, deps, defines in [
     (
         "library",
-        ["//include/inlay"],
+        [
+            "//include/inlay",
+            "//runtime/sparse:one_rank",
+        ],
         [],
     ),
     (

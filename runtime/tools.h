@@ -29,6 +29,8 @@
 #include "task/connection.h"
 #ifdef INLAYI_WITH_MPI
 #include "level3/direct.h"
+#elif defined(INLAYI_ONE_RANK)
+#include "sparse/api.h"
 #endif
 #else
 // The rest is documented where it is defined.

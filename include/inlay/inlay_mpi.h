@@ -56,6 +56,7 @@ static inline inlay_status inlayi_checked_open_mpi_fortran(MPI_Fint communicator
 #include "../../runtime/exchange/api.h"
 #include "../../runtime/global/api.h"
 #include "../../runtime/sparse/api.h"
+#include "../../runtime/sparse/redistribute.h"
 
 INLAY_API inlay_status inlay_open_mpi(MPI_Comm communicator, const inlay_options *options,
                                       inlay_context **context) {

@@ -4,51 +4,6 @@
 
 #include "mpi_channel.h"
 
-// The MPI type of a record of so many bytes. It starts zeroed.
-typedef struct inlayi_mpi_record {
-    bool made;
-    MPI_Datatype type;
-} inlayi_mpi_record;
-
-static inline inlay_status inlayi_mpi_record_make(inlayi_mpi_record *record, int bytes) {
-    INLAY_TRY(INLAYI_MPI(MPI_Type_contiguous, bytes, MPI_BYTE, &record->type));
-    record->made = true;
-    return INLAYI_MPI(MPI_Type_commit, &record->type);
-}
-
-static inline void inlayi_mpi_record_free(inlayi_mpi_record *record) {
-    if (record->made && inlayi_mpi_is_running(NULL))
-        MPI_Type_free(&record->type);
-}
-
-// Records in order of rank: `counts[r]` of them from `starts[r]`.
-typedef struct inlayi_alltoall_buffer {
-    void *records;
-    int *counts, *starts;
-} inlayi_alltoall_buffer;
-
-// Tells each rank how many records to expect from this one. Blocks.
-static inline inlay_status inlayi_mpi_alltoall_counts(const inlayi_transport *transport,
-                                                      const int *sent, int *expected) {
-    return INLAYI_MPI(MPI_Alltoall, sent, 1, MPI_INT, expected, 1, MPI_INT,
-                      inlayi_mpi_ranks(transport));
-}
-
-// Blocks.
-static inline inlay_status inlayi_mpi_alltoall_records(const inlayi_transport *transport,
-                                                       int record_bytes,
-                                                       const inlayi_alltoall_buffer *out,
-                                                       const inlayi_alltoall_buffer *in) {
-    inlayi_mpi_record record = INLAYI_ZERO;
-    inlay_status status = inlayi_mpi_record_make(&record, record_bytes);
-    if (status.code == INLAY_OK)
-        status = INLAYI_MPI(MPI_Alltoallv, out->records, out->counts, out->starts, record.type,
-                            in->records, in->counts, in->starts, record.type,
-                            inlayi_mpi_ranks(transport));
-    inlayi_mpi_record_free(&record);
-    return status;
-}
-
 // Starts an in-place all-reduce with MPI_MIN.
 static inline int inlayi_mpi_start_least(const inlayi_transport *transport, inlayi_mpi_calls *calls,
                                          int64_t *values, int count) {

@@ -164,6 +164,41 @@ static inline bool inlayi_mpi_is_running(void *state) {
     return started && !inlayi_mpi_has_ended();
 }
 
+// The MPI type of a record of so many bytes. It starts zeroed.
+typedef struct inlayi_mpi_record {
+    bool made;
+    MPI_Datatype type;
+} inlayi_mpi_record;
+
+static inline inlay_status inlayi_mpi_record_make(inlayi_mpi_record *record, int bytes) {
+    INLAY_TRY(INLAYI_MPI(MPI_Type_contiguous, bytes, MPI_BYTE, &record->type));
+    record->made = true;
+    return INLAYI_MPI(MPI_Type_commit, &record->type);
+}
+
+static inline void inlayi_mpi_record_free(inlayi_mpi_record *record) {
+    if (record->made && inlayi_mpi_is_running(NULL))
+        MPI_Type_free(&record->type);
+}
+
+static inline inlay_status inlayi_mpi_alltoall_counts(void *state, const int *sent, int *expected) {
+    return INLAYI_MPI(MPI_Alltoall, sent, 1, MPI_INT, expected, 1, MPI_INT,
+                      ((inlayi_mpi *)state)->all);
+}
+
+static inline inlay_status inlayi_mpi_alltoall_records(void *state, int record_bytes,
+                                                       const inlayi_alltoall_buffer *out,
+                                                       const inlayi_alltoall_buffer *in) {
+    inlayi_mpi_record record = INLAYI_ZERO;
+    inlay_status status = inlayi_mpi_record_make(&record, record_bytes);
+    if (status.code == INLAY_OK)
+        status = INLAYI_MPI(MPI_Alltoallv, out->records, out->counts, out->starts, record.type,
+                            in->records, in->counts, in->starts, record.type,
+                            ((inlayi_mpi *)state)->all);
+    inlayi_mpi_record_free(&record);
+    return status;
+}
+
 // Converting a handle while MPI is not running would end the process.
 static inline MPI_Comm inlayi_mpi_from_fortran(MPI_Fint communicator) {
     return inlayi_mpi_is_running(NULL) ? MPI_Comm_f2c(communicator) : MPI_COMM_NULL;
@@ -236,10 +271,11 @@ static inline inlay_status inlayi_mpi_connect(MPI_Comm communicator, inlayi_mpi 
 
 static inline inlay_status inlayi_mpi_open(MPI_Comm communicator, inlayi_transport *transport) {
     static const inlayi_transport_ops ops = {
-        inlayi_mpi_send,       inlayi_mpi_probe,  inlayi_mpi_receive,     inlayi_mpi_sum,
-        inlayi_mpi_completed,  inlayi_mpi_reduce, inlayi_mpi_broadcast,   inlayi_mpi_node_gather,
-        inlayi_mpi_is_running, inlayi_mpi_close,  inlayi_mpi_reaches_gpu, inlayi_mpi_make_room,
-        inlayi_mpi_at_shutdown};
+        inlayi_mpi_send,        inlayi_mpi_probe,           inlayi_mpi_receive,
+        inlayi_mpi_sum,         inlayi_mpi_completed,       inlayi_mpi_reduce,
+        inlayi_mpi_broadcast,   inlayi_mpi_node_gather,     inlayi_mpi_is_running,
+        inlayi_mpi_close,       inlayi_mpi_reaches_gpu,     inlayi_mpi_make_room,
+        inlayi_mpi_at_shutdown, inlayi_mpi_alltoall_counts, inlayi_mpi_alltoall_records};
     int inter = 0;
     if (!inlayi_mpi_is_running(NULL))
         return inlay_error(INLAY_INVALID, "MPI is not running: call inlay_open_mpi between "

@@ -20,6 +20,12 @@ typedef enum inlayi_reduction {
     INLAYI_SUM_DOUBLE
 } inlayi_reduction;
 
+// Records in order of rank: `counts[r]` of them from `starts[r]`.
+typedef struct inlayi_alltoall_buffer {
+    void *records;
+    int *counts, *starts;
+} inlayi_alltoall_buffer;
+
 typedef struct inlayi_transport_ops {
     // These do not block. `receive` takes what `probe` has just found. `completed` hands back the
     // ticket of one finished call, or NULL.
@@ -45,6 +51,12 @@ typedef struct inlayi_transport_ops {
     // Has `stop` called if the application begins to shut the network down before `close`. Only a
     // `concurrent` transport has this.
     inlay_status (*at_shutdown)(void *state, void (*stop)(void *), void *argument);
+
+    // These block too. The first tells each rank how many records to expect from this one.
+    inlay_status (*alltoall_counts)(void *state, const int *sent, int *expected);
+    inlay_status (*alltoall_records)(void *state, int record_bytes,
+                                     const inlayi_alltoall_buffer *out,
+                                     const inlayi_alltoall_buffer *in);
 } inlayi_transport_ops;
 
 typedef struct inlayi_transport {

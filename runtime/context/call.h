@@ -2,6 +2,7 @@
 #ifndef INLAYI_CONTEXT_CALL_H
 #define INLAYI_CONTEXT_CALL_H
 
+#include "../copy/typed_copy.h"
 #include "../remote/message.h"
 #include "past_failures.h"
 
@@ -140,6 +141,23 @@ static inline inlay_device *inlayi_device_holding(const inlay_context *context,
 
 static inline bool inlayi_is_device_memory(const inlay_context *context, const void *address) {
     return inlayi_device_holding(context, address) != NULL;
+}
+
+static inline bool inlayi_goes_by_stream(inlay_stream stream, const void *array) {
+    return inlayi_is_gpu_stream(stream) && inlay_locate(stream.device, array) != INLAY_MEMORY_HOST;
+}
+
+static inline inlay_status inlayi_check_reachable(const inlay_context *context, inlay_stream stream,
+                                                  const char *name, const void *array) {
+    if (!array)
+        return inlayi_null_argument(name);
+    if (inlayi_goes_by_stream(stream, array)
+            ? inlay_locate(stream.device, array) == INLAY_MEMORY_OTHER_DEVICE
+            : inlayi_is_device_memory(context, array))
+        return inlay_error(INLAY_INVALID,
+                           "'%s' is in a GPU's memory, but the call has no stream of that GPU",
+                           name);
+    return inlay_ok();
 }
 
 #endif

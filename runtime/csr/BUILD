@@ -4,5 +4,5 @@ layer(
     name = "csr",
     hdrs = glob(["*.h"]),
     visibility = ["//runtime/sparse:__pkg__"],
-    deps = ["//runtime/exchange"],
+    deps = ["//runtime/exchange:spec"],
 )

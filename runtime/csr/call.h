@@ -4,7 +4,8 @@
 
 #include <inlay/sparse.h>
 
-#include "../exchange/api.h"
+#include "../exchange/spec.h"
+#include "../task/wait.h"
 
 // Arrays in one device's memory that are freed together. It starts zeroed, but for the device.
 typedef struct inlayi_arena {

@@ -2,6 +2,7 @@
 #ifndef INLAYI_CSR_MATRIX_H
 #define INLAYI_CSR_MATRIX_H
 
+#include "../context/handle_table.h"
 #include "ownership.h"
 #include "route.h"
 
@@ -55,7 +56,7 @@ typedef struct inlayi_form {
 typedef struct inlayi_vector_plan {
     int vectors; // 0 if it is unused
     uint64_t prepared_at;
-    inlayi_exchange_plan *exchange; // NULL on one rank
+    struct inlayi_exchange_plan *exchange; // NULL on one rank
     inlayi_arena arena;
     char *ghosts;
     void *partial_sums; // on a GPU, of the pieces of long rows
@@ -79,14 +80,14 @@ typedef struct inlayi_product_structure {
 
 // Between a matrix and the one that it is a copy of.
 typedef struct inlayi_sparse_link {
-    inlayi_exchange_plan *plan; // NULL if it is no copy
-    uint64_t original;          // its serial
-    bool copy_is_owned;         // the side of the plan that the copy is on
+    struct inlayi_exchange_plan *plan; // NULL if it is no copy
+    uint64_t original;                 // its serial
+    bool copy_is_owned;                // the side of the plan that the copy is on
 } inlayi_sparse_link;
 
 // An import or export that writes a matrix.
 typedef struct inlayi_sparse_run {
-    inlayi_exchange_plan *plan; // NULL if there is none
+    struct inlayi_exchange_plan *plan; // NULL if there is none
     inlayi_sparse_matrix *from;
     bool arrived;
 } inlayi_sparse_run;

@@ -63,7 +63,8 @@ static inline inlay_status inlayi_route_make(inlayi_sparse_call *call, inlayi_ar
         }
     route->staying = count - route->leaving;
     if (size > 1)
-        INLAY_TRY(inlayi_mpi_alltoall_counts(call->transport, route->out.counts, route->in.counts));
+        INLAY_TRY(call->transport->ops->alltoall_counts(call->transport->state, route->out.counts,
+                                                        route->in.counts));
     return inlayi_sparse_agree(call, inlayi_route_order(call, arena, ranks, positions, route));
 }
 
@@ -81,7 +82,8 @@ static inline inlay_status inlayi_route_send(inlayi_sparse_call *call,
                             items, route->order + route->leaving, route->staying, size);
     }
     if (call->transport->size > 1)
-        INLAY_TRY(inlayi_mpi_alltoall_records(call->transport, (int)size, &out, &in));
+        INLAY_TRY(
+            call->transport->ops->alltoall_records(call->transport->state, (int)size, &out, &in));
     inlayi_arena_drop(&call->scratch, out.records);
     *arrived = route->order ? in.records : items;
     return inlay_ok();
@@ -118,7 +120,8 @@ static inline inlay_status inlayi_route_answer(inlayi_sparse_call *call,
     out.records = (void *)numbers; // only read
     in.records = returned;
     if (call->transport->size > 1)
-        INLAY_TRY(inlayi_mpi_alltoall_records(call->transport, sizeof *numbers, &out, &in));
+        INLAY_TRY(call->transport->ops->alltoall_records(call->transport->state, sizeof *numbers,
+                                                         &out, &in));
     const int64_t *own = numbers + route->in.starts[call->transport->rank];
     for (int64_t i = 0; i < route->leaving + route->staying; i++)
         answers[route->order ? route->order[i] : i] =

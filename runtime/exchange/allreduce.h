@@ -15,23 +15,6 @@ typedef struct inlayi_allreduce_call {
     inlayi_reduced_record *records; // for what the first cannot hold
 } inlayi_allreduce_call;
 
-static inline bool inlayi_goes_by_stream(inlay_stream stream, const void *array) {
-    return inlayi_is_gpu_stream(stream) && inlay_locate(stream.device, array) != INLAY_MEMORY_HOST;
-}
-
-static inline inlay_status inlayi_check_reachable(const inlay_context *context, inlay_stream stream,
-                                                  const char *name, const void *array) {
-    if (!array)
-        return inlayi_null_argument(name);
-    if (inlayi_goes_by_stream(stream, array)
-            ? inlay_locate(stream.device, array) == INLAY_MEMORY_OTHER_DEVICE
-            : inlayi_is_device_memory(context, array))
-        return inlay_error(INLAY_INVALID,
-                           "'%s' is in a GPU's memory, but the call has no stream of that GPU",
-                           name);
-    return inlay_ok();
-}
-
 // Between the call's buffer and `array`, which is `to` or `from`.
 static inline inlay_status inlayi_allreduce_copy(const inlayi_allreduce_call *call, void *to,
                                                  const void *from, const void *array) {

@@ -6,32 +6,6 @@
 #include "allreduce.h"
 #include "halo.h"
 
-static inline inlay_status inlayi_spec_add_indices(inlayi_exchange_spec *spec, int side,
-                                                   const inlay_indices *indices) {
-    const char *name = side == INLAYI_OWNED ? "owned" : "needed";
-    const int64_t *list = indices->list;
-    int64_t bytes = 0;
-    if (!inlayi_multiply(indices->count, spec->format.entry_bytes, &bytes))
-        return inlay_error(INLAY_INVALID, "%s.count is %" PRId64 ", which %s", name, indices->count,
-                           indices->count < 0 ? "is negative" : "overflows in bytes");
-    for (int64_t at = 0; at < indices->count;) {
-        inlayi_index_range run = {
-            list ? list[at] : indices->first, list ? 1 : indices->count, {at, at}, at, side, 0, 0};
-        if (run.index < 0 || run.index > INLAYI_MAX_INDEX - run.count)
-            return inlay_error(INLAY_INVALID,
-                               "the %s indices from %" PRId64 ", at position %" PRId64
-                               ", are negative or reach 2^62",
-                               name, run.index, at);
-        while (list && at + run.count < indices->count &&
-               run.index + run.count < INLAYI_MAX_INDEX &&
-               list[at + run.count] == run.index + run.count)
-            run.count++;
-        inlayi_index_ranges_add(&spec->ranges, &run);
-        at += run.count;
-    }
-    return inlay_ok();
-}
-
 static inline inlay_status inlayi_spec_of_exchange(const inlay_exchange_desc *desc,
                                                    inlayi_exchange_spec *spec) {
     if (!desc)

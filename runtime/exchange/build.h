@@ -3,18 +3,8 @@
 #define INLAYI_EXCHANGE_BUILD_H
 
 #include "../copy/typed_copy.h"
-#include "directory.h"
 #include "run.h"
-
-// What a plan is built from. The last three fields describe a halo's grid, and are otherwise zero.
-typedef struct inlayi_exchange_spec {
-    inlayi_exchange_format format;
-    inlay_stream stream;
-    inlayi_index_ranges ranges;
-    int dimensions;
-    int64_t extents[3];
-    int periodic; // a bit for each dimension
-} inlayi_exchange_spec;
+#include "spec.h"
 
 // A `width` or `fields` of 0 is the default.
 static inline inlay_status inlayi_make_exchange_format(inlay_type type, int width, int fields,
@@ -52,23 +42,6 @@ static inline inlay_status inlayi_compare_exchange_specs(const inlayi_transport 
             return inlay_error(INLAY_MISMATCH, "the ranks disagree on an exchange plan's '%s'",
                                names[i]);
     return inlay_ok();
-}
-
-static inline inlay_status inlayi_explain_fault(const inlayi_exchange_spec *spec,
-                                                const inlayi_index_fault *fault) {
-    char what[100] = "";
-    int64_t rest = fault->index;
-    if (spec->dimensions == 0)
-        inlayi_append(what, sizeof what, "index %" PRId64, fault->index);
-    for (int d = 0; d < spec->dimensions; rest /= spec->extents[d++])
-        inlayi_append(what, sizeof what, "%s%" PRId64 "%s", d ? ", " : "cell (",
-                      rest % spec->extents[d], d + 1 == spec->dimensions ? ")" : "");
-    if (fault->ranks[1] < 0)
-        return inlay_error(INLAY_INVALID, "%s is needed by rank %" PRId64 ", but no rank owns it",
-                           what, fault->ranks[0]);
-    return inlay_error(INLAY_INVALID, "%s is owned twice: by rank %" PRId64 " and by rank %" PRId64,
-                       what, inlayi_min(fault->ranks[0], fault->ranks[1]),
-                       inlayi_max(fault->ranks[0], fault->ranks[1]));
 }
 
 // MPI's non-blocking collectives may not take a GPU's memory even where its messages do.

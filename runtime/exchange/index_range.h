@@ -2,7 +2,9 @@
 #ifndef INLAYI_EXCHANGE_INDEX_RANGE_H
 #define INLAYI_EXCHANGE_INDEX_RANGE_H
 
-#include "../comm/mpi_exchange.h"
+#include <limits.h>
+
+#include "../comm/transport.h"
 
 // A plan's two sides. A direction is named by the side that sends, so an import is INLAYI_OWNED.
 enum { INLAYI_OWNED, INLAYI_NEEDED, INLAYI_SIDES };
@@ -96,12 +98,13 @@ static inline inlay_status inlayi_send_sorted(const inlayi_transport *transport,
     int64_t total = 0;
     INLAY_TRY(inlayi_agree(transport, inlayi_sort_by_destination(list, transport->size, out, in)));
     inlayi_index_ranges_replace(list, &none);
-    INLAY_TRY(inlayi_mpi_alltoall_counts(transport, out->counts, in->counts));
+    INLAY_TRY(transport->ops->alltoall_counts(transport->state, out->counts, in->counts));
     inlay_status room = inlayi_alltoall_buffer_allocate(in, transport->size, &total);
     list->items = (inlayi_index_range *)in->records;
     INLAY_TRY(inlayi_agree(transport, room));
     list->count = list->capacity = list->items ? total : 0;
-    return inlayi_mpi_alltoall_records(transport, (int)sizeof(inlayi_index_range), out, in);
+    return transport->ops->alltoall_records(transport->state, (int)sizeof(inlayi_index_range), out,
+                                            in);
 }
 
 // Sends each range to its destination, and leaves in the list those that came here. Collective.

@@ -5,23 +5,15 @@
 
 #include <inlay/exchange.h>
 
+#include "../comm/mpi_exchange.h"
 #include "../memory/staging.h"
 #include "../type/type.h"
-#include "index_range.h"
+#include "spec.h"
 
 // A match of INLAYI_LONG_MATCH bytes is faster to send as its own message than to pack. The lower
 // INLAYI_LONG_EDGE applies to the two edges that the ranks exchange when a periodic dimension has
 // two ranks: from that size on they need two messages anyway.
 enum { INLAYI_LONG_MATCH = 8 * 1024, INLAYI_LONG_EDGE = 2000 };
-
-// What the ranks must agree on.
-typedef struct inlayi_exchange_format {
-    inlay_type type;
-    int64_t entry_bytes;
-    int fields;
-    inlay_exchange_method method;
-    bool is_halo;
-} inlayi_exchange_format;
 
 // `count` runs, in bytes. `here` is in this side's array. `there` is in the batch or, if the other
 // side is this rank's too, in that side's array.

@@ -1,11 +1,10 @@
 // The calls of <inlay/sparse.h> that make, refill, describe and destroy a matrix. It includes the
-// definitions of the other calls.
+// definitions of the other calls, but for those of redistribute.h, which need MPI.
 #ifndef INLAYI_SPARSE_API_H
 #define INLAYI_SPARSE_API_H
 
 #include "multiply.h"
 #include "product.h"
-#include "redistribute.h"
 #include "write.h"
 
 // Makes the program's values readable on the host, through a scratch array if need be. Local.
@@ -255,7 +254,7 @@ INLAY_API inlay_status inlay_sparse_destroy(inlay_context *context, inlay_sparse
         &call, inlayi_sparse_argument(context, &matrix, "matrix", INLAYI_CHANGES, &found));
     if (found && status.code == INLAY_OK) {
         inlayi_forget_products(context, found);
-        inlayi_plan_registry_remove(context, found->link.plan);
+        inlayi_ghosts_close(context, found->link.plan);
         inlayi_table_remove(&inlayi_sparse_registry_of(context)->matrices, found->serial);
         inlayi_sparse_free(found);
     }

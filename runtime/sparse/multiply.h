@@ -4,6 +4,7 @@
 
 #include "../type/rectangle.h"
 #include "forms.h"
+#include "ghosts.h"
 
 // A product whose arguments have been checked, with the defaults filled in.
 typedef struct inlayi_vector_product {
@@ -103,7 +104,7 @@ static inline inlayi_vector_plan *inlayi_vector_plan_for(inlayi_sparse_matrix *m
 // Every rank clears the same plans, after a wait.
 static inline void inlayi_vector_plan_clear(const inlay_context *context,
                                             inlayi_vector_plan *plan) {
-    inlayi_plan_registry_remove(context, plan->exchange);
+    inlayi_ghosts_close(context, plan->exchange);
     inlayi_arena_clear(&plan->arena);
     memset(plan, 0, sizeof *plan);
 }
@@ -126,7 +127,6 @@ static inline inlay_status inlayi_vector_plan_build(inlayi_sparse_call *call,
                                                     const inlayi_sparse_matrix *matrix, int vectors,
                                                     inlayi_vector_plan *plan) {
     const int64_t bytes = vectors * inlay_type_size(matrix->type);
-    inlayi_exchange_spec spec = INLAYI_ZERO;
     plan->arena = inlayi_host_arena(call->context);
     if (matrix->stream.device) {
         plan->arena.device = matrix->stream.device;
@@ -135,20 +135,7 @@ static inline inlay_status inlayi_vector_plan_build(inlayi_sparse_call *call,
     }
     plan->ghosts = (char *)inlayi_take_array(call, &plan->arena, matrix->ghosts.count, bytes);
     INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
-    // On one rank a ghost has no owner, and building a plan says so.
-    if (call->transport->size == 1 && matrix->ghosts.count == 0)
-        return inlay_ok();
-    INLAY_TRY(
-        inlayi_make_exchange_format(matrix->type, 1, vectors, INLAY_POINT_TO_POINT, &spec.format));
-    spec.stream = matrix->stream;
-    inlayi_spec_set_indices(&spec, matrix->columns.owned.indices, matrix->ghosts);
-    const inlay_status status = inlayi_exchange_plan_make(call->context, &spec, &plan->exchange);
-    free(spec.ranges.items);
-    if (plan->exchange)
-        plan->exchange->packer.in_order = true;
-    return status.code == INLAY_INVALID
-               ? inlay_error(status.code, "of the columns, %s", status.message)
-               : status;
+    return inlayi_ghosts_open(call->context, matrix, vectors, plan);
 }
 
 static inline inlay_status inlayi_prepare_product(inlayi_sparse_call *call,
@@ -174,8 +161,7 @@ static inline inlay_status inlayi_prepare_product(inlayi_sparse_call *call,
         plan->vectors = product.desc.vectors;
     }
     plan->prepared_at = ++matrix->preparations;
-    inlayi_exchange_plan *reducing = NULL;
-    return call->transport->size > 1 ? inlayi_reducing_plan(call->context, &reducing) : inlay_ok();
+    return inlay_ok();
 }
 
 INLAY_API inlay_status inlay_sparse_prepare(inlay_context *context,
@@ -201,19 +187,6 @@ INLAYI_TOOL_API inlay_status inlayi_sparse_set_stream(inlay_context *context, in
     return inlayi_sparse_leave(&call, status);
 }
 
-typedef struct inlayi_polled_run {
-    inlay_context *context;
-    inlayi_exchange_plan *plan;
-} inlayi_polled_run;
-
-// Large messages may move only during calls of MPI's. It must not unpack, since y is being written.
-static inline void inlayi_poll_run(void *argument) {
-    const inlayi_polled_run *run = (const inlayi_polled_run *)argument;
-    if (run->plan && !inlayi_is_broken(&run->context->remote))
-        inlayi_check_mpi(run->context, "MPI_Testall",
-                         inlayi_mpi_calls_test(&run->plan->channels[run->plan->from].calls));
-}
-
 static inline inlay_status inlayi_multiply_block(inlay_context *context,
                                                  const inlayi_sparse_matrix *matrix,
                                                  const inlayi_vector_plan *plan,
@@ -223,24 +196,6 @@ static inline inlay_status inlayi_multiply_block(inlay_context *context,
         return inlayi_multiply_on_gpu(matrix, product, plan->partial_sums);
     inlayi_multiply_on_cpu(&team, product);
     return inlay_ok();
-}
-
-// Imports the ghosts of x, or adds those of y to their owners.
-static inline inlay_status inlayi_begin_ghosts(inlay_context *context, inlayi_exchange_plan *plan,
-                                               bool exports, inlay_vectors owned,
-                                               inlay_vectors ghosts) {
-    const inlayi_run_request run = {exports ? INLAYI_NEEDED : INLAYI_OWNED,
-                                    exports ? INLAY_ADD : INLAY_INSERT,
-                                    {plan->arrays[INLAYI_OWNED], plan->arrays[INLAYI_NEEDED]},
-                                    plan->format.fields};
-    const inlay_vectors sides[] = {owned, ghosts};
-    for (int which = 0; which < INLAYI_SIDES; which++)
-        for (int i = 0; i < run.fields; i++)
-            plan->arrays[which][i] =
-                sides[which].local
-                    ? (char *)sides[which].local + i * sides[which].ld * plan->format.entry_bytes
-                    : NULL;
-    return inlayi_exchange_begin(context, plan, &run);
 }
 
 // Without a transpose the ghost block comes last, and adds to y. With one it comes first, and makes
@@ -253,9 +208,10 @@ static inline inlay_status inlayi_run_product(inlay_context *context,
     const inlayi_form *form = &matrix->forms[desc->transpose];
     const inlay_vectors ghosts = {plan->ghosts, matrix->ghosts.count, matrix->ghosts.count};
     const bool exports = desc->transpose != INLAY_NO_TRANSPOSE;
-    inlayi_polled_run run = {context, plan->exchange};
-    inlayi_block_product own = {&form->own, matrix->type, desc->vectors, desc->alpha,
-                                desc->beta, desc->x,      desc->y,       {inlayi_poll_run, &run}};
+    inlayi_ghost_run run = {context, plan->exchange};
+    inlayi_block_product own = {
+        &form->own, matrix->type, desc->vectors, desc->alpha,
+        desc->beta, desc->x,      desc->y,       {inlayi_ghosts_poll, &run}};
     inlayi_block_product ghost = {&form->ghost,
                                   matrix->type,
                                   desc->vectors,
@@ -268,10 +224,9 @@ static inline inlay_status inlayi_run_product(inlay_context *context,
         return inlayi_multiply_block(context, matrix, plan, &own);
     if (exports)
         INLAY_TRY(inlayi_multiply_block(context, matrix, plan, &ghost));
-    INLAY_TRY(
-        inlayi_begin_ghosts(context, plan->exchange, exports, exports ? desc->y : desc->x, ghosts));
+    INLAY_TRY(inlayi_ghosts_begin(&run, exports, exports ? desc->y : desc->x, ghosts));
     const inlay_status status = inlayi_multiply_block(context, matrix, plan, &own);
-    INLAY_TRY(inlayi_run_finish(context, plan->exchange));
+    INLAY_TRY(inlayi_ghosts_end(&run));
     return exports || status.code != INLAY_OK
                ? inlayi_pass_on(&status)
                : inlayi_multiply_block(context, matrix, plan, &ghost);
@@ -293,7 +248,7 @@ static inline inlay_status inlayi_multiply_prepared(inlay_context *context,
     inlayi_vector_product product = INLAYI_ZERO;
     const inlay_status checked = inlayi_check_vector_product(context, desc, &product);
     if (!desc || !desc->neighbours_only)
-        INLAY_TRY(inlayi_agree_in_run(context, &checked));
+        INLAY_TRY(inlayi_ghosts_agree(context, &checked));
     inlay_status status = inlayi_pass_on(&checked);
     if (checked.code == INLAY_OK) {
         const inlayi_sparse_matrix *matrix = product.matrix;

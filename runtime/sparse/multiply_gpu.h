@@ -6,6 +6,7 @@
 #ifndef INLAYI_SPARSE_MULTIPLY_GPU_H
 #define INLAYI_SPARSE_MULTIPLY_GPU_H
 
+#include "../kernel/launch.h"
 #include "multiply_cpu.h"
 
 // The most entries in a task of several rows, and in any.

@@ -4,6 +4,7 @@
 #define INLAYI_SPARSE_REDISTRIBUTE_H
 
 #include "../csr/fetch.h"
+#include "../exchange/build.h"
 #include "forms.h"
 
 // In such a plan, each rank's entries are numbered from here on.

@@ -18,11 +18,6 @@ def numbers(shape, density=1.0, imaginary=False):
 
 
 class Spmm(cli_harness.Case):
-    def setUp(self):
-        super().setUp()
-        if programs.inlay == programs.without_mpi:
-            self.skipTest("inlay was built without MPI")
-
     def save_text(self, name, field, *lines):
         banner = f"%%MatrixMarket matrix coordinate {field} general"
         (self.folder / name).write_text("\n".join([banner, *lines]))
@@ -155,7 +150,17 @@ class Spmm(cli_harness.Case):
             ("A A -N 4", "unknown option -N"),
         ]:
             self.assert_refused(inlay(f"spmm {arguments}"), 2, cause)
-        self.assert_refused([programs.without_mpi, "spmm", "A", "A"], 2, "without MPI")
+
+    def test_it_needs_no_mpi(self):
+        a, x = numbers((30, 50), 0.2), numbers(30)
+        self.save_sparse("A", a)
+        np.save(self.folder / "x.npy", x)
+        spmm = [programs.without_mpi, "spmm", "A", "--trans", "TN", "-x"]
+        self.execute([*spmm, "A", "-o", "C.mtx"])
+        self.assert_close(self.load_sparse("C.mtx"), a.T @ a)
+        command = with_gpu([*spmm, "x.npy", "-o", "y.npy", "--placement", "gpu", "--json"])
+        self.assertEqual(self.report(command)["tasks"]["cuda"], 1)
+        self.assert_close(np.load(self.folder / "y.npy"), a.T @ x)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@
 
 #include "tools/cli/command.h"
 
+#include <inlay/sparse.h>
+
 typedef struct optional_count {
     bool given;
     int64_t value;
@@ -36,5 +38,9 @@ const char *algorithm_name(inlay_algorithm algorithm);
 inlay_status gemm_run(session *session, const arguments *arguments);
 inlay_status spmm_run(session *session, const arguments *arguments);
 inlay_status plan_run(session *session, const arguments *arguments);
+
+// inlay_write_sparse, with an output that a signal handler can abandon.
+inlay_status spmm_write(const session *session, const char *path, inlay_sparse matrix,
+                        inlayi_output *output);
 
 #endif

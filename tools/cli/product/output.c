@@ -60,9 +60,7 @@ inlay_status output_check(const inlayi_transport *ranks, const char *path, const
 
 inlay_status output_write(const session *session, const char *path, const problem *problem) {
     catch_signals();
-#ifdef INLAYI_WITH_MPI
     if (problem->sparsity == ALL_SPARSE)
-        return inlayi_write_sparse(session->context, path, problem->sparse[2], &output);
-#endif
+        return spmm_write(session, path, problem->sparse[2], &output);
     return inlayi_write(&session->ranks, path, &problem->gemm.c, problem->result_form, &output);
 }

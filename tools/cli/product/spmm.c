@@ -1,10 +1,15 @@
 // `inlay spmm`: as `inlay gemm`, with a sparse A.
-#include "tools/cli/product/gemm.h"
-
-#ifdef INLAYI_WITH_MPI
+#ifndef INLAYI_WITH_MPI
+// That library has no sparse matrices, so this file compiles them, for one rank. It leaves the
+// calls that need MPI undefined.
+#undef INLAY_LINKED
+#define INLAYI_ONE_RANK
+#pragma GCC diagnostic ignored "-Wunused-function"
+#endif
 
 #include "tools/cli/check/exact.h"
 #include "tools/cli/check/sparse_check.h"
+#include "tools/cli/product/gemm.h"
 #include "tools/cli/product/job.h"
 #include "tools/cli/product/progress.h"
 
@@ -306,13 +311,7 @@ inlay_status spmm_run(session *session, const arguments *arguments) {
     return status;
 }
 
-#else
-
-inlay_status spmm_run(session *session, const arguments *arguments) {
-    (void)session;
-    (void)arguments;
-    return inlay_error(INLAY_INVALID, "this inlay was built without MPI, which sparse matrices "
-                                      "need; install it again with MPICC set");
+inlay_status spmm_write(const session *session, const char *path, inlay_sparse matrix,
+                        inlayi_output *output) {
+    return inlayi_write_sparse(session->context, path, matrix, output);
 }
-
-#endif
