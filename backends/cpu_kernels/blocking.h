@@ -28,17 +28,46 @@ static inline bool inlayi_are_few(inlay_type type, int64_t lines, int64_t depth)
     return lines < most && depth < most && lines * depth * inlay_type_size(type) <= most;
 }
 
+// Whether A is tall, comes from memory, and is used only a few times.
+static inline bool inlayi_is_thin_product(const inlayi_cpu_kernel *kernel, const inlay_product *p) {
+    return p->transpose_a == INLAY_NO_TRANSPOSE && p->m >= 8 * kernel->mr &&
+           p->n <= 4 * kernel->nr && !inlayi_are_few(p->type, p->m, p->k);
+}
+
 // Packing costs a pass over an operand, which only its reuse repays. The kernel loads vectors down
 // the columns of A, so those must be contiguous; it takes B an element at a time.
+static inline inlayi_reading inlayi_reading_of_a(const inlayi_cpu_kernel *kernel,
+                                                 const inlay_product *p) {
+    if (p->transpose_a != INLAY_NO_TRANSPOSE)
+        return INLAYI_PACK_BLOCKS;
+    if (inlayi_are_few(p->type, p->m, p->k))
+        return p->n <= 16 * kernel->nr ? INLAYI_READ_IN_PLACE : INLAYI_PACK_BLOCKS;
+    if (p->n <= kernel->nr)
+        return INLAYI_READ_IN_PLACE;
+    // Columns that share the sets of a cache would evict each other before their second use.
+    const bool conflict = p->lda * inlay_type_size(p->type) % 4096 == 0;
+    return inlayi_is_thin_product(kernel, p) && !conflict ? INLAYI_STREAM : INLAYI_PACK_BLOCKS;
+}
+
 static inline void inlayi_choose_reading(const inlayi_cpu_kernel *kernel, const inlay_product *p,
                                          const bool packed[2], inlayi_reading reading[2]) {
-    bool a =
-        !packed[0] && p->transpose_a == INLAY_NO_TRANSPOSE &&
-        (p->n <= kernel->nr || (p->n <= 16 * kernel->nr && inlayi_are_few(p->type, p->m, p->k)));
-    bool b = (a || p->m <= kernel->mc) &&
-             (p->transpose_b == INLAY_NO_TRANSPOSE || inlayi_are_few(p->type, p->n, p->k));
-    reading[0] = packed[0] ? INLAYI_COMES_PACKED : a ? INLAYI_READ_IN_PLACE : INLAYI_PACK_BLOCKS;
+    reading[0] = packed[0] ? INLAYI_COMES_PACKED : inlayi_reading_of_a(kernel, p);
+    const bool b = (inlayi_reads_in_place(reading[0]) || p->m <= kernel->mc) &&
+                   (p->transpose_b == INLAY_NO_TRANSPOSE || inlayi_are_few(p->type, p->n, p->k));
     reading[1] = packed[1] ? INLAYI_COMES_PACKED : b ? INLAYI_READ_IN_PLACE : INLAYI_PACK_BLOCKS;
+}
+
+// A thin product reads the long columns of A 8 at a time, which the hardware prefetcher follows
+// best, or more where the passes over C cost more. A low block of A is deeper, so that a B that
+// stays in place is read in longer runs. The depth decides the rounding, so it never follows a
+// leading dimension, in which replicas may differ.
+static inline int64_t inlayi_deepest_block(const inlayi_cpu_kernel *kernel, const inlay_product *p,
+                                           const inlayi_reading reading[2]) {
+    if (reading[0] != INLAYI_COMES_PACKED && inlayi_is_thin_product(kernel, p))
+        return p->n <= kernel->nr ? 8 : p->n <= 2 * kernel->nr ? 16 : 32;
+    if (p->k <= kernel->kc || p->m >= kernel->mc || reading[1] != INLAYI_READ_IN_PLACE)
+        return kernel->kc;
+    return kernel->kc * (kernel->mc / inlayi_round_up(p->m, kernel->mr));
 }
 
 // `packed` tells whether A, and B, is a packed panel.
@@ -48,12 +77,12 @@ static inline inlayi_blocking inlayi_blocking_for(const inlayi_cpu_kernel *kerne
     const int64_t size = inlay_type_size(kernel->type), m = product->m, k = product->k;
     inlayi_blocking blocks;
     inlayi_choose_reading(kernel, product, packed, blocks.reading);
-    // Long columns of an A that is used once are read 16 at a time, which is as many streams as the
-    // hardware prefetcher follows, into a band of C that stays in the L2 cache.
-    bool streams = blocks.reading[0] == INLAYI_READ_IN_PLACE && m >= 8 * kernel->mr &&
-                   !inlayi_are_few(product->type, m, k);
-    blocks.band = streams ? inlayi_even_block(m, 128 * kernel->mr, kernel->mr) : m;
-    blocks.kc = inlayi_even_block(k, streams ? 16 : kernel->kc, 1);
+    // A thin product keeps a band of C in the L2 cache, beside two blocks of an A that streams.
+    const int64_t tiles = blocks.reading[0] == INLAYI_STREAM ? 64 : 512;
+    const bool banded =
+        inlayi_reads_in_place(blocks.reading[0]) && inlayi_is_thin_product(kernel, product);
+    blocks.band = banded ? inlayi_even_block(m, tiles * kernel->mr, kernel->mr) : m;
+    blocks.kc = inlayi_even_block(k, inlayi_deepest_block(kernel, product, blocks.reading), 1);
     // A shallow block is taller, so that C is written in longer runs.
     blocks.mc =
         m <= kernel->mc

@@ -10,21 +10,24 @@
 #define INLAYI_KERNELS_2(target, name, precision, multiply_add, lanes, width)                      \
     target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 2, width)                    \
     target INLAYI_TRIANGLE_KERNEL(name##_triangle, precision, multiply_add, lanes, 2)              \
+    target INLAYI_STRIDED_KERNEL(name##_narrow, precision, multiply_add, lanes, 4, 2)              \
     target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
     target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)
 #define INLAYI_KERNELS_3(target, name, precision, multiply_add, lanes, width)                      \
     target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 3, width)                    \
     target INLAYI_TRIANGLE_KERNEL(name##_triangle, precision, multiply_add, lanes, 3)              \
+    target INLAYI_STRIDED_KERNEL(name##_narrow, precision, multiply_add, lanes, 4, 2)              \
     target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
     target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)               \
     target INLAYI_STRIDED_KERNEL(name##_3, precision, multiply_add, lanes, 3, width)
-#define INLAYI_LIST_2(name) {2, name, {name##_1, name##_2, NULL}, name##_triangle}
-#define INLAYI_LIST_3(name) {3, name, {name##_1, name##_2, name##_3}, name##_triangle}
+#define INLAYI_LIST_2(name) {2, name, {name##_1, name##_2, NULL}, name##_narrow, name##_triangle}
+#define INLAYI_LIST_3(name) {3, name, {name##_1, name##_2, name##_3}, name##_narrow, name##_triangle}
 // clang-format on
 
 typedef struct inlayi_micro_kernels {
     int64_t height;
     inlayi_micro_kernel *packed, *strided[3]; // by their height, from 1
+    inlayi_micro_kernel *narrow;              // strided, of four vectors by two real columns
     inlayi_triangle_kernel *triangle;
 } inlayi_micro_kernels;
 
@@ -36,7 +39,7 @@ typedef struct inlayi_cpu_kernel {
     inlayi_micro_kernels micro;
     int64_t mr, nr;
     int64_t mc, nc, kc; // mc is a multiple of mr, and nc of nr
-    bool leads;         // it has been measured to be faster than OpenBLAS
+    bool leads;         // measured ahead of OpenBLAS plus the search for special values
 } inlayi_cpu_kernel;
 
 // In elements.
@@ -92,8 +95,8 @@ static inline const inlayi_cpu_kernel *inlayi_cpu_kernel_find(inlayi_isa isa, in
 #ifdef __x86_64__
         {INLAYI_ISA_AVX2,     INLAY_FLOAT,          INLAYI_LIST_2(inlayi_avx2_float),      16, 6, 192, 2052, 256, true},
         {INLAYI_ISA_AVX2,     INLAY_DOUBLE,         INLAYI_LIST_2(inlayi_avx2_double),      8, 6,  96, 2052, 256, true},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  INLAYI_LIST_2(inlayi_avx2_float),       8, 3,  96, 2052, 256, false},
-        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, INLAYI_LIST_2(inlayi_avx2_double),      4, 3,  48, 1026, 256, false},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_FLOAT,  INLAYI_LIST_2(inlayi_avx2_float),       8, 3,  96, 2052, 256, true},
+        {INLAYI_ISA_AVX2,     INLAY_COMPLEX_DOUBLE, INLAYI_LIST_2(inlayi_avx2_double),      4, 3,  48, 1026, 256, true},
         {INLAYI_ISA_AVX512,   INLAY_FLOAT,          INLAYI_LIST_3(inlayi_avx512_float),    48, 8, 384, 2048, 384, true},
         {INLAYI_ISA_AVX512,   INLAY_DOUBLE,         INLAYI_LIST_3(inlayi_avx512_double),   24, 8, 192, 2048, 384, true},
         {INLAYI_ISA_AVX512,   INLAY_COMPLEX_FLOAT,  INLAYI_LIST_3(inlayi_avx512_float),    24, 4, 192, 2048, 384, true},

@@ -82,22 +82,18 @@ static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, b
                        : inlayi_min(j, columns - 1) * b->line_step;
 }
 
-// A shallow tile is done before its part of C could come from memory, so C is prefetched.
+// A shallow tile is done before its part of C could come from memory, so it prefetches a later
+// one's.
 enum { INLAYI_SHALLOW_DEPTH = 64, INLAYI_BYTES_AHEAD_IN_C = 384 };
 
-// Prefetches a tile further on than the one that is `down` bytes into columns of `height` bytes.
-// Past the last row come the next columns, which may lie past the end of C. Always inlined: gcc
-// drops a call to a function that only prefetches.
-__attribute__((always_inline)) static inline void inlayi_fetch_ahead(const char *c, int64_t down,
-                                                                     int64_t height, int64_t pitch,
-                                                                     int64_t column_bytes,
-                                                                     int64_t columns) {
-    int64_t offset = down + INLAYI_BYTES_AHEAD_IN_C;
-    if (offset >= height)
-        offset += columns * pitch - height;
-    for (int64_t j = 0; j < columns; j++, offset += pitch)
-        for (int64_t line = 0; line < column_bytes; line += 64)
-            __builtin_prefetch(inlayi_bytes_on(c, offset + line), 1);
+// Prefetches the tile's rows of the next block of A. Each of the `passes` over this block takes a
+// share, so that memory is busy throughout. Always inlined: gcc drops a call to a function that
+// only prefetches.
+__attribute__((always_inline)) static inline void
+inlayi_fetch_next_block(const inlayi_tile *tile, int64_t pass, int64_t passes) {
+    for (int64_t line = 0; line < tile->column_bytes; line += 64)
+        for (int64_t p = tile->depth + pass; p < 2 * tile->depth; p += passes)
+            __builtin_prefetch(inlayi_bytes_on(tile->a, p * tile->a_step + line), 0, 2);
 }
 
 // Where A is read in place, the last tile but one gives up a vector to leave the last one two.
@@ -132,6 +128,23 @@ static inline int64_t inlayi_whole_tiles(const inlayi_cpu_kernel *kernel,
     return rows;
 }
 
+// The same for an A in place and one or two real columns, on which the other kernels would waste
+// most of their work. It leaves them at least a vector, or nothing.
+static inline int64_t inlayi_narrow_tiles(const inlayi_cpu_kernel *kernel,
+                                          const inlayi_micro_panels *a, const inlayi_update *update,
+                                          char *c, inlayi_tile *tile) {
+    const int64_t vector = inlayi_vector_length(kernel), rows = 4 * vector, size = a->body.size;
+    int64_t i = 0;
+    tile->a_step = a->body.depth_step;
+    tile->column_bytes = rows * size;
+    for (; i + rows == a->count || i + rows + vector <= a->count; i += rows) {
+        tile->a = a->body.first + i * size;
+        tile->c = c + i * size;
+        kernel->micro.narrow(tile, update);
+    }
+    return i;
+}
+
 // Updates C from a block of A and some micro-panels of B, from its line `first` up to `end`.
 // `mask` is the block's, or NULL.
 static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
@@ -141,14 +154,14 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
     const int64_t size = a->body.size, mr = kernel->mr, nr = kernel->nr;
     const int64_t m = a->count, vector = inlayi_vector_length(kernel);
     const bool packed = !a->in_place && !b->in_place;
-    const bool waits_for_c = a->depth <= INLAYI_SHALLOW_DEPTH && m * b->count * size > INLAYI_MIB;
-    const int64_t height = waits_for_c ? inlayi_round_up(m, mr) * size : 0; // of all the tiles
+    const int64_t passes = a->streams ? inlayi_divide_up(b->count, nr) : 0;
     inlayi_masked_columns masked;
     masked.some.start = masked.all.start = 0;
     masked.some.end = masked.all.end = m;
     inlayi_tile tile;
     tile.depth = a->depth;
     tile.pitch = pitch;
+    tile.c_ahead = a->depth <= INLAYI_SHALLOW_DEPTH ? INLAYI_BYTES_AHEAD_IN_C : 0;
     // Each tile prefetches a share of B's next micro-panel into the L2 cache.
     tile.stride =
         packed ? inlayi_min(inlayi_quotient(4 * nr * size, inlayi_divide_up(m, mr)), 64) : 0;
@@ -159,9 +172,12 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
         tile.ahead = j + 2 * nr <= b->count ? tile.b + nr * b->offset : tile.b;
         if (mask)
             inlayi_find_masked_rows(mask, m, j, tile.columns, &masked);
+        const int64_t pass = a->streams ? inlayi_quotient(j, nr) : 0;
         int64_t i = 0;
-        if (packed && !mask && !waits_for_c && tile.columns == nr)
+        if (packed && !mask && tile.columns == nr)
             i = inlayi_whole_tiles(kernel, a, update, c + j * pitch, &tile);
+        else if (a->in_place && !mask && b->count << update->is_complex <= 2)
+            i = inlayi_narrow_tiles(kernel, a, update, c + j * pitch, &tile);
         for (int64_t rows; i < masked.some.end;
              i += rows, tile.ahead += tile.depth / 4 * tile.stride) {
             rows = inlayi_rows_of_tile(m - i, mr, vector, a->in_place);
@@ -170,8 +186,8 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
             tile.a_step = inlayi_find_micro_panel(a, i, &tile.a)->depth_step;
             tile.c = c + i * size + j * pitch;
             tile.column_bytes = rows * size;
-            if (waits_for_c)
-                inlayi_fetch_ahead(c + j * pitch, i * size, height, pitch, mr * size, nr);
+            if (a->streams)
+                inlayi_fetch_next_block(&tile, pass, passes);
             const bool whole = packed && rows == mr && tile.columns == nr;
             if (i < masked.all.start || i + rows > masked.all.end)
                 inlayi_masked_tile(kernel, &tile, i, rows, whole, masked.of, update);

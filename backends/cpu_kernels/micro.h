@@ -33,7 +33,8 @@ typedef struct inlayi_tile {
 
     // For the packed form: memory that later tiles will need.
     const char *ahead;
-    int64_t stride; // by which `ahead` moves on in four steps of depth
+    int64_t stride;  // by which `ahead` moves on in four steps of depth
+    int64_t c_ahead; // how far down from the tile it prefetches C
 
     // For the strided form.
     int64_t column_bytes, columns;
@@ -201,10 +202,10 @@ typedef void inlayi_micro_kernel(const inlayi_tile *tile, const inlayi_update *u
         const int64_t last = (height - 1) * sizeof(vector), stride = tile->stride;                 \
         for (int64_t column = 0; column < width >> update->is_complex && depth >= 4;               \
              column++, depth -= 4) {                                                               \
-            const char *top = tile->c + column * tile->pitch;                                      \
+            const int64_t top = column * tile->pitch + tile->c_ahead;                              \
             INLAYI_UNROLLED (line, (last + vector_bytes + 63) / 64)                                \
-                __builtin_prefetch(top + 64 * line, 1);                                            \
-            __builtin_prefetch(top + last + vector_bytes - 1, 1);                                  \
+                __builtin_prefetch(inlayi_bytes_on(tile->c, top + 64 * line), 1);                  \
+            __builtin_prefetch(inlayi_bytes_on(tile->c, top + last + vector_bytes - 1), 1);        \
             INLAYI_MICRO_FOUR_STEPS(multiply_add, lanes)                                           \
         }                                                                                          \
         for (const char *ahead = tile->ahead; depth >= 4; depth -= 4, ahead += stride) {           \

@@ -7,8 +7,13 @@
 typedef enum inlayi_reading {
     INLAYI_PACK_BLOCKS,
     INLAYI_COMES_PACKED,
-    INLAYI_READ_IN_PLACE
+    INLAYI_READ_IN_PLACE,
+    INLAYI_STREAM // in place, while the next block is prefetched
 } inlayi_reading;
+
+static inline bool inlayi_reads_in_place(inlayi_reading reading) {
+    return reading == INLAYI_READ_IN_PLACE || reading == INLAYI_STREAM;
+}
 
 typedef struct inlayi_cpu_operand {
     inlayi_lines lines; // of a packed panel, only `first` and `size`
@@ -24,6 +29,7 @@ typedef struct inlayi_micro_panels {
     int64_t offset; // a micro-panel's first line, times this, is its distance from `body.first`
     int64_t count, whole, depth;
     bool in_place; // so that a micro-panel may start at any line
+    bool streams;
 } inlayi_micro_panels;
 
 static inline inlayi_lines inlayi_micro_panel_at(const char *first, int64_t size, int64_t width) {
@@ -54,7 +60,8 @@ static inline void inlayi_take_block(const inlayi_cpu_operand *operand, int64_t 
     char *room = operand->room;
     block->count = count;
     block->depth = depth;
-    block->in_place = operand->reading == INLAYI_READ_IN_PLACE;
+    block->streams = operand->reading == INLAYI_STREAM;
+    block->in_place = inlayi_reads_in_place(operand->reading);
     block->whole = count - inlayi_remainder(count, width);
     if (block->in_place) {
         block->whole = count < operand->least ? 0 : count;

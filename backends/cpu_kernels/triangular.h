@@ -116,7 +116,7 @@ static inline void inlayi_triangular_micro_panels(const inlayi_packed_triangle *
     const int64_t blocks = inlayi_divide_up(packed->order, nr);
     inlayi_tile tile;
     tile.pitch = tile.column_bytes = tile.a_step = pitch;
-    tile.stride = 0;
+    tile.stride = tile.c_ahead = 0;
     for (int64_t step = 0; step < blocks; step++) {
         const int64_t index = packed->forward == packed->solves ? step : blocks - 1 - step;
         const int64_t j = index * nr, columns = inlayi_min(nr, packed->order - j);

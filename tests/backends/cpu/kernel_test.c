@@ -128,25 +128,41 @@ static void every_number_of_rows(void **state) {
                                  1 + m % (2 * k->nr + 1), 1 + m % 5, m);
 }
 
+static void every_number_of_rows_of_a_narrow_product(void **state) {
+    (void)state;
+    for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++)
+        for (int64_t m = 3 * inlayi_vector_length(k); m <= 9 * inlayi_vector_length(k); m++)
+            check_product(with_kernel, k,
+                          (inlay_product){.type = k->type,
+                                          .m = m,
+                                          .n = 1 + m % 3 / 2,
+                                          .k = 5,
+                                          .alpha = {-2, 3},
+                                          .beta = {2, -1}});
+}
+
 static inlayi_blocking blocking_of(const inlayi_cpu_kernel *kernel, int64_t m, int64_t n,
                                    int64_t k) {
-    return inlayi_blocking_for(kernel,
-                               &(inlay_product){.type = kernel->type, .m = m, .n = n, .k = k},
-                               (bool[]){false, false});
+    return inlayi_blocking_for(
+        kernel, &(inlay_product){.type = kernel->type, .m = m, .n = n, .k = k, .lda = m},
+        (bool[]){false, false});
 }
 
 static void only_reused_operands_are_packed(void **state) {
     static const struct {
-        int64_t m, n, k;
+        int64_t m, n, k; // an n of 0 stands for two tiles
         inlayi_reading a, b;
     } cases[] = {{32, 32, 32, INLAYI_READ_IN_PLACE, INLAYI_READ_IN_PLACE},
                  {2048, 2, 2048, INLAYI_READ_IN_PLACE, INLAYI_READ_IN_PLACE},
+                 {2001, 0, 2048, INLAYI_STREAM, INLAYI_READ_IN_PLACE},
+                 {2048, 0, 2048, INLAYI_PACK_BLOCKS, INLAYI_PACK_BLOCKS},
                  {24, 2048, 2048, INLAYI_PACK_BLOCKS, INLAYI_READ_IN_PLACE},
                  {2048, 2048, 16, INLAYI_PACK_BLOCKS, INLAYI_PACK_BLOCKS}};
     (void)state;
     for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
         for (int i = 0; i < COUNT(cases); i++) {
-            inlayi_blocking blocks = blocking_of(k, cases[i].m, cases[i].n, cases[i].k);
+            const int64_t n = cases[i].n ? cases[i].n : k->nr + 1;
+            inlayi_blocking blocks = blocking_of(k, cases[i].m, n, cases[i].k);
             assert_int_equal(blocks.reading[0], cases[i].a);
             assert_int_equal(blocks.reading[1], cases[i].b);
         }
@@ -156,22 +172,24 @@ static void only_reused_operands_are_packed(void **state) {
 static void a_thin_product_in_several_bands(void **state) {
     (void)state;
     for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
-        const int64_t m = 128 * k->mr + 1, depth = 35;
-        inlayi_blocking blocks = blocking_of(k, m, 2, depth);
-        assert_true(blocks.band < m && blocks.kc < depth);
-        check_transposes(with_kernel, k, k->type, m, 2, depth, (int)(k - kernels));
+        const int64_t sizes[][3] = {{512 * k->mr + 1, 2, 9}, {64 * k->mr + 1, 2 * k->nr + 1, 67}};
+        for (int i = 0; i < COUNT(sizes); i++) {
+            const int64_t m = sizes[i][0], n = sizes[i][1], depth = sizes[i][2];
+            inlayi_blocking blocks = blocking_of(k, m, n, depth);
+            assert_true(blocks.band < m && blocks.kc < depth);
+            check_transposes(with_kernel, k, k->type, m, n, depth, (int)(k - kernels));
+        }
     }
 }
 
 // Such a block has C fetched ahead of its tiles, and so past its end.
-static void a_shallow_product_into_a_large_block(void **state) {
+static void a_shallow_product(void **state) {
     (void)state;
     for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++) {
         const inlay_product product = {
-            .type = k->type, .m = 1001, .n = 301, .k = 3, .alpha = {-2, 3}, .beta = {2, -1}};
+            .type = k->type, .m = 201, .n = 151, .k = 3, .alpha = {-2, 3}, .beta = {2, -1}};
         inlayi_blocking blocks = blocking_of(k, product.m, product.n, product.k);
-        assert_true(blocks.kc <= INLAYI_SHALLOW_DEPTH &&
-                    blocks.mc * blocks.nc * inlay_type_size(k->type) > INLAYI_MIB);
+        assert_true(blocks.kc <= INLAYI_SHALLOW_DEPTH);
         check_product(with_kernel, k, product);
     }
 }
@@ -196,6 +214,7 @@ static void one_past_each_real_block(void **state) {
         check_transposes(with_kernel, k, k->type, k->mc + 1, k->nr + 1, k->kc / 2 + 1, 0);
         check_transposes(with_kernel, k, k->type, 2, k->nc + 1, 1, 1);
         check_transposes(with_kernel, k, k->type, k->mr + 1, k->nr, k->kc + 1, 2);
+        check_transposes(with_kernel, k, k->type, k->mr + 1, 2, k->kc * (k->mc / k->mr / 2) + 1, 0);
     }
 }
 
@@ -207,9 +226,9 @@ static void padding_raises_no_trap(void **state) {
 }
 
 // A part of C, computed by itself, lies elsewhere in the tiles and blocks than it did in the whole.
-// C is too wide for A to be streamed, which would take K in other steps.
+// K is one block, since the shape of a product decides how a longer one is cut.
 static void all_forms_of_a_tile_round_alike(void **state) {
-    enum { M = 101, N = 19, K = 600, LENGTH = 2 * M * K };
+    enum { M = 101, N = 35, K = 250, LENGTH = 2 * M * K };
     static double data[LENGTH], whole[2 * M * N], parts[2 * M * N];
     random_state random = {1};
     (void)state;
@@ -383,9 +402,10 @@ int main(void) {
         cmocka_unit_test(block_sizes_fit_the_tiles),
         cmocka_unit_test(edges_of_tiles),
         cmocka_unit_test(every_number_of_rows),
+        cmocka_unit_test(every_number_of_rows_of_a_narrow_product),
         cmocka_unit_test(only_reused_operands_are_packed),
         cmocka_unit_test(a_thin_product_in_several_bands),
-        cmocka_unit_test(a_shallow_product_into_a_large_block),
+        cmocka_unit_test(a_shallow_product),
         cmocka_unit_test(several_blocks_in_every_direction),
         cmocka_unit_test(one_past_each_real_block),
         cmocka_unit_test(padding_raises_no_trap),
