@@ -52,6 +52,8 @@ INLAYI_TOOL_API int inlayi_backend_of_runtime(const char *file);
 INLAYI_TOOL_API inlay_status inlayi_backend_open(const inlay_backend *backend,
                                                  const inlay_options *options,
                                                  inlay_discovery *found);
+INLAYI_TOOL_API inlay_status inlayi_backend_try(const inlay_backend *backend,
+                                                const inlay_options *options);
 INLAYI_TOOL_API inlay_status inlayi_open(const inlayi_transport *transport,
                                          const inlay_options *options, inlay_context **context);
 INLAYI_TOOL_API void inlayi_dispose(inlay_context *context);

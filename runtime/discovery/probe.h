@@ -115,6 +115,23 @@ INLAYI_TOOL_API inlay_status inlayi_backend_open(const inlay_backend *backend,
     return status;
 }
 
+static inline inlay_status inlayi_check_wanted(const char *name, const char *wanted) {
+    if (!wanted || inlayi_has_item(wanted, name))
+        return inlay_ok();
+    return inlay_error(INLAY_UNSUPPORTED, "left out of %s, which is \"%s\"",
+                       INLAYI_BACKENDS_SETTING, wanted);
+}
+
+// The status that a context would give a backend other than the CPU's. It leaves nothing open.
+INLAYI_TOOL_API inlay_status inlayi_backend_try(const inlay_backend *backend,
+                                                const inlay_options *options) {
+    inlay_discovery found = INLAYI_ZERO;
+    INLAY_TRY(inlayi_check_wanted(backend->name, options->backends));
+    INLAY_TRY(inlayi_backend_open(backend, options, &found));
+    backend->close(&found);
+    return inlay_ok();
+}
+
 // Fills in `infos`, which start zeroed. The first backend is the CPU's. Fails if that one, or one
 // asked for by name, is unavailable; the caller closes the backends either way.
 static inline inlay_status inlayi_backends_open(const inlay_backend *backends, int count,
@@ -125,11 +142,9 @@ static inline inlay_status inlayi_backends_open(const inlay_backend *backends, i
     for (int i = 0; i < count; i++) {
         inlay_backend_info *info = &infos[i];
         info->name = backends[i].name;
-        if (i > 0 && wanted && !inlayi_has_item(wanted, info->name)) {
-            info->status = inlay_error(INLAY_UNSUPPORTED, "left out of %s, which is \"%s\"",
-                                       INLAYI_BACKENDS_SETTING, wanted);
+        info->status = i > 0 ? inlayi_check_wanted(info->name, wanted) : inlay_ok();
+        if (info->status.code != INLAY_OK)
             continue;
-        }
         info->status = inlayi_backend_open(&backends[i], options, &info->found);
         if (info->status.code != INLAY_OK && i == 0)
             return info->status;

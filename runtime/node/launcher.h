@@ -19,6 +19,34 @@ static inline int inlayi_foreign_count(const char *name, int otherwise) {
     return text && inlayi_parse_count(text, 0, INT32_MAX, &count) ? (int)count : otherwise;
 }
 
+// This process among all of the job's.
+typedef struct inlayi_launch {
+    const char *variable; // the one that identified the launcher
+    int rank;
+    int size; // 0 if the launcher does not say
+} inlayi_launch;
+
+static inline inlayi_launch inlayi_find_launch(void) {
+    // Slurm follows the launchers that may run inside its jobs. Its count is that of a step, which
+    // a batch script does not have.
+    static const char *const launchers[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                               {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+                                               {"PMI_RANK", "PMI_SIZE"},
+                                               {"PALS_RANKID", NULL},
+                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+                                               {"PMIX_RANK", NULL}};
+    for (int i = 0; i < INLAYI_LENGTH(launchers); i++) {
+        const char *size = launchers[i][1];
+        inlayi_launch found = {size ? size : launchers[i][0],
+                               inlayi_foreign_count(launchers[i][0], -1),
+                               size ? inlayi_foreign_count(size, -1) : 0};
+        if (found.rank >= 0 && found.size >= 0)
+            return found;
+    }
+    const inlayi_launch alone = {NULL, 0, 1};
+    return alone;
+}
+
 // The entry for `node` in Slurm's list of tasks, where "4(x2),3" stands for 4, 4, 3. 0 if none.
 static inline int64_t inlayi_slurm_tasks_on(const char *list, int64_t node) {
     for (const char *item = list; item && node >= 0; item = inlayi_next_item(item)) {

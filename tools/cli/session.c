@@ -2,34 +2,9 @@
 
 #include <unistd.h>
 
-typedef struct launch {
-    const char *variable; // the one that identified the launcher
-    int rank;
-    int size; // 0 if the launcher does not say
-} launch;
-
-static launch find_launcher(void) {
-    // Slurm follows the launchers that may run inside its jobs. Its count is that of a step, which
-    // a batch script does not have.
-    static const char *const launchers[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                               {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
-                                               {"PMI_RANK", "PMI_SIZE"},
-                                               {"PALS_RANKID", NULL},
-                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-                                               {"PMIX_RANK", NULL}};
-    for (int i = 0; i < INLAYI_LENGTH(launchers); i++) {
-        const char *size = launchers[i][1];
-        launch found = {size ? size : launchers[i][0], inlayi_foreign_count(launchers[i][0], -1),
-                        size ? inlayi_foreign_count(size, -1) : 0};
-        if (found.rank >= 0 && found.size >= 0)
-            return found;
-    }
-    return (launch){.size = 1};
-}
-
 #ifdef INLAYI_WITH_MPI
 
-static inlay_status join_ranks(session *session, launch launch) {
+static inlay_status join_ranks(session *session, inlayi_launch launch) {
     int level = 0, size = 0;
     inlayi_start_drivers_before_mpi();
     INLAY_TRY(INLAYI_MPI(MPI_Init_thread, NULL, NULL, MPI_THREAD_SERIALIZED, &level));
@@ -57,7 +32,7 @@ inlay_status session_open(session *session, const inlay_options *options) {
 
 #else
 
-static inlay_status join_ranks(session *session, launch launch) {
+static inlay_status join_ranks(session *session, inlayi_launch launch) {
     (void)session;
     return inlay_error(
         INLAY_INVALID,
@@ -77,7 +52,7 @@ inlay_status session_open(session *session, const inlay_options *options) {
 #endif
 
 inlay_status session_start(session *session) {
-    launch launch = find_launcher();
+    inlayi_launch launch = inlayi_find_launch();
     *session = (struct session){.ranks = inlayi_one_rank()};
     session->ranks.rank = launch.size == 1 ? 0 : launch.rank;
     return launch.size == 1 ? inlay_ok() : join_ranks(session, launch);

@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include "tools/pblas/libraries.h"
 #include "tools/pblas/shapes.h"
 
 typedef struct device_totals {
@@ -140,11 +141,15 @@ void report_absence_elsewhere(int backend) {
     pthread_mutex_unlock(&report.lock);
 }
 
-void report_absence(int backend, const char *name, const char *reason) {
-    pthread_mutex_lock(&report.lock);
+static void keep_absence(int backend, const char *name, const char *reason) {
     if (!report.absences[backend].note[0])
         inlayi_append(report.absences[backend].note, INLAY_MESSAGE_SIZE, "dropped %s: %s", name,
                       reason);
+}
+
+void report_absence(int backend, const char *name, const char *reason) {
+    pthread_mutex_lock(&report.lock);
+    keep_absence(backend, name, reason);
     pthread_mutex_unlock(&report.lock);
 }
 
@@ -159,11 +164,35 @@ inlay_pblas_statistics report_statistics(void) {
     return statistics;
 }
 
+// For the world's first rank, which may have made no large call. A runtime that is loaded is left
+// alone: it has been tried already, or is the program's and may have shut down by now.
+static void find_absent_backends(void) {
+    inlay_options options;
+    if (inlayi_options_resolve(NULL, &options).code != INLAY_OK)
+        return;
+    bool loaded[INLAYI_BUILTIN_BACKENDS] = {[INLAYI_CPU] = true};
+    library each;
+    for (int i = 0; library_at(i, &each); i++)
+        loaded[inlayi_backend_of_runtime(each.name)] = true;
+    inlay_backend backends[INLAYI_BUILTIN_BACKENDS];
+    inlayi_builtin_backends(backends);
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++) {
+        if (loaded[i] || report.absences[i].note[0])
+            continue;
+        const inlay_status status = inlayi_backend_try(&backends[i], &options);
+        if (status.code != INLAY_OK)
+            keep_absence(i, backends[i].name, status.message);
+    }
+}
+
 // Takes no lock, since the program may exit from anywhere, and calls on no other rank.
 static void print_summary(void) {
     static char text[49152];
     char prefix[32];
     snprintf(prefix, sizeof prefix, "inlay: rank %d: ", report.rank);
+    if (!report.started)
+        inlayi_append(text, sizeof text,
+                      "%sthe library was loaded, but this rank never called it\n", prefix);
     for (int id = 0; id < ROUTINES; id++)
         if (report.calls[id][false] + report.calls[id][true] > 0)
             inlayi_append(text, sizeof text,
@@ -186,8 +215,12 @@ static void print_summary(void) {
 // A launcher or a shell that inherits LD_PRELOAD never starts MPI, and says nothing.
 __attribute__((destructor)) static void report_at_exit(void) {
     const char *log = inlayi_variable("INLAY_LOG");
+    if (!report.started) {
+        report.log = log && strcmp(log, "1") == 0 && mpi_has_started();
+        report.rank = inlayi_find_launch().rank; // MPI has usually ended
+    }
+    if (report.log && report.rank == 0)
+        find_absent_backends();
     if (report.log)
         print_summary();
-    else if (!report.started && log && strcmp(log, "1") == 0 && mpi_has_started())
-        fputs("inlay: the library was loaded, but this rank never called it\n", stderr);
 }

@@ -116,19 +116,24 @@ static inlay_status open_context(context_user *user, const inlayi_transport *tra
     return inlay_ok();
 }
 
-// Of the ranks that lack a backend and print a summary, the first names it.
+// The world's first rank names absent backends for the whole job. Only if a grid's ranks differ is
+// one named by another: the first that lacks it and prints a summary.
 static inlay_status report_absent_backends(const context_user *user, bool log) {
-    int first[INLAYI_BUILTIN_BACKENDS];
+    enum { FIRST, ALL };
+    const int me = report_rank();
+    int least[INLAYI_BUILTIN_BACKENDS][2];
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++) {
+        least[i][ALL] = log && inlay_backend_at(shared.context, i)->status.code != INLAY_OK;
+        least[i][FIRST] = least[i][ALL] ? me : INT_MAX;
+    }
+    INLAY_TRY(least_of_all(user, (int *)least, 2 * INLAYI_BUILTIN_BACKENDS));
     for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++) {
         const inlay_backend_info *backend = inlay_backend_at(shared.context, i);
-        first[i] = log && backend->status.code != INLAY_OK ? report_rank() : INT_MAX;
-        if (first[i] != INT_MAX)
+        if (least[i][FIRST] < me)
+            report_absence_elsewhere(i);
+        else if (least[i][FIRST] == me && (me == 0 || !least[i][ALL]))
             report_absence(i, backend->name, backend->status.message);
     }
-    INLAY_TRY(least_of_all(user, first, INLAYI_BUILTIN_BACKENDS));
-    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++)
-        if (first[i] < report_rank())
-            report_absence_elsewhere(i);
     return inlay_ok();
 }
 

@@ -1,6 +1,7 @@
 // A program that knows only ScaLAPACK. It squares a matrix of each size in its arguments, on a row
 // of all the ranks, and exits with 0 if the results are right. It never leaves its grid, and
 // with the argument `exit` does not finalise MPI either. After the argument `overlap`, C lies in A.
+// With a first argument of `apart`, each rank has a grid of its own.
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@ void blacs_pinfo_(integer *rank, integer *ranks);
 void blacs_get_(const integer *context, const integer *what, integer *value);
 void blacs_gridinit_(integer *context, const char *order, const integer *rows,
                      const integer *columns);
+integer Csys2blacs_handle(MPI_Comm communicator) __attribute__((weak)); // wide_blacs.c has none
 INLAYI_PBLAS_GEMM(pdgemm_, double);
 
 // Column j holds j + 1 in every row.
@@ -43,9 +45,15 @@ int main(int argc, char **argv) {
     MPI_Init(NULL, NULL);
     blacs_pinfo_(&rank, &ranks);
     blacs_get_(&zero, &zero, &context);
+    const int apart = argc > 1 && strcmp(argv[1], "apart") == 0;
+    if (apart) {
+        context = Csys2blacs_handle(MPI_COMM_SELF);
+        rank = 0;
+        ranks = 1;
+    }
     blacs_gridinit_(&context, "R", &one, &ranks);
     int faults = 0, overlap = 0;
-    for (int i = 1; i < argc; i++) {
+    for (int i = 1 + apart; i < argc; i++) {
         if (strcmp(argv[i], "exit") == 0)
             exit(faults != 0);
         if (strcmp(argv[i], "overlap") == 0)

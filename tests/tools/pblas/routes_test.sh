@@ -40,11 +40,26 @@ preloading_works_and_the_summary_shows_it() {
     [[ $(grep -c 'p?gemm:' out) == 2 ]] || fail "the launcher has printed a summary"
 }
 
+# names_hip_once RANK COMMAND...
+names_hip_once() {
+    says 0 "rank $1: dropped hip: left out" env INLAY_DIRECT_LIMIT=100 "$MPIRUN" "${@:2}"
+    [[ $(grep -c 'dropped hip' out) == 1 ]] || fail "several ranks name it"
+}
+
+# Rank 0 shares a large call, makes only a small one, makes none, and prints no summary.
 names_an_absent_backend_once() {
-    says 0 'rank 0: dropped hip: ' env INLAY_DIRECT_LIMIT=0 "$MPIRUN" -n 2 ./linked 4
-    [[ $(grep -c 'dropped hip' out) == 1 ]] || fail "each rank names it"
-    says 0 'rank 1: dropped hip: ' env INLAY_DIRECT_LIMIT=0 \
-        "$MPIRUN" -n 1 env INLAY_LOG=0 ./linked 4 : -n 1 ./linked 4
+    names_hip_once 0 -n 2 ./linked 9
+    names_hip_once 0 -n 1 ./linked apart 4 : -n 2 ./linked apart 9
+    names_hip_once 0 -n 1 ./linked apart : -n 2 ./linked apart 9
+    names_hip_once 1 -n 1 env INLAY_LOG=0 ./linked 9 : -n 2 ./linked 9
+}
+
+# The driver is first loaded as the process exits.
+names_no_backend_that_is_there() {
+    [[ -d $checkout/tests/drivers/cuda ]] || skip "the CUDA toolkit is not installed"
+    says 0 'rank 0: dropped hip: ' env INLAY_BACKENDS=cuda \
+        "$checkout/tests/drivers/simulate" cuda -- "$MPIRUN" -n 1 ./linked 4
+    [[ $(grep -c 'dropped cuda' out) == 0 ]] || fail "it names CUDA"
 }
 
 names_the_kernel_of_the_type_that_ran() {
@@ -104,7 +119,8 @@ build plain -l:"$SCALAPACK"
 build linked "${inlay[@]}" -l:"$SCALAPACK"
 
 for name in exports_only_its_own_symbols preloading_works_and_the_summary_shows_it \
-    names_an_absent_backend_once names_the_kernel_of_the_type_that_ran is_silent_unless_asked \
+    names_an_absent_backend_once names_no_backend_that_is_there \
+    names_the_kernel_of_the_type_that_ran is_silent_unless_asked \
     linking_also_serves_the_calls_of_a_library \
     linked_after_scalapack_it_says_that_it_was_not_called \
     fortran_links_before_scalapack finds_the_scalapack_of_a_plug_in \
