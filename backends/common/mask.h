@@ -17,7 +17,7 @@ typedef enum inlayi_diagonal_rule {
     INLAYI_WITH_DIAGONAL = 0,
     INLAYI_WITHOUT_DIAGONAL,
     INLAYI_REAL_DIAGONAL, // its imaginary parts become zero
-    INLAYI_ONES_DIAGONAL  // it is set to 1 and never read; only for a sum
+    INLAYI_ONES_DIAGONAL  // it is never read, and is 1; of the tile operations, only for a sum
 } inlayi_diagonal_rule;
 
 typedef struct inlayi_mask {

@@ -118,4 +118,12 @@ static inline bool inlayi_level3_is_small(const inlayi_level3_call *call) {
            3e7;
 }
 
+// Whether it has so few right-hand sides that its steps are short, however large A is.
+static inline bool inlayi_level3_is_thin(const inlayi_level3_call *call) {
+    const bool has_side =
+        call->kind <= INLAYI_HEMM || call->kind == INLAYI_TRMM || call->kind == INLAYI_TRSM;
+    const int64_t width = call->side == INLAY_LEFT ? call->c.columns : call->c.rows;
+    return has_side && width <= 128 && 4 * width <= inlayi_level3_depth(call);
+}
+
 #endif

@@ -1,5 +1,6 @@
 // Level 3 and Cholesky for calls of a few microseconds, which ScaLAPACK's own routines make by the
 // thousand. Most fetch what they need in one round of messages, and call one kernel.
+// Calls with few right-hand sides come here at any size.
 // Routines that have a side are written for the left.
 #ifndef INLAYI_SMALL_LEVEL3_H
 #define INLAYI_SMALL_LEVEL3_H
@@ -62,7 +63,7 @@ static inline inlay_status inlayi_small_rank_update(inlayi_small_call *small,
     INLAY_TRY(inlayi_fetch_both_factors(small, mirror, a, c, of_a));
     if (b)
         INLAY_TRY(inlayi_fetch_both_factors(small, mirror, b, c, of_b));
-    const inlayi_mask mask = inlayi_stored_mask(c, inlayi_diagonal_of(call));
+    const inlayi_mask mask = inlayi_stored_mask(c);
     INLAY_TRY(inlayi_multiply_arrays(small, alpha, &of_a[0].array, &(b ? of_b : of_a)[1].array,
                                      call->beta, &c->array, &mask));
     if (!b)
@@ -73,15 +74,30 @@ static inline inlay_status inlayi_small_rank_update(inlayi_small_call *small,
                                   &mask);
 }
 
+// The other triangle of a symmetric or Hermitian matrix.
+static inline inlayi_view inlayi_mirror_image(const inlayi_level3_call *call, inlayi_view a) {
+    a.diagonal = INLAYI_WITHOUT_DIAGONAL;
+    inlayi_transpose_view(&a, inlayi_mirror_of(call));
+    return a;
+}
+
+// For a b so thin that `a` should stay where it is.
+static inline inlay_status inlayi_thin_symm(inlayi_small_call *small,
+                                            const inlayi_level3_call *call, const inlayi_view *a,
+                                            const inlayi_view *b, const inlayi_view *c) {
+    const inlay_scalar one = {1, 0}, *beta = inlayi_scalar_is_zero(call->beta) ? NULL : &call->beta;
+    const inlayi_view image = inlayi_mirror_image(call, *a);
+    INLAY_TRY(inlayi_multiply_at_a(small, call->alpha, a, b, beta, c));
+    return inlayi_multiply_at_a(small, call->alpha, &image, b, &one, c);
+}
+
 // The left factor is put together from a's triangle and the mirror image of that.
 static inline inlay_status inlayi_small_symm(inlayi_small_call *small,
                                              const inlayi_level3_call *call, const inlayi_view *a,
                                              const inlayi_view *b, const inlayi_view *c) {
-    const inlay_transpose mirror = inlayi_mirror_of(call);
+    const inlayi_view image = inlayi_mirror_image(call, *a);
     inlayi_view_transfer transfers[3];
-    inlayi_view left, right, image = *a;
-    image.without_diagonal = true;
-    inlayi_transpose_view(&image, mirror);
+    inlayi_view left, right;
     inlayi_lay_out_factor(c, 0, a->axes[0].extent, &left);
     inlayi_lay_out_factor(c, 1, a->axes[0].extent, &right);
     INLAY_TRY(inlayi_allocate_array(small, &left.array));
@@ -89,7 +105,7 @@ static inline inlay_status inlayi_small_symm(inlayi_small_call *small,
     INLAY_TRY(inlayi_begin_copy(small, &image, &left, &transfers[1]));
     INLAY_TRY(inlayi_begin_fetch(small, b, &right, &transfers[2]));
     INLAY_TRY(inlayi_finish_transfers(small, transfers, 3));
-    if (mirror == INLAY_CONJUGATE_TRANSPOSE && !inlayi_array_is_empty(&left.array)) {
+    if (a->diagonal == INLAYI_REAL_DIAGONAL && !inlayi_array_is_empty(&left.array)) {
         const inlayi_index_map rows = inlayi_index_map_of_side(&left, 0);
         const int64_t part = left.array.size / 2;
         for (int64_t i = 0; i < left.array.shape[0]; i++)
@@ -106,10 +122,14 @@ static inline inlay_status inlayi_apply_whole_triangle(inlayi_small_call *small,
                                                        inlay_scalar alpha, const inlayi_view *a,
                                                        const inlayi_view *b) {
     const int64_t order = a->axes[0].extent;
-    const bool moves = b->axes[0].first < order;
+    const bool visits = 4 * b->axes[1].extent <= order && inlayi_holders_of(a) == 1 &&
+                        inlayi_rank_of_corner(a) != inlayi_rank_of_corner(b);
+    const bool moves = visits || b->axes[0].first < order;
     inlayi_view_transfer transfers[2];
     inlayi_view x = *b;
-    if (moves) {
+    if (visits) { // a thin b goes to the triangle
+        inlayi_lay_out_factor(a, 0, b->axes[1].extent, &x);
+    } else if (moves) {
         const int64_t ranks = inlayi_min(inlayi_grid_size(b->grid), INLAYI_SMALL_HOLDERS);
         const int64_t block = inlayi_divide_up(b->axes[1].extent, ranks);
         inlayi_deal_columns(&x, inlayi_max(INLAYI_LEAST_COLUMNS, block),
@@ -142,6 +162,14 @@ static inline inlay_status inlayi_apply_whole_triangle(inlayi_small_call *small,
     return moves ? inlayi_copy_view(small, &x, b) : inlay_ok();
 }
 
+// Where a triangle is halved: between two of its blocks, so that those on the diagonal need not be
+// gathered, unless they are tiny.
+static inline int64_t inlayi_middle_of(const inlayi_axis *axis) {
+    const int64_t blocks = inlayi_block_count(*axis);
+    return blocks > 1 && axis->block >= 16 ? inlayi_block_start(*axis, blocks / 2)
+                                           : inlayi_round_up(axis->extent / 2, 16);
+}
+
 // By halves, for a b so thin that only the blocks on a's diagonal should travel.
 static inline inlay_status inlayi_thin_trsm(inlayi_small_call *small,
                                             const inlayi_level3_call *call, inlay_scalar alpha,
@@ -149,9 +177,11 @@ static inline inlay_status inlayi_thin_trsm(inlayi_small_call *small,
     const inlay_scalar one = {1, 0}, minus_one = {-1, 0};
     const int64_t order = a->axes[0].extent;
     inlayi_free_scratch(small);
-    if (order <= inlayi_max(INLAYI_THIN_BLOCK, 2 * b->axes[1].extent))
+    const bool gathers = inlayi_holders_of(a) > 1 && a->axes[0].block >= INLAYI_THIN_BLOCK / 2;
+    if (order <=
+        inlayi_max(gathers ? INLAYI_THIN_BLOCK / 2 : INLAYI_THIN_BLOCK, 2 * b->axes[1].extent))
         return inlayi_apply_whole_triangle(small, call, alpha, a, b);
-    const int64_t edges[] = {0, inlayi_round_up(order / 2, 16), order};
+    const int64_t edges[] = {0, inlayi_middle_of(&a->axes[0]), order};
     inlayi_view blocks[] = {*a, *a}, rows[] = {*b, *b}, between = *a;
     for (int i = 0; i < 2; i++) {
         const int half = a->lower ? i : !i;
@@ -189,9 +219,11 @@ static inline bool inlayi_triangle_stays(const inlayi_level3_call *call, const i
     // Replicas would add up their sums in different orders, and an infinite alpha must meet a whole
     // sum.
     if (a->axes[0].copies * a->axes[1].copies > 1 || b->axes[0].copies * b->axes[1].copies > 1 ||
-        !inlayi_scalar_is_finite(call->alpha) || inlayi_holders_of(a) == 1)
+        !inlayi_scalar_is_finite(call->alpha))
         return false;
-    if (call->kind == INLAYI_TRSM)
+    if (inlayi_holders_of(a) == 1)
+        return order > INLAYI_SMALL_ORDER && inlayi_level3_is_thin(call);
+    if (call->kind != INLAYI_TRMM)
         return 4 * n <= order;
     return 2 * n <= order ||
            (order <= INLAYI_SMALL_ORDER && b->axes[0].first < order && a->axes[1].first >= order);
@@ -204,13 +236,15 @@ static inline bool inlayi_view_operands(const inlayi_level3_call *call, int rank
     const inlay_matrix *const matrices[] = {&call->c, &call->a, &call->b};
     const bool only_adds = call->kind == INLAYI_GEADD; // which broadcasts nothing
     const int triangle = !inlayi_updates_triangle(call->kind) && call->kind != INLAYI_POTRF;
+    const inlayi_diagonal_rule diagonal =
+        call->unit_diagonal ? INLAYI_ONES_DIAGONAL : inlayi_diagonal_of(call);
     for (int i = 0; i <= inlayi_input_count(call->kind); i++) {
         inlayi_view_matrix(matrices[i], rank, &views[i]);
         if (inlayi_is_row_major(matrices[i]) ||
             (!only_adds && inlayi_holders_of(&views[i]) > INLAYI_SMALL_HOLDERS))
             return false;
         if (i == triangle && !only_adds)
-            inlayi_keep_triangle(&views[i], call->triangle, call->unit_diagonal);
+            inlayi_keep_triangle(&views[i], call->triangle, diagonal);
         if (i > 0)
             inlayi_transpose_view(&views[i], call->transpose);
         if (call->side == INLAY_RIGHT)
@@ -241,7 +275,8 @@ static inline inlay_status inlayi_try_small_level3(inlayi_small_call *small,
     inlayi_view views[3];
     const inlayi_view *c = &views[0], *a = &views[1];
     const inlayi_view *b = inlayi_input_count(call->kind) == 2 ? &views[2] : NULL;
-    *done = inlayi_level3_adds(call) && call->workspace == 0 && inlayi_level3_is_small(call) &&
+    *done = inlayi_level3_adds(call) && call->workspace == 0 &&
+            (inlayi_level3_is_small(call) || inlayi_level3_is_thin(call)) &&
             inlayi_view_operands(call, small->rank, views);
     if (!*done)
         return inlay_ok();
@@ -253,6 +288,8 @@ static inline inlay_status inlayi_try_small_level3(inlayi_small_call *small,
         return *done ? inlayi_small_potrf(small, c, minor) : inlay_ok();
     case INLAYI_SYMM:
     case INLAYI_HEMM:
+        if (inlayi_triangle_stays(call, a, c))
+            return inlayi_thin_symm(small, call, a, &views[2], c);
         *done = depth <= INLAYI_SMALL_ORDER;
         return *done ? inlayi_small_symm(small, call, a, &views[2], c) : inlay_ok();
     case INLAYI_TRMM:

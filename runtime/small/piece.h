@@ -191,7 +191,7 @@ static inline int64_t inlayi_copy_common_piece(const inlayi_piece_copy *copy,
             const int64_t columns[] = {c->starts[0] + j, c->starts[1] + j};
             for (const inlayi_common_run *r = down->first; r; r = r->next) {
                 const int64_t edge =
-                    c->global + j - r->global + (source->lower == source->without_diagonal);
+                    c->global + j - r->global + (source->lower != inlayi_reads_diagonal(source));
                 int64_t top = 0, bottom = r->length;
                 if (source->triangular && source->lower)
                     top = inlayi_max(0, edge);

@@ -3,7 +3,8 @@
 #ifndef INLAYI_SMALL_PRODUCTS_H
 #define INLAYI_SMALL_PRODUCTS_H
 
-#include "../../backends/common/tile_ops.h"
+#include "../../backends/common/halves.h"
+#include "../type/finite.h"
 #include "transfer.h"
 
 // The operation that makes an array's storage into what is seen, for a result like `c`. BLAS
@@ -67,23 +68,16 @@ static inline inlay_status inlayi_multiply_at_c(inlayi_small_call *small, inlay_
                                   &c->array, NULL);
 }
 
-// So many stored columns of a triangle are multiplied together.
+// So many stored columns of a triangle may be multiplied together, across its diagonal.
 enum { INLAYI_TRIANGLE_STRIP = 32 };
 
-// w += alpha a x, where `a` is a block of this rank's array whose stored rows and columns start at
-// `corner`.
-static inline inlay_status inlayi_add_block_product(const inlayi_small_call *small,
-                                                    inlay_scalar alpha, const inlayi_view_array *a,
-                                                    const int64_t corner[2], inlayi_view_array x,
-                                                    inlayi_view_array w) {
-    const inlay_scalar one = {1, 0};
-    const int64_t row = corner[a->transposed], column = corner[!a->transposed];
-    if (inlayi_array_is_empty(a))
-        return inlay_ok();
-    inlayi_cut_array(&w, 0, row, row + a->shape[0]);
-    inlayi_cut_array(&x, 0, column, column + a->shape[1]);
-    return inlayi_multiply_arrays(small, alpha, a, &x, one, &w, NULL);
-}
+// w += alpha a x, where `a` is this rank's part of a triangle.
+typedef struct inlayi_triangle_product {
+    inlay_scalar alpha;
+    inlayi_view_array a, x, w;
+    inlayi_mask mask; // of `a` as it is stored
+    int64_t strip;
+} inlayi_triangle_product;
 
 // Points `block` to a copy of itself, with zeros outside the mask.
 static inline inlay_status inlayi_pad_block(inlayi_small_call *small, const inlayi_mask *mask,
@@ -91,63 +85,114 @@ static inline inlay_status inlayi_pad_block(inlayi_small_call *small, const inla
     const inlayi_view_array given = *block;
     const int64_t rows = given.shape[given.transposed], size = given.size;
     const bool fp64 = inlayi_type_is_fp64(small->type);
+    const bool ones = mask->diagonal == INLAYI_ONES_DIAGONAL,
+               real = mask->diagonal == INLAYI_REAL_DIAGONAL;
     INLAY_TRY(inlayi_allocate_array(small, block));
     memset(block->address, 0, (size_t)(given.shape[0] * given.shape[1] * size));
     for (int64_t j = 0; j < given.shape[!given.transposed]; j++) {
         const inlayi_row_range kept = inlayi_masked_rows(mask, rows, j);
-        const int64_t unit =
-            mask->diagonal == INLAYI_ONES_DIAGONAL ? inlayi_diagonal_row(mask, rows, j) : -1;
         char *column = block->address + j * rows * size;
         memcpy(column + kept.start * size, given.address + (kept.start + j * given.ld) * size,
                (size_t)((kept.end - kept.start) * size));
-        if (unit >= 0 && fp64)
-            *(double *)(column + unit * size) = 1;
-        else if (unit >= 0)
-            *(float *)(column + unit * size) = 1;
+        const int64_t diagonal = ones || real ? inlayi_diagonal_row(mask, rows, j) : -1;
+        if (diagonal >= 0 && real)
+            memset(column + diagonal * size + size / 2, 0, (size_t)size / 2);
+        else if (diagonal >= 0 && fp64)
+            *(double *)(column + diagonal * size) = 1;
+        else if (diagonal >= 0)
+            *(float *)(column + diagonal * size) = 1;
     }
     return inlay_ok();
 }
 
-// w = alpha a x, where `a` is this rank's part of a triangle. As in PBLAS, the blocks that the
-// diagonal crosses are padded with zeros.
-static inline inlay_status inlayi_multiply_triangle(inlayi_small_call *small, inlay_scalar alpha,
-                                                    const inlayi_view *a,
-                                                    const inlayi_view_array *x,
-                                                    const inlayi_view_array *w) {
-    const inlayi_mask mask =
-        inlayi_stored_mask(a, a->without_diagonal ? INLAYI_ONES_DIAGONAL : INLAYI_WITH_DIAGONAL);
-    const int down = a->array.transposed;
-    const int64_t rows = a->array.shape[down], columns = a->array.shape[!down];
+// Adds the terms of some stored rows of the columns from `first` up to `end`.
+static inline inlay_status inlayi_add_block_product(inlayi_small_call *small,
+                                                    const inlayi_triangle_product *p,
+                                                    inlayi_row_range rows, int64_t first,
+                                                    int64_t end, bool pads) {
+    const inlay_scalar one = {1, 0};
+    const int down = p->a.transposed;
+    inlayi_view_array a = p->a, x = p->x, w = p->w;
+    if (rows.start >= rows.end)
+        return inlay_ok();
+    inlayi_cut_array(&a, !down, first, end);
+    inlayi_cut_array(&a, down, rows.start, rows.end);
+    inlayi_cut_array(down ? &w : &x, 0, first, end);
+    inlayi_cut_array(down ? &x : &w, 0, rows.start, rows.end);
+    if (pads) {
+        const inlayi_mask mask = inlayi_mask_from(p->mask, rows.start, first);
+        INLAY_TRY(inlayi_pad_block(small, &mask, &a));
+    }
+    return inlayi_multiply_arrays(small, p->alpha, &a, &x, one, &w, NULL);
+}
+
+// The same, by halves, for the part of those rows and columns that is in the triangle.
+static inline inlay_status inlayi_add_triangle_product(inlayi_small_call *small,
+                                                       const inlayi_triangle_product *p,
+                                                       inlayi_row_range rows, int64_t first,
+                                                       int64_t end) {
+    const bool lower = p->mask.triangle == INLAY_LOWER;
+    inlayi_row_range some, all;
+    inlayi_rows_of_columns(&p->mask, p->a.shape[p->a.transposed], first, end, &some, &all);
+    const inlayi_row_range crossed = {lower ? some.start : all.end, lower ? all.start : some.end},
+                           full = {lower ? all.start : rows.start, lower ? rows.end : all.end};
+    INLAY_TRY(inlayi_add_block_product(small, p, full, first, end, false));
+    if (end - first <= p->strip || crossed.start >= crossed.end)
+        return inlayi_add_block_product(small, p, crossed, first, end, true);
+    const int64_t middle = first + inlayi_first_half(end - first, p->strip);
+    INLAY_TRY(inlayi_add_triangle_product(small, p, crossed, first, middle));
+    return inlayi_add_triangle_product(small, p, crossed, middle, end);
+}
+
+// w = alpha a x on this rank, where `a` may be a triangle. Blocks across its diagonal are padded
+// with zeros, which must not meet an infinity or a NaN. If x has one, they are single elements.
+static inline inlay_status inlayi_multiply_share(inlayi_small_call *small, inlay_scalar alpha,
+                                                 const inlayi_view *a, const inlayi_view_array *x,
+                                                 const inlayi_view_array *w) {
+    const inlay_scalar zero = {0, 0};
+    if (!a->triangular)
+        return inlayi_multiply_arrays(small, alpha, &a->array, x, zero, w, NULL);
+    const bool finite = inlayi_all_finite(small->type, x->address, x->shape[x->transposed],
+                                          x->shape[!x->transposed], x->ld);
+    const inlayi_triangle_product p = {
+        alpha, a->array, *x, *w, inlayi_stored_mask(a), finite ? INLAYI_TRIANGLE_STRIP : 1};
+    const inlayi_row_range rows = {0, p.a.shape[p.a.transposed]};
     memset(w->address, 0, (size_t)(w->shape[0] * w->shape[1] * w->size));
-    for (int64_t j = 0; j < columns; j += INLAYI_TRIANGLE_STRIP) {
-        const int64_t end = inlayi_min(j + INLAYI_TRIANGLE_STRIP, columns);
-        inlayi_row_range crossed, full;
-        inlayi_rows_of_columns(&mask, rows, j, end, &crossed, &full);
-        if (mask.triangle == INLAY_LOWER)
-            crossed.end = full.start;
-        else
-            crossed.start = full.end;
-        for (int pads = 0; pads < 2; pads++) {
-            const inlayi_row_range range = pads ? crossed : full;
-            const int64_t corner[] = {range.start, j};
-            const inlayi_mask of_block = inlayi_mask_from(mask, range.start, j);
-            inlayi_view_array block = a->array;
-            inlayi_cut_array(&block, !down, j, end);
-            inlayi_cut_array(&block, down, range.start, range.end);
-            if (pads && range.start < range.end)
-                INLAY_TRY(inlayi_pad_block(small, &of_block, &block));
-            INLAY_TRY(inlayi_add_block_product(small, alpha, &block, corner, *x, *w));
-        }
-    }
-    return inlay_ok();
+    return inlayi_add_triangle_product(small, &p, rows, 0, p.a.shape[!p.a.transposed]);
 }
 
-// c = alpha a b + beta c, where `a` stays, has no replicas, and may be triangular. `b` may be `c`,
-// and with no beta `c` is not read.
+// The same. The kernel reads an operand in place only if it need not transpose it, so where `a` and
+// `w` are stored differently it makes the transpose of w.
+static inline inlay_status inlayi_multiply_in_place(inlayi_small_call *small, inlay_scalar alpha,
+                                                    inlayi_view a, inlayi_view_array x,
+                                                    const inlayi_view_array *w) {
+    const inlay_scalar zero = {0, 0}, one = {1, 0};
+    if (a.array.transposed == w->transposed)
+        return inlayi_multiply_share(small, alpha, &a, &x, w);
+    inlayi_view_array turned = *w;
+    turned.transposed = !w->transposed;
+    turned.conjugated = x.conjugated = a.array.conjugated;
+    a.array.conjugated = false;
+    INLAY_TRY(inlayi_allocate_array(small, &turned));
+    INLAY_TRY(inlayi_multiply_share(small, one, &a, &x, &turned));
+    const inlayi_sum sum = {small->type,
+                            inlayi_op_for(&turned, w),
+                            w->shape[w->transposed],
+                            w->shape[!w->transposed],
+                            alpha,
+                            zero,
+                            turned.address,
+                            w->address,
+                            turned.ld,
+                            w->ld};
+    return inlayi_tile_add(small->cpu, &sum, NULL);
+}
+
+// c = alpha a b + beta c, where `a` stays, has no replicas, and may be triangular. `b` is stored as
+// `c` is, and may be `c`. With no beta `c` is not read.
 static inline inlay_status inlayi_multiply_at_a(inlayi_small_call *small, inlay_scalar alpha,
                                                 const inlayi_view *a, const inlayi_view *b,
                                                 const inlay_scalar *beta, const inlayi_view *c) {
-    const inlay_scalar zero = {0, 0};
     const int64_t n = c->axes[1].extent;
     inlayi_view x, w;
     inlayi_lay_out_factor(a, 1, n, &x);
@@ -158,9 +203,7 @@ static inline inlay_status inlayi_multiply_at_a(inlayi_small_call *small, inlay_
     w.array.conjugated = false;
     if (!inlayi_array_is_empty(&w.array)) {
         INLAY_TRY(inlayi_allocate_array(small, &w.array));
-        INLAY_TRY(a->triangular ? inlayi_multiply_triangle(small, alpha, a, &x.array, &w.array)
-                                : inlayi_multiply_arrays(small, alpha, &a->array, &x.array, zero,
-                                                         &w.array, NULL));
+        INLAY_TRY(inlayi_multiply_in_place(small, alpha, *a, x.array, &w.array));
     }
     return inlayi_reduce_view(small, &w, beta, c);
 }

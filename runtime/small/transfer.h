@@ -148,7 +148,7 @@ static inline inlay_status inlayi_begin_fetch(inlayi_small_call *small, const in
     to->array.conjugated = from->array.conjugated;
     to->triangular = from->triangular;
     to->lower = from->lower;
-    to->without_diagonal = from->without_diagonal;
+    to->diagonal = from->diagonal;
     INLAY_TRY(inlayi_begin_copy(small, from, to, transfer));
     if (!transfer->receives)
         return inlay_ok();

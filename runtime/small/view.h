@@ -21,7 +21,8 @@ typedef struct inlayi_view {
     int slot;                 // this rank's, or -1
     int coords[2];            // whose indices this rank has: 0 for any replica, and -1 for none
     inlayi_view_array array;
-    bool triangular, lower, without_diagonal;
+    bool triangular, lower;
+    inlayi_diagonal_rule diagonal;
 } inlayi_view;
 
 static inline char *inlayi_array_at(const inlayi_view_array *array, int64_t row, int64_t column) {
@@ -101,14 +102,19 @@ static inline void inlayi_view_matrix(const inlay_matrix *matrix, int rank, inla
     view->array.ld = matrix->ld ? matrix->ld : inlayi_max(1, view->array.shape[0]);
     view->array.size = inlay_type_size(matrix->type);
     view->array.transposed = view->array.conjugated = false;
-    view->triangular = view->lower = view->without_diagonal = false;
+    view->triangular = view->lower = false;
+    view->diagonal = INLAYI_WITH_DIAGONAL;
 }
 
 static inline void inlayi_keep_triangle(inlayi_view *view, inlay_triangle triangle,
-                                        bool without_diagonal) {
+                                        inlayi_diagonal_rule diagonal) {
     view->triangular = true;
     view->lower = triangle == INLAY_LOWER;
-    view->without_diagonal = without_diagonal;
+    view->diagonal = diagonal;
+}
+
+static inline bool inlayi_reads_diagonal(const inlayi_view *view) {
+    return view->diagonal == INLAYI_WITH_DIAGONAL || view->diagonal == INLAYI_REAL_DIAGONAL;
 }
 
 static inline void inlayi_transpose_view(inlayi_view *view, inlay_transpose op) {
@@ -153,6 +159,10 @@ static inline int inlayi_slot_of_element(const inlayi_view *view, int64_t row, i
            inlayi_axis_owner(view->axes[1], column) * view->axes[1].slot_step;
 }
 
+static inline int inlayi_rank_of_corner(const inlayi_view *view) {
+    return inlayi_rank_in_slot(view->grid->ranks, inlayi_slot_of_element(view, 0, 0));
+}
+
 // Makes a layout of whole columns, in blocks of `block`, which go round all the slots from `source`
 // on.
 static inline void inlayi_deal_columns(inlayi_view *view, int64_t block, int source) {
@@ -178,8 +188,8 @@ static inline inlay_triangle inlayi_stored_triangle(const inlayi_view *view) {
 }
 
 // The same, within this rank's array.
-static inline inlayi_mask inlayi_stored_mask(const inlayi_view *view, inlayi_diagonal_rule rule) {
-    const inlayi_mask mask = {inlayi_stored_triangle(view), rule,
+static inline inlayi_mask inlayi_stored_mask(const inlayi_view *view) {
+    const inlayi_mask mask = {inlayi_stored_triangle(view), view->diagonal,
                               inlayi_index_map_of_side(view, view->array.transposed),
                               inlayi_index_map_of_side(view, !view->array.transposed)};
     return mask;

@@ -129,13 +129,14 @@ LARGE = 2000
 
 @dataclass(frozen=True)
 class RoutineCase:
-    """One call of a routine other than GEMM, on square matrices."""
+    """One call of a routine other than GEMM. Its matrices are square unless it has a width."""
 
     type: str
     routine: str
     options: str
     n: int
     block: int
+    width: int = 0  # the number of right-hand sides
 
     @property
     def cubes(self) -> float:
@@ -144,7 +145,7 @@ class RoutineCase:
 
     @property
     def has_target(self) -> bool:
-        return self.routine in ROUTINES and self.n >= LARGE
+        return self.routine in ROUTINES and self.n >= LARGE and not self.width
 
     @property
     def over_peers(self) -> float:
@@ -153,7 +154,8 @@ class RoutineCase:
     @property
     def name(self) -> str:
         options = f" {self.options}" * (self.options != "-")
-        return f"{self.type}{self.routine}{options} N={self.n}, block {self.block}"
+        width = f" by {self.width}" * (self.width > 0)
+        return f"{self.type}{self.routine}{options} N={self.n}{width}, block {self.block}"
 
 
 def parse_routine(text: str) -> RoutineCase:
@@ -181,6 +183,12 @@ SMALL_SIZES = [(8, 64), (16, 4), (32, 64), (64, 16), (128, 64), (128, 8)]
 ROUTINE_GROUPS = {
     "routines": routine_cases([(2000, 8), (3000, 64), (4096, 256)], [(2000, 8), (2000, 256)]),
     "small-routines": routine_cases(SMALL_SIZES, SMALL_SIZES),
+    "thin": [
+        RoutineCase("d", routine, options, n, block, width)
+        for routine in ("trsm", "trmm", "symm")
+        for options in ROUTINES[routine][2]
+        for n, block, width in [(500, 32, 4), (3000, 64, 1), (3000, 64, 16)]
+    ],
     "callers": [
         RoutineCase("d", routine, options, n, block)
         for routine, options in CALLERS.items()

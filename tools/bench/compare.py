@@ -132,7 +132,7 @@ def time_gemm(case: Case, options: argparse.Namespace) -> Json:
 
 
 def time_routine(case: RoutineCase, options: argparse.Namespace) -> Json:
-    rounds = options.rounds * (1 if case.n >= 1000 else 5)
+    rounds = options.rounds * (1 if case.n >= 1000 and not case.width else 5)
     others = ["stock", "tuned"] + ["gemm"] * (case.cubes > 0)
     command = [
         f"{options.built}/routines",
@@ -141,7 +141,8 @@ def time_routine(case: RoutineCase, options: argparse.Namespace) -> Json:
         case.routine,
         case.options,
     ]
-    command += [*map(str, (case.n, case.block, rounds)), f"{options.built}/libinlay_pblas.so"]
+    command += map(str, (case.n, case.width or case.n, case.block, rounds))
+    command += [f"{options.built}/libinlay_pblas.so"]
     found: Json = json.loads(run(launcher(2) + command + others, INLAY_THREADS="1"))
     blas = {"blas": found["blas"], "blas_suits": check_blas(found["blas"])}
     for grid in found["grids"]:

@@ -1,11 +1,12 @@
-// Times one of ScaLAPACK's routines on square matrices, in several libraries, on one row of ranks
+// Times one of ScaLAPACK's routines, in several libraries, on one row of ranks
 // and on one column. All take turns, and every result is compared with ScaLAPACK's. Prints each
 // round's seconds as JSON, for tools/bench/compare.
 //
 //     mpicc -O2 -rdynamic -I. -Iinclude tools/bench/routines.c -o routines -ldl -lm
-//     mpirun -n 2 --bind-to core routines SCALAPACK TYPE ROUTINE OPTIONS N BLOCK ROUNDS SIDE...
+//     mpirun -n 2 --bind-to core routines SCALAPACK TYPE ROUTINE OPTIONS N W BLOCK ROUNDS SIDE...
 //
-// OPTIONS are the routine's letters, such as LUNN, or - for none. A SIDE is `stock`, `tuned`, the
+// OPTIONS are the routine's letters, such as LUNN, or - for none. Matrices are N x N, except that a
+// routine with a side has W right-hand sides. A SIDE is `stock`, `tuned`, the
 // path of a library, or `gemm`, which is the first side's p?gemm. Exits with 1 on a wrong result.
 #include <complex.h>
 #include <math.h>
@@ -29,9 +30,9 @@ typedef struct routine {
 } routine;
 
 static const routine routines[] = {
-    {"gemm", "NNnnn1AB1C", false},  {"symm", "oonn1AB1C", false}, {"hemm", "oonn1AB1C", false},
+    {"gemm", "NNnnn1AB1C", false},  {"symm", "oorc1AB1C", false}, {"hemm", "oorc1AB1C", false},
     {"syrk", "oonn1A1C", false},    {"herk", "oonn1A1C", false},  {"syr2k", "oonn1AB1C", false},
-    {"her2k", "oonn1AB1C", false},  {"trmm", "oooonn1AC", false}, {"trsm", "oooonn1AC", false},
+    {"her2k", "oonn1AB1C", false},  {"trmm", "oooorc1AC", false}, {"trsm", "oooorc1AC", false},
     {"geadd", "onn1A1C", false},    {"tran", "nn1B0C", false},    {"tranu", "nn1B0C", false},
     {"tranc", "nn1B0C", false},     {"potrf", "onCi", false},     {"gemr2d", "nnBCg", false},
     {"getrf", "nnCpi", true},       {"sygst", "tonCAsi", true},   {"trtri", "oonCi", true},
@@ -67,7 +68,8 @@ static struct {
     const routine *routine;
     inlay_type type;
     const char *options;
-    int rank, ranks, n, block, rounds, calls, side_count, contexts[GRIDS];
+    int rank, ranks, n, width, rows, columns; // the last two are B's and C's
+    int block, rounds, calls, side_count, contexts[GRIDS];
     side sides[MAX_SIDES], reference;
     const side *current;
     problem problems[GRIDS];
@@ -119,8 +121,8 @@ static inlay_scalar entry(char name, int64_t row, int64_t column) {
 static inlay_status make_matrix(matrix *made, char name, int grid) {
     inlay_matrix *x = &made->layout;
     *x = (inlay_matrix){.type = bench.type,
-                        .rows = bench.n,
-                        .columns = bench.n,
+                        .rows = name == 'A' ? bench.n : bench.rows,
+                        .columns = name == 'A' ? bench.n : bench.columns,
                         .block_rows = bench.block,
                         .block_columns = bench.block,
                         .grid_rows = grid ? bench.ranks : 1,
@@ -128,8 +130,8 @@ static inlay_status make_matrix(matrix *made, char name, int grid) {
     const int64_t rows = inlay_local_rows(x, bench.rank), size = inlay_type_size(bench.type);
     const int64_t columns = inlay_local_columns(x, bench.rank);
     memcpy(made->descriptor,
-           (int[]){1, bench.contexts[grid], bench.n, bench.n, bench.block, bench.block, 0, 0,
-                   (int)inlayi_max(1, rows)},
+           (int[]){1, bench.contexts[grid], (int)x->rows, (int)x->columns, bench.block, bench.block,
+                   0, 0, (int)inlayi_max(1, rows)},
            sizeof made->descriptor);
     made->bytes = rows * columns * size;
     x->local = malloc((size_t)made->bytes + 1);
@@ -177,6 +179,8 @@ static const void *single_argument(char letter) {
         const void *address;
     } meanings[] = {{'N', "N"},
                     {'n', &bench.n},
+                    {'r', &bench.rows},
+                    {'c', &bench.columns},
                     {'1', &one},
                     {'0', &zero},
                     {'t', &first}, // the type of a generalised eigenproblem
@@ -306,8 +310,8 @@ static inlay_status run(const char *scalapack) {
 }
 
 static bool parse(int argc, char **argv) {
-    enum { FIRST_NUMBER = 5, FIRST_SIDE = 8 };
-    int *numbers[] = {&bench.n, &bench.block, &bench.rounds};
+    enum { FIRST_NUMBER = 5, FIRST_SIDE = 9 };
+    int *numbers[] = {&bench.n, &bench.width, &bench.block, &bench.rounds};
     bench.side_count = argc - FIRST_SIDE;
     if (bench.side_count < 1 || bench.side_count > MAX_SIDES)
         return false;
@@ -325,19 +329,22 @@ static bool parse(int argc, char **argv) {
     for (int i = 0; i < bench.side_count; i++)
         bench.sides[i].name = argv[FIRST_SIDE + i];
     bench.reference.name = "stock";
-    bench.calls = 1 + (int)(2e7 / ((double)bench.n * bench.n * bench.n + 1e5));
+    bench.rows = bench.options[0] == 'R' ? bench.width : bench.n;
+    bench.columns = bench.options[0] == 'R' ? bench.n : bench.width;
+    bench.calls = 1 + (int)(2e7 / ((double)bench.n * bench.n * bench.width + 1e5));
     if (!bench.type || !bench.routine || bench.rounds > MAX_ROUNDS)
         return false;
     size_t options = 0;
     for (const char *letter = bench.routine->arguments; *letter; letter++)
         options += *letter == 'o';
     return strlen(bench.options) == options &&
+           (bench.width == bench.n || strchr(bench.routine->arguments, 'r')) &&
            (!bench.routine->calls_pblas || bench.type == INLAY_DOUBLE);
 }
 
 int main(int argc, char **argv) {
     if (!parse(argc, argv)) {
-        (void)fputs("usage: routines SCALAPACK s|d|c|z ROUTINE OPTIONS N BLOCK ROUNDS SIDE...\n"
+        (void)fputs("usage: routines SCALAPACK s|d|c|z ROUTINE OPTIONS N W BLOCK ROUNDS SIDE...\n"
                     "getrf, sygst, trtri and syevd are only in d\n",
                     stderr);
         return 2;

@@ -170,6 +170,20 @@ static void find_common_scalars(engine *self, const inlayi_scalars *own, operati
     call->desc.beta.real = (double)all[KEEPS];
 }
 
+// A call with few right-hand sides takes two to three times as long in tasks, which only a GPU or
+// several workers can make up for.
+static bool needs_tasks(engine *self, const operation *call) {
+    if (is_small(call))
+        return false;
+    if (process.direct_limit != PLANNER_DECIDES || !library_finds_thin(call))
+        return true;
+    const bool log = process.options.log;
+    const inlay_resources most =
+        inlay_get_resources(shared_context_take(&self->user, call->name, log));
+    shared_context_give_back(&self->user, log);
+    return most.gpus > 0 || most.threads > 2;
+}
+
 // The path never depends on this rank's pointers, of which the others know nothing. What the path
 // cannot reach goes through the host.
 static void run_on_path(engine *self, operation *call, const inlayi_scalars *own,
@@ -215,7 +229,7 @@ void engine_run(engine *self, operation *call) {
     if (call->id == GEMM && self->user.size > 1)
         find_common_scalars(self, &own, call);
     if (takes_part(self, call)) {
-        call->as_tasks = !is_small(call);
+        call->as_tasks = needs_tasks(self, call);
         run_on_path(self, call, &own,
                     call->as_tasks ? shared_context_take(&self->user, call->name, log) : NULL,
                     overlaps);

@@ -32,6 +32,13 @@ bool library_finds_small(const operation *call) {
     return inlayi_level3_is_small(&level3);
 }
 
+bool library_finds_thin(const operation *call) {
+    if (call->id == GEMM)
+        return false;
+    const inlayi_level3_call level3 = level3_of(call);
+    return inlayi_level3_is_thin(&level3);
+}
+
 inlay_status library_run_as_tasks(operation *call, const inlayi_scalars *own,
                                   inlay_context *context) {
     if (call->id == GEMM)

@@ -12,6 +12,7 @@ const inlayi_mask *library_mask_of(const operation *call, const inlay_matrix *op
 
 // Whether it is not worth starting workers or GPUs.
 bool library_finds_small(const operation *call);
+bool library_finds_thin(const operation *call);
 
 // `own` has this rank's scalars. Only for p?gemm may those of `call` differ from them.
 inlay_status library_run_as_tasks(operation *call, const inlayi_scalars *own,

@@ -16,7 +16,8 @@ static level3_problem next_in_one_step(void) {
 
 // A large triangle and a few columns, as in a factorisation.
 static level3_problem next_thin(void) {
-    const uint64_t number = next_seed(), seed = number / 2 * ROUTINES + TRMM + number % 2;
+    static const routine with_a_side[] = {SYMM, HEMM, TRMM, TRSM};
+    const uint64_t number = next_seed(), seed = number / 4 * ROUTINES + with_a_side[number % 4];
     random_state random = {~seed};
     const int64_t order = random_between(&random, 65, 200), n = random_between(&random, 1, 15);
     const level3_problem p = random_level3(seed, order, n);
@@ -70,7 +71,7 @@ TEST(calls_of_one_step) {
 }
 
 TEST(triangles_that_stay_in_place) {
-    solve_directly(80, next_thin);
+    solve_directly(120, next_thin);
 }
 
 int main(int argc, char **argv) {

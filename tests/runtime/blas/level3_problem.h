@@ -27,8 +27,9 @@ typedef struct level3_problem {
     inlay_scalar alpha, beta;
     operand a, b, c;
     int64_t workspace;
-    int64_t minor; // for POTRF: the first that is not to be positive, or 0
-    dense expected;
+    int64_t minor;          // for POTRF: the first that is not to be positive, or 0
+    bool has_special_value; // for TRMM and TRSM: one element of `c` is infinite or NaN
+    dense expected;         // NaN for anything that is not finite
 } level3_problem;
 
 static inline bool is_hermitian(routine r) {
@@ -186,6 +187,25 @@ static inline void work_out(level3_problem *p, dense a, dense b, dense c) {
     }
 }
 
+// It spoils the rest of its column that the triangle leads to, or of its row, and nothing else.
+static inline void add_special_value(const level3_problem *p, dense c) {
+    random_state random = {p->seed + 1};
+    const int64_t row = random_between(&random, 0, (int)c.rows - 1),
+                  column = random_between(&random, 0, (int)c.columns - 1);
+    const bool left = p->side == INLAY_LEFT;
+    *at(c, row, column) = random_between(&random, 0, 1) ? INFINITY : NAN;
+    for (int64_t k = 0; k < (left ? c.rows : c.columns); k++) {
+        const int64_t i = left ? k : column, j = left ? row : k; // in op(A)
+        if (p->transpose ? in_triangle(p, j, i) : in_triangle(p, i, j))
+            *at(p->expected, left ? k : row, left ? column : k) = NAN;
+    }
+}
+
+static inline bool matches(double complex got, double complex expected) {
+    return isnan(creal(expected)) ? !isfinite(creal(got)) || !isfinite(cimag(got))
+                                  : got == expected;
+}
+
 static inline void create_level3(level3_problem *p) {
     const dense a = dense_of(&p->a), b = dense_of(&p->b), c = dense_of(&p->c);
     const bool square_a = p->routine <= HEMM || p->routine == TRMM || p->routine == TRSM;
@@ -197,6 +217,8 @@ static inline void create_level3(level3_problem *p) {
         const double complex root = *at(p->expected, p->minor - 1, p->minor - 1);
         *at(c, p->minor - 1, p->minor - 1) -= root * root + (double[]){0, 1, NAN}[p->minor % 3];
     }
+    if (p->has_special_value && !no_alpha && c.rows > 0 && c.columns > 0)
+        add_special_value(p, c);
     if (no_alpha) {
         fill_with_nan(a);
         fill_with_nan(b);
@@ -238,7 +260,7 @@ static inline void assert_level3_solved(const level3_problem *p) {
             if (has_triangular_result(p->routine) && !in_triangle(p, row, column))
                 assert_memory_equal((char *)c->local + index * size,
                                     (char *)p->c.original + index * size, (size_t)size);
-            else if (defined && !(got == expected))
+            else if (defined && !matches(got, expected))
                 fail_msg("problem %llu, routine %d: element (%lld, %lld) is %g%+gi, not %g%+gi",
                          (unsigned long long)p->seed, (int)p->routine, (long long)row,
                          (long long)column, creal(got), cimag(got), creal(expected),
@@ -302,6 +324,7 @@ static inline level3_problem random_level3(uint64_t seed, int64_t m, int64_t n) 
     p.workspace = random_between(&random, 0, 3) ? 1 << 16 : 0;
     if (p.routine == POTRF && m > 0 && random_between(&random, 0, 2) == 0)
         p.minor = random_between(&random, 1, (int)m);
+    p.has_special_value = (p.routine == TRMM || p.routine == TRSM) && random_between(&random, 0, 1);
     return p;
 }
 
