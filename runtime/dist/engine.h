@@ -1,5 +1,6 @@
 // An engine executes a plan on one rank. A schedule is written once, as a sequence of engine calls.
-// task_engine.h submits each as a task or a message, and direct_engine.h executes each at once.
+// engine/task_engine.h submits each as a task or a message, and engine/direct_engine.h executes
+// each at once.
 //
 // Each rank's messages follow one global order, so the calls cannot deadlock even if each blocks
 // until it is complete.

@@ -105,6 +105,15 @@ c_library(
 )
 
 c_library(
+    name = "steady_clock",
+    srcs = ["steady_clock.c"],
+    hdrs = ["steady_clock.h"],
+    linkopts = ["-Wl,--wrap=clock_gettime,--wrap=pthread_cond_timedwait"],
+    deps = [":fixture"],
+    alwayslink = True,
+)
+
+c_library(
     name = "gpu_aware_mpi",
     srcs = ["gpu_aware_mpi.c"],
     hdrs = ["gpu_aware_mpi.h"],

@@ -163,16 +163,30 @@ class Terminal(cli_harness.Case):
                 pass
         return False
 
+    def stopped_while_writing(self):
+        """A run that is held in the middle of its output. One that ends unseen is repeated."""
+        for _ in range(5):
+            (self.folder / "C.mtx").write_text("old")
+            process = self.start(inlay("gemm -N 4000 -K 1 -o C.mtx"), None)
+            while process.poll() is None and not self.is_writing(process):
+                time.sleep(0.005)
+            process.send_signal(signal.SIGSTOP)
+            if process.returncode is None:
+                os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+                if self.is_writing(process):
+                    return process
+            process.send_signal(signal.SIGCONT)
+            self.assertEqual(process.wait(), 0)
+        self.fail("no run was seen writing")
+
     def test_a_signal_while_writing_leaves_the_old_file(self):
-        (self.folder / "C.mtx").write_text("old")
         for number in [signal.SIGINT, signal.SIGKILL]:
             signal.signal(
                 signal.SIGINT, signal.default_int_handler
             )  # it may be inherited as ignored
-            process = self.start(inlay("gemm -N 4000 -K 1 -o C.mtx"), None)
-            while process.poll() is None and not self.is_writing(process):
-                time.sleep(0.005)
+            process = self.stopped_while_writing()
             process.send_signal(number)
+            process.send_signal(signal.SIGCONT)
             self.assertEqual(process.wait(), -number)
             self.assertEqual(self.snapshot()["C.mtx"], b"old")
             if number == signal.SIGINT:

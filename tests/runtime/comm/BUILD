@@ -27,6 +27,7 @@ runtime_test(
         3,
     ],
     tcp = [2],
+    deps = ["//tests/support:steady_clock"],
 )
 
 runtime_test(
@@ -38,13 +39,17 @@ runtime_test(
     ],
     tcp = [2],
     threads = [2],
+    deps = ["//tests/support:steady_clock"],
 )
 
 runtime_test(
     name = "progress_thread_test",
     ranks = [2],
     threads = [2],
-    deps = ["@inlay_mpi//:headers"],
+    deps = [
+        "//tests/support:steady_clock",
+        "@inlay_mpi//:headers",
+    ],
 )
 
 UCX_STAND_INS = [

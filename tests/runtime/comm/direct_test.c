@@ -218,7 +218,7 @@ TEST(it_is_staged_where_the_librarys_yes_cannot_be_trusted) {
 #endif
 
 // Two host arrays are copied into each other, on each rank's GPU in turn. The last rank's is lost
-// after so many calls.
+// after so many calls. The ranks submit in turn, so that all is in flight before anything ends.
 static inlay_status ping_pong(inlay_context *context, int64_t calls) {
     static double x[2][LENGTH];
     inlay_data data[2];
@@ -229,8 +229,11 @@ static inlay_status ping_pong(inlay_context *context, int64_t calls) {
         data[rank] = shared_vector(context, "x", x[rank], LENGTH, rank);
     if (world_rank() == 1)
         shim.driver->lose_after(0, calls);
-    for (int i = 0; i < 2 * ROUNDS; i++)
-        submit(context, copy, USES({data[i % 2], INLAY_READ}, {data[1 - i % 2], INLAY_WRITE}));
+    for (int turn = 1; turn >= 0; turn--) {
+        for (int i = 0; world_rank() == turn && i < 2 * ROUNDS; i++)
+            submit(context, copy, USES({data[i % 2], INLAY_READ}, {data[1 - i % 2], INLAY_WRITE}));
+        sum_over_ranks(0);
+    }
     inlay_status status = agreed(inlay_wait(context));
     for (int i = 0; i < LENGTH && status.code == INLAY_OK; i++)
         assert_equal(x[world_rank()][i], i);

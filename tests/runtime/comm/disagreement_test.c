@@ -2,6 +2,7 @@
 // Run on 2 and 3 ranks, and on 2 over TCP.
 #define _POSIX_C_SOURCE 200809L
 #include "tests/support/fixture.h"
+#include "tests/support/steady_clock.h"
 
 #include <unistd.h>
 
@@ -317,18 +318,20 @@ TEST(acquire_and_unregister_leave_nothing_for_other_ranks_to_wait_for) {
 
 static inlay_status nap(const inlay_job *job) {
     (void)job;
-    pause_for(INT64_C(10) * MILLISECOND);
+    pause_steadily(INT64_C(10) * MILLISECOND);
     return inlay_ok();
 }
 
 // The others wait for longer than the timeout, for a rank that has no message in flight.
 TEST(a_rank_that_is_working_is_no_stall) {
+    steady_clock_start(INT64_C(20) * MILLISECOND);
     inlay_context *context = open_cpu((inlay_options){.stall_timeout = 1});
     inlay_class slow = define(context, "slow", "cpu", nap);
     for (int i = 0; i < 150 && world_rank() == 0; i++)
         submit(context, slow, LOCALLY);
     assert_ok(inlay_wait(context));
     assert_ok(inlay_close(context));
+    steady_clock_stop();
 }
 
 void __lsan_disable(void) __attribute__((weak));
@@ -344,6 +347,7 @@ TEST(a_stall_names_the_absent_rank_and_what_the_others_wait_for) {
     assert_fails(world_open(NULL, &(inlay_context *){0}), INLAY_INVALID, "INLAY_STALL_TIMEOUT",
                  "soon");
     assert_int_equal(setenv("INLAY_STALL_TIMEOUT", world_rank() == 0 ? "0.75" : "0", 1), 0);
+    steady_clock_start(INT64_C(20) * MILLISECOND); // so that every other rank answers in time
     inlay_context *context = open_cpu((inlay_options){0});
     inlay_message message = {.peer = last_rank(), .data = local_vector(context, "halo", &x, 1)};
     snprintf(absent, sizeof absent, "rank %d does not answer", last_rank());
@@ -351,15 +355,19 @@ TEST(a_stall_names_the_absent_rank_and_what_the_others_wait_for) {
 
     if (world_rank() == 0)
         assert_ok(inlay_receive(context, &message, NULL));
-    if (world_rank() == last_rank())
+    if (world_rank() == last_rank()) {
+        steady_clock_stop();
         sum_over_ranks(0);
+    }
     FILE *log = tmpfile();
     int saved = dup(STDERR_FILENO);
     assert_true(log && saved >= 0 && dup2(fileno(log), STDERR_FILENO) >= 0);
     inlay_status status = inlay_wait(context);
     dup2(saved, STDERR_FILENO);
-    if (world_rank() < last_rank())
+    if (world_rank() < last_rank()) {
+        steady_clock_stop();
         sum_over_ranks(0);
+    }
 
     assert_fails(status, INLAY_FAILED, "0.75 s", absent, "rank 0 waits for", receive,
                  world_size() > 2 ? "the other ranks to finish" : "");

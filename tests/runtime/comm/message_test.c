@@ -1,6 +1,7 @@
 // Data between ranks: explicit messages, and those that shared tasks imply.
 // Run on 2 and 3 ranks, and on 2 over TCP; also with --gpus under the simulated driver.
 #include "tests/support/fixture.h"
+#include "tests/support/steady_clock.h"
 
 #include <malloc.h>
 
@@ -225,6 +226,8 @@ static inlay_status note_heap(const inlay_job *job) {
 TEST(a_sender_far_ahead_does_not_grow_its_receiver) {
     enum { MESSAGES = 20000, LENGTH = 256 };
     double x[LENGTH] = {0};
+    // A receiver that had waited a second would queue its receives past the window.
+    steady_clock_start(MILLISECOND);
     size_t before = mallinfo2().uordblks, peak = before, *address = &peak;
     inlay_context *context = open_cpu((inlay_options){.window = 16});
     inlay_class measure = define(context, "measure", "cpu", note_heap);
@@ -242,6 +245,7 @@ TEST(a_sender_far_ahead_does_not_grow_its_receiver) {
             submit(context, measure, WITH(address), LOCALLY);
     }
     assert_ok(inlay_close(context));
+    steady_clock_stop();
     assert_equal(x[LENGTH - 1], world_rank() <= 1 ? MESSAGES : 0);
     assert_in_range(peak - before, 0, 8 << 20);
 }

@@ -1,6 +1,7 @@
 // Under MPI_THREAD_MULTIPLE, a rank serves its peers while it is blocked in MPI.
 #define _DEFAULT_SOURCE
 #include "tests/support/fixture.h"
+#include "tests/support/steady_clock.h"
 
 #include <mpi.h>
 
@@ -52,20 +53,22 @@ TEST(an_acquire_gets_a_message_from_a_rank_that_is_in_a_barrier) {
 // All that the ranks have submitted is blocked, but only because they have yet to submit the rest.
 TEST(time_between_calls_is_neither_a_deadlock_nor_a_stall) {
     double mine = world_rank(), theirs = -1;
+    steady_clock_start(INT64_C(20) * MILLISECOND);
     inlay_context *context = open_cpu((inlay_options){.stall_timeout = 1.5});
     inlay_message message = {.peer = 1 - world_rank(),
                              .data = local_vector(context, "theirs", &theirs, 1)};
     assert_ok(inlay_receive(context, &message, NULL));
-    pause_for(INT64_C(1800) * MILLISECOND);
+    pause_steadily(INT64_C(1800) * MILLISECOND);
     sum_over_ranks(0);
     message.data = local_vector(context, "mine", &mine, 1);
     assert_ok(inlay_send(context, &message, NULL));
     assert_ok(inlay_close(context));
+    steady_clock_stop();
     assert_equal(theirs, 1 - world_rank());
 }
 
 static inlay_status pause_briefly(const inlay_job *job) {
-    pause_for(INT64_C(10) * MILLISECOND);
+    pause_steadily(INT64_C(10) * MILLISECOND);
     return increment_first(job);
 }
 
@@ -99,28 +102,32 @@ TEST(gpus_are_served_too) {
 TEST(a_rank_whose_tasks_finish_between_calls_is_not_stalled) {
     enum { TASKS = 180 };
     double x = 0;
+    steady_clock_start(INT64_C(20) * MILLISECOND);
     inlay_context *context = open_cpu((inlay_options){.stall_timeout = 1.5});
     inlay_class slow = define(context, "slow", "cpu", pause_briefly);
     read_on_rank_0(context, update_and_send(context, slow, TASKS, &x), &x, TASKS);
     sum_over_ranks(0);
     assert_ok(inlay_close(context));
+    steady_clock_stop();
 }
 
 TEST(calls_that_do_no_work_do_not_keep_the_thread_away) {
     double x = 0;
     int arrived = 0;
     MPI_Request barrier = MPI_REQUEST_NULL;
+    steady_clock_start(INT64_C(20) * MILLISECOND);
     inlay_context *context = open_cpu((inlay_options){0});
     inlay_class update = define(context, "update", "cpu", increment_first);
     read_on_rank_0(context, update_and_send(context, update, 3, &x), &x, 3);
     MPI_Ibarrier(MPI_COMM_WORLD, &barrier);
-    for (int polls = 0; !arrived; polls++) {
-        assert_true(polls < 10000);
+    for (const int64_t end = now() + INT64_C(2) * SECOND; !arrived;) {
+        assert_true(now() < end);
         (void)statistics_of(context);
         pause_for(MILLISECOND / 10);
         MPI_Test(&barrier, &arrived, MPI_STATUS_IGNORE);
     }
     assert_ok(inlay_close(context));
+    steady_clock_stop();
 }
 
 static atomic_int probes;

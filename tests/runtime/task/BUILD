@@ -40,6 +40,7 @@ runtime_test(
         2,
     ],
     threads = [0],
+    deps = ["//tests/support:steady_clock"],
 )
 
 runtime_test(
@@ -75,6 +76,7 @@ runtime_test(
     deps = [
         "//runtime/memory",
         "//tests/support:heap",
+        "//tests/support:steady_clock",
     ],
 )
 

@@ -2,6 +2,7 @@
 // Run on 1 and 2 ranks; also with --gpus under the simulated driver.
 #define _DEFAULT_SOURCE
 #include "tests/support/fixture.h"
+#include "tests/support/steady_clock.h"
 
 #include <sys/mman.h>
 
@@ -241,11 +242,15 @@ TEST(placement_starts_from_the_speed_that_a_device_claims) {
     assert_int_equal(share_of((fake_gpu){.gflops = 1e-3}, 20, 1e9), 0);
 }
 
-// The body takes the CPU microseconds, so the device is slower by a factor of thousands.
+// The body takes the CPU microseconds, so the device is slower by a factor of thousands. On the
+// real clock, a body that lost its core would make the CPU seem the slower.
 TEST(placement_learns_that_a_device_is_slower_than_it_claims) {
     fake_gpu slow = {.product_delay = INT64_C(10) * MILLISECOND};
-    assert_in_range(share_of(slow, 400, 1e7), 1, 100);
-    assert_in_range(share_of(slow, 400, 0), 0, 100);
+    steady_clock_start(MILLISECOND);
+    const int64_t with_flops = share_of(slow, 400, 1e7), without = share_of(slow, 400, 0);
+    steady_clock_stop();
+    assert_in_range(with_flops, 1, 100);
+    assert_in_range(without, 0, 100);
 }
 
 static inlay_status sleep_for_argument(const inlay_job *job) {

@@ -3,6 +3,7 @@
 #define _DEFAULT_SOURCE
 #include "tests/support/fixture.h"
 #include "tests/support/heap.h"
+#include "tests/support/steady_clock.h"
 
 #include "runtime/memory/address_tree.h"
 
@@ -331,7 +332,10 @@ TEST(ten_million_tasks_need_the_memory_of_a_hundred_thousand) {
 #endif
     // How far ahead a rank gets, and so how many pages of its call log it holds, is up to chance.
     const int64_t slack = world_size() > 1 ? 5 << 20 : 0;
+    // A rank that had waited a second for the other would go on past its limits.
+    steady_clock_start(MILLISECOND);
     int64_t few = run_long(100000), most = run_long(many);
+    steady_clock_stop();
     print_message("%lld bytes, and %lld\n", (long long)few, (long long)most);
     assert_in_range(most, 1, few + few / 100 + slack);
 }

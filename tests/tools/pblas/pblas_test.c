@@ -268,6 +268,22 @@ static void two_threads_call_at_once_on_different_grids(void **state) {
     assert_int_equal(threads, 2);
 }
 
+// Whether it grows in most batches of 500 calls, or by much after the first.
+static bool heap_grows(problem *problems, int count, int batches) {
+    int64_t settled = 0;
+    int growing = 0;
+    for (int batch = 0; batch < batches; batch++) {
+        int64_t before = heap_in_use();
+        for (int round = 0; round < 500; round++)
+            problem_run(&problems[round % count]);
+        growing += heap_in_use() > before;
+        settled = batch == 0 ? heap_in_use() : settled;
+    }
+    int64_t growth = heap_in_use() - settled;
+    print_message("the heap grew in %d batches, by %lld bytes\n", growing, (long long)growth);
+    return growing > batches / 2 || growth > 256 << 10;
+}
+
 // A sanitizer has a heap of its own, and finds leaks itself.
 static void ten_thousand_calls_do_not_grow_the_heap(void **state) {
     (void)state;
@@ -277,24 +293,18 @@ static void ten_thousand_calls_do_not_grow_the_heap(void **state) {
         problems[i] = cube(&on, i ? i : LARGE);
         problems[i].beta = 0;
     }
-    // MPI enlarges its own lists now and then, whereas a leak shows in every batch.
-    int64_t settled = heap_in_use();
-    int faults = 0, growing = 0;
-    for (int batch = 0; batch < (settled > 0 ? 20 : 1); batch++) {
-        int64_t before = heap_in_use();
-        for (int round = 0; round < 500; round++)
-            problem_run(&problems[round % COUNT(problems)]);
-        growing += heap_in_use() > before;
-        settled = batch == 0 ? heap_in_use() : settled;
-    }
-    int64_t growth = heap_in_use() - settled;
+    // A leak shows in every trial, even in a table that doubles, since each is longer than all
+    // before. MPI's lists grow only when a rank gets further ahead than ever, which cannot go on.
+    bool grows = true;
+    for (int batches = heap_in_use() > 0 ? 20 : 1; grows && batches <= 160; batches *= 2)
+        grows = sum_over_ranks(heap_grows(problems, COUNT(problems), batches)) > 0;
+    int faults = 0;
     for (int i = 0; i < COUNT(problems); i++) {
         faults += problem_faults(&problems[i]);
         problem_free(&problems[i]);
     }
     grid_exit(&on);
-    print_message("the heap grew in %d batches, by %lld bytes\n", growing, (long long)growth);
-    assert_no_faults(faults + (growing > 10) + (growth > 256 << 10));
+    assert_no_faults(faults + grows);
 }
 
 // The last case. The simulated drivers and LeakSanitizer then see what MPI_Finalize leaves.

@@ -48,7 +48,10 @@ static void an_idle_grid_costs_kilobytes(void **state) {
         grid_exit(&grids[i]);
     print_message("a grid took %lld bytes\n", (long long)each);
     assert_no_faults(faults + (each > 32 << 10) + (more_threads != 0));
-    assert_no_faults(threads_in_process() != threads - 1); // the last grid has ended the worker
+    // The last grid has ended the worker, but /proc may list a thread after it has been joined.
+    for (int naps = 0; naps < 30000 && threads_in_process() >= threads; naps++)
+        usleep(1000);
+    assert_no_faults(threads_in_process() != threads - 1);
 }
 
 // The child's exit code, or -1 if a signal ended it.
