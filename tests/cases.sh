@@ -23,9 +23,9 @@ check() {
     esac
 }
 
-# skip REASON: ends the case.
+# skip REASON: ends the case. The reason reaches the log even where the output is captured.
 skip() {
-    echo "skipped: $1"
+    echo "skipped: $1" >&2
     exit 77
 }
 
