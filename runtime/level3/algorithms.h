@@ -146,7 +146,8 @@ static inline inlay_status inlayi_subtract_square(inlayi_routine *routine, inlay
 // updated first, so that a core factors it while the GPUs or the other cores update the rest.
 static inline inlay_status inlayi_update_and_look_ahead(inlayi_routine *routine, inlayi_slice panel,
                                                         inlayi_slice rest) {
-    const inlayi_range next = inlayi_block_of_step(routine, rest, 0, true);
+    const inlayi_range next =
+        inlayi_range_of(0, inlayi_cholesky_block(&routine->plan, inlayi_height(rest)));
     const inlayi_slice block = inlayi_subslice(rest, next, next);
     inlayi_slice copy;
     INLAY_TRY(inlayi_copy_triangle(routine, block, inlayi_square_at_corner(block), &copy));
@@ -180,11 +181,11 @@ static inline inlay_status inlayi_solve_panel(inlayi_routine *routine, inlayi_sl
 // stop, all ranks would have to wait for each diagonal block.
 static inline inlay_status inlayi_potrf(inlayi_routine *routine, inlayi_slice a) {
     const bool looks_ahead = !routine->plan.one_tile;
-    for (int64_t step = 0; step < inlayi_step_count(routine, a); step++) {
-        const inlayi_range k = inlayi_block_of_step(routine, a, step, true),
-                           rest = inlayi_off_diagonal(a, k);
+    for (inlayi_range rest = inlayi_range_of(0, inlayi_height(a)); rest.length > 0;) {
+        const inlayi_range k = {rest.start, inlayi_cholesky_block(&routine->plan, rest.length)};
+        rest = inlayi_off_diagonal(a, k);
         inlayi_slice l11 = inlayi_subslice(a, k, k), l21;
-        if (step == 0 || !looks_ahead)
+        if (k.start == 0 || !looks_ahead)
             INLAY_TRY(inlayi_factor_block(routine, l11, &l11));
         if (rest.length == 0)
             break;

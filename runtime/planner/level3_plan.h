@@ -55,6 +55,17 @@ static inline inlayi_level3_plan inlayi_plan_level3(const inlayi_level3_call *ca
     return plan;
 }
 
+// The order of Cholesky's next diagonal block, when the matrix that is left has `order`. A core
+// factors that block while a GPU updates the rest, so the blocks are halved as the rest shrinks.
+// Between ranks, more steps would cost more messages.
+static inline int64_t inlayi_cholesky_block(const inlayi_level3_plan *plan, int64_t order) {
+    int64_t block = plan->block;
+    const bool lone_gpu_rank = plan->resources.gpus > 0 && plan->resources.ranks == 1;
+    while (lone_gpu_rank && block >= 256 && order < 32 * block)
+        block /= 2;
+    return inlayi_min(block, order);
+}
+
 // The plan of one of the routine's GEMMs; it completes `desc`. Most are thin updates of a large C,
 // which stays. Only the others are worth a search. A `triangular` C has no other way to be made in
 // one go, so it stays unless that is clearly slower.

@@ -73,21 +73,21 @@ the_bound_is_as_worked_out_by_hand() {
     has '4096 default pinned 1 0' '\S+ 107.37 BLAS' # 2 x 4096^2 x (4096 + 32) at 1.29 TFLOP/s
 }
 
-# Ten tiles of sixteen have the lower triangle, and the diagonal blocks are a 64th of the matrix.
+# Ten tiles of sixteen have the lower triangle, and the diagonal blocks are 0.012 of the matrix.
 level_3_moves_each_tile_once_and_keeps_the_gpu_busy() {
     local status=0 routine
     tests/drivers/simulate cuda --time modelled -- tools/bench/gpu_routines_model >"$table" || status=$?
     ((status != 77)) || skip "there is no simulated CUDA"
     ((status == 0)) || fail "status $status"
-    has 'potrf pinned' '.* 0.641 0.641$'
-    has 'potrf ordinary' '.* 0.641 0.641$'
-    has 'potrf device' '.* 0.016 0.016$'
+    has 'potrf pinned' '.* 0.637 0.637$'
+    has 'potrf ordinary' '.* 0.637 0.637$'
+    has 'potrf device' '.* 0.012 0.012$'
     for routine in symm syrk syr2k trmm trsm; do
         has "$routine device" '\S+ 0\.(8[5-9]|9)\S+ 0.000 0.000$'
     done
     # Too many tasks would fill the log here, and its checkpoint would bring tiles home twice.
     tests/drivers/simulate cuda --time modelled -- tools/bench/gpu_routines_model 49000 >"$table"
-    has 'potrf pinned' '.* 0.573 0.573$'
+    has 'potrf pinned' '.* 0.571 0.571$'
 }
 
 a_program_that_needs_real_data_is_refused() {

@@ -71,6 +71,13 @@ TEST(cholesky_moves_each_tile_up_once_and_down_once) {
     losable_close(context);
 }
 
+// On one rank, its blocks are then smaller than the unit of its tiles.
+TEST(cholesky_in_blocks_of_the_default_size) {
+    inlay_context *context = losable_open((inlay_options){0}, 1);
+    solve_level3(context, plain_level3(POTRF, INLAY_DOUBLE, 270, 0, 8));
+    losable_close(context);
+}
+
 // In blocks of 16, and in a layout that a guarded square can have. `variant` picks the options.
 static level3_problem guardable_level3(routine r, int64_t m, int64_t n, int variant) {
     const bool by_rows = variant / 2 % 2;
@@ -214,6 +221,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(ill_conditioned_problems_have_small_backward_errors),
         cmocka_unit_test(matrices_that_do_not_fit_the_gpu),
         cmocka_unit_test(cholesky_moves_each_tile_up_once_and_down_once),
+        cmocka_unit_test(cholesky_in_blocks_of_the_default_size),
         cmocka_unit_test(the_unused_triangle_is_never_touched),
         cmocka_unit_test(a_lost_gpu_is_recovered_through_the_log),
         cmocka_unit_test(an_array_that_is_lost_with_its_gpu_is_an_error_on_every_rank),
