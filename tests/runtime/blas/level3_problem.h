@@ -4,7 +4,12 @@
 #ifndef INLAY_TESTS_RUNTIME_BLAS_LEVEL3_PROBLEM_H
 #define INLAY_TESTS_RUNTIME_BLAS_LEVEL3_PROBLEM_H
 
+#ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, bytes) ((void)(address), (void)(bytes))
+#define ASAN_UNPOISON_MEMORY_REGION ASAN_POISON_MEMORY_REGION
+#endif
 
 #include "tests/runtime/blas/layouts.h"
 
