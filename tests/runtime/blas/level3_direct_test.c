@@ -19,7 +19,8 @@ static level3_problem next_thin(void) {
     static const routine with_a_side[] = {SYMM, HEMM, TRMM, TRSM};
     const uint64_t number = next_seed(), seed = number / 4 * ROUTINES + with_a_side[number % 4];
     random_state random = {~seed};
-    const int64_t order = random_between(&random, 65, 200), n = random_between(&random, 1, 15);
+    const int64_t order = random_between(&random, 65, number % 5 ? 200 : 300),
+                  n = random_between(&random, 1, 15);
     const level3_problem p = random_level3(seed, order, n);
     return like_scalapack(p.side == INLAY_LEFT ? p : random_level3(seed, n, order));
 }

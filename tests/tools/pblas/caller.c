@@ -1,7 +1,8 @@
 // A program that knows only ScaLAPACK. It squares a matrix of each size in its arguments, on a row
 // of all the ranks, and exits with 0 if the results are right. It never leaves its grid, and
 // with the argument `exit` does not finalise MPI either. After the argument `overlap`, C lies in A.
-// With a first argument of `apart`, each rank has a grid of its own.
+// With a first argument of `apart`, each rank has a grid of its own. The argument `thin` is a
+// large solve with one right-hand side.
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@ void blacs_gridinit_(integer *context, const char *order, const integer *rows,
                      const integer *columns);
 integer Csys2blacs_handle(MPI_Comm communicator) __attribute__((weak)); // wide_blacs.c has none
 INLAYI_PBLAS_GEMM(pdgemm_, double);
+INLAYI_PBLAS_TRMM(pdtrsm_, double);
 
 // Column j holds j + 1 in every row.
 static int faults_of_a_square(integer context, integer rank, integer ranks, integer n,
@@ -39,6 +41,23 @@ static int faults_of_a_square(integer context, integer rank, integer ranks, inte
     return faults;
 }
 
+// The triangle has ones on its diagonal and just below it, so the solution's signs alternate.
+static int faults_of_a_thin_solve(integer context, integer rank, integer ranks) {
+    enum { N = 2200 };
+    const integer one = 1, n = N, descriptor[] = {1, context, n, n, 1, 1, 0, 0, n};
+    const double alpha = 2;
+    double *a = calloc((size_t)N * N, sizeof *a), b[N] = {1};
+    for (integer j = rank; j < n - 1; j += ranks)
+        a[j + 1 + j / ranks * n] = 1;
+    pdtrsm_("L", "L", "N", "U", &n, &one, &alpha, a, &one, &one, descriptor, b, &one, &one,
+            descriptor);
+    int faults = 0;
+    for (integer i = 0; rank == 0 && i < n; i++)
+        faults += b[i] != (i % 2 ? -2 : 2);
+    free(a);
+    return faults;
+}
+
 int main(int argc, char **argv) {
     const integer zero = 0, one = 1;
     integer rank, ranks, context;
@@ -58,6 +77,8 @@ int main(int argc, char **argv) {
             exit(faults != 0);
         if (strcmp(argv[i], "overlap") == 0)
             overlap = 1;
+        else if (strcmp(argv[i], "thin") == 0)
+            faults += faults_of_a_thin_solve(context, rank, ranks);
         else
             faults += faults_of_a_square(context, rank, ranks, (integer)strtol(argv[i], NULL, 10),
                                          overlap);

@@ -40,6 +40,13 @@ preloading_works_and_the_summary_shows_it() {
     [[ $(grep -c 'p?gemm:' out) == 2 ]] || fail "the launcher has printed a summary"
 }
 
+a_thin_call_runs_direct_on_few_workers() {
+    says 0 'trsm: 2 direct calls and 0 as tasks' env INLAY_THREADS=1 INLAY_TRACE=trace.json \
+        "$MPIRUN" -n 2 ./linked thin 700 thin
+    says 0 'rank 0: p\?trsm: 0 direct calls and 1 as tasks' \
+        "$MPIRUN" -n 1 env INLAY_THREADS=1 ./linked thin : -n 1 env INLAY_THREADS=3 ./linked thin
+}
+
 # names_hip_once RANK COMMAND...
 names_hip_once() {
     says 0 "rank $1: dropped hip: left out" env INLAY_DIRECT_LIMIT=100 "$MPIRUN" "${@:2}"
@@ -120,6 +127,7 @@ build linked "${inlay[@]}" -l:"$SCALAPACK"
 
 for name in exports_only_its_own_symbols preloading_works_and_the_summary_shows_it \
     names_an_absent_backend_once names_no_backend_that_is_there \
+    a_thin_call_runs_direct_on_few_workers \
     names_the_kernel_of_the_type_that_ran is_silent_unless_asked \
     linking_also_serves_the_calls_of_a_library \
     linked_after_scalapack_it_says_that_it_was_not_called \
