@@ -84,13 +84,18 @@ static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, b
 
 // A shallow tile is done before its part of C could come from memory, so it prefetches a later
 // one's.
-enum { INLAYI_SHALLOW_DEPTH = 64, INLAYI_BYTES_AHEAD_IN_C = 384 };
+enum { INLAYI_SHALLOW_DEPTH = 64 };
 
-// Prefetches the tile's rows of the next block of A. Each of the `passes` over this block takes a
-// share, so that memory is busy throughout. Always inlined: gcc drops a call to a function that
-// only prefetches.
+static inline int64_t inlayi_bytes_ahead_in_c(int64_t depth) {
+    return depth <= INLAYI_SHALLOW_DEPTH ? 384 : 0;
+}
+
+// Prefetches the tile's rows of the next block of A. Each pass over this block, for `nr` of B's
+// columns, takes a share, so that memory is busy throughout. Always inlined: gcc drops a call to a
+// function that only prefetches.
 __attribute__((always_inline)) static inline void
-inlayi_fetch_next_block(const inlayi_tile *tile, int64_t pass, int64_t passes) {
+inlayi_fetch_next_block(const inlayi_tile *tile, int64_t column, int64_t columns, int64_t nr) {
+    const int64_t pass = inlayi_quotient(column, nr), passes = inlayi_divide_up(columns, nr);
     for (int64_t line = 0; line < tile->column_bytes; line += 64)
         for (int64_t p = tile->depth + pass; p < 2 * tile->depth; p += passes)
             __builtin_prefetch(inlayi_bytes_on(tile->a, p * tile->a_step + line), 0, 2);
@@ -154,14 +159,13 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
     const int64_t size = a->body.size, mr = kernel->mr, nr = kernel->nr;
     const int64_t m = a->count, vector = inlayi_vector_length(kernel);
     const bool packed = !a->in_place && !b->in_place;
-    const int64_t passes = a->streams ? inlayi_divide_up(b->count, nr) : 0;
     inlayi_masked_columns masked;
     masked.some.start = masked.all.start = 0;
     masked.some.end = masked.all.end = m;
     inlayi_tile tile;
     tile.depth = a->depth;
     tile.pitch = pitch;
-    tile.c_ahead = a->depth <= INLAYI_SHALLOW_DEPTH ? INLAYI_BYTES_AHEAD_IN_C : 0;
+    tile.c_ahead = inlayi_bytes_ahead_in_c(a->depth);
     // Each tile prefetches a share of B's next micro-panel into the L2 cache.
     tile.stride =
         packed ? inlayi_min(inlayi_quotient(4 * nr * size, inlayi_divide_up(m, mr)), 64) : 0;
@@ -172,7 +176,6 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
         tile.ahead = j + 2 * nr <= b->count ? tile.b + nr * b->offset : tile.b;
         if (mask)
             inlayi_find_masked_rows(mask, m, j, tile.columns, &masked);
-        const int64_t pass = a->streams ? inlayi_quotient(j, nr) : 0;
         int64_t i = 0;
         if (packed && !mask && tile.columns == nr)
             i = inlayi_whole_tiles(kernel, a, update, c + j * pitch, &tile);
@@ -187,7 +190,7 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
             tile.c = c + i * size + j * pitch;
             tile.column_bytes = rows * size;
             if (a->streams)
-                inlayi_fetch_next_block(&tile, pass, passes);
+                inlayi_fetch_next_block(&tile, j, b->count, nr);
             const bool whole = packed && rows == mr && tile.columns == nr;
             if (i < masked.all.start || i + rows > masked.all.end)
                 inlayi_masked_tile(kernel, &tile, i, rows, whole, masked.of, update);
