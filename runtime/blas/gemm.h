@@ -239,24 +239,24 @@ static inline inlay_status inlayi_run_with_gpus(inlayi_task_engine *task_engine,
                                                 inlayi_gemm_schedule *schedule) {
     inlay_context *context = task_engine->context;
     inlayi_rank_costs costs = inlayi_rank_costs_of(context, schedule, task_engine->gpus);
-    inlayi_choose_registrations(context, schedule, &costs);
+    inlayi_choose_direct_operands(context, schedule, &costs);
     inlay_status status = inlay_ok();
     inlayi_plan tuned;
     if (!task_engine->gpus) {
         status = inlayi_adapt_to_cpu(task_engine, schedule, &tuned);
     } else if (inlayi_tune_plan(schedule, &costs, &tuned)) {
-        inlayi_pool_plan(&costs.gpu->cache.pool, tuned.pool, tuned.pool_grain);
+        inlayi_gpu_plan(costs.gpu, tuned.pool);
         status = inlayi_change_plan(task_engine, schedule, &tuned);
     }
     schedule->deferred_steps = inlayi_steps_to_defer(context, schedule->plan, &costs);
     task_engine->deferred = schedule->deferred_steps * inlayi_step_bytes(schedule->plan);
     inlayi_register_operands(context, schedule, &costs);
-    for (int i = INLAYI_A; i <= INLAYI_B; i++)
-        task_engine->engine.pinned[i] = inlayi_travels_directly(&costs.operands[i]);
+    for (int i = INLAYI_A; i <= INLAYI_C; i++)
+        task_engine->engine.pinned[i] = costs.operands[i].direct;
     status = status.code == INLAY_OK ? inlayi_run_with_restarts(task_engine, schedule)
                                      : inlayi_wait_after(context, "GEMM", status);
     if (costs.gpu)
-        inlayi_pool_plan(&costs.gpu->cache.pool, 0, 0);
+        inlayi_gpu_plan(costs.gpu, 0);
     inlayi_registrations_end(&context->memory.registrations);
     return status;
 }

@@ -11,15 +11,16 @@ static inline int64_t inlayi_step_bytes(const inlayi_plan *plan) {
 }
 
 // The most that a rank defers, whatever its timings, so that `inlay plan` can count it. That hides
-// a core's copy of C at the nominal rates. The panels must fit the GPU beside those in flight.
-// Their homes are touched only if it is lost, but must then fit the host too.
+// a core's copy of C at the nominal rates, with half as much to spare. The panels must fit the GPU
+// beside those in flight. Their homes are touched only if it is lost, but must then fit the host
+// too.
 static inline int64_t inlayi_most_deferred(const inlayi_plan *plan,
                                            const inlay_resources *resources) {
     const inlayi_partition *partitions = plan->partitions, *k = &partitions[INLAYI_K];
     if (plan->gpus != 1 || !plan->operands[INLAYI_C].stays || !inlayi_c_comes_last(plan) ||
         partitions[INLAYI_M].sweep * partitions[INLAYI_N].sweep == 1)
         return 0;
-    const double depth = (double)plan->element / inlayi_nominal_rates(false)->copy *
+    const double depth = 1.5 * (double)plan->element / inlayi_nominal_rates(false)->copy *
                          inlayi_multiply_rate(resources, plan->type, true);
     const int64_t host_memory = resources->host_memory ? resources->host_memory : INT64_MAX;
     const int64_t on_gpu = resources->device_memory / 4 * 3 - inlayi_device_bytes(plan),
@@ -43,8 +44,9 @@ static inline int64_t inlayi_steps_to_defer(const inlay_context *context, const 
     own.host_memory = 1 + inlayi_modelled_available(costs->gpu->device->internal.host_model) / 2 /
                               context->transport.node_size;
     const int64_t most = inlayi_most_deferred(plan, &own);
-    const bool staged = !inlayi_travels_directly(c) && costs->staging > costs->link;
-    const double share = c->bytes * (staged ? costs->staging : costs->link) / costs->products;
+    const double share =
+        c->bytes / costs->products *
+        inlayi_later(c->direct ? 0 : costs->staging, (double)inlayi_downloads_of(c) * costs->link);
     const double wanted = share * (double)plan->partitions[INLAYI_K].rounds + 0.5;
     return wanted < 2 ? 0 : wanted < (double)most ? (int64_t)wanted : most;
 }

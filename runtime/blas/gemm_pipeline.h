@@ -5,7 +5,7 @@
 
 #include <float.h>
 
-#include "gemm_rank_costs.h"
+#include "gemm_registration.h"
 
 // A plan that has more products is not estimated.
 enum { INLAYI_MOST_ESTIMATED = 4096 };
@@ -29,16 +29,13 @@ typedef struct inlayi_pipeline {
     double busy;                    // seconds of uploads and products together
     int64_t in_use, needed;         // bytes of the pool with nothing queued ahead: now, and at most
     double reserved;                // when the latest product got its memory
+    double registering, part;       // seconds that the host takes for all operands, and for a part
 } inlayi_pipeline;
 
 // A product's place and size along M, N and K.
 typedef struct inlayi_box {
     int64_t start[3], length[3];
 } inlayi_box;
-
-static inline double inlayi_later(double first, double second) {
-    return first > second ? first : second;
-}
 
 // To allocate, or to free, what a pool of that size does not keep between calls. The rate is a
 // guess.
@@ -65,11 +62,11 @@ static inline int64_t inlayi_bytes_in_box(const inlayi_pipeline *pipeline, const
     return pipeline->plan->element * box->length[dimension[0]] * box->length[dimension[1]];
 }
 
-// What that takes of the pool.
-static inline int64_t inlayi_room_for_box(const inlayi_pipeline *pipeline, const inlayi_box *box,
-                                          int operand) {
-    return inlayi_in_grains(inlayi_bytes_in_box(pipeline, box, operand),
-                            pipeline->plan->pool_grain);
+// When the host can act on something that happens at `time`. It serves the GPU only between parts.
+static inline double inlayi_pipeline_notice(const inlayi_pipeline *pipeline, double time) {
+    if (time >= pipeline->registering)
+        return time;
+    return pipeline->part * (double)(int64_t)(time / pipeline->part + 0.999);
 }
 
 // Has the host register an operand up to the block's last column. Returns when that is over.
@@ -79,7 +76,7 @@ static inline double inlayi_pipeline_register(inlayi_pipeline *pipeline, const i
     const int across = pipeline->plan->operands[operand].dimension[1];
     const double share = (double)(box->start[across] + box->length[across]) /
                          (double)pipeline->plan->partitions[across].axis.extent;
-    if (!costs->registered || share <= pipeline->registered[operand])
+    if (!inlayi_gets_registered(costs) || share <= pipeline->registered[operand])
         return 0;
     pipeline->host += (share - pipeline->registered[operand]) * costs->bytes * costs->registering;
     pipeline->registered[operand] = share;
@@ -118,7 +115,7 @@ static inline void inlayi_pipeline_upload(inlayi_pipeline *pipeline, const inlay
                  registered = inlayi_pipeline_register(pipeline, box, operand);
     double start =
         inlayi_later(inlayi_later(pipeline->up, pipeline->reserved), registered > 0 ? begins : 0);
-    if (bytes > 0 && !inlayi_travels_directly(&costs->operands[operand])) {
+    if (bytes > 0 && !costs->operands[operand].direct) {
         start = inlayi_later(start, pipeline->host);
         pipeline->host = pipeline->up = start + bytes * costs->staging + 3 * call_seconds;
     }
@@ -133,41 +130,52 @@ static inline void inlayi_pipeline_download(inlayi_pipeline *pipeline, const inl
     const inlayi_operand_costs *c = &costs->operands[INLAYI_C];
     const int64_t bytes = inlayi_bytes_in_box(pipeline, box, INLAYI_C);
     product->done = pipeline->down =
-        inlayi_later(inlayi_later(pipeline->down, product->ends),
+        inlayi_later(inlayi_later(pipeline->down, inlayi_pipeline_notice(pipeline, product->ends)),
                      inlayi_pipeline_register(pipeline, box, INLAYI_C)) +
         (double)bytes * costs->link;
-    product->unstaging = inlayi_travels_directly(c) ? 0 : (double)bytes * costs->staging;
-    product->frees += inlayi_room_for_box(pipeline, box, INLAYI_C);
+    if (inlayi_downloads_of(c) > 1)
+        product->done = pipeline->down =
+            inlayi_pipeline_notice(pipeline, pipeline->down) + (double)bytes * costs->link;
+    product->unstaging = c->direct ? 0 : (double)bytes * costs->staging;
+    product->frees += bytes;
 }
 
-// The GPU's queue is `ahead` products long. False if this one does not fit.
+// False if the product does not fit.
 static inline bool inlayi_pipeline_add(inlayi_pipeline *pipeline, const inlayi_box *box,
-                                       const inlayi_tile_order *order, int64_t ahead) {
+                                       const inlayi_tile_order *order) {
     const double launch_seconds = 20e-6;
     const double seconds = inlayi_product_seconds(pipeline->costs, box->length);
     const int64_t depth = pipeline->plan->partitions[INLAYI_K].axis.extent;
     inlayi_pipeline_product product = INLAYI_ZERO;
+    // A product is queued once its tile's last is complete, and its panels one step earlier.
+    const int64_t tiles = order->counts[INLAYI_M] * order->counts[INLAYI_N];
+    const bool first = box->start[INLAYI_K] == 0;
+    const int64_t ahead = inlayi_min(
+        inlayi_queue_depth(pipeline->plan->pool < pipeline->costs->gpu->cache.pool.limit),
+        tiles + (first ? 1 : tiles));
     if (pipeline->count >= ahead)
         pipeline->reserved =
             inlayi_later(pipeline->reserved, pipeline->products[pipeline->count - ahead].ends);
     const bool opens[] = {inlayi_opens_panel(order, INLAYI_A), inlayi_opens_panel(order, INLAYI_B),
-                          box->start[INLAYI_K] == 0};
+                          first};
     int64_t bytes = 0;
     for (int i = INLAYI_A; i <= INLAYI_C; i++) {
-        bytes += opens[i] ? inlayi_room_for_box(pipeline, box, i) : 0;
+        bytes += opens[i] ? inlayi_bytes_in_box(pipeline, box, i) : 0;
         if (i != INLAYI_C && inlayi_closes_panel(order, i))
-            product.frees += inlayi_room_for_box(pipeline, box, i);
+            product.frees += inlayi_bytes_in_box(pipeline, box, i);
     }
     if (!inlayi_pipeline_reserve(pipeline, bytes))
         return false;
+    pipeline->reserved = inlayi_pipeline_notice(pipeline, pipeline->reserved);
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
-        if (opens[i] && (i != INLAYI_C || pipeline->costs->operands[i].crossings > 1))
+        if (opens[i] && (i != INLAYI_C || inlayi_uploads_of(&pipeline->costs->operands[i])))
             inlayi_pipeline_upload(pipeline, box, i);
     pipeline->host += launch_seconds;
     pipeline->busy += seconds + 2 * launch_seconds;
+    const double ready = inlayi_later(inlayi_later(pipeline->up, pipeline->reserved),
+                                      first ? 0 : pipeline->products[pipeline->count - tiles].ends);
     product.done = product.ends = pipeline->gpu =
-        inlayi_later(pipeline->gpu,
-                     inlayi_later(pipeline->up, pipeline->reserved) + launch_seconds) +
+        inlayi_later(pipeline->gpu, inlayi_pipeline_notice(pipeline, ready) + launch_seconds) +
         5e-6 + seconds;
     if (box->start[INLAYI_K] + box->length[INLAYI_K] == depth)
         inlayi_pipeline_download(pipeline, box, &product);
@@ -200,18 +208,14 @@ static inline bool inlayi_pipeline_sweep(inlayi_pipeline *pipeline, const int64_
         counts[side] =
             inlayi_min(plan->partitions[side].sweep, inlayi_parts_along(plan, side) - first[side]);
     }
-    const int64_t tiles = counts[INLAYI_M] * counts[INLAYI_N];
     for (int64_t step = 0; step < plan->partitions[INLAYI_K].rounds; step++) {
-        // A product is queued once its tile's last is complete, and its panels one step earlier.
-        const int64_t ahead = inlayi_min(INLAYI_GPU_DEPTH, tiles) + (step ? tiles : 1);
         inlayi_box box;
         inlayi_set_box(&box, plan, INLAYI_K, step);
         for (inlayi_tile_order order = inlayi_tile_order_of(plan, counts[0], counts[1]);
              inlayi_next_tile(&order);) {
             for (int side = INLAYI_M; side <= INLAYI_N; side++)
                 inlayi_set_box(&box, plan, side, first[side] + order.at[side]);
-            if (!inlayi_pipeline_add(pipeline, &box, &order, inlayi_min(INLAYI_GPU_DEPTH, ahead)) ||
-                pipeline->gpu > limit)
+            if (!inlayi_pipeline_add(pipeline, &box, &order) || pipeline->gpu > limit)
                 return false;
         }
     }
@@ -234,6 +238,17 @@ static inline double inlayi_pipeline_seconds(const inlayi_plan *plan,
     if (inlayi_parts_along(plan, INLAYI_M) * inlayi_parts_along(plan, INLAYI_N) >
         INLAYI_MOST_ESTIMATED / partitions[INLAYI_K].rounds)
         return DBL_MAX;
+    double releasing = 0;
+    for (const inlayi_operand_costs *operand = costs->operands; operand < costs->operands + 3;
+         operand++) {
+        if (!inlayi_gets_registered(operand))
+            continue;
+        const int64_t part =
+            inlayi_registered_part_bytes((int64_t)operand->bytes, operand->registering);
+        pipeline.part = inlayi_later(pipeline.part, (double)part * operand->registering);
+        pipeline.registering += operand->bytes * operand->registering;
+        releasing += operand->bytes * operand->releasing;
+    }
     int64_t round[2];
     bool feasible = true;
     for (round[INLAYI_N] = 0; round[INLAYI_N] < partitions[INLAYI_N].rounds; round[INLAYI_N]++)
@@ -244,11 +259,8 @@ static inline double inlayi_pipeline_seconds(const inlayi_plan *plan,
         return DBL_MAX;
     while (pipeline.unstaged < pipeline.count)
         inlayi_pipeline_unstage(&pipeline);
-    pipeline.host = inlayi_later(pipeline.host, pipeline.down);
-    for (const inlayi_operand_costs *operand = costs->operands; operand < costs->operands + 3;
-         operand++)
-        pipeline.host += operand->registered ? operand->bytes * operand->releasing : 0;
-    pipeline.host += inlayi_pool_seconds(costs, pipeline.needed);
+    pipeline.host = inlayi_later(pipeline.host, pipeline.down) + releasing +
+                    inlayi_pool_seconds(costs, pipeline.needed);
     // Work that seems to be hidden counts a little, since the estimate is rough.
     return pipeline.host + pipeline.busy / 32;
 }

@@ -14,10 +14,10 @@ enum { INLAYI_LEAST_TIMED_BYTES = 32 << 20 };
 typedef struct inlayi_operand_costs {
     inlay_memory memory; // that it comes to the GPUs from
     double bytes;        // that this rank works on, or owns of an input that travels
-    int64_t crossings;   // of the link
-    bool always_staged;  // a restart needs its old values
+    int64_t uploads;     // of all of it
+    bool kept;           // a restart needs its old values
     bool comes_last;     // see inlayi_c_comes_last
-    bool registered;
+    bool direct;         // GPUs copy it without staging, since it is pinned or gets registered
     double registering, releasing; // seconds a byte; 0 unless timings decide whether it is
 } inlayi_operand_costs;
 
@@ -32,9 +32,28 @@ typedef struct inlayi_rank_costs {
     double products;              // seconds, for all of this rank's
 } inlayi_rank_costs;
 
-static inline bool inlayi_travels_directly(const inlayi_operand_costs *operand) {
-    return !operand->always_staged &&
-           (operand->memory == INLAY_MEMORY_PINNED || operand->registered);
+static inline double inlayi_later(double first, double second) {
+    return first > second ? first : second;
+}
+
+static inline bool inlayi_gets_registered(const inlayi_operand_costs *operand) {
+    return operand->direct && operand->memory == INLAY_MEMORY_HOST;
+}
+
+// Whether timings decide how it travels.
+static inline bool inlayi_has_two_ways(const inlayi_operand_costs *operand) {
+    return operand->registering > 0 || (operand->kept && operand->memory == INLAY_MEMORY_PINNED);
+}
+
+// The host adds the old values of a C that it stages for a restart, so they do not go up. If it is
+// not staged, they do, and the result is downloaded twice. See memory/transfer_queue.h.
+
+static inline int64_t inlayi_uploads_of(const inlayi_operand_costs *operand) {
+    return operand->kept ? operand->direct : operand->uploads;
+}
+
+static inline int64_t inlayi_downloads_of(const inlayi_operand_costs *c) {
+    return 1 + (c->kept && c->direct);
 }
 
 // Whether every tile of C awaits the last panels, so that no product hides its way home.
@@ -75,9 +94,9 @@ static inline inlayi_operand_costs inlayi_operand_costs_of(const inlay_context *
     const bool reads_c =
         index == INLAYI_C && operand->stays && !inlayi_scalar_is_zero(schedule->output.beta);
     costs.comes_last = index == INLAYI_C && inlayi_c_comes_last(plan);
-    costs.always_staged = reads_c && !context->machine.options.no_recovery;
-    costs.crossings = index == INLAYI_C ? 1 + (reads_c && !costs.always_staged)
-                                        : plan->partitions[operand->depth].rounds;
+    costs.kept = reads_c && !context->machine.options.no_recovery;
+    costs.direct = costs.memory == INLAY_MEMORY_PINNED && !costs.kept;
+    costs.uploads = index == INLAYI_C ? reads_c : plan->partitions[operand->depth].rounds;
     return costs;
 }
 

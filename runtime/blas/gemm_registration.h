@@ -1,5 +1,5 @@
-// Which of a GEMM's operands are registered with the driver. Only this rank's staging depends on
-// that, so the ranks need not agree.
+// Which of a GEMM's operands go straight to and from the GPUs, registered if they are not pinned.
+// Only this rank's staging depends on that, so the ranks need not agree.
 #ifndef INLAYI_BLAS_GEMM_REGISTRATION_H
 #define INLAYI_BLAS_GEMM_REGISTRATION_H
 
@@ -28,7 +28,7 @@ static inline bool inlayi_may_register(const inlayi_gemm_schedule *schedule,
         inlayi_overlaps(&schedule->desc->a, &schedule->desc->b, schedule->engine->rank);
     return inlayi_gpus_copy_array(schedule->plan, operand) && inlayi_array_bytes(&array) > 0 &&
            costs->operands[operand].memory == INLAY_MEMORY_HOST &&
-           !costs->operands[operand].always_staged && inlayi_array_is_contiguous(&array) &&
+           inlayi_array_is_contiguous(&array) &&
            (!shared || (operand == INLAYI_A && operands[INLAYI_B].stays));
 }
 
@@ -39,14 +39,21 @@ static inline inlay_host_range inlayi_local_range(const inlayi_gemm_schedule *sc
     return range;
 }
 
+// How often the host would copy an operand that is staged.
+static inline double inlayi_stagings(const inlayi_rank_costs *costs, int index) {
+    const inlayi_operand_costs *operand = &costs->operands[index];
+    if (operand->memory == INLAY_MEMORY_DEVICE)
+        return 0;
+    return operand->kept ? 1 : (double)(operand->uploads + (index == INLAYI_C));
+}
+
 // By how long the host's copies would outlast the GPUs' products.
 static inline double inlayi_exposed_staging(const inlayi_rank_costs *costs) {
     double seconds = -costs->products;
     for (int i = INLAYI_A; i <= INLAYI_C; i++) {
         const inlayi_operand_costs *operand = &costs->operands[i];
-        seconds += operand->bytes * (inlayi_travels_directly(operand)
-                                         ? operand->registering
-                                         : costs->staging * (double)operand->crossings);
+        seconds += operand->bytes * (operand->direct ? operand->registering
+                                                     : costs->staging * inlayi_stagings(costs, i));
     }
     return seconds;
 }
@@ -68,29 +75,44 @@ static inline void inlayi_time_operand(inlay_context *context, const inlayi_gemm
 
 // Nothing hides the releases at the end. So staging that the products hide is better than a
 // registration that is faster.
-static inline bool inlayi_registering_pays(const inlayi_rank_costs *costs,
-                                           const inlayi_operand_costs *operand) {
-    return operand->registering > 0 &&
-           (operand->comes_last ||
+static inline bool inlayi_registering_pays(const inlayi_rank_costs *costs, int index) {
+    const inlayi_operand_costs *operand = &costs->operands[index];
+    return (operand->comes_last ||
             inlayi_exposed_staging(costs) > operand->releasing * operand->bytes) &&
-           operand->registering + operand->releasing < costs->staging * (double)operand->crossings;
+           operand->registering + operand->releasing <
+               costs->staging * inlayi_stagings(costs, index);
 }
 
-// Marks in `costs` the operands that are to be registered.
-static inline void inlayi_choose_registrations(inlay_context *context,
-                                               const inlayi_gemm_schedule *schedule,
-                                               inlayi_rank_costs *costs) {
+// For a C whose old values are kept. The first products would wait for those to be registered and
+// uploaded. Only products that come after the last panels can hide either way home.
+static inline bool inlayi_downloading_twice_pays(const inlayi_plan *plan,
+                                                 const inlayi_rank_costs *costs) {
+    const inlayi_operand_costs *c = &costs->operands[INLAYI_C];
+    const double receiving = inlayi_receiving_seconds(plan) / costs->multiply_add;
+    const double hidden = // seconds a byte
+        c->comes_last ? inlayi_later(0, 1 - receiving) * costs->products / c->bytes
+                      : costs->staging - inlayi_exposed_staging(costs) / c->bytes;
+    return inlayi_later(costs->link, c->registering) + c->releasing +
+               inlayi_later(0, 2 * costs->link - inlayi_later(0, hidden)) <
+           costs->staging - inlayi_later(0, hidden);
+}
+
+// Marks in `costs` the operands that are not to be staged.
+static inline void inlayi_choose_direct_operands(inlay_context *context,
+                                                 const inlayi_gemm_schedule *schedule,
+                                                 inlayi_rank_costs *costs) {
     const inlay_host_registration setting = context->machine.options.host_registration;
-    if (!costs->gpu || !costs->gpu->device->ops->host_register || setting == INLAY_REGISTER_NEVER)
-        return;
-    for (int i = INLAYI_A; i <= INLAYI_C; i++) {
+    for (int i = INLAYI_A; costs->gpu && i <= INLAYI_C; i++) {
         inlayi_operand_costs *operand = &costs->operands[i];
-        if (!inlayi_may_register(schedule, costs, i))
-            continue;
-        if (setting == INLAY_REGISTER_AUTO && costs->timings)
+        const bool may =
+            costs->gpu->device->ops->host_register && inlayi_may_register(schedule, costs, i);
+        if (may && setting == INLAY_REGISTER_AUTO && costs->timings)
             inlayi_time_operand(context, schedule, costs, i);
-        operand->registered =
-            setting == INLAY_REGISTER_ALWAYS || inlayi_registering_pays(costs, operand);
+        if (may && setting == INLAY_REGISTER_ALWAYS)
+            operand->direct = true;
+        else if (costs->timings && inlayi_has_two_ways(operand))
+            operand->direct = operand->kept ? inlayi_downloading_twice_pays(schedule->plan, costs)
+                                            : inlayi_registering_pays(costs, i);
     }
 }
 
@@ -107,7 +129,7 @@ static inline void inlayi_register_operands(inlay_context *context,
                                             const inlayi_gemm_schedule *schedule,
                                             const inlayi_rank_costs *costs) {
     for (int i = INLAYI_A; i <= INLAYI_C; i++) {
-        if (!costs->operands[i].registered)
+        if (!inlayi_gets_registered(&costs->operands[i]))
             continue;
         const inlay_host_range range = inlayi_local_range(schedule, i);
         const int64_t part =

@@ -21,7 +21,7 @@ enum {
     INLAYI_HELD_SHARE, // of a sweep's columns; see gemm_order.h
     INLAYI_THIN_STEPS, // that come before the last
     INLAYI_LAST_SHARE, // of K; but the last step is no thinner than the others
-    INLAYI_REGISTERED, // a bit for each operand
+    INLAYI_DIRECT,     // a bit for each operand
     INLAYI_POOL_SHARE, // of the memory that the call could use
     INLAYI_CHOICES
 };
@@ -38,7 +38,7 @@ typedef struct inlayi_tuner {
     int next;
     double repaid_at; // see inlayi_find_tiling
 
-    // This call. Trying a tiling changes the plan, and which operands the costs mark as registered.
+    // This call. Trying a tiling changes the plan, and which operands the costs mark as direct.
     inlayi_plan *plan;
     inlayi_rank_costs *costs;
     int64_t memory; // bytes that it could use
@@ -70,12 +70,9 @@ static inline void inlayi_apply_tiling(const inlayi_tuner *tuner, const inlayi_t
     const inlayi_pool *pool = &tuner->costs->gpu->cache.pool;
     plan->pool = inlayi_max(tuner->memory * choices[INLAYI_POOL_SHARE] / INLAYI_WHOLE_SHARE,
                             inlayi_min(tuner->memory, inlayi_gpu_pool_kept(pool)));
-    // Tiles that stay through many steps would otherwise split the holes that panels leave.
-    const bool tight = tuner->memory == pool->limit && k->rounds > 1;
-    plan->pool_grain = tight ? inlayi_pool_footprint(plan->element * m->size * n->size) : 0;
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
-        if (tuner->costs->operands[i].registering > 0)
-            tuner->costs->operands[i].registered = choices[INLAYI_REGISTERED] >> i & 1;
+        if (inlayi_has_two_ways(&tuner->costs->operands[i]))
+            tuner->costs->operands[i].direct = choices[INLAYI_DIRECT] >> i & 1;
 }
 
 // A pool's free room falls into pieces. With one step, only panels of B and tiles of C come and go.
@@ -119,7 +116,7 @@ static inline bool inlayi_try_tiling(inlayi_tuner *tuner, inlayi_tiling tiling) 
 static inline int64_t inlayi_choice_at(int choice, int place) {
     static const int64_t values[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64};
     place = (int)inlayi_max(0, inlayi_min(place, INLAYI_LENGTH(values) - 1));
-    return choice == INLAYI_REGISTERED ? inlayi_min(place, 7) : values[place];
+    return choice == INLAYI_DIRECT ? inlayi_min(place, 7) : values[place];
 }
 
 // The value so many places from that of the tiling.
@@ -134,7 +131,7 @@ static inline int64_t inlayi_choice_near(const inlayi_tiling *tiling, int choice
 // Tries the values of one choice. Returns whether any was better.
 static inline bool inlayi_vary(inlayi_tuner *tuner, inlayi_tiling tiling, int choice) {
     bool improved = false;
-    for (int place = 0; place < (choice == INLAYI_REGISTERED ? 8 : 16); place++) {
+    for (int place = 0; place < (choice == INLAYI_DIRECT ? 8 : 16); place++) {
         tiling.choices[choice] = inlayi_choice_at(choice, place);
         improved |= inlayi_try_tiling(tuner, tiling);
     }
@@ -187,19 +184,24 @@ static inline inlayi_tiling inlayi_search_tilings(inlayi_tuner *tuner) {
     } starts[] = {{32, 1, 1, whole},         {16, whole, 1, whole}, {32, 1, 16, 1},
                   {16, whole, 6, whole / 3}, {32, 1, 4, 8},         {16, 1, 4, 8}};
     const int64_t squares = tuner->plan->partitions[INLAYI_M].axis.extent / INLAYI_GPU_SQUARE;
-    int64_t registered = 0;
+    int64_t direct = 0;
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
-        registered |= (int64_t)tuner->costs->operands[i].registered << i;
+        direct |= (int64_t)tuner->costs->operands[i].direct << i;
     inlayi_tiling best = INLAYI_ZERO;
-    for (int i = 0; i < INLAYI_LENGTH(starts); i++) {
+    // A C that is kept wants quite other tiles if it is downloaded twice.
+    const inlayi_operand_costs *c = &tuner->costs->operands[INLAYI_C];
+    const int count = INLAYI_LENGTH(starts), ways = c->kept && inlayi_has_two_ways(c) ? 2 : 1;
+    for (int search = 0; search < ways * count; search++) {
+        const int i = search % count;
+        direct ^= (search == count) << INLAYI_C;
         const int64_t rows = inlayi_min(inlayi_max(squares / 8, 8), starts[i].most_rows);
         const int64_t waves =
             inlayi_divide_up(rows * rows, inlayi_multiprocessors(tuner->costs->gpu));
-        const inlayi_tiling start = {{rows, 2 * waves, 1, 1, starts[i].held, starts[i].thin,
-                                      starts[i].last, registered, whole},
-                                     DBL_MAX};
+        const inlayi_tiling start = {
+            {rows, 2 * waves, 1, 1, starts[i].held, starts[i].thin, starts[i].last, direct, whole},
+            DBL_MAX};
         const inlayi_tiling found = inlayi_search_from(tuner, start);
-        best = i == 0 || found.seconds < best.seconds ? found : best;
+        best = search == 0 || found.seconds < best.seconds ? found : best;
     }
     for (tuner->best = best; inlayi_vary_pairs(tuner);)
         inlayi_descend(tuner);
@@ -213,7 +215,7 @@ static inline uint64_t inlayi_tuning_signature(const inlayi_tuner *tuner, inlay_
     for (int i = 0; i < 3; i++) {
         const inlayi_operand_costs *costs = &tuner->costs->operands[i];
         const int kinds = (int)costs->memory << 8 | tuner->plan->operands[i].dimension[0] << 4 |
-                          (costs->crossings > 1) << 2 | costs->always_staged << 1 |
+                          (i == INLAYI_C && costs->uploads) << 2 | costs->kept << 1 |
                           (costs->registering > 0);
         hash = inlayi_hash(inlayi_hash(hash, (uint64_t)kinds),
                            (uint64_t)tuner->plan->partitions[i].axis.extent);
@@ -243,7 +245,7 @@ static inline const inlayi_tiling *inlayi_find_tiling(inlayi_tuner *tuner, uint6
     return &tuner->found[entry];
 }
 
-// Fills in `tuned`, and may change which operands `costs` marks as registered. False if the
+// Fills in `tuned`, and may change which operands `costs` marks as direct. False if the
 // schedule's plan must stay as it is.
 static inline bool inlayi_tune_plan(const inlayi_gemm_schedule *schedule, inlayi_rank_costs *costs,
                                     inlayi_plan *tuned) {
@@ -251,7 +253,7 @@ static inline bool inlayi_tune_plan(const inlayi_gemm_schedule *schedule, inlayi
         costs->timings && costs->gpus == 1 && inlayi_nothing_travels(schedule->plan);
     double bytes = 0;
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
-        bytes += costs->operands[i].crossings ? costs->operands[i].bytes : 0;
+        bytes += costs->operands[i].memory == INLAY_MEMORY_DEVICE ? 0 : costs->operands[i].bytes;
     if (applies && !costs->timings->tuner)
         costs->timings->tuner = INLAYI_NEW(inlayi_tuner, 1);
     inlayi_tuner *tuner = applies ? costs->timings->tuner : NULL;

@@ -72,7 +72,7 @@ struct inlayi_engine {
     int rank;
     const inlay_matrix *matrices[3];
     bool on_device[3];
-    bool pinned[3];  // GPUs read the array from the host without staging, and MPI is not given it
+    bool pinned[3];  // GPUs reach the array on the host without staging, and MPI is not given it
     int64_t workers; // if above 1, the schedule splits tiles so that this many have work
     bool uses_gpus;  // for its products, and so for moves between tiles
 };

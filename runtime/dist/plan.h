@@ -40,10 +40,9 @@ typedef struct inlayi_plan {
     int64_t workspace;  // bytes of scratch that a rank may hold at once
     int64_t limit;      // bytes of memory that a rank may use in all
 
-    // All are 0 unless a rank has tuned the plan for itself.
+    // Both are 0 unless a rank has tuned the plan for itself.
     int64_t held_columns; // see planner/gemm_order.h
     int64_t pool;         // bytes of device memory that it uses
-    int64_t pool_grain;   // see inlayi_in_grains
 } inlayi_plan;
 
 // The limit that was asked for, or else the default for the plan's operands.

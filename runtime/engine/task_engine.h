@@ -19,8 +19,8 @@ static inline inlay_status inlayi_task_engine_multiply(inlayi_engine *engine,
     inlayi_array *output = &inlayi_datum_in(c)->array;
     inlayi_tile_product arguments = *update;
     // The host must copy such a tile home in any case, and may as well add as it does.
-    arguments.defers_beta =
-        update->is_first && a && output->keeps_home && !inlayi_datum_in(c)->on_gpu;
+    arguments.defers_beta = update->is_first && a && output->keeps_home &&
+                            !output->downloads_twice && !inlayi_datum_in(c)->on_gpu;
     if (arguments.defers_beta)
         inlayi_array_add_to_home(output, product->beta);
     desc.arguments = &arguments;

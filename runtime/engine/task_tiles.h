@@ -148,7 +148,7 @@ static inline inlay_status inlayi_task_engine_view(inlayi_engine *engine,
         (corner->operand != INLAYI_C || device == INLAYI_CPU))
         inlayi_array_skip_home(&datum->array);
     if (commit && task_engine->keeps_output)
-        inlayi_array_keep_home(&datum->array);
+        inlayi_array_keep_home(&datum->array, engine->pinned[INLAYI_C]);
     if (commit)
         inlayi_count_writes(datum, &commit->writes);
     return inlay_ok();

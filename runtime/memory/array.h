@@ -25,6 +25,7 @@ typedef struct inlayi_array {
     // For a routine that restarts after a loss, in place of a log. See recovery/restart.h.
     uint64_t home_version; // what the home holds; 0 while a download is overwriting it
     bool keeps_home;       // a download that is cut off must leave the home as it was
+    bool downloads_twice;  // for that; see transfer_queue.h
 
     bool skips_home; // it may go straight from one GPU to another, which no log could repeat
 
@@ -135,8 +136,9 @@ static inline void inlayi_array_skip_home(inlayi_array *array) {
     array->skips_home = true;
 }
 
-static inline void inlayi_array_keep_home(inlayi_array *array) {
+static inline void inlayi_array_keep_home(inlayi_array *array, bool downloads_twice) {
     array->keeps_home = true;
+    array->downloads_twice = downloads_twice;
 }
 
 // For an array whose home is kept, before a series of writes that each add a term. If a GPU makes

@@ -18,9 +18,9 @@ typedef struct inlayi_block {
 typedef struct inlayi_pool {
     inlay_device *device;
     int64_t limit, size, peak;
-    int64_t shortfall;      // how much of the limit the device has turned out to lack
-    int64_t shrinks;        // times that it did
-    int64_t planned, grain; // see inlayi_pool_plan
+    int64_t shortfall; // how much of the limit the device has turned out to lack
+    int64_t shrinks;   // times that it did
+    int64_t planned;   // see inlayi_pool_plan
     inlayi_list free_blocks;
     bool pinned; // it holds host memory that is pinned for the device, not the device's own
 } inlayi_pool;
@@ -41,12 +41,6 @@ static inline int64_t inlayi_gpu_pool_kept(const inlayi_pool *pool) {
 static inline int64_t inlayi_pool_footprint(int64_t bytes) {
     enum { alignment = 256 };
     return inlayi_round_up(inlayi_max(1, inlayi_min(bytes, INT64_MAX - alignment)), alignment);
-}
-
-// What it takes of a pool with that grain, which may be 0. A large block is whole grains, so that
-// the hole which it leaves can be filled.
-static inline int64_t inlayi_in_grains(int64_t bytes, int64_t grain) {
-    return grain > 0 && bytes > grain / 2 ? inlayi_round_up(bytes, grain) : bytes;
 }
 
 static inline void inlayi_pool_list(inlayi_pool *pool, inlayi_block *block) {
@@ -110,30 +104,70 @@ static inline inlay_status inlayi_pool_grow_for(inlayi_pool *pool, int64_t bytes
     return inlayi_pool_grow(pool, bytes);
 }
 
+// Cuts a free block in two, and returns the upper part. Without a record for that it stays whole.
+static inline inlayi_block *inlayi_pool_split(inlayi_pool *pool, inlayi_block *block,
+                                              int64_t lower_bytes) {
+    inlayi_block *upper =
+        lower_bytes > 0 && lower_bytes < block->bytes ? INLAYI_NEW(inlayi_block, 1) : NULL;
+    if (!upper)
+        return block;
+    upper->address = block->address + lower_bytes;
+    upper->bytes = block->bytes - lower_bytes;
+    upper->below = block;
+    upper->above = block->above;
+    if (upper->above)
+        upper->above->below = upper;
+    block->above = upper;
+    block->bytes = lower_bytes;
+    inlayi_pool_list(pool, upper);
+    return upper;
+}
+
+// Takes the start of a free block, or its end.
+static inline inlayi_block *inlayi_pool_cut(inlayi_pool *pool, inlayi_block *block, int64_t bytes,
+                                            bool end) {
+    const int64_t alignment = inlayi_pool_footprint(1); // which a slab's end need not have
+    inlayi_block *upper = inlayi_pool_split(
+        pool, block, end ? (block->bytes - bytes) / alignment * alignment : bytes);
+    block = end ? upper : block;
+    inlayi_list_remove(&pool->free_blocks, &block->link);
+    block->free = false;
+    return block;
+}
+
 static inline inlay_status inlayi_pool_take(inlayi_pool *pool, int64_t bytes,
                                             inlayi_block **taken) {
-    bytes = inlayi_pool_footprint(inlayi_in_grains(bytes, pool->grain));
+    bytes = inlayi_pool_footprint(bytes);
     inlayi_block *block = inlayi_pool_best_fit(pool, bytes);
     if (!block) {
         INLAY_TRY(inlayi_pool_grow_for(pool, bytes));
         block = INLAYI_OWNER(inlayi_block, link, pool->free_blocks.last);
     }
-    inlayi_list_remove(&pool->free_blocks, &block->link);
-    block->free = false;
-    // Without a record for the rest, the taker simply gets the whole block.
-    inlayi_block *rest = block->bytes > bytes ? INLAYI_NEW(inlayi_block, 1) : NULL;
-    if (rest) {
-        rest->address = block->address + bytes;
-        rest->bytes = block->bytes - bytes;
-        rest->below = block;
-        rest->above = block->above;
-        if (rest->above)
-            rest->above->below = rest;
-        block->above = rest;
-        block->bytes = bytes;
-        inlayi_pool_list(pool, rest);
+    *taken = inlayi_pool_cut(pool, block, bytes, false);
+    return inlay_ok();
+}
+
+// Whether a plan needs all of the pool.
+static inline bool inlayi_pool_is_tight(const inlayi_pool *pool) {
+    return pool->planned > 0 && pool->planned >= pool->limit;
+}
+
+// As inlayi_pool_take. In a planned pool, blocks that last would split the holes that the others
+// leave. So the two kinds are taken from opposite ends.
+static inline inlay_status inlayi_pool_take_for(inlayi_pool *pool, int64_t bytes, bool lasts,
+                                                inlayi_block **taken) {
+    inlayi_block *found = NULL;
+    bytes = inlayi_pool_footprint(bytes);
+    for (inlayi_link *link = pool->planned ? pool->free_blocks.first : NULL; link;
+         link = link->next) {
+        inlayi_block *block = INLAYI_OWNER(inlayi_block, link, link);
+        if (block->bytes >= bytes &&
+            (!found || ((uintptr_t)block->address < (uintptr_t)found->address) == lasts))
+            found = block;
     }
-    *taken = block;
+    if (!found)
+        return inlayi_pool_take(pool, bytes, taken);
+    *taken = inlayi_pool_cut(pool, found, bytes, !lasts);
     return inlay_ok();
 }
 
@@ -151,8 +185,7 @@ static inline inlay_status inlayi_pool_take_within(inlayi_pool *pool, int64_t by
 // After the device has refused `bytes` that the limit allows, as when another process has taken
 // them, the pool does not ask for as much again until it is trimmed.
 static inline void inlayi_pool_shrink(inlayi_pool *pool, int64_t bytes) {
-    int64_t excess =
-        inlayi_pool_room(pool) - inlayi_pool_footprint(inlayi_in_grains(bytes, pool->grain));
+    int64_t excess = inlayi_pool_room(pool) - inlayi_pool_footprint(bytes);
     if (excess < 0)
         return;
     pool->shortfall += excess + 1;
@@ -203,13 +236,14 @@ static inline void inlayi_pool_trim(inlayi_pool *pool, int64_t keep) {
     inlayi_pool_free_slabs(pool, keep, 0);
 }
 
-// For a pool that is empty: it is to have `bytes` and no more, in as few slabs as possible, for
-// blocks that are mostly of the size `grain`. 0 for both ends that.
-static inline void inlayi_pool_plan(inlayi_pool *pool, int64_t bytes, int64_t grain) {
+// For a pool that is empty: it is to have `bytes` and no more, in as few slabs as possible. 0 ends
+// that.
+static inline void inlayi_pool_plan(inlayi_pool *pool, int64_t bytes) {
     pool->planned = bytes;
-    pool->grain = grain;
     if (bytes > 0 && !inlayi_pool_best_fit(pool, inlayi_min(bytes, inlayi_gpu_pool_kept(pool))))
         inlayi_pool_trim(pool, 0);
+    for (int slab = 0; slab < 2 && inlayi_pool_is_tight(pool); slab++) // so that it has its ends
+        (void)inlayi_pool_grow_for(pool, inlayi_pool_footprint(1));
 }
 
 // Raises the planned size, for a block that does not fit. False if that is not what keeps it out.

@@ -67,6 +67,13 @@ static inline void inlayi_staging_give(inlayi_staging *staging) {
     staging->address = NULL;
 }
 
+// Pins that much now if it can, and not piece by piece in later calls.
+static inline void inlayi_staging_reserve(inlay_device *device, int64_t bytes) {
+    inlayi_staging room = INLAYI_ZERO;
+    (void)inlayi_staging_take(device, bytes, &room);
+    inlayi_staging_give(&room);
+}
+
 // Frees empty slabs until the device's pool is no larger than `keep`.
 static inline void inlayi_staging_trim(inlay_device *device, int64_t keep) {
     inlayi_staging_pool *owner = __atomic_load_n(&device->internal.staging, __ATOMIC_ACQUIRE);

@@ -7,7 +7,8 @@
 // A GPU may be lost in the middle of a download, and recovery may need what the home held before.
 // Saving that first would double the host's work, so such a download is staged whole, and written
 // to the home only once all of it has arrived. The host does that in slices, and serves the GPU
-// between them.
+// between them. If the link is much faster than the host, the GPU can write the home instead, with
+// a second download. The host then copies the staged one only if that is cut off.
 #ifndef INLAYI_MEMORY_TRANSFER_QUEUE_H
 #define INLAYI_MEMORY_TRANSFER_QUEUE_H
 
@@ -28,6 +29,7 @@ typedef struct inlayi_transfer_chunk {
     char *staged;         // NULL if it goes straight to or from the home
     inlayi_staging whole; // the buffer that `staged` is, if the copy is staged whole
     int64_t unloaded;     // bytes of a download that earlier slices have written to the home
+    bool repeated;        // the staged download has arrived, and a second has been started
     int64_t staging_end;  // the queue's `staging_taken` after this chunk took its room
     inlay_event done;
     double asked_at; // for the timeline
@@ -162,10 +164,14 @@ static inline void inlayi_transfers_stage_whole(inlayi_transfer_queue *transfers
     int64_t bytes = inlayi_array_bytes(array);
     if (transfers->direction != INLAYI_TO_HOME ||
         !(array->keeps_home || inlayi_array_snapshot(array)) ||
-        bytes <= inlayi_transfer_chunk_limit(transfers, chunk->copy) ||
+        (bytes <= inlayi_transfer_chunk_limit(transfers, chunk->copy) && !array->downloads_twice) ||
         bytes > INLAYI_WHOLE_STAGING_BYTES)
         return;
     // Pinning is slow, and the host empties only one at a time.
+    if (array->downloads_twice && transfers->started == transfers->completed)
+        inlayi_staging_reserve(
+            transfers->stream.device,
+            inlayi_min(3 * inlayi_pool_footprint(bytes), INLAYI_WHOLE_STAGING_BYTES));
     if (transfers->started - transfers->completed >= 3)
         transfers->awaits_room = true;
     else if (transfers->whole_bytes + bytes <= INLAYI_WHOLE_STAGING_BYTES &&
@@ -321,6 +327,7 @@ static inline inlay_status inlayi_transfers_start(inlayi_transfer_queue *transfe
     chunk->offset = transfers->offset;
     chunk->bytes = chunk->unloaded = 0;
     chunk->staged = NULL;
+    chunk->repeated = false;
     chunk->asked_at = transfers->timeline ? inlayi_now() : 0;
     INLAY_TRY(inlayi_transfer_chunk_start(transfers, chunk));
     if (transfers->awaits_room)
@@ -386,7 +393,8 @@ static inline void inlayi_transfers_complete(inlayi_transfer_queue *transfers,
 
 // A logged task's result is not sliced, since the log must see either all of it or none.
 static inline bool inlayi_transfer_chunk_is_sliced(const inlayi_transfer_chunk *chunk) {
-    return chunk->whole.address && chunk->copy->array->keeps_home;
+    const inlayi_array *array = chunk->copy->array;
+    return chunk->whole.address && array->keeps_home && !array->downloads_twice;
 }
 
 // For a download that has arrived. Writes a slice of it to the home, unless that would be the last.
@@ -405,12 +413,44 @@ static inline bool inlayi_transfer_chunk_unload_slice(const inlayi_transfer_queu
     return true;
 }
 
+// For a download that has arrived whole: makes it again, straight to the home. The host writes what
+// is not pinned of that.
+static inline inlay_status inlayi_transfer_chunk_repeat(inlayi_transfer_queue *transfers,
+                                                        inlayi_transfer_chunk *chunk) {
+    inlay_device *device = transfers->stream.device;
+    inlayi_array *array = chunk->copy->array;
+    inlayi_transfer_chunk again = *chunk;
+    const inlayi_host_segment all = {chunk->bytes, true};
+    const bool pinned = inlayi_home_is_direct(device, array);
+    chunk->repeated = true;
+    inlayi_home_will_change(array);
+    for (again.bytes = 0; again.bytes < chunk->bytes;) {
+        const inlayi_host_segment segment =
+            pinned
+                ? all
+                : inlayi_segment_at(&transfers->memory->registrations, device, array, again.bytes);
+        if (segment.registered) {
+            transfers->bytes += segment.end - again.bytes;
+            INLAY_TRY(inlayi_transfer_chunk_extend(transfers, &again, segment.end));
+        } else {
+            inlayi_home_copy_threaded(&transfers->memory->copy_threads, array, INLAYI_TO_HOME,
+                                      again.bytes, segment.end - again.bytes,
+                                      chunk->staged + again.bytes);
+        }
+        again.bytes = segment.end;
+    }
+    return inlay_event_record(chunk->done, transfers->stream);
+}
+
 // For a GPU that is lost. A download that is partly in its home needs only the host to finish.
 static inline void inlayi_transfers_finish_unloading(inlayi_transfer_queue *transfers) {
     inlayi_transfer_chunk *chunk =
         &transfers->chunks[transfers->completed % INLAYI_CHUNKS_IN_FLIGHT];
-    if (transfers->completed != transfers->started && chunk->unloaded > 0)
-        inlayi_transfers_complete(transfers, chunk);
+    if (transfers->completed == transfers->started || !(chunk->unloaded > 0 || chunk->repeated))
+        return;
+    if (chunk->repeated) // which must not write the home after the host has
+        (void)inlay_stream_wait(transfers->stream);
+    inlayi_transfers_complete(transfers, chunk);
 }
 
 static inline bool inlayi_transfer_chunk_is_long_to_stage(const inlayi_transfer_chunk *chunk) {
@@ -451,6 +491,12 @@ static inline inlay_status inlayi_transfers_advance(inlayi_transfer_queue *trans
         *moved |= complete;
         if (!complete || inlayi_transfer_chunk_unload_slice(transfers, chunk))
             break;
+        if (chunk->repeated) {
+            chunk->staged = NULL; // the host has nothing to copy
+        } else if (chunk->whole.address && chunk->copy->array->downloads_twice) {
+            INLAY_TRY(inlayi_transfer_chunk_repeat(transfers, chunk));
+            break;
+        }
         inlayi_transfers_complete(transfers, chunk);
         if (down && inlayi_transfer_chunk_is_long_to_stage(chunk))
             break;

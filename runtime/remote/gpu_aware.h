@@ -101,7 +101,7 @@ static inline void inlayi_try_direct_receive(inlayi_remote *remote, inlayi_messa
     inlayi_copy *copy = inlayi_cache_find(&gpu->cache, array);
     if (copy && !copy->moving)
         inlayi_hold_payload(message, copy);
-    else if (!copy && inlayi_cache_add(&gpu->cache, array, &copy).code == INLAY_OK)
+    else if (!copy && inlayi_cache_add(&gpu->cache, array, false, &copy).code == INLAY_OK)
         inlayi_pin_payload(message, copy);
 }
 

@@ -13,14 +13,21 @@ static inline int64_t inlayi_gpu_memory_limit(const inlayi_machine *machine, int
                    : inlayi_machine_gpu_share(machine, device, available);
 }
 
+static inline inlay_status inlayi_gpu_make_slots(inlayi_gpu *gpu, int count) {
+    for (inlayi_gpu_slot *slot = gpu->slots; slot < gpu->slots + count; slot++) {
+        if (!slot->start.device)
+            INLAY_TRY(inlay_event_create(gpu->device, &slot->start));
+        if (!slot->end.device)
+            INLAY_TRY(inlay_event_create(gpu->device, &slot->end));
+    }
+    return inlay_ok();
+}
+
 static inline inlay_status inlayi_gpu_set_up(inlayi_sched *sched, int device) {
     inlayi_gpu *gpu = &sched->gpus[device];
     int64_t available = 0;
     INLAY_TRY(inlay_stream_create(gpu->device, &gpu->stream));
-    for (int i = 0; i < INLAYI_GPU_DEPTH; i++) {
-        INLAY_TRY(inlay_event_create(gpu->device, &gpu->slots[i].start));
-        INLAY_TRY(inlay_event_create(gpu->device, &gpu->slots[i].end));
-    }
+    INLAY_TRY(inlayi_gpu_make_slots(gpu, INLAYI_GPU_DEPTH));
     INLAY_TRY(inlay_available_memory(gpu->device, &available));
     return inlayi_cache_open(&gpu->cache, gpu->device, device,
                              inlayi_gpu_memory_limit(sched->machine, device, available),
@@ -31,7 +38,7 @@ static inline inlay_status inlayi_gpu_set_up(inlayi_sched *sched, int device) {
 static inline void inlayi_gpu_close(inlayi_gpu *gpu) {
     (void)inlay_stream_destroy(gpu->stream);
     gpu->stream.device = NULL;
-    for (int i = 0; i < INLAYI_GPU_DEPTH; i++) {
+    for (int i = 0; i < INLAYI_GPU_SLOTS; i++) {
         (void)inlay_event_destroy(gpu->slots[i].start);
         (void)inlay_event_destroy(gpu->slots[i].end);
         gpu->slots[i].start.device = gpu->slots[i].end.device = NULL;
@@ -67,8 +74,20 @@ static inline void inlayi_gpu_pause(inlayi_gpu *gpu, bool paused) {
     gpu->paused = paused;
 }
 
+// For an idle GPU: a routine that has it alone is to use `bytes` of its pool, or with 0 has ended.
+// With memory to spare the queue is deep, so that uploads can run far ahead.
+static inline void inlayi_gpu_plan(inlayi_gpu *gpu, int64_t bytes) {
+    inlayi_pool_plan(&gpu->cache.pool, bytes);
+    gpu->deep = bytes > 0 && !inlayi_pool_is_tight(&gpu->cache.pool) &&
+                inlayi_gpu_make_slots(gpu, INLAYI_GPU_SLOTS).code == INLAY_OK;
+}
+
+static inline unsigned inlayi_queue_depth(bool deep) {
+    return deep ? INLAYI_GPU_SLOTS : INLAYI_GPU_DEPTH;
+}
+
 static inline inlayi_gpu_slot *inlayi_slot_at(inlayi_gpu *gpu, unsigned position) {
-    return &gpu->slots[position % INLAYI_GPU_DEPTH];
+    return &gpu->slots[position % inlayi_queue_depth(gpu->deep)];
 }
 
 // Takes the task out of its slot, which then passes through the rest of the queue empty.

@@ -156,7 +156,7 @@ static inline bool inlayi_gpu_prefetch(const inlayi_sched *sched, inlayi_gpu *gp
     for (unsigned next = gpu->completed; !array && next != gpu->reserved; next++)
         if (inlayi_slot_at(gpu, next)->task)
             array = inlayi_missing_input(gpu, inlayi_successor(inlayi_slot_at(gpu, next)->task));
-    if (!array || inlayi_cache_add(&gpu->cache, array, &copy).code != INLAY_OK)
+    if (!array || inlayi_cache_add(&gpu->cache, array, false, &copy).code != INLAY_OK)
         return false;
     inlayi_copy_prepare(copy, true);
     inlayi_copy_release(copy);

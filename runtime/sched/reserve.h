@@ -31,8 +31,13 @@ static inline uint64_t inlayi_next_need(const inlayi_copy *copy) {
 // The least recently used copy that no queued task needs, or else the one that is needed last.
 // With enough work ahead it is better to wait than to take that: finished tasks free their inputs.
 static inline inlayi_copy *inlayi_choose_victim(const inlayi_gpu *gpu) {
+    const unsigned ahead = gpu->reserved - gpu->completed;
     inlayi_copy *victim = NULL;
     uint64_t latest = 0;
+    // A plan has counted on the wait, and needs even the copies whose tasks are yet to be
+    // submitted.
+    if (gpu->cache.pool.planned && (ahead > 0 || inlayi_transfers_is_busy(&gpu->cache.down)))
+        return NULL;
     for (inlayi_link *link = gpu->cache.copies.first; link && latest < UINT64_MAX;
          link = link->next) {
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): an evicted copy has left the list
@@ -43,8 +48,7 @@ static inline inlayi_copy *inlayi_choose_victim(const inlayi_gpu *gpu) {
             victim = copy;
         }
     }
-    const unsigned enough = gpu->cache.pool.planned ? 1 : 2; // a plan has counted on the wait
-    return latest < UINT64_MAX && gpu->reserved - gpu->completed >= enough ? NULL : victim;
+    return latest < UINT64_MAX && ahead >= 2 ? NULL : victim;
 }
 
 static inline void inlayi_release_copies(inlayi_task *task) {
@@ -69,7 +73,8 @@ static inline inlay_status inlayi_reserve(inlayi_gpu *gpu, inlayi_task *task) {
         task->copies[i] = inlayi_cache_hold(&gpu->cache, inlayi_node_array(node, i));
     for (int i = 0; i < node->use_count && status.code == INLAY_OK; i++) {
         while (!task->copies[i]) {
-            status = inlayi_cache_add(&gpu->cache, inlayi_node_array(node, i), &task->copies[i]);
+            status = inlayi_cache_add(&gpu->cache, inlayi_node_array(node, i),
+                                      inlayi_writes(node->uses[i].mode), &task->copies[i]);
             if (status.code == INLAY_OUT_OF_MEMORY && inlayi_gpu_would_idle(gpu) &&
                 inlayi_pool_exceed_plan(&gpu->cache.pool,
                                         inlayi_array_bytes(inlayi_node_array(node, i))))

@@ -13,8 +13,8 @@
 #include "task.h"
 #include "worker_set.h"
 
-// The tasks that a GPU is given ahead, so that their copies overlap its work.
-enum { INLAYI_GPU_DEPTH = 16 };
+// The tasks that a GPU is given ahead, so that their copies overlap its work: usually, and at most.
+enum { INLAYI_GPU_DEPTH = 16, INLAYI_GPU_SLOTS = 64 };
 
 typedef struct inlayi_drop_log {
     pthread_mutex_t lock;
@@ -41,7 +41,8 @@ typedef struct inlayi_gpu {
     inlay_status health; // why it is out of use
     inlay_stream stream;
     inlayi_cache cache;
-    inlayi_gpu_slot slots[INLAYI_GPU_DEPTH];
+    inlayi_gpu_slot slots[INLAYI_GPU_SLOTS];
+    bool deep; // its queue has all the slots, and not only INLAYI_GPU_DEPTH
     unsigned placed, reserved, launched, completed;
     bool compacting; // the pool is being emptied for the next task
     bool paused;     // for a checkpoint: no task is launched

@@ -37,6 +37,17 @@ thin_shapes_keep_the_link_busy() {
     has 'rank-k default pinned 16 0' '.* met$'
 }
 
+# One core would take 67 ms to add this C to its old values.
+one_core_leaves_an_update_to_the_link() {
+    model pcie5 fast rank-k 1
+    has 'rank-k default pinned 1 1' '\S+ 19.52 download .* met$'
+}
+
+a_small_pool_takes_few_sweeps() {
+    model pcie5 fast 16384 1
+    has '16384 quarter pinned 1 0' '.* met$'
+}
+
 # Staging reaches two thirds of the first bound at most, and registering a fifth of the second.
 one_core_registers_only_if_that_is_faster() {
     local speed
@@ -65,7 +76,8 @@ the_bound_is_as_worked_out_by_hand() {
     has '4096 default pinned 16 0' '\S+ 10.74 upload'   # A and B at 25 GB/s
     has '4096 quarter pinned 16 0' '\S+ 16.11 upload'   # C in two blocks, so one of them twice
     has '4096 default pinned 16 1' '\S+ 10.74 upload'   # the old C need not go up
-    has '4096 default pinned 1 1' '\S+ 16.78 host'      # one copy of C at 8 GB/s
+    has '4096 default pinned 1 1' '\S+ 16.11 upload'    # unless that spares one core its copy
+    has '4096 quarter pinned 1 1' '\S+ 16.78 host'      # one copy of C at 8 GB/s
     has '4096 default ordinary 1 0' '\S+ 50.33 host'    # all three are staged
     model pcie4 fast 4096
     has '4096 default ordinary 1 0' '\S+ 33.55 host' # or registered at 15 GB/s, and released at 60
@@ -103,6 +115,8 @@ for profile in pcie4 pcie5 coherent desktop; do
     check "a_large_product_hides_its_transfers_on_$profile" a_large_product_hides_its_transfers "$profile"
 done
 check thin_shapes_keep_the_link_busy thin_shapes_keep_the_link_busy
+check one_core_leaves_an_update_to_the_link one_core_leaves_an_update_to_the_link
+check a_small_pool_takes_few_sweeps a_small_pool_takes_few_sweeps
 check one_core_registers_only_if_that_is_faster one_core_registers_only_if_that_is_faster
 check a_profile_may_be_a_file a_profile_may_be_a_file
 check the_bound_is_as_worked_out_by_hand the_bound_is_as_worked_out_by_hand

@@ -46,19 +46,26 @@ static inline double host_seconds(const sim_profile *machine, const workload *w,
     return w->pinned ? 0 : bytes * fmin(staged, registered);
 }
 
-// C only comes home. If its old values count, a GPU that is lost in the middle of a download must
-// not spoil them. The cheapest safe way is for the host to add each tile to them once it has all
-// arrived, which is charged as one copy.
+// If C's old values count, a GPU that is lost in the middle of a download must not spoil them. So
+// each tile must arrive whole elsewhere first. Then the host adds it to them, which is charged as
+// one copy. Or else the GPU has had them uploaded, and downloads the tile a second time.
 static inline bound bound_of_transfers(const sim_profile *machine, const workload *w,
                                        int64_t uploads_of_a, int64_t uploads_of_b) {
     double a = 8.0 * (double)(w->m * w->k), b = 8.0 * (double)(w->k * w->n);
     double c = 8.0 * (double)(w->m * w->n);
     double up = a * (double)uploads_of_a + b * (double)uploads_of_b;
-    double host =
-        host_seconds(machine, w, a, uploads_of_a) + host_seconds(machine, w, b, uploads_of_b) +
-        (w->reads_c ? c / host_copy_rate(machine, w->cores) : host_seconds(machine, w, c, 1));
-    bound result = {up / machine->upload_rate, "upload", up};
-    return longer_of(longer_of(result, c / machine->download_rate, "download"), host, "host");
+    double inputs =
+        host_seconds(machine, w, a, uploads_of_a) + host_seconds(machine, w, b, uploads_of_b);
+    bound best = {INFINITY, "", up};
+    for (int twice = 0; twice <= w->reads_c; twice++) {
+        double host = w->reads_c && !twice ? c / host_copy_rate(machine, w->cores)
+                                           : host_seconds(machine, w, c, 1);
+        bound way = {(up + twice * c) / machine->upload_rate, "upload", up};
+        way = longer_of(way, (1 + twice) * c / machine->download_rate, "download");
+        way = longer_of(way, inputs + host, "host");
+        best = way.seconds < best.seconds ? way : best;
+    }
+    return best;
 }
 
 // Tries every blocking of C that fits the pool beside one column of A and one row of B. A goes up

@@ -55,6 +55,26 @@ TEST(the_plan_counts_the_deferred_panels) {
     losable_close(context);
 }
 
+TEST(a_pinned_c_is_downloaded_twice_if_no_product_would_hide_the_hosts_copy) {
+    problem p = deep_problem(false);
+    create_problem(&p);
+    void *ordinary = p.c.matrix.local;
+    for (int slow = 0; slow < 2; slow++) {
+        inlay_context *context = open_timed(slow ? 5 : 0.1);
+        inlay_device *gpu = inlay_device_at(context, 1);
+        assert_ok(inlay_allocate(gpu, INLAY_MEMORY_PINNED, (int64_t)p.c.bytes, &p.c.matrix.local));
+        memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
+        assert_ok(multiply(context, &p));
+        assert_solved(&p, 0);
+        assert_int_equal(gpu_statistics_of(context).bytes_from_device,
+                         sizeof(double) * M * N * (1 + slow));
+        assert_ok(inlay_free(gpu, INLAY_MEMORY_PINNED, p.c.matrix.local));
+        losable_close(context);
+    }
+    p.c.matrix.local = ordinary;
+    destroy_problem(&p);
+}
+
 TEST(a_gpu_that_waits_for_the_network_defers_nothing) {
     inlay_context *context = open_timed(5);
     assert_true(set_timings(context, 1e-12, 1e-9, 1e-12));
@@ -90,6 +110,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_defer_as_many_steps_as_hide_their_own_c),
         cmocka_unit_test(the_plan_counts_the_deferred_panels),
+        cmocka_unit_test(a_pinned_c_is_downloaded_twice_if_no_product_would_hide_the_hosts_copy),
         cmocka_unit_test(a_gpu_that_waits_for_the_network_defers_nothing),
         cmocka_unit_test(a_restart_defers_the_same_steps),
     };

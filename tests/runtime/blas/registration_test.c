@@ -91,6 +91,14 @@ TEST(an_update_without_recovery_travels_directly_both_ways) {
     losable_close(context);
 }
 
+TEST(an_update_with_recovery_is_downloaded_twice) {
+    inlay_context *context = open_registering();
+    const int64_t registered = solve_once(context, wide_problem(-1));
+    assert_true(registered > 3 * MIB);
+    assert_int_equal(gpu_statistics_of(context).bytes_from_device, 8 * 1101 * 500 + registered);
+    losable_close(context);
+}
+
 TEST(gaps_between_columns_are_a_neighbours) {
     inlay_context *context = open_registering();
     problem p = wide_problem(0);
@@ -199,21 +207,29 @@ TEST(errors_release_everything) {
     destroy_problem(&p);
 }
 
+// C has several tiles. An update meets a loss at each call of the driver, and so between and inside
+// the two downloads of each.
 TEST(a_loss_spoils_nothing) {
-    problem p = wide_problem(0);
-    create_problem(&p);
-    for (int64_t after = 0, lost = 1; lost; after += 3 + after / 4) {
-        inlay_context *context =
-            losable_open((inlay_options){.host_registration = INLAY_REGISTER_ALWAYS}, 2);
-        define(context, "set up", NULL, do_nothing);
-        memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
-        losable_lose_after(0, after);
-        assert_ok(multiply(context, &p));
-        assert_solved(&p, 0);
-        lost = device_statistics_of(context, 1).lost;
-        losable_close(context);
+    for (int updates = 0; updates < 2; updates++) {
+        problem p = wide_problem(-updates);
+        p.b.matrix.columns = p.c.matrix.columns = updates ? 180 : 500;
+        create_problem(&p);
+        for (int64_t after = 0, lost = 1; lost; after += updates ? 1 : 3 + after / 4) {
+            inlay_context *context =
+                losable_open((inlay_options){.host_registration = INLAY_REGISTER_ALWAYS,
+                                             .device_memory = 3 * MIB},
+                             2 - updates);
+            define(context, "set up", NULL, do_nothing);
+            memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
+            losable_lose_after(0, after);
+            assert_ok(multiply(context, &p));
+            assert_solved(&p, 0);
+            lost = device_statistics_of(context, 1).lost;
+            assert_true(lost || statistics_of(context).bytes_registered > MIB);
+            losable_close(context);
+        }
+        destroy_problem(&p);
     }
-    destroy_problem(&p);
 }
 
 typedef struct caller {
@@ -289,6 +305,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_inside_of_each_operand_travels_directly),
         cmocka_unit_test(an_update_without_recovery_travels_directly_both_ways),
+        cmocka_unit_test(an_update_with_recovery_is_downloaded_twice),
         cmocka_unit_test(gaps_between_columns_are_a_neighbours),
         cmocka_unit_test(one_array_may_be_both_a_and_b),
         cmocka_unit_test(the_programs_own_registrations_stay),

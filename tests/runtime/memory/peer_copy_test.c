@@ -14,7 +14,7 @@ static void advance(void) {
 
 static inlayi_copy *begin_update(inlayi_cache *cache, inlayi_array *array) {
     inlayi_copy *copy = NULL;
-    assert_ok(inlayi_cache_add(cache, array, &copy));
+    assert_ok(inlayi_cache_add(cache, array, false, &copy));
     while (!inlayi_copy_prepare(copy, true) || !inlayi_copy_take_over(copy))
         advance();
     return copy;

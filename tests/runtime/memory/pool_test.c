@@ -70,10 +70,33 @@ static void equal_blocks_fill_the_limit_exactly_and_are_reused(void **state) {
     assert_int_equal(pool.peak, pool.limit);
 }
 
+// The limit is no multiple of the alignment.
+static void a_planned_pool_keeps_the_blocks_that_last_apart(void **state) {
+    (void)state;
+    enum { PAIRS = 8, SIZE = 1 << 20 };
+    inlayi_pool pool = {.device = cpu.devices, .limit = 2 * PAIRS * SIZE + 77};
+    inlayi_block *blocks[2 * PAIRS] = {0};
+    inlayi_pool_plan(&pool, pool.limit);
+    for (int i = 0; i < 2 * PAIRS; i++) {
+        assert_ok(inlayi_pool_take_for(&pool, SIZE, i % 2, &blocks[i]));
+        assert_true(blocks[i]->bytes >= SIZE && (uintptr_t)blocks[i]->address % 256 == 0);
+    }
+    for (int i = 0; i < 2 * PAIRS; i += 2) {
+        inlayi_pool_give(&pool, blocks[i]);
+        blocks[i] = NULL;
+    }
+    assert_ok(inlayi_pool_take_for(&pool, (int64_t)PAIRS * SIZE, false, &blocks[0]));
+    for (int i = 0; i < 2 * PAIRS; i++)
+        inlayi_pool_give(&pool, blocks[i]);
+    inlayi_pool_trim(&pool, 0);
+    assert_int_equal(pool.size, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_never_overlap_and_all_comes_back),
         cmocka_unit_test(equal_blocks_fill_the_limit_exactly_and_are_reused),
+        cmocka_unit_test(a_planned_pool_keeps_the_blocks_that_last_apart),
     };
     return cmocka_run_group_tests(tests, open_cpu, close_cpu);
 }
