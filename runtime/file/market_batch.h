@@ -102,7 +102,8 @@ static inline double inlayi_scale_whole(uint64_t whole, int exponent) {
      ((k)&16 ? UINT64_C(152587890625) : 1))
 #define INLAYI_BITS_OF_FIVE_TO(k) ((k)*1189 / 512 + 1)
 #define INLAYI_FIFTH_TO(k)                                                                         \
-    (uint64_t)(((inlayi_uint128)1 << (63 + INLAYI_BITS_OF_FIVE_TO(k))) / INLAYI_FIVE_TO(k))
+    (uint64_t)(((inlayi_uint128)1 << (63 + INLAYI_BITS_OF_FIVE_TO(k))) /                           \
+               (inlayi_uint128)INLAYI_FIVE_TO(k))
 #define INLAYI_FIFTHS_FROM(k) INLAYI_FIFTH_TO(k), INLAYI_FIFTH_TO((k) + 1), INLAYI_FIFTH_TO((k) + 2)
 
 // The same, mostly without a division, as Eisel and Lemire do it. The product with a reciprocal is
