@@ -33,7 +33,8 @@ static inlay_status solve(const char *path) {
     INLAY_TRY(inlay_workspace(context, layout.stream, 5 * n + 2, INLAY_DOUBLE, &vectors));
     double *x = vectors, *r = x + n, *w = r + n, *p = w + n, *s = p + n, *sums = s + n;
     double all[2], alpha = 1, last = 0;
-    inlay_multiply_desc product = {a, .alpha = {1, 0}, .x = {r, n, 0}, .y = {w, n, 0}};
+    inlay_multiply_desc product = {a, .alpha = {1, 0}, .x = {r, n, 0}, .y = {w, n, 0},
+                                   .neighbours_only = true};
     inlay_allreduce_desc sum = {sums, all, 2, INLAY_DOUBLE, .stream = layout.stream};
     INLAY_TRY(inlay_fill(layout.stream, r, n, INLAY_DOUBLE, &(double){1}));
     for (int step = 0; step < 100000 && alpha > 0; step++, last = all[0]) {

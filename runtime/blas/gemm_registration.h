@@ -84,17 +84,14 @@ static inline bool inlayi_registering_pays(const inlayi_rank_costs *costs, int i
 }
 
 // For a C whose old values are kept. The first products would wait for those to be registered and
-// uploaded. Only products that come after the last panels can hide either way home.
-static inline bool inlayi_downloading_twice_pays(const inlayi_plan *plan,
-                                                 const inlayi_rank_costs *costs) {
+// uploaded. In a job, where C's way home follows the last panels, it comes home only once.
+static inline bool inlayi_downloading_twice_pays(const inlayi_rank_costs *costs) {
     const inlayi_operand_costs *c = &costs->operands[INLAYI_C];
-    const double receiving = inlayi_receiving_seconds(plan) / costs->multiply_add;
     const double hidden = // seconds a byte
-        c->comes_last ? inlayi_later(0, 1 - receiving) * costs->products / c->bytes
-                      : costs->staging - inlayi_exposed_staging(costs) / c->bytes;
-    return inlayi_later(costs->link, c->registering) + c->releasing +
-               inlayi_later(0, 2 * costs->link - inlayi_later(0, hidden)) <
-           costs->staging - inlayi_later(0, hidden);
+        inlayi_later(0, costs->staging - inlayi_exposed_staging(costs) / c->bytes);
+    return !c->comes_last && inlayi_later(costs->link, c->registering) + c->releasing +
+                                     inlayi_later(0, 2 * costs->link - hidden) <
+                                 costs->staging - hidden;
 }
 
 // Marks in `costs` the operands that are not to be staged.
@@ -111,7 +108,7 @@ static inline void inlayi_choose_direct_operands(inlay_context *context,
         if (may && setting == INLAY_REGISTER_ALWAYS)
             operand->direct = true;
         else if (costs->timings && inlayi_has_two_ways(operand))
-            operand->direct = operand->kept ? inlayi_downloading_twice_pays(schedule->plan, costs)
+            operand->direct = operand->kept ? inlayi_downloading_twice_pays(costs)
                                             : inlayi_registering_pays(costs, i);
     }
 }

@@ -27,8 +27,8 @@ a_large_share_hides_its_messages() {
     has 'GPU GPU-aware 1' 'keep-c .* 0.00 \S+ 0.85 met$' # nothing is downloaded
     has 'GPU host 0' 'keep-c .* met$'
     has 'pinned GPU-aware 0' 'keep-c .* 1.00 \S+ 0.85 ' # C comes home once
-    has 'pinned GPU-aware 1' 'keep-c .* [12].00 \S+ 0.85 ' # and may go to a safe buffer first
-    has 'ordinary GPU-aware 1' 'keep-c .* [12].00 \S+ 0.85 '
+    has 'pinned GPU-aware 1' 'keep-c .* 1.00 \S+ 0.85 '
+    has 'ordinary GPU-aware 1' 'keep-c .* 1.00 \S+ 0.85 '
 }
 
 # Pinning their gigabytes anew would take ten times as long as the call.

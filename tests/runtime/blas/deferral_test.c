@@ -55,7 +55,7 @@ TEST(the_plan_counts_the_deferred_panels) {
     losable_close(context);
 }
 
-TEST(a_pinned_c_is_downloaded_twice_if_no_product_would_hide_the_hosts_copy) {
+TEST(a_pinned_c_comes_home_once_however_slow_the_host_is) {
     problem p = deep_problem(false);
     create_problem(&p);
     void *ordinary = p.c.matrix.local;
@@ -66,8 +66,7 @@ TEST(a_pinned_c_is_downloaded_twice_if_no_product_would_hide_the_hosts_copy) {
         memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
         assert_ok(multiply(context, &p));
         assert_solved(&p, 0);
-        assert_int_equal(gpu_statistics_of(context).bytes_from_device,
-                         sizeof(double) * M * N * (1 + slow));
+        assert_int_equal(gpu_statistics_of(context).bytes_from_device, sizeof(double) * M * N);
         assert_ok(inlay_free(gpu, INLAY_MEMORY_PINNED, p.c.matrix.local));
         losable_close(context);
     }
@@ -110,7 +109,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_defer_as_many_steps_as_hide_their_own_c),
         cmocka_unit_test(the_plan_counts_the_deferred_panels),
-        cmocka_unit_test(a_pinned_c_is_downloaded_twice_if_no_product_would_hide_the_hosts_copy),
+        cmocka_unit_test(a_pinned_c_comes_home_once_however_slow_the_host_is),
         cmocka_unit_test(a_gpu_that_waits_for_the_network_defers_nothing),
         cmocka_unit_test(a_restart_defers_the_same_steps),
     };
