@@ -152,20 +152,26 @@ static inline inlay_status inlayi_allreduce_over_ranks(inlay_context *context,
     }
     INLAY_TRY(
         inlayi_mpi_channel_agree(&context->transport, &plan->channels[INLAYI_OWNED], *opened));
+    if (call->bytes < 0)
+        return inlay_error(INLAY_MISMATCH,
+                           "the ranks disagree on the 'a', 'transpose' or 'vectors' of a product");
     return inlay_error(INLAY_MISMATCH,
                        "the ranks disagree on the 'count', 'type' or 'reduction' of a reduction");
 }
 
-// As inlayi_agree, but with no wait before it: it is a reduction of no numbers. A context that has
-// no plan for those yet gives `mine`, and tells the other ranks at the next wait.
-static inline inlay_status inlayi_agree_in_run(inlay_context *context, const inlay_status *mine) {
+// Whether ranks can agree with no wait. They can once any product with vectors is prepared.
+static inline bool inlayi_can_agree_in_run(const inlay_context *context) {
     const inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
-    const inlayi_allreduce_call nothing = INLAYI_ZERO;
-    if (registry && registry->reducing)
-        return inlayi_allreduce_over_ranks(context, &nothing, mine);
-    if (mine->code != INLAY_OK)
-        inlayi_record_refusal(&context->remote, mine);
-    return inlayi_pass_on(mine);
+    return registry && registry->reducing;
+}
+
+// As inlayi_agree, but with no wait before it: it is a reduction of no numbers, whose negative size
+// stands for `key`, which must be the same on every rank.
+static inline inlay_status inlayi_agree_in_run(inlay_context *context, const inlay_status *mine,
+                                               uint64_t key) {
+    inlayi_allreduce_call nothing = INLAYI_ZERO;
+    nothing.bytes = -1 - (int64_t)(key >> 1);
+    return inlayi_allreduce_over_ranks(context, &nothing, mine);
 }
 
 INLAY_API inlay_status inlay_allreduce(inlay_context *context, const inlay_allreduce_desc *desc) {

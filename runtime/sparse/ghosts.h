@@ -63,6 +63,7 @@ static inline inlay_status inlayi_ghosts_begin(const inlayi_ghost_run *of, bool 
 }
 
 #define inlayi_ghosts_end(run) inlayi_run_finish((run)->context, (run)->plan)
+#define inlayi_ghosts_can_agree inlayi_can_agree_in_run
 #define inlayi_ghosts_agree inlayi_agree_in_run
 #define inlayi_ghosts_close inlayi_plan_registry_remove
 #else
@@ -71,7 +72,8 @@ static inline inlay_status inlayi_ghosts_begin(const inlayi_ghost_run *of, bool 
 #define inlayi_ghosts_poll NULL
 #define inlayi_ghosts_begin(run, exports, owned, ghosts) inlay_ok()
 #define inlayi_ghosts_end(run) inlay_ok()
-#define inlayi_ghosts_agree(context, status) inlayi_pass_on(status)
+#define inlayi_ghosts_can_agree(context) false
+#define inlayi_ghosts_agree(context, status, key) ((void)(key), inlayi_pass_on(status))
 #define inlayi_ghosts_close(context, plan) ((void)(context))
 #endif
 

@@ -247,8 +247,6 @@ static inline inlay_status inlayi_multiply_prepared(inlay_context *context,
                                                     const inlay_multiply_desc *desc) {
     inlayi_vector_product product = INLAYI_ZERO;
     const inlay_status checked = inlayi_check_vector_product(context, desc, &product);
-    if (!desc || !desc->neighbours_only)
-        INLAY_TRY(inlayi_ghosts_agree(context, &checked));
     inlay_status status = inlayi_pass_on(&checked);
     if (checked.code == INLAY_OK) {
         const inlayi_sparse_matrix *matrix = product.matrix;
@@ -266,10 +264,29 @@ static inline inlay_status inlayi_multiply_prepared(inlay_context *context,
     return inlayi_pass_on(&status);
 }
 
+// It comes before any preparation, since a rank that refuses cannot tell whether the others need
+// one.
+static inline inlay_status inlayi_agree_on_product(inlay_context *context,
+                                                   const inlay_multiply_desc *desc) {
+    inlayi_vector_product product = INLAYI_ZERO;
+    const inlay_status checked = inlayi_check_vector_product(context, desc, &product);
+    const uint64_t kind = (uint64_t)product.desc.vectors << 2 | product.desc.transpose;
+    return inlayi_ghosts_agree(context, &checked,
+                               inlayi_hash(inlayi_hash(1, product.desc.a.internal.serial), kind));
+}
+
 INLAY_API inlay_status inlay_sparse_multiply(inlay_context *context,
                                              const inlay_multiply_desc *desc) {
     INLAY_TRY(inlayi_enter(context, __func__));
-    if (inlayi_is_unprepared(context, desc)) {
+    const bool can_agree = inlayi_ghosts_can_agree(context);
+    if (can_agree && (!desc || !desc->neighbours_only)) {
+        const inlay_status agreed = inlayi_agree_on_product(context, desc);
+        if (agreed.code != INLAY_OK) {
+            inlayi_leave(context);
+            return agreed;
+        }
+    }
+    if ((!can_agree && context->transport.size > 1) || inlayi_is_unprepared(context, desc)) {
         inlayi_sparse_call call;
         inlayi_leave(context);
         INLAY_TRY(inlayi_sparse_enter(&call, context, __func__));

@@ -114,6 +114,32 @@ TEST(products_whose_shapes_do_not_match_are_refused) {
     end_case();
 }
 
+// First with neither product prepared, and then with both.
+TEST(ranks_that_name_different_products_write_nothing) {
+    const reference whole = random_reference(INLAY_DOUBLE, (shape){30, 30, 200, false, false}, 1);
+    const inlay_sparse a = evenly(&whole);
+    const int64_t rows = info_of(a).owned_rows.count;
+    double x[60] = {0}, y[60] = {7};
+    const inlay_multiply_desc good = {a, .alpha = {1, 0}, .x = {x, rows, 0}, .y = {y, rows, 0}};
+    inlay_multiply_desc none = good, others[] = {good, good, good};
+    none.a = (inlay_sparse){0};
+    others[0].a = evenly(&whole);
+    others[1].transpose = INLAY_TRANSPOSE;
+    others[2].vectors = 2;
+    for (int prepared = 0; prepared < 2; prepared++) {
+        assert_refused(inlay_sparse_multiply(context, ON_THE_LAST(&none, &good)), "is none");
+        for (int i = 0; i < COUNT(others) && ranks > 1; i++)
+            assert_fails(agreed(inlay_sparse_multiply(context, ON_THE_LAST(&others[i], &good))),
+                         INLAY_MISMATCH, "the ranks disagree");
+        assert_equal(y[0], 7);
+        assert_ok(inlay_sparse_prepare(context, &good));
+        for (int i = 0; i < COUNT(others); i++)
+            assert_ok(inlay_sparse_prepare(context, &others[i]));
+    }
+    check_multiply(places, a, whole, INLAY_NO_TRANSPOSE, 1, 1, 0);
+    end_case();
+}
+
 TEST(a_matrix_in_a_run_cannot_be_changed) {
     const reference whole = random_reference(INLAY_DOUBLE, shapes[4], 1);
     const inlay_sparse owned = evenly(&whole), stranger = evenly(&whole);

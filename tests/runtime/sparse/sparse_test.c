@@ -62,6 +62,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(bad_arrays_are_refused_everywhere),
         cmocka_unit_test(a_bad_layout_is_refused_everywhere),
         cmocka_unit_test(products_whose_shapes_do_not_match_are_refused),
+        cmocka_unit_test(ranks_that_name_different_products_write_nothing),
         cmocka_unit_test(a_matrix_in_a_run_cannot_be_changed),
         cmocka_unit_test(closing_frees_the_matrices_and_abandons_their_runs),
         cmocka_unit_test(a_context_without_mpi_has_sparse_matrices_too),
