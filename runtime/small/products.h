@@ -137,6 +137,8 @@ static inline inlay_status inlayi_add_triangle_product(inlayi_small_call *small,
     const inlayi_row_range crossed = {lower ? some.start : all.end, lower ? all.start : some.end},
                            full = {lower ? all.start : rows.start, lower ? rows.end : all.end};
     INLAY_TRY(inlayi_add_block_product(small, p, full, first, end, false));
+    if (end - first == 1 && p->mask.diagonal == INLAYI_WITHOUT_DIAGONAL)
+        return inlay_ok(); // only padding is left
     if (end - first <= p->strip || crossed.start >= crossed.end)
         return inlayi_add_block_product(small, p, crossed, first, end, true);
     const int64_t middle = first + inlayi_first_half(end - first, p->strip);

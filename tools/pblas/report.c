@@ -14,6 +14,7 @@ typedef struct device_totals {
 static struct {
     bool started, log, forked;
     int rank;
+    pid_t process;              // that loaded the library
     int64_t calls[ROUTINES][2]; // direct, and as tasks. Atomic.
 
     pthread_mutex_t lock; // for the rest
@@ -212,11 +213,17 @@ static void print_summary(void) {
     fputs(text, stderr); // in one piece, so that the ranks' lines do not mix
 }
 
-// A launcher or a shell that inherits LD_PRELOAD never starts MPI, and says nothing.
+__attribute__((constructor)) static void note_process(void) {
+    report.process = getpid();
+}
+
+// A launcher or a shell that inherits LD_PRELOAD never starts MPI, and says nothing. Nor does a
+// forked child that has made no call.
 __attribute__((destructor)) static void report_at_exit(void) {
     const char *log = inlayi_variable("INLAY_LOG");
     if (!report.started) {
-        report.log = log && strcmp(log, "1") == 0 && mpi_has_started();
+        report.log =
+            log && strcmp(log, "1") == 0 && mpi_has_started() && report.process == getpid();
         report.rank = inlayi_find_launch().rank; // MPI has usually ended
     }
     if (report.log && report.rank == 0)

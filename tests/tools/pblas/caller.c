@@ -2,10 +2,14 @@
 // of all the ranks, and exits with 0 if the results are right. It never leaves its grid, and
 // with the argument `exit` does not finalise MPI either. After the argument `overlap`, C lies in A.
 // With a first argument of `apart`, each rank has a grid of its own. The argument `thin` is a
-// large solve with one right-hand side.
+// large solve with one right-hand side, `infinite` is a thin product with an infinity, and `fork`
+// makes a child that exits at once.
+#include <math.h>
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <inlay/pblas.h>
 
@@ -17,6 +21,7 @@ void blacs_gridinit_(integer *context, const char *order, const integer *rows,
                      const integer *columns);
 integer Csys2blacs_handle(MPI_Comm communicator) __attribute__((weak)); // wide_blacs.c has none
 INLAYI_PBLAS_GEMM(pdgemm_, double);
+INLAYI_PBLAS_SYMM(pdsymm_, double);
 INLAYI_PBLAS_TRMM(pdtrsm_, double);
 
 // Column j holds j + 1 in every row.
@@ -58,6 +63,32 @@ static int faults_of_a_thin_solve(integer context, integer rank, integer ranks) 
     return faults;
 }
 
+// A is all ones, so the infinity reaches every element, and no NaN arises.
+static int faults_of_an_infinite_product(integer context, integer rank) {
+    enum { N = 300 };
+    static double a[N * N];
+    const integer one = 1, n = N, descriptor[] = {1, context, n, n, 1, 1, 0, 0, n};
+    const double alpha = 2, beta = 0, b[N] = {[5] = INFINITY};
+    double c[N];
+    for (int i = 0; i < N * N; i++)
+        a[i] = 1;
+    pdsymm_("L", "L", &n, &one, &alpha, a, &one, &one, descriptor, b, &one, &one, descriptor, &beta,
+            c, &one, &one, descriptor);
+    int faults = 0;
+    for (int i = 0; rank == 0 && i < N; i++)
+        faults += c[i] != INFINITY;
+    return faults;
+}
+
+static int faults_of_a_child(void) {
+    int status = 1;
+    const pid_t child = fork();
+    if (child == 0)
+        exit(0);
+    waitpid(child, &status, 0);
+    return status != 0;
+}
+
 int main(int argc, char **argv) {
     const integer zero = 0, one = 1;
     integer rank, ranks, context;
@@ -79,6 +110,10 @@ int main(int argc, char **argv) {
             overlap = 1;
         else if (strcmp(argv[i], "thin") == 0)
             faults += faults_of_a_thin_solve(context, rank, ranks);
+        else if (strcmp(argv[i], "infinite") == 0)
+            faults += faults_of_an_infinite_product(context, rank);
+        else if (strcmp(argv[i], "fork") == 0)
+            faults += faults_of_a_child();
         else
             faults += faults_of_a_square(context, rank, ranks, (integer)strtol(argv[i], NULL, 10),
                                          overlap);

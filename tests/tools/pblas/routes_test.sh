@@ -47,6 +47,11 @@ a_thin_call_runs_direct_on_few_workers() {
         "$MPIRUN" -n 1 env INLAY_THREADS=1 ./linked thin : -n 1 env INLAY_THREADS=3 ./linked thin
 }
 
+padding_meets_no_infinity() {
+    says 0 'symm: 1 direct call' "$MPIRUN" -n 1 ./linked infinite
+    says 0 'symm: 1 direct call' "$MPIRUN" -n 2 ./linked infinite
+}
+
 # names_hip_once RANK COMMAND...
 names_hip_once() {
     says 0 "rank $1: dropped hip: left out" env INLAY_DIRECT_LIMIT=100 "$MPIRUN" "${@:2}"
@@ -58,6 +63,7 @@ names_an_absent_backend_once() {
     names_hip_once 0 -n 2 ./linked 9
     names_hip_once 0 -n 1 ./linked apart 4 : -n 2 ./linked apart 9
     names_hip_once 0 -n 1 ./linked apart : -n 2 ./linked apart 9
+    names_hip_once 0 -n 1 ./linked fork
     names_hip_once 1 -n 1 env INLAY_LOG=0 ./linked 9 : -n 2 ./linked 9
 }
 
@@ -127,7 +133,7 @@ build linked "${inlay[@]}" -l:"$SCALAPACK"
 
 for name in exports_only_its_own_symbols preloading_works_and_the_summary_shows_it \
     names_an_absent_backend_once names_no_backend_that_is_there \
-    a_thin_call_runs_direct_on_few_workers \
+    a_thin_call_runs_direct_on_few_workers padding_meets_no_infinity \
     names_the_kernel_of_the_type_that_ran is_silent_unless_asked \
     linking_also_serves_the_calls_of_a_library \
     linked_after_scalapack_it_says_that_it_was_not_called \
