@@ -37,7 +37,7 @@ static inlay_status solve(const char *path) {
                                    .neighbours_only = true};
     inlay_allreduce_desc sum = {sums, all, 2, INLAY_DOUBLE, .stream = layout.stream};
     INLAY_TRY(inlay_fill(layout.stream, r, n, INLAY_DOUBLE, &(double){1}));
-    for (int step = 0; step < 100000 && alpha > 0; step++, last = all[0]) {
+    for (int step = 0; step < 100000 && alpha > 0; step++) {
         INLAY_TRY(inlay_sparse_multiply(context, &product));
         INLAY_TRY(inlay_fill(layout.stream, sums, 2, INLAY_DOUBLE, NULL));
         INLAY_TRY(INLAY_LAUNCH(layout.stream, dots, n, r, w, sums, sums + 1));
@@ -52,6 +52,7 @@ static inlay_status solve(const char *path) {
         }
         const double beta = step ? all[0] / last : 0;
         alpha = all[0] / (all[1] - beta * all[0] / alpha);
+        last = all[0];
         INLAY_TRY(INLAY_LAUNCH(layout.stream, update, n, alpha, beta, w, p, s, x, r));
     }
     return inlay_error(INLAY_FAILED, "no convergence: is the matrix positive definite?");

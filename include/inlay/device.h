@@ -263,7 +263,7 @@ static inline bool inlayi_is_inherited(const inlay_device *device) {
 
 // NULL is fine.
 static inline inlay_status inlayi_check_device(const inlay_device *device) {
-    if (inlayi_is_inherited(device))
+    if (device && inlayi_is_inherited(device))
         return inlay_error(INLAY_INVALID, "a forked child cannot use its parent's %s device",
                            device->info.backend);
     return inlay_ok();

@@ -82,9 +82,11 @@ static inline bool inlayi_grant_acquisitions(inlay_context *context) {
 
 // Joins a round of termination detection, together with the layers that attach.
 static inline void inlayi_join_round(inlay_context *context, bool finished, bool closing) {
-    for (int layer = 0; context->transport.size > 1 && layer < INLAYI_LAYERS; layer++)
-        if (inlayi_layer_ops(context, layer)->messages)
-            inlayi_layer_ops(context, layer)->messages->join_round(context);
+    for (int layer = 0; context->transport.size > 1 && layer < INLAYI_LAYERS; layer++) {
+        const inlayi_layer_messages *messages = inlayi_layer_ops(context, layer)->messages;
+        if (messages)
+            messages->join_round(context);
+    }
     inlayi_round_join(&context->remote, finished, closing);
 }
 
@@ -161,10 +163,11 @@ static inline void inlayi_poll(void *context) {
 // Whether MPI may be moving data at each poll, of which this rank sees nothing. Sleeping between
 // polls would then slow every step.
 static inline bool inlayi_polls_may_move_data(const inlay_context *context) {
-    for (int layer = 0; layer < INLAYI_LAYERS; layer++)
-        if (inlayi_layer_ops(context, layer)->needs_polling &&
-            inlayi_layer_ops(context, layer)->needs_polling(context))
+    for (int layer = 0; layer < INLAYI_LAYERS; layer++) {
+        const inlayi_attachment_ops *ops = inlayi_layer_ops(context, layer);
+        if (ops->needs_polling && ops->needs_polling(context))
             return true;
+    }
     return context->blocked_in != NULL;
 }
 

@@ -90,6 +90,7 @@ static inline inlay_status inlayi_check_single_owners(const inlayi_sparse_call *
                                                       const inlayi_ownership *ownership,
                                                       const char *what) {
     const inlay_indices none = INLAYI_ZERO;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure ends the call on all
     return ownership->even || call->transport->size == 1
                ? inlay_ok()
                : inlayi_look_up_owners(call, ownership, what, none, NULL);

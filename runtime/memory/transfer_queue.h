@@ -212,7 +212,7 @@ static inline inlay_status inlayi_transfer_chunk_send(const inlayi_transfer_queu
     desc.from = up ? host : device;
     desc.to_pitch = up ? device_pitch : host_pitch;
     desc.from_pitch = up ? host_pitch : device_pitch;
-    if (!inlayi_copy_is_masked(copy))
+    if (size == 0 || !inlayi_copy_is_masked(copy))
         return inlay_copy(transfers->stream, &desc);
     const inlayi_mask mask =
         inlayi_mask_from(copy->array->mask, offset % column / size, offset / column);

@@ -95,7 +95,8 @@ TEST(an_update_with_recovery_is_downloaded_twice) {
     inlay_context *context = open_registering();
     const int64_t registered = solve_once(context, wide_problem(-1));
     assert_true(registered > 3 * MIB);
-    assert_int_equal(gpu_statistics_of(context).bytes_from_device, 8 * 1101 * 500 + registered);
+    assert_int_equal(gpu_statistics_of(context).bytes_from_device,
+                     INT64_C(8) * 1101 * 500 + registered);
     losable_close(context);
 }
 
