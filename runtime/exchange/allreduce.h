@@ -80,6 +80,7 @@ static inline int inlayi_records_pack(const inlayi_allreduce_call *call, int64_t
 static inline void inlayi_records_unpack(const inlayi_allreduce_call *call, int64_t at,
                                          const inlayi_reduced_record *records, int count) {
     for (int i = 0; i < count && at < call->bytes; i++, at += INLAYI_RECORD_BYTES)
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): null only with no bytes
         memcpy(call->numbers.address + at, &records[i].numbers,
                (size_t)inlayi_min(INLAYI_RECORD_BYTES, call->bytes - at));
 }
