@@ -208,6 +208,12 @@ TEST(errors_release_everything) {
     destroy_problem(&p);
 }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { STRIDE_OF_LOSSES = 5 }; // each run takes long
+#else
+enum { STRIDE_OF_LOSSES = 1 };
+#endif
+
 // C has several tiles. An update meets a loss at each call of the driver, and so between and inside
 // the two downloads of each.
 TEST(a_loss_spoils_nothing) {
@@ -215,7 +221,8 @@ TEST(a_loss_spoils_nothing) {
         problem p = wide_problem(-updates);
         p.b.matrix.columns = p.c.matrix.columns = updates ? 180 : 500;
         create_problem(&p);
-        for (int64_t after = 0, lost = 1; lost; after += updates ? 1 : 3 + after / 4) {
+        for (int64_t after = 0, lost = 1; lost;
+             after += updates ? STRIDE_OF_LOSSES : 3 + after / 4) {
             inlay_context *context =
                 losable_open((inlay_options){.host_registration = INLAY_REGISTER_ALWAYS,
                                              .device_memory = 3 * MIB},
