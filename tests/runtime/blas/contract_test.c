@@ -70,15 +70,16 @@ TEST(bad_arguments_on_one_rank) {
 
 // Each rank's own call is sound.
 TEST(ranks_that_disagree) {
+    static double roomy[1 << 16]; // another layout may give a rank more than its array holds
     inlay_context *context = open_cpu((inlay_options){0});
     problem p = sound_problem();
     for (int rank = 1; rank < world_size(); rank++) {
         bool me = rank == world_rank();
         assert_refused(d.a.columns = d.b.rows = 55 - me, INLAY_MISMATCH, "21 x 55", "21 x 54");
-        assert_refused(d.a.block_columns += me, INLAY_MISMATCH, "");
+        assert_refused((d.a.local = roomy, d.a.block_columns += me), INLAY_MISMATCH, "");
         assert_refused(d.alpha.real = me ? 0 : 2, INLAY_MISMATCH, "");
         assert_refused(d.beta.real += me, INLAY_MISMATCH, "beta -1", "beta 0");
-        assert_refused(d.c.source_column = me, INLAY_MISMATCH, "source");
+        assert_refused((d.c.local = roomy, d.c.source_column = me), INLAY_MISMATCH, "source");
         assert_refused(d.a.type = d.b.type = d.c.type = me ? INLAY_FLOAT : INLAY_DOUBLE,
                        INLAY_MISMATCH, "");
         inlay_gemm_desc desc = desc_of(&p);
