@@ -97,15 +97,15 @@ static inline inlay_status inlayi_time_registering(inlayi_timing *timing, double
 // Times `copy`, or else `product`, on the GPU's clock.
 static inline inlay_status inlayi_time_on_gpu(inlayi_gpu *gpu, const inlay_copy_desc *copy,
                                               const inlay_product *product, double *seconds) {
-    const inlayi_gpu_slot *slot = gpu->slots;
-    INLAY_TRY(inlay_event_record(slot->start, gpu->stream));
+    const inlayi_queue_entry *entry = gpu->entries;
+    INLAY_TRY(inlay_event_record(entry->start, gpu->stream));
     inlay_status status =
         copy ? inlay_copy(gpu->stream, copy) : inlay_device_gemm(gpu->stream, product);
     if (status.code == INLAY_OK)
-        status = inlay_event_record(slot->end, gpu->stream);
+        status = inlay_event_record(entry->end, gpu->stream);
     INLAY_TRY(inlay_stream_wait(gpu->stream));
     INLAY_TRY(status);
-    return inlay_event_seconds(slot->start, slot->end, seconds);
+    return inlay_event_seconds(entry->start, entry->end, seconds);
 }
 
 static inline int64_t inlayi_multiprocessors(const inlayi_gpu *gpu) {

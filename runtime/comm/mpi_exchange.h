@@ -5,8 +5,8 @@
 #include "mpi_transport.h"
 
 // Starts an in-place all-reduce with MPI_MIN.
-static inline int inlayi_mpi_start_least(const inlayi_transport *transport, inlayi_mpi_calls *calls,
-                                         int64_t *values, int count) {
+static inline int inlayi_mpi_iallreduce_min(const inlayi_transport *transport,
+                                            inlayi_mpi_calls *calls, int64_t *values, int count) {
     return MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MIN,
                           inlayi_mpi_ranks(transport), &calls->requests[calls->count++]);
 }

@@ -5,7 +5,7 @@
 
 #include <inlay/gemm.h>
 
-#include "../memory/registry.h"
+#include "../memory/regions.h"
 #include "../os/timer.h"
 #include "../recovery/log.h"
 #include "../remote/shared.h"
@@ -79,9 +79,9 @@ typedef struct inlayi_past_failures {
 // See progress_thread.h. The caller lock guards it.
 typedef struct inlayi_progress_thread {
     inlayi_timer timer;
-    bool is_needed;       // else it sleeps until it is woken
-    bool is_working;      // it is acting as the calling thread
-    uint64_t graph_steps; // inlayi_graph_steps at its last check
+    bool is_needed;          // else it sleeps until it is woken
+    bool is_working;         // it is acting as the calling thread
+    uint64_t graph_activity; // inlayi_graph_activity at its last check
     int64_t due; // atomic: with no thread, the microsecond of the next check, or 0 for none
 } inlayi_progress_thread;
 
@@ -106,7 +106,7 @@ struct inlay_context {
 
     // The subsystems. Each depends only on earlier ones.
     inlayi_memory memory;
-    inlayi_registry registry;
+    inlayi_region_set regions;
     inlayi_errors errors;
     inlayi_graph graph;
     inlayi_sched sched;

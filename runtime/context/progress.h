@@ -16,7 +16,7 @@ static inline inlay_status inlayi_serve_gpu(inlay_context *context, int device, 
     inlayi_sched *sched = &context->sched;
     inlayi_gpu *gpu = &sched->gpus[device];
     for (;;) {
-        inlayi_gpu_slot *done = NULL;
+        inlayi_queue_entry *done = NULL;
         INLAY_TRY(inlayi_gpu_poll(sched, gpu, &done, moved));
         if (!done)
             break;

@@ -29,7 +29,7 @@ static inline bool inlayi_work_for_a_slice(inlay_context *context) {
 }
 
 // Changes whenever a node is submitted or ends. Calls that only poll leave it as it is.
-static inline uint64_t inlayi_graph_steps(const inlay_context *context) {
+static inline uint64_t inlayi_graph_activity(const inlay_context *context) {
     return context->graph.admitted + context->graph.finished;
 }
 
@@ -52,12 +52,12 @@ static inline double inlayi_progress_between_calls(void *argument) {
         context->graph.in_flight > context->acquisitions || context->graph.queued.first;
     if (!thread->is_needed) {
         delay = INLAYI_LONGEST_DELAY;
-    } else if (thread->graph_steps == inlayi_graph_steps(context)) {
+    } else if (thread->graph_activity == inlayi_graph_activity(context)) {
         thread->is_working = true;
         delay = inlayi_work_for_a_slice(context) ? after_work : after_none;
         thread->is_working = false;
     }
-    thread->graph_steps = inlayi_graph_steps(context);
+    thread->graph_activity = inlayi_graph_activity(context);
     inlayi_set_progress_due(context, inlayi_now() + delay);
     inlayi_unlock_caller(context);
     return delay;

@@ -61,15 +61,15 @@ INLAYI_HOT void inlayi_fill_buckets_sized(inlayi_placing job, int64_t stripe, in
         ends[bucket] = start + length * (stripe + 1) / job.stripes;
     }
     for (int64_t bucket = 0; bucket < job.buckets; next[bucket] = ends[bucket], bucket++)
-        for (int64_t at = next[bucket], home; at < ends[bucket]; at++)
-            while ((home = (int64_t)(inverse * (uint32_t)all.rows[at] >> 64)) != bucket) {
-                int64_t to = next[home];
-                while (to < ends[home] &&
-                       (uint64_t)(all.rows[to] - home * job.room) < (uint64_t)job.room)
+        for (int64_t at = next[bucket], target; at < ends[bucket]; at++)
+            while ((target = (int64_t)(inverse * (uint32_t)all.rows[at] >> 64)) != bucket) {
+                int64_t to = next[target];
+                while (to < ends[target] &&
+                       (uint64_t)(all.rows[to] - target * job.room) < (uint64_t)job.room)
                     to++;
-                if ((next[home] = to) == ends[home])
+                if ((next[target] = to) == ends[target])
                     break;
-                next[home]++;
+                next[target]++;
                 const int64_t ahead = inlayi_min(to + 16, all.count);
                 __builtin_prefetch(all.rows + ahead, 1);
                 __builtin_prefetch(all.columns + ahead, 1);

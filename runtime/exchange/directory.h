@@ -35,10 +35,9 @@ static inline inlayi_index_range inlayi_index_range_take(inlayi_index_range *ran
     return head;
 }
 
-static inline inlay_status inlayi_directory_register(const inlayi_transport *transport,
-                                                     inlayi_index_ranges *list,
-                                                     bool skips_unowned) {
-    inlayi_index_ranges registered = INLAYI_ZERO;
+static inline inlay_status inlayi_directory_publish(const inlayi_transport *transport,
+                                                    inlayi_index_ranges *list, bool skips_unowned) {
+    inlayi_index_ranges published = INLAYI_ZERO;
     int64_t share = 0;
     for (int64_t i = 0; i < list->count; i++)
         share += list->items[i].side == INLAYI_OWNED ? list->items[i].count : 0;
@@ -46,7 +45,7 @@ static inline inlay_status inlayi_directory_register(const inlayi_transport *tra
     INLAY_TRY(inlayi_reduce(transport, INLAYI_SUM_INT64, &share, 1));
     const int64_t chunk = share / INLAYI_CHUNKS_A_RANK + 1;
 
-    registered.short_of_memory = list->short_of_memory;
+    published.short_of_memory = list->short_of_memory;
     for (int64_t i = 0; i < list->count; i++) {
         inlayi_index_range rest = list->items[i];
         // A needed range may be huge. If it is longer than all the owned indices together, this
@@ -58,10 +57,10 @@ static inline inlay_status inlayi_directory_register(const inlayi_transport *tra
             part.rank = transport->rank;
             part.destination =
                 (int)(inlayi_hash(0, (uint64_t)(part.index / chunk)) % (uint64_t)transport->size);
-            inlayi_index_ranges_add(&registered, &part);
+            inlayi_index_ranges_add(&published, &part);
         }
     }
-    inlayi_index_ranges_replace(list, &registered);
+    inlayi_index_ranges_replace(list, &published);
     return inlayi_index_ranges_send(transport, list);
 }
 
@@ -102,7 +101,7 @@ static inline void inlayi_match_need(inlayi_index_range need, const inlayi_index
     }
 }
 
-// Replaces the ranges that were registered here with the matches, one for each side.
+// Replaces the ranges that were published here with the matches, one for each side.
 static inline void inlayi_directory_match(inlayi_index_ranges *list, bool skips_unowned,
                                           inlayi_index_fault *fault) {
     inlayi_index_ranges matches = INLAYI_ZERO;
@@ -150,13 +149,13 @@ static inline void inlayi_join_matches(inlayi_index_ranges *list) {
 // Replaces this rank's ranges with its matches, sorted by side and then by peer. Both ranks of a
 // pair get the same matches in the same order. If there is a fault, every rank gets the fault
 // instead. With `skips_unowned`, a needed index without an owner is skipped. `*held` is the number
-// of ranges registered on this rank. Collective.
+// of ranges published on this rank. Collective.
 static inline inlay_status inlayi_directory_resolve(const inlayi_transport *transport,
                                                     inlayi_index_ranges *list, bool skips_unowned,
                                                     inlayi_index_fault *fault, int64_t *held) {
     inlayi_index_fault mine = {INT64_MAX, {-1, -1}};
     *fault = mine;
-    INLAY_TRY(inlayi_directory_register(transport, list, skips_unowned));
+    INLAY_TRY(inlayi_directory_publish(transport, list, skips_unowned));
     *held = list->count;
     inlayi_directory_match(list, skips_unowned, &mine);
     fault->index = mine.index;

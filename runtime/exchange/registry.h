@@ -91,9 +91,9 @@ static inline bool inlayi_plan_registry_finish_count(inlay_context *context) {
 static inline void inlayi_start_minimum(inlay_context *context, int64_t *numbers, size_t bytes) {
     if (bytes > 0 && !inlayi_is_broken(&context->remote))
         inlayi_check_mpi(context, "MPI_Iallreduce",
-                         inlayi_mpi_start_least(&context->transport,
-                                                &inlayi_plan_registry_of(context)->counting,
-                                                numbers, (int)(bytes / sizeof *numbers)));
+                         inlayi_mpi_iallreduce_min(&context->transport,
+                                                   &inlayi_plan_registry_of(context)->counting,
+                                                   numbers, (int)(bytes / sizeof *numbers)));
 }
 
 static inline void inlayi_plan_registry_start_count(inlay_context *context) {

@@ -6,9 +6,9 @@
 #include "request.h"
 
 static inline inlay_status inlayi_windows_sync(const inlayi_globals *globals) {
-    for (int slot = 0; globals && slot < globals->slots_used; slot++)
-        if (globals->slots[slot])
-            INLAY_TRY(inlayi_window_sync(&globals->slots[slot]->window));
+    for (int index = 0; globals && index < globals->indices_used; index++)
+        if (globals->allocations[index])
+            INLAY_TRY(inlayi_window_sync(&globals->allocations[index]->window));
     return inlay_ok();
 }
 
@@ -36,9 +36,9 @@ static inline inlay_status inlayi_global_barrier(inlay_context *context, const c
     return status.code != INLAY_OK ? status : synced;
 }
 
-static inline void inlayi_allocation_free(inlayi_globals *globals, int slot, bool abandon) {
-    inlayi_allocation *allocation = globals->slots[slot];
-    __atomic_store_n(&globals->slots[slot], (inlayi_allocation *)NULL, __ATOMIC_RELEASE);
+static inline void inlayi_allocation_free(inlayi_globals *globals, int index, bool abandon) {
+    inlayi_allocation *allocation = globals->allocations[index];
+    __atomic_store_n(&globals->allocations[index], (inlayi_allocation *)NULL, __ATOMIC_RELEASE);
     globals->unshared -= !allocation->window.shared;
     inlayi_window_close(&allocation->window, abandon);
     free(allocation);
@@ -61,9 +61,9 @@ static inline void inlayi_globals_close(inlay_context *context) {
             request->staging.address = NULL;
         inlayi_rma_request_end(globals, request);
     }
-    for (int slot = 0; slot < globals->slots_used; slot++)
-        if (globals->slots[slot])
-            inlayi_allocation_free(globals, slot, abandon);
+    for (int index = 0; index < globals->indices_used; index++)
+        if (globals->allocations[index])
+            inlayi_allocation_free(globals, index, abandon);
     inlayi_rma_requests_free(&globals->spare);
     inlayi_rma_requests_free(&globals->failed);
     inlayi_own_streams_close(globals);
@@ -88,10 +88,10 @@ static inline inlay_status inlayi_globals_attach(inlay_context *context) {
     return inlay_ok();
 }
 
-// Does everything that can fail on a single rank. The slot is the same on every rank.
+// Does everything that can fail on a single rank. The index is the same on every rank.
 static inline inlay_status inlayi_prepare_allocation(inlay_context *context, const char *call,
                                                      int64_t bytes, const inlay_global *mine,
-                                                     int *slot) {
+                                                     int *index) {
     INLAY_TRY(inlayi_check_global_call(context, call));
     if (!mine)
         return inlayi_null_argument("mine");
@@ -104,8 +104,8 @@ static inline inlay_status inlayi_prepare_allocation(inlay_context *context, con
         return inlay_error(INLAY_INVALID, "%s: `bytes` is %" PRId64, call, bytes);
     if (!inlayi_globals_of(context))
         INLAY_TRY(inlayi_globals_attach(context));
-    for (*slot = 0; *slot < INLAY_MAX_GLOBAL_ALLOCATIONS; ++*slot)
-        if (!inlayi_globals_of(context)->slots[*slot])
+    for (*index = 0; *index < INLAY_MAX_GLOBAL_ALLOCATIONS; ++*index)
+        if (!inlayi_globals_of(context)->allocations[*index])
             return inlay_ok();
     return inlay_error(INLAY_UNSUPPORTED,
                        "%s: the context has %d allocations, which is the limit; free some, or "
@@ -113,7 +113,7 @@ static inline inlay_status inlayi_prepare_allocation(inlay_context *context, con
                        call, INLAY_MAX_GLOBAL_ALLOCATIONS);
 }
 
-static inline inlay_status inlayi_allocation_open(inlay_context *context, int64_t bytes, int slot,
+static inline inlay_status inlayi_allocation_open(inlay_context *context, int64_t bytes, int index,
                                                   inlayi_allocation *allocation) {
     inlayi_globals *globals = inlayi_globals_of(context);
     if (!globals->sharing_is_known) {
@@ -124,12 +124,12 @@ static inline inlay_status inlayi_allocation_open(inlay_context *context, int64_
     }
     uint64_t name = inlayi_hash(context->identity, ++globals->serials) | inlayi_bit(63);
     INLAY_TRY(inlayi_broadcast(&context->transport, &name, (int)sizeof name, 0));
-    allocation->name = name - name % INLAY_MAX_GLOBAL_ALLOCATIONS + (uint64_t)slot;
+    allocation->name = name - name % INLAY_MAX_GLOBAL_ALLOCATIONS + (uint64_t)index;
     INLAY_TRY(
         inlayi_window_open(&context->transport, bytes, globals->can_share, &allocation->window));
     globals->unshared += !allocation->window.shared;
-    globals->slots_used = (int)inlayi_max(globals->slots_used, slot + 1);
-    __atomic_store_n(&globals->slots[slot], allocation, __ATOMIC_RELEASE);
+    globals->indices_used = (int)inlayi_max(globals->indices_used, index + 1);
+    __atomic_store_n(&globals->allocations[index], allocation, __ATOMIC_RELEASE);
     return inlay_ok();
 }
 
@@ -137,14 +137,14 @@ INLAY_API inlay_status inlay_global_allocate(inlay_context *context, int64_t byt
                                              inlay_global *mine) {
     inlayi_may_write(mine);
     INLAY_TRY(inlayi_enter_collective(context, __func__));
-    int slot = 0;
+    int index = 0;
     inlayi_allocation *allocation = INLAYI_NEW(inlayi_allocation, 1);
     inlay_status ready = allocation
-                             ? inlayi_prepare_allocation(context, __func__, bytes, mine, &slot)
+                             ? inlayi_prepare_allocation(context, __func__, bytes, mine, &index)
                              : inlayi_no_memory("global memory");
     inlay_status status = inlayi_collective_wait(context, ready);
     if (status.code == INLAY_OK)
-        status = ready.code == INLAY_OK ? inlayi_allocation_open(context, bytes, slot, allocation)
+        status = ready.code == INLAY_OK ? inlayi_allocation_open(context, bytes, index, allocation)
                                         : ready;
     if (status.code == INLAY_OK) {
         inlay_global start = {allocation->name, 0, context->transport.rank};
@@ -159,12 +159,12 @@ INLAY_API inlay_status inlay_global_allocate(inlay_context *context, int64_t byt
 INLAY_API inlay_status inlay_global_free(inlay_context *context, inlay_global pointer) {
     INLAY_TRY(inlayi_enter_collective(context, __func__));
     inlayi_allocation *allocation = NULL;
-    int slot = (int)(pointer.allocation % INLAY_MAX_GLOBAL_ALLOCATIONS);
-    inlayi_record_hashed(context, pointer.allocation, ", on allocation %d", "", slot, 0);
+    int index = (int)(pointer.allocation % INLAY_MAX_GLOBAL_ALLOCATIONS);
+    inlayi_record_hashed(context, pointer.allocation, ", on allocation %d", "", index, 0);
     inlay_status status = inlayi_global_barrier(
         context, __func__, inlayi_find_allocation(context, __func__, pointer, &allocation));
     if (status.code == INLAY_OK)
-        inlayi_allocation_free(inlayi_globals_of(context), slot, false);
+        inlayi_allocation_free(inlayi_globals_of(context), index, false);
     inlayi_leave(context);
     return status;
 }

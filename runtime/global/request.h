@@ -154,7 +154,7 @@ static inline bool inlayi_rma_request_has_reached(const inlayi_rma_request *requ
     return request->stage > (request->staging.address ? INLAYI_PACKING : INLAYI_SENDING);
 }
 
-static inline inlay_status inlayi_rma_request_step(inlayi_globals *globals,
+static inline inlay_status inlayi_rma_request_next(inlayi_globals *globals,
                                                    inlayi_rma_request *request, bool block) {
     if (request->stage == INLAYI_PACKING || request->stage == INLAYI_UNPACKING)
         return inlayi_rma_request_after_copy(request, block);
@@ -171,7 +171,7 @@ static inline inlay_status inlayi_rma_request_advance(inlay_context *context,
     inlayi_globals *globals = inlayi_globals_of(context);
     while (!inlayi_rma_request_has_reached(request, completion)) {
         inlayi_rma_request_stage before = request->stage;
-        inlay_status status = inlayi_rma_request_step(globals, request, block);
+        inlay_status status = inlayi_rma_request_next(globals, request, block);
         if (status.code != INLAY_OK)
             return inlayi_rma_request_fail(context, request, &status);
         if (request->stage == before)

@@ -8,7 +8,7 @@
 #include "../type/transfer.h"
 
 typedef struct inlayi_allocation {
-    uint64_t name; // the same on every rank; its slot is name % table size
+    uint64_t name; // the same on every rank; its index is name % table size
     inlayi_window window;
     int64_t bytes_staged;
 } inlayi_allocation;
@@ -58,8 +58,8 @@ typedef struct inlayi_globals {
     inlay_device *cpu;
     inlayi_own_stream *streams;
     int unshared; // number of allocations that other ranks reach only while this one polls MPI
-    int slots_used;
-    inlayi_allocation *slots[INLAY_MAX_GLOBAL_ALLOCATIONS]; // atomic
+    int indices_used;
+    inlayi_allocation *allocations[INLAY_MAX_GLOBAL_ALLOCATIONS]; // atomic
 } inlayi_globals;
 
 // NULL until the first allocation. The acquire loads pair with the release stores that publish
@@ -71,7 +71,7 @@ static inline inlayi_globals *inlayi_globals_of(const inlay_context *context) {
 static inline inlayi_allocation *inlayi_allocation_named(const inlayi_globals *globals,
                                                          uint64_t name) {
     inlayi_allocation *allocation =
-        globals ? __atomic_load_n(&globals->slots[name % INLAY_MAX_GLOBAL_ALLOCATIONS],
+        globals ? __atomic_load_n(&globals->allocations[name % INLAY_MAX_GLOBAL_ALLOCATIONS],
                                   __ATOMIC_ACQUIRE)
                 : NULL;
     return allocation && allocation->name == name ? allocation : NULL;

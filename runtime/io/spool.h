@@ -8,7 +8,7 @@
 #include "../os/library.h"
 #include "../os/stream.h"
 
-enum { INLAYI_SPOOL_STEP = 256 << 10 }; // bytes that are read at a time
+enum { INLAYI_SPOOL_CHUNK = 256 << 10 }; // bytes that are read at a time
 
 // Declared as in libc.h. Also, the <iconv.h> that a program finds may belong to a library that it
 // does not link.
@@ -34,8 +34,8 @@ typedef struct inlayi_spooler {
     void *library, *source;
     inlayi_zlib zlib;
     void *from_utf16; // or NULL
-    char *buffer;     // one step of raw input, then room for its UTF-8
-    size_t held;      // bytes of an incomplete character from the last step
+    char *buffer;     // one chunk of raw input, then room for its UTF-8
+    size_t held;      // bytes of an incomplete character from the last chunk
 } inlayi_spooler;
 
 static inline const char *inlayi_spool_folder(void) {
@@ -105,7 +105,7 @@ static inline inlay_status inlayi_spooler_open(const inlayi_file *spool, inlayi_
     spooler->source = spooler->zlib.dopen(descriptor, "r");
     if (!spooler->source)
         (void)close(descriptor);
-    spooler->buffer = INLAYI_NEW(char, INT64_C(3) * INLAYI_SPOOL_STEP);
+    spooler->buffer = INLAYI_NEW(char, INT64_C(3) * INLAYI_SPOOL_CHUNK);
     return spooler->source && spooler->buffer ? inlay_ok() : inlayi_no_memory("file buffers");
 }
 
@@ -119,9 +119,10 @@ static inline void inlayi_spooler_close(inlayi_spooler *spooler) {
     free(spooler->buffer);
 }
 
-// Reads up to one step of input into the buffer. `*bytes` is the length that the buffer then holds.
+// Reads up to one chunk of input into the buffer. `*bytes` is the length that the buffer then
+// holds.
 static inline inlay_status inlayi_spooler_read(inlayi_spooler *spooler, size_t *bytes) {
-    const int wanted = INLAYI_SPOOL_STEP - (int)spooler->held;
+    const int wanted = INLAYI_SPOOL_CHUNK - (int)spooler->held;
     const int count =
         spooler->zlib.read(spooler->source, spooler->buffer + spooler->held, (unsigned)wanted);
     int code = 0;
@@ -140,8 +141,8 @@ static inline inlay_status inlayi_spooler_read(inlayi_spooler *spooler, size_t *
 // Replaces `data` and `bytes` with their UTF-8.
 static inline inlay_status inlayi_spooler_convert(inlayi_spooler *spooler, char **data,
                                                   size_t *bytes) {
-    char *const converted = spooler->buffer + INLAYI_SPOOL_STEP, *to = converted;
-    size_t room = (size_t)2 * INLAYI_SPOOL_STEP;
+    char *const converted = spooler->buffer + INLAYI_SPOOL_CHUNK, *to = converted;
+    size_t room = (size_t)2 * INLAYI_SPOOL_CHUNK;
     if (inlayi_iconv(spooler->from_utf16, data, bytes, &to, &room) == (size_t)-1 &&
         (errno != EINVAL || spooler->ended))
         return inlay_error(INLAY_INVALID, "%s begins as UTF-16, but has a broken character",
@@ -153,7 +154,7 @@ static inline inlay_status inlayi_spooler_convert(inlayi_spooler *spooler, char 
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_spooler_step(inlayi_spooler *spooler) {
+static inline inlay_status inlayi_spooler_copy_chunk(inlayi_spooler *spooler) {
     char *data = spooler->buffer;
     size_t bytes = 0;
     INLAY_TRY(inlayi_spooler_read(spooler, &bytes));
@@ -174,7 +175,7 @@ static inline inlay_status inlayi_spooler_step(inlayi_spooler *spooler) {
 // Copies until the input ends, or the spool is longer than `limit`.
 static inline inlay_status inlayi_spooler_copy(inlayi_spooler *spooler, int64_t limit) {
     while (!spooler->ended && spooler->bytes <= limit)
-        INLAY_TRY(inlayi_spooler_step(spooler));
+        INLAY_TRY(inlayi_spooler_copy_chunk(spooler));
     return inlay_ok();
 }
 

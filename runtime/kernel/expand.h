@@ -93,11 +93,11 @@
         type inlayi_user_share_##name, inlayi_user_lanes_##name[INLAYI_LANES];                     \
         name = &inlayi_user_share_##name;                                                          \
         INLAYI_TYPED(inlayi_reset, name)(role, name);                                              \
-        for (int inlayi_slot = 0; inlayi_slot < INLAYI_LANES; inlayi_slot++)                       \
-            inlayi_user_lanes_##name[inlayi_slot] = *name;)
+        for (int inlayi_lane = 0; inlayi_lane < INLAYI_LANES; inlayi_lane++)                       \
+            inlayi_user_lanes_##name[inlayi_lane] = *name;)
 #define INLAYI_AS_STEP(kind, type, name, role, ...)                                                \
     INLAYI_IF_REDUCTION(kind)(                                                                     \
-        INLAYI_TYPED(inlayi_combine, name)(role, &inlayi_user_lanes_##name[inlayi_slot], *name);   \
+        INLAYI_TYPED(inlayi_combine, name)(role, &inlayi_user_lanes_##name[inlayi_lane], *name);   \
         INLAYI_TYPED(inlayi_reset, name)(role, name);)
 #define INLAYI_AS_FINISH(kind, type, name, role, ...)                                              \
     INLAYI_IF_REDUCTION(kind)(                                                                     \
@@ -122,8 +122,8 @@
         inlayi_walk inlayi_strip = *inlayi_start;                                                  \
         INLAYI_EACH(INLAYI_AS_START, list)                                                         \
         do {                                                                                       \
-            for (int64_t inlayi_slot = 0; inlayi_slot < inlayi_strip.length; inlayi_slot++) {      \
-                const int64_t inlayi_at[3] = {inlayi_strip.at[0] + inlayi_slot,                    \
+            for (int64_t inlayi_lane = 0; inlayi_lane < inlayi_strip.length; inlayi_lane++) {      \
+                const int64_t inlayi_at[3] = {inlayi_strip.at[0] + inlayi_lane,                    \
                                               inlayi_strip.at[1], inlayi_strip.at[2]};             \
                 inlayi_user_item_##name(inlayi_at INLAYI_EACH(INLAYI_AS_ACTUAL, list));            \
                 INLAYI_EACH(INLAYI_AS_STEP, list)                                                  \

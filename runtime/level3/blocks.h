@@ -101,16 +101,16 @@ static inline bool inlayi_has_whole_columns(const inlayi_routine *routine, inlay
     return axis.positions == 1 || (routine->is_small && axis.first >= axis.extent);
 }
 
-// Broadcasts a block row to every grid row of `home`, with the column distribution of `home`, as
-// the products need it.
+// Broadcasts a block row to every grid row of `original`, with the column distribution of
+// `original`, as the products need it.
 static inline inlay_status inlayi_broadcast_row(inlayi_routine *routine, inlayi_slice row,
-                                                inlayi_slice home, inlayi_slice *copy) {
-    inlay_matrix layout = inlayi_stored_matrix(home);
+                                                inlayi_slice original, inlayi_slice *copy) {
+    inlay_matrix layout = inlayi_stored_matrix(original);
     *copy = row;
-    if (inlayi_has_whole_columns(routine, home))
+    if (inlayi_has_whole_columns(routine, original))
         return inlay_ok();
-    inlayi_place_side(&layout, home.transposed, inlayi_height(home), INLAY_REPLICATED);
-    INLAY_TRY(inlayi_make_temporary(routine, home, layout, copy));
+    inlayi_place_side(&layout, original.transposed, inlayi_height(original), INLAY_REPLICATED);
+    INLAY_TRY(inlayi_make_temporary(routine, original, layout, copy));
     return inlayi_enqueue_copy(routine, row, *copy);
 }
 
@@ -133,23 +133,24 @@ static inline inlay_matrix inlayi_by_whole_columns(inlayi_slice row) {
 }
 
 // Multiplies or solves a row of blocks by the triangular block `a`, from the left, and scales it.
-// `row` is `home` or its broadcast, and `*result` is `home` or a temporary.
+// `row` is `original` or its broadcast, and `*result` is `original` or a temporary.
 static inline inlay_status inlayi_apply_triangle(inlayi_routine *routine,
                                                  inlayi_operation_kind kind, inlay_scalar alpha,
                                                  inlayi_slice a, inlayi_slice row,
-                                                 inlayi_slice home, inlayi_slice *result) {
-    *result = home;
-    if (!inlayi_has_whole_columns(routine, home)) {
-        INLAY_TRY(inlayi_make_temporary(routine, home, inlayi_by_whole_columns(home), result));
+                                                 inlayi_slice original, inlayi_slice *result) {
+    *result = original;
+    if (!inlayi_has_whole_columns(routine, original)) {
+        INLAY_TRY(
+            inlayi_make_temporary(routine, original, inlayi_by_whole_columns(original), result));
         INLAY_TRY(inlayi_enqueue_copy(routine, row, *result));
     }
     inlayi_slice triangle;
-    INLAY_TRY(inlayi_gather_triangle(routine, home.transposed ? inlayi_transposed(a) : a,
+    INLAY_TRY(inlayi_gather_triangle(routine, original.transposed ? inlayi_transposed(a) : a,
                                      inlayi_square_for(*result, inlayi_height(a)), &triangle));
     inlayi_operation op = INLAYI_ZERO;
     op.kind = kind;
     op.alpha = alpha;
-    op.side = home.transposed ? INLAY_RIGHT : INLAY_LEFT;
+    op.side = original.transposed ? INLAY_RIGHT : INLAY_LEFT;
     op.triangle = triangle.triangle;
     op.transposes[INLAYI_A] = inlayi_op_of(triangle);
     op.unit_diagonal = triangle.diagonal == INLAYI_WITHOUT_DIAGONAL;

@@ -104,7 +104,7 @@ static inline bool inlayi_extent_precedes(const inlayi_extent *a, const inlayi_e
     return a->start != b->start ? a->start < b->start : (uintptr_t)a < (uintptr_t)b;
 }
 
-static inline bool inlayi_extent_outranks(const inlayi_extent *a, const inlayi_extent *b) {
+static inline bool inlayi_has_higher_priority(const inlayi_extent *a, const inlayi_extent *b) {
     return inlayi_hash(0, (uintptr_t)a) > inlayi_hash(0, (uintptr_t)b);
 }
 
@@ -114,13 +114,13 @@ static inline inlayi_extent *inlayi_extents_add(inlayi_extent *tree, inlayi_exte
         return inlayi_extents_join(NULL, extent, NULL);
     if (inlayi_extent_precedes(extent, tree)) {
         inlayi_extent *child = inlayi_extents_add(tree->below, extent);
-        return inlayi_extent_outranks(child, tree)
+        return inlayi_has_higher_priority(child, tree)
                    ? inlayi_extents_join(child->below, child,
                                          inlayi_extents_join(child->above, tree, tree->above))
                    : inlayi_extents_join(child, tree, tree->above);
     }
     inlayi_extent *child = inlayi_extents_add(tree->above, extent);
-    return inlayi_extent_outranks(child, tree)
+    return inlayi_has_higher_priority(child, tree)
                ? inlayi_extents_join(inlayi_extents_join(tree->below, tree, child->below), child,
                                      child->above)
                : inlayi_extents_join(tree->below, tree, child);
@@ -129,7 +129,7 @@ static inline inlayi_extent *inlayi_extents_add(inlayi_extent *tree, inlayi_exte
 static inline inlayi_extent *inlayi_extents_merge(inlayi_extent *below, inlayi_extent *above) {
     if (!below || !above)
         return below ? below : above;
-    return inlayi_extent_outranks(below, above)
+    return inlayi_has_higher_priority(below, above)
                ? inlayi_extents_join(below->below, below, inlayi_extents_merge(below->above, above))
                : inlayi_extents_join(inlayi_extents_merge(below, above->below), above,
                                      above->above);

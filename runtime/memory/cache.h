@@ -232,12 +232,12 @@ static inline inlayi_copy *inlayi_cache_hold(const inlayi_cache *cache, const in
     return copy;
 }
 
-// Makes and holds an empty copy, if there is room. `lasts` is as for inlayi_pool_take_for.
-static inline inlay_status inlayi_cache_add(inlayi_cache *cache, inlayi_array *array, bool lasts,
-                                            inlayi_copy **held) {
+// Makes and holds an empty copy, if there is room. See inlayi_pool_take_for for `long_lived`.
+static inline inlay_status inlayi_cache_add(inlayi_cache *cache, inlayi_array *array,
+                                            bool long_lived, inlayi_copy **held) {
     inlayi_block *block = NULL;
     inlay_status status =
-        inlayi_pool_take_for(&cache->pool, inlayi_array_bytes(array), lasts, &block);
+        inlayi_pool_take_for(&cache->pool, inlayi_array_bytes(array), long_lived, &block);
     if (status.code == INLAY_OUT_OF_MEMORY)
         inlayi_pool_shrink(&cache->pool, inlayi_array_bytes(array));
     INLAY_TRY(status);

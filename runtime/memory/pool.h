@@ -159,26 +159,27 @@ static inline bool inlayi_pool_is_tight(const inlayi_pool *pool) {
 // two kinds are taken from opposite ends. If the long-lived blocks are large, the short-lived ones
 // take the smallest hole.
 static inline bool inlayi_pool_prefers(const inlayi_pool *pool, const inlayi_block *hole,
-                                       const inlayi_block *other, bool lasts) {
-    if (!lasts && pool->inputs_last)
+                                       const inlayi_block *other, bool long_lived) {
+    if (!long_lived && pool->inputs_last)
         return hole->bytes < other->bytes;
-    return ((uintptr_t)hole->address < (uintptr_t)other->address) == lasts;
+    return ((uintptr_t)hole->address < (uintptr_t)other->address) == long_lived;
 }
 
-// As inlayi_pool_take. `lasts` says whether the block is long-lived.
-static inline inlay_status inlayi_pool_take_for(inlayi_pool *pool, int64_t bytes, bool lasts,
+// As inlayi_pool_take, but a planned pool places the block by its lifetime.
+static inline inlay_status inlayi_pool_take_for(inlayi_pool *pool, int64_t bytes, bool long_lived,
                                                 inlayi_block **taken) {
     inlayi_block *found = NULL;
     bytes = inlayi_pool_footprint(bytes);
     for (inlayi_link *link = pool->planned ? pool->free_blocks.first : NULL; link;
          link = link->next) {
         inlayi_block *block = INLAYI_OWNER(inlayi_block, link, link);
-        if (block->bytes >= bytes && (!found || inlayi_pool_prefers(pool, block, found, lasts)))
+        if (block->bytes >= bytes &&
+            (!found || inlayi_pool_prefers(pool, block, found, long_lived)))
             found = block;
     }
     if (!found)
         return inlayi_pool_take(pool, bytes, taken);
-    *taken = inlayi_pool_cut(pool, found, bytes, !lasts);
+    *taken = inlayi_pool_cut(pool, found, bytes, !long_lived);
     return inlay_ok();
 }
 

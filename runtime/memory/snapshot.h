@@ -78,10 +78,11 @@ static inline void inlayi_array_arrived(inlayi_array *array) {
     inlayi_array_set_dirty(array, NULL);
 }
 
-// Records that a step reads the array's current value. False if there is no memory.
-static inline bool inlayi_step_read(inlayi_step *step, int position, inlayi_array *array) {
-    step->effects[position].before = inlayi_array_value(step->log->lineage, array);
-    return step->effects[position].before != NULL;
+// Records that a derivation reads the array's current value. False if there is no memory.
+static inline bool inlayi_derivation_read(inlayi_derivation *derivation, int position,
+                                          inlayi_array *array) {
+    derivation->effects[position].before = inlayi_array_value(derivation->log->lineage, array);
+    return derivation->effects[position].before != NULL;
 }
 
 #endif

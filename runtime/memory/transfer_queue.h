@@ -121,7 +121,7 @@ static inline void inlayi_transfer_chunk_unload(const inlayi_transfer_queue *tra
                                                 const inlayi_transfer_chunk *chunk, bool last) {
     inlayi_array *array = chunk->copy->array;
     if (last)
-        inlayi_value_drop_step(array->latest);
+        inlayi_value_drop_derivation(array->latest);
     if (chunk->staged) {
         inlayi_home_will_change(array);
         inlayi_transfer_chunk_stage(transfers, chunk);

@@ -25,15 +25,15 @@ typedef struct inlayi_recovery {
     inlayi_replay replays[INLAYI_MAX_DEVICES];
 } inlayi_recovery;
 
-// Followed in memory by the step's effects, and then by one datum pointer for each effect, which a
-// replay uses.
+// Followed in memory by the derivation's effects, and then by one datum pointer for each effect,
+// which a replay uses.
 typedef struct inlayi_log_entry {
-    inlayi_step step;
+    inlayi_derivation derivation;
     inlayi_task *task; // the entry owns this task's record; or NULL
 } inlayi_log_entry;
 
-static inline inlayi_log_entry *inlayi_log_entry_of(inlayi_step *step) {
-    return (inlayi_log_entry *)step;
+static inline inlayi_log_entry *inlayi_log_entry_of(inlayi_derivation *derivation) {
+    return (inlayi_log_entry *)derivation;
 }
 
 // `recovery` starts zeroed, and needs no closing: a wait empties the logs.
@@ -67,15 +67,15 @@ static inline inlayi_log_entry *inlayi_log_reads(inlayi_log *log, const inlayi_t
     inlayi_log_entry *entry = wanted ? (inlayi_log_entry *)calloc(1, size) : NULL;
     if (!entry)
         return NULL;
-    inlayi_step_open(&entry->step, log, (inlayi_effect *)(void *)(entry + 1),
-                     (int64_t)(size + sizeof *task + node->capacity));
+    inlayi_derivation_open(&entry->derivation, log, (inlayi_effect *)(void *)(entry + 1),
+                           (int64_t)(size + sizeof *task + node->capacity));
     for (int i = 0; i < node->use_count; i++) {
-        inlayi_step_add_array(&entry->step, inlayi_node_array(node, i));
+        inlayi_derivation_add_array(&entry->derivation, inlayi_node_array(node, i));
         if (inlayi_reads(node->uses[i].mode) && !task->not_repeatable)
-            complete &= inlayi_step_read(&entry->step, i, inlayi_node_array(node, i));
+            complete &= inlayi_derivation_read(&entry->derivation, i, inlayi_node_array(node, i));
     }
     if (!complete)
-        (void)inlayi_step_commit(&entry->step); // nothing needs it, so it is released
+        (void)inlayi_derivation_commit(&entry->derivation); // nothing needs it, so it is released
     return complete ? entry : NULL;
 }
 
@@ -83,8 +83,8 @@ static inline inlayi_log_entry *inlayi_log_reads(inlayi_log *log, const inlayi_t
 static inline void inlayi_log_writes(inlayi_log_entry *entry, inlayi_task *task) {
     for (int i = 0; i < task->node.use_count; i++)
         if (inlayi_is_worth_logging(task, i))
-            inlayi_step_write(&entry->step, i, inlayi_node_array(&task->node, i));
-    if (inlayi_step_commit(&entry->step)) {
+            inlayi_derivation_write(&entry->derivation, i, inlayi_node_array(&task->node, i));
+    if (inlayi_derivation_commit(&entry->derivation)) {
         entry->task = task;
         inlayi_node_retain(&task->node);
     }
@@ -92,22 +92,23 @@ static inline void inlayi_log_writes(inlayi_log_entry *entry, inlayi_task *task)
 
 // Commits the writes of a task that a GPU has completed, and logs it.
 static inline void inlayi_commit_and_log(inlayi_recovery *recovery, int device,
-                                         const inlayi_gpu_slot *slot) {
-    bool logs = slot->outcome == INLAYI_DONE && !recovery->restartable &&
+                                         const inlayi_queue_entry *done) {
+    bool logs = done->outcome == INLAYI_DONE && !recovery->restartable &&
                 !recovery->sched->machine->options.no_recovery;
-    inlayi_log_entry *entry = logs ? inlayi_log_reads(&recovery->logs[device], slot->task) : NULL;
-    inlayi_gpu_commit(slot);
+    inlayi_log_entry *entry = logs ? inlayi_log_reads(&recovery->logs[device], done->task) : NULL;
+    inlayi_gpu_commit(done);
     if (entry)
-        inlayi_log_writes(entry, slot->task);
+        inlayi_log_writes(entry, done->task);
 }
 
 // Frees the entries and the scratch data that the logs need no more.
 static inline void inlayi_log_collect(inlayi_recovery *recovery) {
     inlayi_graph *graph = recovery->sched->graph;
-    for (inlayi_step *step; (step = inlayi_lineage_pop_step(recovery->lineage)) != NULL;) {
-        if (inlayi_log_entry_of(step)->task)
-            inlayi_node_recycle(graph, &inlayi_log_entry_of(step)->task->node);
-        free(step);
+    for (inlayi_derivation *derivation;
+         (derivation = inlayi_lineage_pop_derivation(recovery->lineage)) != NULL;) {
+        if (inlayi_log_entry_of(derivation)->task)
+            inlayi_node_recycle(graph, &inlayi_log_entry_of(derivation)->task->node);
+        free(derivation);
     }
     for (inlayi_value *value; (value = inlayi_lineage_pop_value(recovery->lineage)) != NULL;) {
         inlayi_retire(graph, inlayi_datum_of_array(value->replayed));

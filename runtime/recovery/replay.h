@@ -39,9 +39,9 @@ static inline inlayi_array *inlayi_replay_scratch(inlayi_graph *graph, inlayi_re
     return datum ? &datum->array : NULL;
 }
 
-// Makes a scratch copy of a step's input, if possible. A snapshot that the step updates gets a
-// fresh copy: another GPU's replay may be reading the old copy while it waits for this replay to
-// end.
+// Makes a scratch copy of a derivation's input, if possible. A snapshot that the derivation updates
+// gets a fresh copy: another GPU's replay may be reading the old copy while it waits for this
+// replay to end.
 static inline bool inlayi_replay_load(inlayi_graph *graph, inlayi_replay *replay,
                                       const inlayi_effect *effect, bool updates) {
     inlayi_value *value = effect->before;
@@ -77,8 +77,8 @@ static inline bool inlayi_replay_can_run(const inlayi_sched *sched, inlayi_repla
 static inline int inlayi_replay_find_data(inlayi_graph *graph, inlayi_replay *replay,
                                           const inlayi_log_entry *entry, inlayi_datum **data) {
     int found = 0;
-    for (; found < entry->step.effect_count; found++) {
-        const inlayi_effect *effect = &entry->step.effects[found];
+    for (; found < entry->derivation.effect_count; found++) {
+        const inlayi_effect *effect = &entry->derivation.effects[found];
         bool writes = inlayi_writes(entry->task->node.uses[found].mode);
         if (!inlayi_replay_load(graph, replay, effect, writes))
             break;
@@ -97,26 +97,26 @@ static inline int inlayi_replay_find_data(inlayi_graph *graph, inlayi_replay *re
 // stay lost.
 static inline void inlayi_replay_oldest(inlayi_sched *sched, inlayi_replay *replay,
                                         const inlayi_log *log) {
-    inlayi_step *step = INLAYI_OWNER(inlayi_step, link, log->steps.first);
-    inlayi_log_entry *entry = inlayi_log_entry_of(step);
+    inlayi_derivation *derivation = INLAYI_OWNER(inlayi_derivation, link, log->derivations.first);
+    inlayi_log_entry *entry = inlayi_log_entry_of(derivation);
     inlayi_task *task = entry->task;
-    inlayi_datum **data = (inlayi_datum **)(void *)(step->effects + step->effect_count);
+    inlayi_datum **data = (inlayi_datum **)(void *)(derivation->effects + derivation->effect_count);
     int found = inlayi_replay_can_run(sched, replay, task)
                     ? inlayi_replay_find_data(sched->graph, replay, entry, data)
                     : 0;
-    bool runs = found == step->effect_count;
+    bool runs = found == derivation->effect_count;
     if (runs) {
         entry->task = NULL;
         inlayi_task_replay(sched, task, data, &replay->running);
     }
     // The task may have finished by now, but only this thread could reuse its record.
     for (int i = 0; i < found; i++) {
-        if (runs && step->effects[i].after)
-            inlayi_value_set_replayed(step->effects[i].after, &data[i]->array);
+        if (runs && derivation->effects[i].after)
+            inlayi_value_set_replayed(derivation->effects[i].after, &data[i]->array);
         else if (inlayi_writes(task->node.uses[i].mode))
             inlayi_retire(sched->graph, data[i]);
     }
-    inlayi_step_remove(step);
+    inlayi_derivation_remove(derivation);
 }
 
 // Call after the replay has run. True once the lost copy's array is back in host memory, or given

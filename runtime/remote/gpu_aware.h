@@ -106,7 +106,7 @@ static inline inlay_status inlayi_unpin_payload(inlayi_message *message) {
 static inline inlay_status inlayi_check_sender(const inlayi_message *message) {
     bool unused = false;
     return message->gpu->lost ? message->gpu->health
-                              : inlay_event_test(message->gpu->slots[0].end, &unused);
+                              : inlay_event_test(message->gpu->entries[0].end, &unused);
 }
 
 typedef struct inlayi_posting {

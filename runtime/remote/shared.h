@@ -26,7 +26,7 @@ typedef struct inlayi_sharing {
 } inlayi_sharing;
 
 // Refused registrations count too, so that all ranks keep numbering their data alike.
-static inline void inlayi_count_registration(inlayi_remote *remote) {
+static inline void inlayi_count_user_datum(inlayi_remote *remote) {
     remote->registrations++;
 }
 

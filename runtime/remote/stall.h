@@ -139,7 +139,7 @@ static inline inlay_status inlayi_read_probes(inlayi_remote *remote,
     bool moved = false;
     // While there are messages, the progress loop polls anyway.
     inlay_status status =
-        inlayi_messages_is_busy(remote) ? inlay_ok() : inlayi_messages_step(remote, &moved);
+        inlayi_messages_is_busy(remote) ? inlay_ok() : inlayi_messages_advance(remote, &moved);
     while (remote->watch.inbox.first) {
         inlayi_probe *probe =
             INLAYI_OWNER(inlayi_probe, link, inlayi_list_pop(&remote->watch.inbox));
@@ -150,7 +150,7 @@ static inline inlay_status inlayi_read_probes(inlayi_remote *remote,
     return status;
 }
 
-static inline inlay_status inlayi_watch_step(inlayi_remote *remote,
+static inline inlay_status inlayi_watch_once(inlayi_remote *remote,
                                              const inlayi_wait_reason *reason) {
     inlayi_stall_watch *watch = &remote->watch;
     double half = remote->watch.timeout / 2;
@@ -189,7 +189,7 @@ static inline void inlayi_watch_for_stall(inlayi_remote *remote, const inlayi_wa
     watch->worked = activity == watch->activity ? watch->worked : now;
     watch->activity = activity;
     if (in_call || inlayi_has_worked_lately(watch))
-        inlayi_check_transport(remote, inlayi_watch_step(remote, reason));
+        inlayi_check_transport(remote, inlayi_watch_once(remote, reason));
 }
 
 #endif

@@ -118,7 +118,7 @@ static inline void inlayi_caller_run(inlayi_sched *sched, inlayi_task *task,
     inlayi_fp_mode own = inlayi_get_fp_mode();
     double start = inlayi_now();
     do {
-        inlayi_count_caller_step(sched);
+        inlayi_count_caller_activity(sched);
         (void)inlayi_run_one(sched->workers, &task, wait->poller);
         if (!inlayi_set_is_empty(&sched->with_reports))
             inlayi_collect_reports(sched);

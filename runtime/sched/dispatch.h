@@ -51,9 +51,9 @@ static inline void inlayi_collect_reports(inlayi_sched *sched) {
 
 // Tells the workers that the calling thread is busy with the graph; see inlayi_should_yield. It
 // does so only if it will run the tasks that they leave.
-static inline void inlayi_count_caller_step(inlayi_sched *sched) {
+static inline void inlayi_count_caller_activity(inlayi_sched *sched) {
     if (!sched->caller_feeds && sched->graph->in_flight <= sched->graph->window)
-        __atomic_store_n(&sched->caller_steps, sched->caller_steps + 1, __ATOMIC_RELAXED);
+        __atomic_store_n(&sched->caller_activity, sched->caller_activity + 1, __ATOMIC_RELAXED);
 }
 
 // Adds a node to the graph. If `limit` nodes are in flight it does not, and returns serial number
@@ -68,7 +68,7 @@ static inline inlayi_reference inlayi_sched_add(inlayi_sched *sched, inlayi_node
         return reference;
     if (inlayi_enter_window(graph, node, inlayi_graph_link(graph, node)))
         inlayi_dispatch(sched, node);
-    inlayi_count_caller_step(sched);
+    inlayi_count_caller_activity(sched);
     reference.serial = node->serial;
     return reference;
 }

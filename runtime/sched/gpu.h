@@ -13,12 +13,12 @@ static inline int64_t inlayi_gpu_memory_limit(const inlayi_machine *machine, int
                    : inlayi_machine_gpu_share(machine, device, available);
 }
 
-static inline inlay_status inlayi_gpu_make_slots(inlayi_gpu *gpu, int count) {
-    for (inlayi_gpu_slot *slot = gpu->slots; slot < gpu->slots + count; slot++) {
-        if (!slot->start.device)
-            INLAY_TRY(inlay_event_create(gpu->device, &slot->start));
-        if (!slot->end.device)
-            INLAY_TRY(inlay_event_create(gpu->device, &slot->end));
+static inline inlay_status inlayi_gpu_make_events(inlayi_gpu *gpu, int count) {
+    for (inlayi_queue_entry *entry = gpu->entries; entry < gpu->entries + count; entry++) {
+        if (!entry->start.device)
+            INLAY_TRY(inlay_event_create(gpu->device, &entry->start));
+        if (!entry->end.device)
+            INLAY_TRY(inlay_event_create(gpu->device, &entry->end));
     }
     return inlay_ok();
 }
@@ -27,7 +27,7 @@ static inline inlay_status inlayi_gpu_set_up(inlayi_sched *sched, int device) {
     inlayi_gpu *gpu = &sched->gpus[device];
     int64_t available = 0;
     INLAY_TRY(inlay_stream_create(gpu->device, &gpu->stream));
-    INLAY_TRY(inlayi_gpu_make_slots(gpu, INLAYI_GPU_DEPTH));
+    INLAY_TRY(inlayi_gpu_make_events(gpu, INLAYI_GPU_DEPTH));
     INLAY_TRY(inlay_available_memory(gpu->device, &available));
     return inlayi_cache_open(&gpu->cache, gpu->device, device,
                              inlayi_gpu_memory_limit(sched->machine, device, available),
@@ -47,10 +47,10 @@ static inline void inlayi_gpu_close(inlayi_gpu *gpu) {
     (void)inlay_stream_destroy(gpu->stream);
     gpu->stream.device = NULL;
     inlayi_gpu_close_side_streams(gpu);
-    for (int i = 0; i < INLAYI_GPU_SLOTS; i++) {
-        (void)inlay_event_destroy(gpu->slots[i].start);
-        (void)inlay_event_destroy(gpu->slots[i].end);
-        gpu->slots[i].start.device = gpu->slots[i].end.device = NULL;
+    for (int i = 0; i < INLAYI_GPU_MAX_DEPTH; i++) {
+        (void)inlay_event_destroy(gpu->entries[i].start);
+        (void)inlay_event_destroy(gpu->entries[i].end);
+        gpu->entries[i].start.device = gpu->entries[i].end.device = NULL;
     }
     inlayi_cache_close(&gpu->cache);
 }
@@ -94,43 +94,43 @@ static inline void inlayi_gpu_plan(inlayi_gpu *gpu, int64_t bytes, int streams, 
     gpu->side_count = (unsigned)streams - 1;
     inlayi_pool_plan(&gpu->cache.pool, bytes, inputs_last);
     gpu->deep = bytes > 0 && !inlayi_pool_is_tight(&gpu->cache.pool) &&
-                inlayi_gpu_make_slots(gpu, INLAYI_GPU_SLOTS).code == INLAY_OK;
+                inlayi_gpu_make_events(gpu, INLAYI_GPU_MAX_DEPTH).code == INLAY_OK;
 }
 
 static inline unsigned inlayi_queue_depth(bool deep) {
-    return deep ? INLAYI_GPU_SLOTS : INLAYI_GPU_DEPTH;
+    return deep ? INLAYI_GPU_MAX_DEPTH : INLAYI_GPU_DEPTH;
 }
 
-static inline inlayi_gpu_slot *inlayi_slot_at(inlayi_gpu *gpu, unsigned position) {
-    return &gpu->slots[position % inlayi_queue_depth(gpu->deep)];
+static inline inlayi_queue_entry *inlayi_queue_entry_at(inlayi_gpu *gpu, unsigned position) {
+    return &gpu->entries[position % inlayi_queue_depth(gpu->deep)];
 }
 
 // What a task that took `seconds` adds to the time for which its GPU was busy. Others may have run
 // beside it.
-static inline double inlayi_gpu_busy_seconds(inlayi_gpu *gpu, const inlayi_gpu_slot *slot,
+static inline double inlayi_gpu_busy_seconds(inlayi_gpu *gpu, const inlayi_queue_entry *entry,
                                              double seconds) {
     if (gpu->side_count == 0)
         return seconds;
-    const double from = gpu->busy_until > slot->launched_at ? gpu->busy_until : slot->launched_at;
+    const double from = gpu->busy_until > entry->launched_at ? gpu->busy_until : entry->launched_at;
     const double elapsed = inlayi_now() - from, added = seconds < elapsed ? seconds : elapsed;
     gpu->busy_until = from + added;
     return added;
 }
 
-// Takes the task out of its slot, which then passes through the rest of the queue empty.
-static inline void inlayi_gpu_end_attempt(inlayi_sched *sched, inlayi_gpu_slot *slot,
+// Takes the task out of its entry, which then passes through the rest of the queue empty.
+static inline void inlayi_gpu_end_attempt(inlayi_sched *sched, inlayi_queue_entry *entry,
                                           inlayi_outcome outcome, double seconds) {
     inlayi_graph *graph = sched->graph;
-    inlayi_task *task = slot->task;
+    inlayi_task *task = entry->task;
     int device = inlayi_chosen_device(task);
     bool done = outcome == INLAYI_DONE;
-    slot->task = NULL;
+    entry->task = NULL;
     inlayi_release_copies(task);
     inlayi_sched_count_run(
         sched, device, done && !task->task_class->uncounted,
-        seconds > 0 ? inlayi_gpu_busy_seconds(&sched->gpus[device], slot, seconds) : 0);
+        seconds > 0 ? inlayi_gpu_busy_seconds(&sched->gpus[device], entry, seconds) : 0);
     if (graph->timeline && seconds >= 0)
-        inlayi_trace_on_gpu(graph, &task->node, device, slot->launched_at);
+        inlayi_trace_on_gpu(graph, &task->node, device, entry->launched_at);
     if (outcome == INLAYI_TRY_AGAIN) {
         inlayi_unplace(sched, task);
         inlayi_dispatch(sched, &task->node);
@@ -157,12 +157,12 @@ static inline void inlayi_gpu_fail(inlayi_sched *sched, int device, inlay_status
 // The outcome of a task that was running when its GPU was lost. It may have caused the loss, so it
 // is not retried on another GPU.
 static inline inlayi_outcome inlayi_outcome_of_interrupted(inlayi_sched *sched, int device,
-                                                           const inlayi_gpu_slot *slot) {
-    inlayi_task *task = slot->task;
+                                                           const inlayi_queue_entry *entry) {
+    inlayi_task *task = entry->task;
     const inlay_status *why = &sched->gpus[device].health;
-    if (slot->outcome == INLAYI_NOT_DONE)
+    if (entry->outcome == INLAYI_NOT_DONE)
         return INLAYI_NOT_DONE;
-    if (slot->outcome == INLAYI_TRY_AGAIN) // it declined, and so put nothing on the stream
+    if (entry->outcome == INLAYI_TRY_AGAIN) // it declined, and so put nothing on the stream
         return INLAYI_TRY_AGAIN;
     const char *obstacle = sched->machine->options.no_recovery ? "recovery is off"
                            : task->not_repeatable              ? "the task is not repeatable"
@@ -188,16 +188,16 @@ static inline inlayi_outcome inlayi_outcome_of_interrupted(inlayi_sched *sched, 
 static inline void inlayi_gpu_evacuate(inlayi_sched *sched, int device) {
     inlayi_gpu *gpu = &sched->gpus[device];
     for (unsigned next = gpu->completed; next != gpu->placed; next++)
-        if (inlayi_slot_at(gpu, next)->task)
-            inlayi_release_copies(inlayi_slot_at(gpu, next)->task);
+        if (inlayi_queue_entry_at(gpu, next)->task)
+            inlayi_release_copies(inlayi_queue_entry_at(gpu, next)->task);
     inlayi_cache_mark_lost(&gpu->cache);
     inlayi_gpu_close(gpu);
     for (unsigned next = gpu->completed; next != gpu->placed; next++) {
-        inlayi_gpu_slot *slot = inlayi_slot_at(gpu, next);
+        inlayi_queue_entry *entry = inlayi_queue_entry_at(gpu, next);
         bool started = next - gpu->completed < gpu->launched - gpu->completed;
-        if (slot->task)
-            inlayi_gpu_end_attempt(sched, slot,
-                                   started ? inlayi_outcome_of_interrupted(sched, device, slot)
+        if (entry->task)
+            inlayi_gpu_end_attempt(sched, entry,
+                                   started ? inlayi_outcome_of_interrupted(sched, device, entry)
                                            : INLAYI_TRY_AGAIN,
                                    -1);
     }

@@ -10,8 +10,8 @@
 // fit on an otherwise idle GPU the pool is fragmented, so it is emptied and grown in one piece.
 static inline inlay_status inlayi_gpu_reserve_next(inlayi_sched *sched, inlayi_gpu *gpu,
                                                    bool *settled) {
-    inlayi_gpu_slot *slot = inlayi_slot_at(gpu, gpu->reserved);
-    inlayi_task *task = slot->task;
+    inlayi_queue_entry *entry = inlayi_queue_entry_at(gpu, gpu->reserved);
+    inlayi_task *task = entry->task;
     inlay_status status = inlay_ok();
     bool last_try = gpu->compacting;
     if (!task) {
@@ -35,7 +35,7 @@ static inline inlay_status inlayi_gpu_reserve_next(inlayi_sched *sched, inlayi_g
     }
     if (last_try) {
         inlayi_drop_for_task(sched, task, task->candidate, INLAYI_TOO_LARGE, status);
-        inlayi_gpu_end_attempt(sched, slot, INLAYI_TRY_AGAIN, -1);
+        inlayi_gpu_end_attempt(sched, entry, INLAYI_TRY_AGAIN, -1);
         *settled = true;
     } else if (gpu->completed == gpu->reserved && !inlayi_cache_is_busy(&gpu->cache)) {
         gpu->compacting = true;
@@ -69,20 +69,20 @@ static inline inlay_status inlayi_call_body(void *argument) {
 }
 
 static inline inlay_status inlayi_gpu_launch(inlayi_sched *sched, inlayi_gpu *gpu) {
-    inlayi_gpu_slot *slot = inlayi_slot_at(gpu, gpu->launched);
-    inlayi_task *task = slot->task;
+    inlayi_queue_entry *entry = inlayi_queue_entry_at(gpu, gpu->launched);
+    inlayi_task *task = entry->task;
     if (task && inlayi_node_is_cancelled(&task->node))
-        inlayi_gpu_end_attempt(sched, slot, INLAYI_NOT_DONE, -1);
-    if (!task || !slot->task) {
+        inlayi_gpu_end_attempt(sched, entry, INLAYI_NOT_DONE, -1);
+    if (!task || !entry->task) {
         gpu->launched++;
         return inlay_ok();
     }
     // The queued tasks are all ready, so none depends on another.
     const inlay_stream stream = *inlayi_gpu_stream(gpu, gpu->launched % (1 + gpu->side_count));
-    INLAY_TRY(inlay_event_record(slot->start, stream));
+    INLAY_TRY(inlay_event_record(entry->start, stream));
     gpu->launched++;
-    slot->outcome = INLAYI_DONE;
-    slot->launched_at = sched->graph->timeline || gpu->side_count ? inlayi_now() : 0;
+    entry->outcome = INLAYI_DONE;
+    entry->launched_at = sched->graph->timeline || gpu->side_count ? inlayi_now() : 0;
 
     inlay_poller none = INLAYI_ZERO;
     inlayi_body_call call = {task, inlayi_job_for(task, task->copies, stream, none)};
@@ -91,45 +91,46 @@ static inline inlay_status inlayi_gpu_launch(inlayi_sched *sched, inlayi_gpu *gp
         return status;
     // Whatever the body returned, it may have put work on the stream, so its copies stay until
     // `end`. This comes before the outcome, since a library may report a lost GPU as another error.
-    INLAY_TRY(inlay_event_record(slot->end, stream));
-    slot->outcome = inlayi_outcome_of(sched, task, &status);
+    INLAY_TRY(inlay_event_record(entry->end, stream));
+    entry->outcome = inlayi_outcome_of(sched, task, &status);
     return inlay_ok();
 }
 
 // Finds the oldest launched task if the GPU has completed it; else NULL. The caller then calls
 // inlayi_gpu_commit and inlayi_gpu_retire, and may log the task before or after the commit.
 static inline inlay_status inlayi_gpu_poll(inlayi_sched *sched, inlayi_gpu *gpu,
-                                           inlayi_gpu_slot **done, bool *moved) {
+                                           inlayi_queue_entry **done, bool *moved) {
     *done = NULL;
     for (; gpu->completed != gpu->launched; gpu->completed++) {
-        inlayi_gpu_slot *slot = inlayi_slot_at(gpu, gpu->completed);
+        inlayi_queue_entry *entry = inlayi_queue_entry_at(gpu, gpu->completed);
         bool complete = true;
-        if (slot->task)
-            INLAY_TRY(inlay_event_test(slot->end, &complete));
+        if (entry->task)
+            INLAY_TRY(inlay_event_test(entry->end, &complete));
         if (!complete)
             break;
         *moved = sched->replan = true;
-        if (slot->task) {
-            *done = slot;
-            return inlay_event_seconds(slot->start, slot->end, &slot->seconds);
+        if (entry->task) {
+            *done = entry;
+            return inlay_event_seconds(entry->start, entry->end, &entry->seconds);
         }
     }
     return inlay_ok();
 }
 
 // Makes the copies that a completed task wrote current. A failed task leaves them undefined.
-static inline void inlayi_gpu_commit(const inlayi_gpu_slot *slot) {
-    const inlayi_node *node = &slot->task->node;
+static inline void inlayi_gpu_commit(const inlayi_queue_entry *entry) {
+    const inlayi_node *node = &entry->task->node;
     for (int i = 0; i < node->use_count; i++) {
-        if (inlayi_writes(node->uses[i].mode) && slot->outcome == INLAYI_DONE)
-            inlayi_copy_written(slot->task->copies[i]);
-        else if (inlayi_writes(node->uses[i].mode) && slot->outcome == INLAYI_NOT_DONE)
+        if (inlayi_writes(node->uses[i].mode) && entry->outcome == INLAYI_DONE)
+            inlayi_copy_written(entry->task->copies[i]);
+        else if (inlayi_writes(node->uses[i].mode) && entry->outcome == INLAYI_NOT_DONE)
             inlayi_array_drop_lineage(inlayi_node_array(node, i));
     }
 }
 
-static inline void inlayi_gpu_retire(inlayi_sched *sched, inlayi_gpu *gpu, inlayi_gpu_slot *slot) {
-    inlayi_gpu_end_attempt(sched, slot, slot->outcome, slot->seconds);
+static inline void inlayi_gpu_retire(inlayi_sched *sched, inlayi_gpu *gpu,
+                                     inlayi_queue_entry *entry) {
+    inlayi_gpu_end_attempt(sched, entry, entry->outcome, entry->seconds);
     gpu->completed++;
 }
 
@@ -137,12 +138,12 @@ static inline void inlayi_gpu_retire(inlayi_sched *sched, inlayi_gpu *gpu, inlay
 // being uploaded stays until the upload ends.
 static inline void inlayi_gpu_eject_blocked(inlayi_sched *sched, inlayi_gpu *gpu, bool *moved) {
     for (unsigned next = gpu->launched; next != gpu->placed; next++) {
-        inlayi_gpu_slot *slot = inlayi_slot_at(gpu, next);
-        bool leaves = slot->task && inlayi_awaits_recovery(slot->task);
-        for (int i = 0; leaves && i < slot->task->node.use_count; i++)
-            leaves = !slot->task->copies[i] || !slot->task->copies[i]->moving;
+        inlayi_queue_entry *entry = inlayi_queue_entry_at(gpu, next);
+        bool leaves = entry->task && inlayi_awaits_recovery(entry->task);
+        for (int i = 0; leaves && i < entry->task->node.use_count; i++)
+            leaves = !entry->task->copies[i] || !entry->task->copies[i]->moving;
         if (leaves)
-            inlayi_gpu_end_attempt(sched, slot, INLAYI_TRY_AGAIN, -1);
+            inlayi_gpu_end_attempt(sched, entry, INLAYI_TRY_AGAIN, -1);
         *moved |= leaves;
     }
 }
@@ -155,8 +156,9 @@ static inline bool inlayi_gpu_prefetch(const inlayi_sched *sched, inlayi_gpu *gp
     if (sched->unplaced || gpu->reserved != gpu->placed || gpu->cache.up.queue.first)
         return false;
     for (unsigned next = gpu->completed; !array && next != gpu->reserved; next++)
-        if (inlayi_slot_at(gpu, next)->task)
-            array = inlayi_missing_input(gpu, inlayi_successor(inlayi_slot_at(gpu, next)->task));
+        if (inlayi_queue_entry_at(gpu, next)->task)
+            array =
+                inlayi_missing_input(gpu, inlayi_successor(inlayi_queue_entry_at(gpu, next)->task));
     if (!array || inlayi_cache_add(&gpu->cache, array, false, &copy).code != INLAY_OK)
         return false;
     inlayi_copy_prepare(copy, true);
@@ -174,7 +176,7 @@ static inline inlay_status inlayi_gpu_feed(inlayi_sched *sched, inlayi_gpu *gpu,
         INLAY_TRY(inlayi_gpu_reserve_next(sched, gpu, &settled));
     }
     for (unsigned next = gpu->launched; next != gpu->reserved; next++)
-        if (inlayi_gpu_prepare(inlayi_slot_at(gpu, next)->task) && next == gpu->launched &&
+        if (inlayi_gpu_prepare(inlayi_queue_entry_at(gpu, next)->task) && next == gpu->launched &&
             !gpu->paused)
             INLAY_TRY(inlayi_gpu_launch(sched, gpu));
     if (before != gpu->reserved + gpu->launched)

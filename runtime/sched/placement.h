@@ -107,7 +107,7 @@ static inline void inlayi_hand_over(inlayi_sched *sched, inlayi_task *task,
     }
     for (int i = 0; i < task->node.use_count; i++)
         task->copies[i] = NULL;
-    inlayi_slot_at(&sched->gpus[device], sched->gpus[device].placed++)->task = task;
+    inlayi_queue_entry_at(&sched->gpus[device], sched->gpus[device].placed++)->task = task;
 }
 
 // Queues a ready task for placement, or for the CPU if no working GPU can run it.

@@ -15,7 +15,7 @@
 
 // The usual and the maximum number of tasks queued on a GPU, so that their transfers overlap its
 // work.
-enum { INLAYI_GPU_DEPTH = 16, INLAYI_GPU_SLOTS = 64 };
+enum { INLAYI_GPU_DEPTH = 16, INLAYI_GPU_MAX_DEPTH = 64 };
 
 // The most tasks that run side by side on a GPU, so that small ones fill it.
 enum { INLAYI_GPU_STREAMS = 8 };
@@ -29,13 +29,13 @@ typedef struct inlayi_drop_log {
 // How an attempt at a task ended.
 typedef enum inlayi_outcome { INLAYI_DONE, INLAYI_NOT_DONE, INLAYI_TRY_AGAIN } inlayi_outcome;
 
-typedef struct inlayi_gpu_slot {
+typedef struct inlayi_queue_entry {
     inlayi_task *task; // NULL once the task has left the queue
     inlay_event start, end;
     double launched_at;
     double seconds; // between the events, once it is complete
     inlayi_outcome outcome;
-} inlayi_gpu_slot;
+} inlayi_queue_entry;
 
 // A GPU's tasks pass in order through a circular queue: they are placed, have their memory
 // reserved, are launched, and complete. Only the calling thread touches this.
@@ -48,8 +48,8 @@ typedef struct inlayi_gpu {
     unsigned side_count;                               // of those, how many its tasks now use
     double busy_until;                                 // see inlayi_gpu_busy_seconds
     inlayi_cache cache;
-    inlayi_gpu_slot slots[INLAYI_GPU_SLOTS];
-    bool deep; // the queue uses all slots, not only INLAYI_GPU_DEPTH
+    inlayi_queue_entry entries[INLAYI_GPU_MAX_DEPTH];
+    bool deep; // the queue uses all entries, not only INLAYI_GPU_DEPTH
     unsigned placed, reserved, launched, completed;
     bool compacting; // the pool is being emptied for the next task
     bool paused;     // for a checkpoint: no task is launched
@@ -95,7 +95,7 @@ typedef struct inlayi_worker {
     inlay_stream stream;
     int watched;   // see inlayi_prefer_urgent
     double credit; // see inlayi_should_yield for these two
-    uint64_t caller_steps;
+    uint64_t caller_activity;
     pthread_t thread;
     sem_t wake_up;
     char more_padding[INLAYI_CACHE_LINE];
@@ -134,11 +134,11 @@ typedef struct inlayi_sched {
     char more_padding[INLAYI_CACHE_LINE];
 
     // Owned by the calling thread.
-    uint64_t caller_steps; // atomic, for workers to read
-    int64_t cpu_tasks;     // queued or running, by the reports that have been collected
-    bool has_ready_tasks;  // CPU tasks, as of the last inlayi_caller_work
-    bool caller_feeds;     // it is feeding a GPU, and leaves CPU tasks to the other workers
-    inlayi_list inbox;     // ready nodes that need this thread, and finished tasks to account for
+    uint64_t caller_activity; // atomic, for workers to read
+    int64_t cpu_tasks;        // queued or running, by the reports that have been collected
+    bool has_ready_tasks;     // CPU tasks, as of the last inlayi_caller_work
+    bool caller_feeds;        // it is feeding a GPU, and leaves CPU tasks to the other workers
+    inlayi_list inbox; // ready nodes that need this thread, and finished tasks to account for
     int started_workers;
     inlayi_class *classes[2]; // the program's, and the library's own
     inlayi_node *unplaced;    // a heap of ready tasks that a GPU could run

@@ -118,9 +118,9 @@ static inline bool inlayi_should_yield(inlayi_worker *worker, double seconds) {
     worker->credit = credit < 0 ? 0 : credit < INLAYI_WAKE_SECONDS ? credit : INLAYI_WAKE_SECONDS;
     if (credit >= 0)
         return false;
-    uint64_t before = worker->caller_steps;
-    worker->caller_steps = __atomic_load_n(&worker->sched->caller_steps, __ATOMIC_RELAXED);
-    return worker->caller_steps != before;
+    uint64_t before = worker->caller_activity;
+    worker->caller_activity = __atomic_load_n(&worker->sched->caller_activity, __ATOMIC_RELAXED);
+    return worker->caller_activity != before;
 }
 
 // Runs tasks for as long as it finds any, or until it should yield. Returns whether it is to search

@@ -90,12 +90,12 @@ static inline void inlayi_share(inlay_context *context, inlayi_user_datum *user,
     inlayi_sharing_open(&context->remote, &user->sharing, inlayi_hash(kind, shape), owner);
 }
 
-static inline inlay_status inlayi_register(inlay_context *context, const inlay_data_desc *desc,
-                                           inlay_data *data) {
+static inline inlay_status inlayi_add_user_datum(inlay_context *context,
+                                                 const inlay_data_desc *desc, inlay_data *data) {
     if (!desc || !data)
         return inlayi_null_argument(desc ? "data" : "desc");
     if (!desc->local)
-        inlayi_count_registration(&context->remote);
+        inlayi_count_user_datum(&context->remote);
     inlay_data_desc dense = *desc;
     inlayi_layout layout;
     INLAY_TRY(inlayi_packed_describe(&dense, &layout));
@@ -117,7 +117,7 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
     inlayi_extent extent =
         gaps ? inlayi_extent_around(array.home, &layout) : inlayi_extent_of(&array);
     const inlayi_region region = inlayi_region_of(extent, gaps ? &layout : NULL, array.name);
-    INLAY_TRY(inlayi_check_overlap(&context->registry, &region));
+    INLAY_TRY(inlayi_check_overlap(&context->regions, &region));
 
     inlayi_datum *datum = NULL;
     inlayi_packed *packed = NULL;
@@ -135,7 +135,7 @@ static inline inlay_status inlayi_register(inlay_context *context, const inlay_d
     }
     inlayi_user_datum *user = (inlayi_user_datum *)datum;
     user->region = inlayi_region_of(extent, packed ? &packed->layout : NULL, datum->array.name);
-    inlayi_registry_add(&context->registry, &user->region);
+    inlayi_region_set_add(&context->regions, &user->region);
     inlayi_packed_attach(context, packed, user);
     inlayi_list_append(&context->data, &user->link);
     if (!desc->local)
@@ -162,12 +162,13 @@ static inline bool inlayi_is_freed(const inlay_context *context, const void *dat
 // Frees what this layer added to a datum's record.
 static inline void inlayi_user_datum_close(inlay_context *context, inlayi_user_datum *user) {
     inlayi_list_remove(&context->data, &user->link);
-    inlayi_registry_remove(&context->registry, &user->region);
+    inlayi_region_set_remove(&context->regions, &user->region);
     inlayi_sharing_close(&user->sharing);
     inlayi_packed_free(context, user->packed);
 }
 
-static inline inlay_status inlayi_unregister(inlay_context *context, const inlay_data *data) {
+static inline inlay_status inlayi_remove_user_datum(inlay_context *context,
+                                                    const inlay_data *data) {
     inlayi_user_datum *user = NULL;
     INLAY_TRY(inlayi_await_datum(context, data, inlayi_is_released, &user));
     inlayi_flush(context, user);
@@ -200,11 +201,11 @@ static inline inlay_status inlayi_flush_handle(inlay_context *context, const inl
 INLAY_API inlay_status inlay_register(inlay_context *context, const inlay_data_desc *desc,
                                       inlay_data *data) {
     inlayi_may_write(data);
-    INLAYI_CALL(context, inlayi_register(context, desc, data));
+    INLAYI_CALL(context, inlayi_add_user_datum(context, desc, data));
 }
 
 INLAY_API inlay_status inlay_unregister(inlay_context *context, inlay_data data) {
-    INLAYI_CALL(context, inlayi_unregister(context, &data));
+    INLAYI_CALL(context, inlayi_remove_user_datum(context, &data));
 }
 
 INLAY_API inlay_status inlay_flush(inlay_context *context, inlay_data data) {

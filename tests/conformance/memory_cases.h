@@ -102,13 +102,13 @@ static void a_pitch_may_pass_32_bits(void **state) {
     char *wide = mmap(NULL, size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(wide != MAP_FAILED);
-    void *packed = upload(INLAY_MEMORY_DEVICE, "the twin", 8);
+    void *packed = upload(INLAY_MEMORY_DEVICE, "the rows", 8);
     assert_ok(inlay_copy(stream, &(inlay_copy_desc){wide, packed, 4, 2, (int64_t)pitch, 4}));
     assert_ok(inlay_stream_wait(stream));
     assert_memory_equal(wide, "the ", 5);
-    assert_memory_equal(wide + pitch, "twin", 5);
+    assert_memory_equal(wide + pitch, "rows", 5);
     assert_ok(inlay_copy(stream, &(inlay_copy_desc){packed, wide + 1, 3, 2, 3, (int64_t)pitch}));
-    assert_memory_equal(download(packed, 8), "he winin", 8);
+    assert_memory_equal(download(packed, 8), "he owsws", 8);
     munmap(wide, size);
 }
 

@@ -5,9 +5,9 @@
 // Atomic. There are only as many workspaces as threads have used concurrently.
 static workspace *idle[16];
 
-static workspace *take_at(int slot) {
-    return __atomic_load_n(&idle[slot], __ATOMIC_RELAXED)
-               ? __atomic_exchange_n(&idle[slot], NULL, __ATOMIC_ACQUIRE)
+static workspace *take_at(int index) {
+    return __atomic_load_n(&idle[index], __ATOMIC_RELAXED)
+               ? __atomic_exchange_n(&idle[index], NULL, __ATOMIC_ACQUIRE)
                : NULL;
 }
 
@@ -20,8 +20,8 @@ static void destroy(workspace *unused) {
 }
 
 workspace *workspace_take(inlay_device *cpu) {
-    for (int slot = 0; slot < LENGTH(idle); slot++) {
-        workspace *found = take_at(slot);
+    for (int index = 0; index < LENGTH(idle); index++) {
+        workspace *found = take_at(index);
         if (found)
             return found;
     }
@@ -35,9 +35,9 @@ workspace *workspace_take(inlay_device *cpu) {
 }
 
 void workspace_give_back(workspace *used) {
-    for (int slot = 0; slot < LENGTH(idle); slot++) {
+    for (int index = 0; index < LENGTH(idle); index++) {
         workspace *none = NULL;
-        if (__atomic_compare_exchange_n(&idle[slot], &none, used, false, __ATOMIC_RELEASE,
+        if (__atomic_compare_exchange_n(&idle[index], &none, used, false, __ATOMIC_RELEASE,
                                         __ATOMIC_RELAXED))
             return;
     }
@@ -45,6 +45,6 @@ void workspace_give_back(workspace *used) {
 }
 
 void workspaces_trim(void) {
-    for (int slot = 0; slot < LENGTH(idle); slot++)
-        destroy(take_at(slot));
+    for (int index = 0; index < LENGTH(idle); index++)
+        destroy(take_at(index));
 }

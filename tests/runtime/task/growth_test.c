@@ -2,7 +2,7 @@
 #include "tests/support/fixture.h"
 #include "tests/support/heap.h"
 
-#include "runtime/memory/registry.h"
+#include "runtime/memory/regions.h"
 
 enum { BYTES = 8000, MOST_BYTES = 12 };
 
@@ -64,18 +64,18 @@ TEST(arrays_that_interleave_with_two_pitches_move_to_the_bitmap_and_tiles_do_not
     enum { ARRAYS = 2000 };
     static inlayi_region regions[ARRAYS];
     for (uintptr_t pitches = 1; pitches <= 2; pitches++) {
-        inlayi_registry registry = {0};
+        inlayi_region_set set = {0};
         int64_t comparisons = 0, in_tree = 0, before = heap_bytes();
         for (uintptr_t i = 0; i < ARRAYS; i++) {
             inlayi_extent extent = {4096 + i, 1, 4, .pitch = ARRAYS * (1 + i % pitches)};
             regions[i] = inlayi_region_of(extent, NULL, "");
-            assert_ok(inlayi_check_overlap(&registry, &regions[i]));
-            inlayi_registry_add(&registry, &regions[i]);
+            assert_ok(inlayi_check_overlap(&set, &regions[i]));
+            inlayi_region_set_add(&set, &regions[i]);
         }
         for (int i = 0; i < ARRAYS; i++) {
             comparisons += regions[i].comparisons;
             in_tree += !regions[i].in_bitmap;
-            inlayi_registry_remove(&registry, &regions[i]);
+            inlayi_region_set_remove(&set, &regions[i]);
         }
         assert_in_range(comparisons, 0, 20 * ARRAYS);
         assert_in_range(in_tree, pitches == 1 ? ARRAYS : 0,

@@ -4,8 +4,8 @@
 // and the tiles of a matrix. Arrays that interleave in any other way would have to be compared pair
 // by pair, so those move to a bitmap, against which a new one is tested in one pass over its own
 // runs.
-#ifndef INLAYI_MEMORY_REGISTRY_H
-#define INLAYI_MEMORY_REGISTRY_H
+#ifndef INLAYI_MEMORY_REGIONS_H
+#define INLAYI_MEMORY_REGIONS_H
 
 #include "../os/list.h"
 #include "../type/overlap.h"
@@ -22,11 +22,11 @@ typedef struct inlayi_region {
     struct inlayi_region *next; // in the list of regions moving to the bitmap
 } inlayi_region;
 
-// Zero-initialize. An empty registry owns no memory.
-typedef struct inlayi_registry {
+// Zero-initialize. An empty set owns no memory.
+typedef struct inlayi_region_set {
     inlayi_extent *trees[2]; // by `in_bitmap`
     inlayi_byte_set bitmap;
-} inlayi_registry;
+} inlayi_region_set;
 
 // The bounding extent of a layout with depth > 0 and no repeated byte, whose first run is at
 // `first`.
@@ -100,29 +100,29 @@ static inline bool inlayi_region_meets(const inlayi_region *region, const inlayi
 }
 
 // `region` must stay where it is until it is removed.
-static inline void inlayi_registry_add(inlayi_registry *registry, inlayi_region *region) {
-    inlayi_extent **tree = &registry->trees[region->in_bitmap];
+static inline void inlayi_region_set_add(inlayi_region_set *set, inlayi_region *region) {
+    inlayi_extent **tree = &set->trees[region->in_bitmap];
     if (region->extent.count)
         *tree = inlayi_extents_add(*tree, &region->extent);
 }
 
-static inline void inlayi_registry_remove(inlayi_registry *registry, const inlayi_region *region) {
-    inlayi_extent **tree = &registry->trees[region->in_bitmap];
+static inline void inlayi_region_set_remove(inlayi_region_set *set, const inlayi_region *region) {
+    inlayi_extent **tree = &set->trees[region->in_bitmap];
     if (region->extent.count)
         *tree = inlayi_extents_remove(*tree, &region->extent);
     if (region->in_bitmap)
-        inlayi_pass_over(region, &registry->bitmap, INLAYI_BYTES_REMOVE, NULL);
+        inlayi_pass_over(region, &set->bitmap, INLAYI_BYTES_REMOVE, NULL);
 }
 
 // False, with nothing changed, if there is no memory.
-static inline bool inlayi_move_to_bitmap(inlayi_registry *registry, inlayi_region *region) {
-    if (inlayi_pass_over(region, &registry->bitmap, INLAYI_BYTES_ADD, NULL).stopped) {
-        inlayi_pass_over(region, &registry->bitmap, INLAYI_BYTES_REMOVE, NULL);
+static inline bool inlayi_move_to_bitmap(inlayi_region_set *set, inlayi_region *region) {
+    if (inlayi_pass_over(region, &set->bitmap, INLAYI_BYTES_ADD, NULL).stopped) {
+        inlayi_pass_over(region, &set->bitmap, INLAYI_BYTES_REMOVE, NULL);
         return false;
     }
-    registry->trees[false] = inlayi_extents_remove(registry->trees[false], &region->extent);
+    set->trees[false] = inlayi_extents_remove(set->trees[false], &region->extent);
     region->in_bitmap = true;
-    inlayi_registry_add(registry, region);
+    inlayi_region_set_add(set, region);
     return true;
 }
 
@@ -165,23 +165,20 @@ static inline bool inlayi_meets_run(const inlayi_extent *extent, void *run) {
     return inlayi_region_meets(inlayi_region_at(extent), (const inlayi_extent *)run);
 }
 
-static inline inlay_status inlayi_check_overlap(inlayi_registry *registry,
+static inline inlay_status inlayi_check_overlap(inlayi_region_set *set,
                                                 const inlayi_region *fresh) {
     inlayi_overlap_search search = {fresh, 0, NULL};
     if (!fresh->extent.count)
         return inlay_ok();
-    const inlayi_extent *known = inlayi_extents_find(registry->trees[false], &fresh->extent,
-                                                     inlayi_compare_or_defer, &search);
+    const inlayi_extent *known =
+        inlayi_extents_find(set->trees[false], &fresh->extent, inlayi_compare_or_defer, &search);
     for (; !known && search.moving; search.moving = search.moving->next)
-        if (!inlayi_move_to_bitmap(registry, search.moving))
+        if (!inlayi_move_to_bitmap(set, search.moving))
             return inlayi_no_memory("checking a datum for overlap");
-    if (!known &&
-        inlayi_extents_find(registry->trees[true], &fresh->extent, inlayi_any_extent, NULL)) {
-        inlayi_region_pass pass =
-            inlayi_pass_over(fresh, &registry->bitmap, INLAYI_BYTES_FIND, NULL);
+    if (!known && inlayi_extents_find(set->trees[true], &fresh->extent, inlayi_any_extent, NULL)) {
+        inlayi_region_pass pass = inlayi_pass_over(fresh, &set->bitmap, INLAYI_BYTES_FIND, NULL);
         if (pass.stopped)
-            known = inlayi_extents_find(registry->trees[true], &pass.last, inlayi_meets_run,
-                                        &pass.last);
+            known = inlayi_extents_find(set->trees[true], &pass.last, inlayi_meets_run, &pass.last);
     }
     if (!known)
         return inlay_ok();
