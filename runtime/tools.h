@@ -48,8 +48,7 @@
 // The drop-in's operands, and its copies of them:
 //     inlayi_submatrix, inlayi_axis, inlayi_row_axis, inlayi_column_axis, inlayi_overlaps,
 //     inlayi_mask, inlayi_operand_mask, inlayi_masked_rows, inlayi_row_range, inlayi_host_copy,
-//     inlayi_host_copy_open, inlayi_host_copy_move, inlayi_host_copy_close, inlayi_device_trim,
-//     inlayi_device_close_attachments
+//     inlayi_host_copy_open, inlayi_host_copy_move, inlayi_host_copy_close, inlayi_device_trim
 #include "../backends/jit/program.h"
 #include "copy/host_copy.h"
 #include "discovery/counts.h"

@@ -65,6 +65,13 @@ static inline inlay_status inlayi_copy_check(const inlay_copy_desc *copy) {
     return inlay_ok();
 }
 
+// For a copy that has been checked, and whose sides the host can reach.
+static inline void inlayi_copy_on_host(const inlay_copy_desc *copy) {
+    for (int64_t i = 0; copy->bytes > 0 && i < copy->count; i++)
+        memmove((char *)copy->to + i * copy->to_pitch,
+                (const char *)copy->from + i * copy->from_pitch, (size_t)copy->bytes);
+}
+
 static inline inlay_status inlayi_gemm_type_check(inlay_type type) {
     if (!inlayi_type_letter(type))
         return inlay_error(INLAY_INVALID,

@@ -38,11 +38,12 @@ static inline const inlayi_device_hooks *inlayi_device_hooks_of(const inlay_devi
 // Frees what a device keeps for reuse. Any thread may call.
 static inline void inlayi_device_trim(inlay_device *device) {
     for (int layer = 0; layer < INLAYI_DEVICE_LAYERS; layer++)
-        if (inlayi_device_hooks_of(device, layer))
+        if (inlayi_device_hooks_of(device, layer) && inlayi_device_hooks_of(device, layer)->trim)
             inlayi_device_hooks_of(device, layer)->trim(device);
 }
 
-// Call it once the device's streams are gone, and before its backend closes.
+// Call it once the device's streams are gone, and while its backend is open. A second call does
+// nothing.
 static inline void inlayi_device_close_attachments(inlay_device *device) {
     for (int layer = 0; layer < INLAYI_DEVICE_LAYERS; layer++)
         if (inlayi_device_hooks_of(device, layer)) {

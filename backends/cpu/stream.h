@@ -69,9 +69,7 @@ static inline void *inlayi_cpu_stream_native(inlay_stream stream) {
 static inline inlay_status inlayi_cpu_copy(inlay_stream stream, const inlay_copy_desc *copy) {
     (void)stream;
     INLAY_TRY(inlayi_copy_check(copy));
-    for (int64_t i = 0; copy->bytes > 0 && i < copy->count; i++)
-        memmove((char *)copy->to + i * copy->to_pitch,
-                (const char *)copy->from + i * copy->from_pitch, (size_t)copy->bytes);
+    inlayi_copy_on_host(copy);
     return inlay_ok();
 }
 

@@ -44,7 +44,7 @@ static inline void inlayi_cuda_hip_fill_ops(inlayi_cuda_hip_driver *driver) {
 static inline void inlayi_cuda_hip_close(inlay_discovery *found) {
     inlayi_cuda_hip_driver *driver = (inlayi_cuda_hip_driver *)found->state;
     for (int i = 0; i < found->device_count; i++) {
-        inlayi_programs_close(&found->devices[i]);
+        inlayi_device_close_attachments(&found->devices[i]);
         if (driver->vendor->release)
             driver->vendor->release(&found->devices[i]);
     }

@@ -46,17 +46,6 @@ static inline inlayi_programs *inlayi_programs_of(const inlay_device *device) {
     return (inlayi_programs *)inlayi_device_attached(device, INLAYI_PROGRAMS);
 }
 
-// For a backend's discovery. Loads nothing.
-static inline inlay_status inlayi_programs_open(inlay_device *device, inlayi_compiler compiler) {
-    inlayi_programs *programs = INLAYI_NEW(inlayi_programs, 1);
-    if (!programs)
-        return inlayi_no_memory("a device's kernels");
-    pthread_mutex_init(&programs->lock, NULL);
-    programs->builder.compiler = compiler;
-    (void)inlayi_device_attach(device, INLAYI_PROGRAMS, programs, NULL);
-    return inlay_ok();
-}
-
 // Gives the device the cache in `folder`, which must outlive it, or none for NULL.
 static inline void inlayi_programs_cache_in(inlay_device *device, const char *folder) {
     if (inlayi_programs_of(device))
@@ -88,6 +77,18 @@ static inline void inlayi_programs_close(inlay_device *device) {
     pthread_mutex_destroy(&programs->lock);
     free(programs);
     inlayi_device_detach(device, INLAYI_PROGRAMS);
+}
+
+// For a backend's discovery. Loads nothing.
+static inline inlay_status inlayi_programs_open(inlay_device *device, inlayi_compiler compiler) {
+    static const inlayi_device_hooks hooks = {NULL, inlayi_programs_close};
+    inlayi_programs *programs = INLAYI_NEW(inlayi_programs, 1);
+    if (!programs)
+        return inlayi_no_memory("a device's kernels");
+    pthread_mutex_init(&programs->lock, NULL);
+    programs->builder.compiler = compiler;
+    (void)inlayi_device_attach(device, INLAYI_PROGRAMS, programs, &hooks);
+    return inlay_ok();
 }
 
 // How a device compiles. The device owns the strings.

@@ -51,7 +51,7 @@ static inline void inlayi_ze_fill_ops(inlayi_ze_loader *loader) {
 static inline void inlayi_ze_close(inlay_discovery *found) {
     inlayi_ze_loader *loader = (inlayi_ze_loader *)found->state;
     for (int i = 0; i < found->device_count; i++) {
-        inlayi_programs_close(&found->devices[i]);
+        inlayi_device_close_attachments(&found->devices[i]);
         inlayi_ze_marks_close(&loader->gpus[i]);
         pthread_mutex_destroy(&loader->gpus[i].lock);
     }

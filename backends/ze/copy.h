@@ -48,39 +48,32 @@ static inline inlay_status inlayi_ze_copy_regions(inlay_stream stream,
     return inlayi_ze_append_copy(stream, copy, too_wide ? 1 : inlayi_max(1, UINT32_MAX / pitch));
 }
 
-static inline void inlayi_ze_copy_on_host(const inlay_copy_desc *copy) {
-    for (int64_t run = 0; run < copy->count; run++)
-        memcpy((char *)copy->to + run * copy->to_pitch,
-               (const char *)copy->from + run * copy->from_pitch, (size_t)copy->bytes);
-}
-
-// One of the two steps of a staged copy. A host step waits for all the work on the stream.
-static inline inlay_status inlayi_ze_copy_step(inlay_stream stream, const inlay_copy_desc *step,
+// One half of a staged copy. The host first waits for all the work on the stream.
+static inline inlay_status inlayi_ze_copy_half(inlay_stream stream, const inlay_copy_desc *half,
                                                bool by_host) {
     if (!by_host)
-        return inlayi_ze_copy_regions(stream, step);
+        return inlayi_ze_copy_regions(stream, half);
     INLAY_TRY(inlayi_ze_stream_wait(stream));
-    inlayi_ze_copy_on_host(step);
+    inlayi_copy_on_host(half);
     return inlay_ok();
 }
 
-// Copies short runs through the stream's pinned buffer, which the host fills, empties, or both.
+// Copies short runs through the stream's staging buffer, which the host fills, empties, or both.
 static inline inlay_status inlayi_ze_copy_staged(inlay_stream stream, const inlay_copy_desc *copy,
                                                  bool host_fills, bool host_empties) {
     inlayi_ze_stream *state = inlayi_ze_stream_of(stream);
     const int64_t most = INLAYI_ZE_STAGING_BYTES / copy->bytes;
-    if (!state->staging)
-        INLAY_TRY(inlay_allocate(stream.device, INLAY_MEMORY_PINNED, INLAYI_ZE_STAGING_BYTES,
-                                 &state->staging));
+    if (!state->staging.address)
+        INLAY_TRY(inlayi_staging_take(stream.device, INLAYI_ZE_STAGING_BYTES, &state->staging));
     for (int64_t run = 0; run < copy->count; run += most) {
         inlay_copy_desc in = *copy, out = *copy;
         in.count = out.count = inlayi_min(most, copy->count - run);
         in.from = (const char *)copy->from + run * copy->from_pitch;
-        out.from = in.to = state->staging;
+        out.from = in.to = state->staging.address;
         out.from_pitch = in.to_pitch = copy->bytes;
         out.to = (char *)copy->to + run * copy->to_pitch;
-        INLAY_TRY(inlayi_ze_copy_step(stream, &in, host_fills));
-        INLAY_TRY(inlayi_ze_copy_step(stream, &out, host_empties));
+        INLAY_TRY(inlayi_ze_copy_half(stream, &in, host_fills));
+        INLAY_TRY(inlayi_ze_copy_half(stream, &out, host_empties));
     }
     return inlay_ok();
 }

@@ -6,6 +6,7 @@
 #ifndef INLAYI_ZE_STREAM_H
 #define INLAYI_ZE_STREAM_H
 
+#include "../common/staging.h"
 #include "mark.h"
 
 typedef struct inlayi_ze_stream {
@@ -15,7 +16,7 @@ typedef struct inlayi_ze_stream {
     bool in_order;           // the driver orders its commands
     bool exposed;            // the application has the handle, and may append at any time
     inlayi_ze_mark *drained; // kept for waits, so that a wait never lacks memory
-    void *staging;           // pinned; NULL until a copy needs it
+    inlayi_staging staging;  // none until a copy needs it
 } inlayi_ze_stream;
 
 static inline inlayi_ze_stream *inlayi_ze_stream_of(inlay_stream stream) {
@@ -147,8 +148,7 @@ static inline inlay_status inlayi_ze_stream_destroy(inlay_stream stream) {
     inlay_status waited = inlayi_ze_stream_wait(stream);
     inlay_status destroyed =
         state->wrapped ? inlay_ok() : INLAYI_ZE(stream.device, zeCommandListDestroy, state->list);
-    // Fails only if the GPU is lost.
-    (void)inlay_free(stream.device, INLAY_MEMORY_PINNED, state->staging);
+    inlayi_staging_give(&state->staging);
     inlayi_ze_mark_drop(stream.device, state->drained);
     free(state);
     return waited.code != INLAY_OK ? waited : destroyed;

@@ -208,7 +208,7 @@ typedef enum inlayi_device_layer {
 } inlayi_device_layer;
 
 typedef struct inlayi_device_hooks {
-    void (*trim)(inlay_device *);  // frees what is kept only for reuse
+    void (*trim)(inlay_device *);  // frees what is kept only for reuse; may be NULL
     void (*close)(inlay_device *); // frees it all
 } inlayi_device_hooks;
 

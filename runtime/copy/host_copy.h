@@ -2,9 +2,9 @@
 #ifndef INLAYI_COPY_HOST_COPY_H
 #define INLAYI_COPY_HOST_COPY_H
 
+#include "../../backends/common/staging.h"
 #include "../matrix/distribution.h"
 #include "../memory/masked_copy.h"
-#include "../memory/staging.h"
 
 // A zeroed one is "none".
 typedef struct inlayi_host_copy {

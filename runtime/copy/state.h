@@ -3,7 +3,7 @@
 #ifndef INLAYI_COPY_STATE_H
 #define INLAYI_COPY_STATE_H
 
-#include "../memory/staging.h"
+#include "../../backends/common/staging.h"
 #include "../type/layout.h"
 
 // The latest kernel on one stream that reads an upload.

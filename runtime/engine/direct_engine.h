@@ -3,10 +3,10 @@
 #ifndef INLAYI_ENGINE_DIRECT_ENGINE_H
 #define INLAYI_ENGINE_DIRECT_ENGINE_H
 
+#include "../../backends/common/pool.h"
 #include "../comm/mpi_channel.h"
 #include "../dist/engine.h"
 #include "../dist/plan.h"
-#include "../memory/pool.h"
 
 // The header of a tile, at the start of its pool block.
 typedef struct inlayi_direct_tile {

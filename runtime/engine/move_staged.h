@@ -3,7 +3,7 @@
 #ifndef INLAYI_ENGINE_MOVE_STAGED_H
 #define INLAYI_ENGINE_MOVE_STAGED_H
 
-#include "../memory/staging.h"
+#include "../../backends/common/staging.h"
 #include "move_gpu.h"
 
 typedef struct inlayi_device_move {

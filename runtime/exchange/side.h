@@ -5,8 +5,8 @@
 
 #include <inlay/exchange.h>
 
+#include "../../backends/common/staging.h"
 #include "../comm/mpi_exchange.h"
-#include "../memory/staging.h"
 #include "../type/type.h"
 #include "spec.h"
 

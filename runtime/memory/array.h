@@ -11,9 +11,9 @@
 #define INLAYI_MEMORY_ARRAY_H
 
 #include "../../backends/common/mask.h"
+#include "../../backends/common/pool.h"
 #include "../os/traps.h"
 #include "../type/add.h"
-#include "pool.h"
 
 typedef struct inlayi_array {
     char name[48];

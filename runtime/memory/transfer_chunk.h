@@ -8,10 +8,10 @@
 #ifndef INLAYI_MEMORY_TRANSFER_CHUNK_H
 #define INLAYI_MEMORY_TRANSFER_CHUNK_H
 
+#include "../../backends/common/staging.h"
 #include "../trace/timeline.h"
 #include "masked_copy.h"
 #include "memory.h"
-#include "staging.h"
 
 enum {
     INLAYI_CHUNKS_IN_FLIGHT = 8,

@@ -107,7 +107,7 @@ static inline inlay_status inlayi_call_completed(inlayi_remote *remote, inlayi_t
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_messages_advance(inlayi_remote *remote, bool *moved) {
+static inline inlay_status inlayi_messages_poll_once(inlayi_remote *remote, bool *moved) {
     const inlayi_transport *transport = remote->transport;
     for (bool found = true; found && !remote->messages.sink_is_busy; *moved |= found) {
         inlayi_envelope envelope;
@@ -139,7 +139,7 @@ static inline bool inlayi_messages_advance(inlayi_remote *remote) {
     if (!inlayi_messages_is_busy(remote) ||
         (messages->next_poll > 0 && inlayi_modelled_now(model) < messages->next_poll))
         return false;
-    inlayi_check_transport(remote, inlayi_messages_advance(remote, &moved));
+    inlayi_check_transport(remote, inlayi_messages_poll_once(remote, &moved));
     messages->next_poll = moved ? 0 : inlayi_modelled_now(model) + rest;
     return moved;
 }

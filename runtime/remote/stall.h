@@ -139,7 +139,7 @@ static inline inlay_status inlayi_read_probes(inlayi_remote *remote,
     bool moved = false;
     // While there are messages, the progress loop polls anyway.
     inlay_status status =
-        inlayi_messages_is_busy(remote) ? inlay_ok() : inlayi_messages_advance(remote, &moved);
+        inlayi_messages_is_busy(remote) ? inlay_ok() : inlayi_messages_poll_once(remote, &moved);
     while (remote->watch.inbox.first) {
         inlayi_probe *probe =
             INLAYI_OWNER(inlayi_probe, link, inlayi_list_pop(&remote->watch.inbox));

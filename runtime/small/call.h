@@ -3,8 +3,8 @@
 #ifndef INLAYI_SMALL_CALL_H
 #define INLAYI_SMALL_CALL_H
 
+#include "../../backends/common/pool.h"
 #include "../comm/mpi_channel.h"
-#include "../memory/pool.h"
 #include "view.h"
 
 // Header at the start of each pool block that holds scratch memory.

@@ -161,14 +161,9 @@ void device_memory_forked(void) {
 }
 
 void device_memory_stop(void) {
-    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++) {
-        runtime *gpus = &process.runtimes[i];
-        if (!gpus->usable)
-            continue;
-        for (int j = 0; j < gpus->found.device_count; j++)
-            inlayi_device_close_attachments(&gpus->found.devices[j]);
-        process.backends[i].close(&gpus->found);
-    }
+    for (int i = 0; i < INLAYI_BUILTIN_BACKENDS; i++)
+        if (process.runtimes[i].usable)
+            process.backends[i].close(&process.runtimes[i].found);
     memset(process.runtimes, 0, sizeof process.runtimes);
     process.libraries_seen = 0;
     process.any_usable = false;

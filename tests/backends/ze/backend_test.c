@@ -5,8 +5,8 @@
 
 #include <sys/mman.h>
 
+#include "backends/common/pool.h"
 #include "backends/ze/backend.h"
-#include "runtime/memory/pool.h"
 #include "tests/backends/ze/application.h"
 #include "tests/backends/ze/module_cases.h"
 #include "tests/drivers/probe.h"

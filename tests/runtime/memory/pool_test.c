@@ -1,6 +1,6 @@
 // The memory pool, on the CPU's memory.
+#include "backends/common/pool.h"
 #include "backends/cpu/backend.h"
-#include "runtime/memory/pool.h"
 #include "tests/support/test.h"
 
 enum { LIMIT = 16 << 20, SLOTS = 64 };

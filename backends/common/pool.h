@@ -1,11 +1,11 @@
 // A bounded pool of one device's memory, which grows in slabs on demand. Allocating from a driver
 // is slow and freeing may wait for the whole device; fresh host memory costs a page fault per page.
-#ifndef INLAYI_MEMORY_POOL_H
-#define INLAYI_MEMORY_POOL_H
+#ifndef INLAYI_COMMON_POOL_H
+#define INLAYI_COMMON_POOL_H
 
 #include <inlay/device.h>
 
-#include "../os/list.h"
+#include "../../runtime/os/list.h"
 
 typedef struct inlayi_block {
     char *address;

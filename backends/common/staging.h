@@ -4,11 +4,12 @@
 // reused.
 //
 // All functions are thread-safe.
-#ifndef INLAYI_MEMORY_STAGING_H
-#define INLAYI_MEMORY_STAGING_H
+#ifndef INLAYI_COMMON_STAGING_H
+#define INLAYI_COMMON_STAGING_H
 
-#include "../../backends/common/attachments.h"
-#include "pool.h"
+#include "../../backends/common/pool.h"
+#include "../../runtime/os/sync.h"
+#include "attachments.h"
 
 // Past this size, a pool frees its empty slabs at a wait and before it grows.
 enum { INLAYI_STAGING_KEPT = 544 << 20 };
