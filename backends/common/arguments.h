@@ -10,6 +10,13 @@ static inline bool inlayi_is_cpu(const inlay_device *device) {
     return strcmp(device->info.backend, "cpu") == 0;
 }
 
+// The `call` of a device that need not be made current.
+static inline inlay_status inlayi_plain_call(inlay_device *device, inlay_status (*function)(void *),
+                                             void *argument) {
+    (void)device;
+    return function(argument);
+}
+
 static inline inlay_status inlayi_allocation_check(inlay_memory kind, int64_t bytes) {
     if (kind != INLAY_MEMORY_DEVICE && kind != INLAY_MEMORY_PINNED && kind != INLAY_MEMORY_MANAGED)
         return inlay_error(INLAY_INVALID,

@@ -45,7 +45,7 @@ static inline void *inlayi_search_for(inlayi_search *search, const char *name,
                            variables[1] ? getenv(variables[1]) : NULL, toolkit->usual};
     void *library = inlayi_search_path(search, name);
     for (int i = 0; !library && i < INLAYI_LENGTH(roots); i++) {
-        char path[4096] = "";
+        char path[INLAYI_MAX_PATH] = "";
         if (!roots[i] || !*roots[i])
             continue;
         inlayi_append(path, sizeof path, "%s/%s/%s", roots[i], toolkit->libraries, name);

@@ -20,12 +20,6 @@ typedef struct inlayi_cpu {
     inlayi_blas_choice choice;
 } inlayi_cpu;
 
-static inline inlay_status inlayi_cpu_call(inlay_device *device, inlay_status (*function)(void *),
-                                           void *argument) {
-    (void)device;
-    return function(argument);
-}
-
 // NULL if the BLAS is to be called.
 static inline const char *inlayi_why_builtin(inlayi_cpu *cpu, inlay_type type) {
     return inlayi_why_no_blas(&cpu->choice, inlayi_cpu_kernel_find(cpu->isa, type)->leads);
@@ -136,7 +130,7 @@ static inline void inlayi_cpu_fill_ops(inlay_device_ops *ops) {
     ops->deallocate = inlayi_cpu_deallocate;
     ops->available = inlayi_cpu_available;
     ops->locate = inlayi_cpu_locate;
-    ops->call = inlayi_cpu_call;
+    ops->call = inlayi_plain_call;
     ops->stream_create = inlayi_cpu_stream_create;
     ops->stream_destroy = inlayi_cpu_stream_destroy;
     ops->stream_wait = inlayi_cpu_stream_wait;

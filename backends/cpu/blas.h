@@ -87,23 +87,6 @@ static inline bool inlayi_blas_fits(const inlay_product *product) {
            INT32_MAX;
 }
 
-typedef union inlayi_blas_scalar {
-    float fp32[2];
-    double fp64[2];
-} inlayi_blas_scalar;
-
-static inline inlayi_blas_scalar inlayi_blas_scalar_of(inlay_type type, inlay_scalar scalar) {
-    inlayi_blas_scalar result;
-    if (inlayi_type_is_fp64(type)) {
-        result.fp64[0] = scalar.real;
-        result.fp64[1] = scalar.imaginary;
-    } else {
-        result.fp32[0] = (float)scalar.real;
-        result.fp32[1] = (float)scalar.imaginary;
-    }
-    return result;
-}
-
 static inline void inlayi_call_fortran(const inlayi_blas *blas, const inlay_product *p,
                                        const void *alpha, const void *beta) {
     static const char letters[] = "NTC";

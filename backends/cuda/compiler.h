@@ -2,9 +2,9 @@
 #ifndef INLAYI_CUDA_COMPILER_H
 #define INLAYI_CUDA_COMPILER_H
 
+#include "../jit/dialect.h"
 #include "../jit/rtc.h"
 #include "../jit/source_fixes.h"
-#include "prelude.h"
 
 // clang-format off
 
@@ -79,15 +79,19 @@ static inline inlay_status inlayi_nvrtc_adopt(inlayi_compiler *compiler, void *l
     return inlayi_nvrtc_bind(compiler, &api);
 }
 
+static inline const inlayi_toolkit *inlayi_cuda_toolkit(void) {
+    static const inlayi_toolkit toolkit = {{"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda", "lib64"};
+    return &toolkit;
+}
+
 // A driver loads the code of its own major version and of older ones, never of newer ones.
 static inline inlay_status inlayi_nvrtc_load(inlayi_compiler *compiler) {
-    const inlayi_toolkit toolkit = {{"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda", "lib64"};
     inlay_status unfit = inlay_ok();
     int newest = compiler->driver_version / 1000;
     char name[80];
     for (int major = newest; major >= 11; major--) {
         (void)snprintf(name, sizeof name, "libnvrtc.so.%d%s", major, major == 11 ? ".2" : "");
-        void *library = inlayi_search_for(&compiler->search, name, &toolkit);
+        void *library = inlayi_search_for(&compiler->search, name, inlayi_cuda_toolkit());
         if (library && (unfit = inlayi_nvrtc_adopt(compiler, library)).code == INLAY_OK)
             return unfit;
     }
@@ -111,7 +115,8 @@ static inline inlay_status inlayi_nvrtc_compile(const inlayi_compiler *compiler,
 static inline inlayi_compiler inlayi_nvrtc_compiler(int driver_version, int major, int minor) {
     inlayi_compiler compiler = INLAYI_ZERO;
     compiler.name = "NVRTC";
-    compiler.prelude = inlayi_cuda_prelude();
+    // A compiler option puts file-scope declarations on the device.
+    compiler.prelude = __extension__ INLAYI_DIALECT_IN_CXX;
     compiler.epilogue = INLAYI_EPILOGUE_IN_CXX;
     compiler.fix_source = inlayi_unwrap_literals;
     compiler.load = inlayi_nvrtc_load;

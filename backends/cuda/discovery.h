@@ -111,9 +111,10 @@ static inline inlay_status inlayi_cuda_describe(inlay_device *device) {
         (unsigned)inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, 0),
         (unsigned)inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 0),
         (unsigned)inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 0));
+    const int major =
+        inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
     // The ratio leaves out the tensor cores, on which Hopper multiplies doubles as fast as floats.
-    const bool hopper = inlayi_cuda_hip_attribute_or(
-                            gpu, INLAYI_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0) == 9;
+    const bool hopper = major == 9;
     const int ratio = inlayi_cuda_hip_attribute_or(
         gpu, INLAYI_CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 32);
     inlayi_cuda_hip_set_rates(device, hopper && ratio == 2 ? 1 : ratio);
@@ -124,8 +125,6 @@ static inline inlay_status inlayi_cuda_describe(inlay_device *device) {
         current == gpu->handle;
     device->internal.confined = inlayi_cuda_forbids_some_gpu();
 
-    int major =
-        inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
     int minor =
         inlayi_cuda_hip_attribute_or(gpu, INLAYI_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
     inlayi_append(gpu->architecture, sizeof gpu->architecture, "sm_%d%d", major, minor);
@@ -143,12 +142,11 @@ static inline int inlayi_cuda_newest_blas(const inlay_device *device) {
 
 static inline inlay_status inlayi_cuda_find_blas(const inlay_device *device, inlayi_search *search,
                                                  void **library) {
-    static const inlayi_toolkit toolkit = {{"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda", "lib64"};
     char name[32], missing[128] = "";
     int newest = inlayi_cuda_newest_blas(device);
     for (int major = newest; major >= INLAYI_CUDA_OLDEST_DRIVER / 1000; major--) {
         (void)snprintf(name, sizeof name, "libcublas.so.%d", major);
-        *library = inlayi_search_for(search, name, &toolkit);
+        *library = inlayi_search_for(search, name, inlayi_cuda_toolkit());
         if (*library)
             return inlay_ok();
     }

@@ -135,12 +135,6 @@ static inline inlayi_cuda_hip_label inlayi_cuda_hip_name(const inlay_device *dev
     return label;
 }
 
-static inline const char *inlayi_cuda_hip_error_text(const inlayi_cuda_hip_driver *driver,
-                                                     inlayi_cuda_hip_result result) {
-    const char *text = driver->vendor->error_text(driver, result);
-    return text ? text : "no description";
-}
-
 // Whether a call succeeded. Every result goes through here, so that the application never sees one
 // of Inlay's failures as its own last error.
 static inline bool inlayi_cuda_hip_succeeded(const inlayi_cuda_hip_driver *driver,
@@ -183,10 +177,10 @@ inlayi_cuda_hip_failure(const inlay_device *device, const char *call,
     const inlayi_cuda_hip_driver *driver = inlayi_cuda_hip_driver_of(device);
     const inlayi_cuda_hip_error *own = inlayi_cuda_hip_look_up(driver->vendor->errors, result);
     const inlayi_cuda_hip_error *error = own ? own : inlayi_cuda_hip_look_up(shared, result);
-    inlay_status status =
-        inlay_error(error ? error->code : INLAY_FAILED, "%s: %s failed with error %d (%s)",
-                    inlayi_cuda_hip_name(device).text, call, result,
-                    inlayi_cuda_hip_error_text(driver, result));
+    const char *text = driver->vendor->error_text(driver, result);
+    inlay_status status = inlay_error(
+        error ? error->code : INLAY_FAILED, "%s: %s failed with error %d (%s)",
+        inlayi_cuda_hip_name(device).text, call, result, text ? text : "no description");
     if (error && error->advice)
         inlayi_append(status.message, sizeof status.message, "; %s", error->advice);
     if (status.code == INLAY_DEVICE_LOST)

@@ -137,36 +137,20 @@ static inline inlay_status inlayi_cuda_hip_blas_attach(inlay_stream stream) {
     return status;
 }
 
-// A scalar of any of the four types. The vendors align a complex number to its whole size.
-typedef union __attribute__((aligned(16))) inlayi_cuda_hip_scalar {
-    double fp64[2];
-    float fp32[2];
-} inlayi_cuda_hip_scalar;
-
-static inline inlayi_cuda_hip_scalar inlayi_cuda_hip_scalar_of(inlay_type type,
-                                                               inlay_scalar value) {
-    inlayi_cuda_hip_scalar scalar = {{value.real, value.imaginary}};
-    if (!inlayi_type_is_fp64(type)) {
-        scalar.fp32[0] = (float)value.real;
-        scalar.fp32[1] = (float)value.imaginary;
-    }
-    return scalar;
-}
-
 static inline inlay_status inlayi_cuda_hip_enqueue_product(inlay_stream stream,
                                                            const inlay_product *p) {
     const inlayi_cuda_hip_queue *queue = inlayi_cuda_hip_queue_of(stream);
     const inlayi_cuda_hip_blas_operation *transposes =
         inlayi_cuda_hip_vendor_of(stream.device)->transposes;
-    inlayi_cuda_hip_scalar alpha = inlayi_cuda_hip_scalar_of(p->type, p->alpha);
-    inlayi_cuda_hip_scalar beta = inlayi_cuda_hip_scalar_of(p->type, p->beta);
+    inlayi_blas_scalar alpha = inlayi_blas_scalar_of(p->type, p->alpha);
+    inlayi_blas_scalar beta = inlayi_blas_scalar_of(p->type, p->beta);
     int form = (int)p->type - INLAY_FLOAT, m = (int)p->m, n = (int)p->n, ldc = (int)p->ldc;
     if (!queue->blas)
         INLAY_TRY(inlayi_cuda_hip_blas_attach(stream));
     if (inlayi_product_only_scales(p)) {
         // cuBLAS does not promise that GEMM with alpha = 0 ignores A and B. In both libraries GEAM
         // works in place and ignores an operand whose factor is zero: C = beta C + 0 C.
-        inlayi_cuda_hip_scalar zero = {{0, 0}};
+        inlayi_blas_scalar zero = {{0, 0}};
         // A real beta scales the parts as reals, or 0 times an infinite part would be NaN.
         if (inlayi_type_is_complex(p->type) && inlayi_is_zero(p->beta.imaginary) &&
             ldc <= INT_MAX / 2) {

@@ -55,8 +55,8 @@ static inline inlay_status inlayi_cuda_hip_enqueue_rank_update(inlay_stream stre
                                                                inlay_triangle triangle) {
     const inlayi_cuda_hip_vendor *vendor = inlayi_cuda_hip_vendor_of(stream.device);
     inlayi_cuda_hip_blas_handle handle = inlayi_cuda_hip_queue_of(stream)->blas;
-    const inlayi_cuda_hip_scalar alpha = inlayi_cuda_hip_scalar_of(p->type, p->alpha);
-    const inlayi_cuda_hip_scalar beta = inlayi_cuda_hip_scalar_of(p->type, p->beta);
+    const inlayi_blas_scalar alpha = inlayi_blas_scalar_of(p->type, p->alpha);
+    const inlayi_blas_scalar beta = inlayi_blas_scalar_of(p->type, p->beta);
     const inlayi_cuda_hip_blas_fill fill = vendor->triangles[triangle];
     const int n = (int)p->n, k = (int)p->k, lda = (int)p->lda, ldb = (int)p->ldb, ldc = (int)p->ldc;
     if (inlayi_type_is_complex(p->type) && inlayi_sole_transpose(p) == INLAY_CONJUGATE_TRANSPOSE)
@@ -102,7 +102,7 @@ static inline inlay_status inlayi_cuda_hip_enqueue_triangular(inlay_stream strea
                                                               const inlayi_triangular *t) {
     const inlayi_cuda_hip_vendor *vendor = inlayi_cuda_hip_vendor_of(stream.device);
     inlayi_cuda_hip_blas_handle handle = inlayi_cuda_hip_queue_of(stream)->blas;
-    const inlayi_cuda_hip_scalar alpha = inlayi_cuda_hip_scalar_of(t->type, t->alpha);
+    const inlayi_blas_scalar alpha = inlayi_blas_scalar_of(t->type, t->alpha);
     const inlayi_cuda_hip_blas_side side = vendor->sides[t->side];
     const inlayi_cuda_hip_blas_diagonal diagonal = vendor->diagonals[t->unit_diagonal];
     const inlayi_cuda_hip_blas_fill fill = vendor->triangles[t->triangle];

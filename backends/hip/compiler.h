@@ -2,8 +2,8 @@
 #ifndef INLAYI_HIP_COMPILER_H
 #define INLAYI_HIP_COMPILER_H
 
+#include "../jit/dialect.h"
 #include "../jit/rtc.h"
-#include "prelude.h"
 
 // clang-format off
 
@@ -17,18 +17,22 @@ static inline inlay_status inlayi_hiprtc_bind(void *library, inlayi_rtc_api *api
 
 // clang-format on
 
+static inline const inlayi_toolkit *inlayi_rocm_toolkit(void) {
+    static const inlayi_toolkit toolkit = {{"ROCM_PATH", "HIP_PATH"}, "/opt/rocm", "lib"};
+    return &toolkit;
+}
+
 // hiprtc is inside the runtime in early ROCm 5, a library of its own in 7, and both in between.
 // The runtime's own installation comes first, since its code objects are sure to load.
 static inline void *inlayi_hiprtc_find(const inlayi_compiler *compiler, const char *name,
                                        inlayi_search *search) {
-    const inlayi_toolkit toolkit = {{"ROCM_PATH", "HIP_PATH"}, "/opt/rocm", "lib"};
     void *library = inlayi_search_next_to(search, compiler->runtime_path, name);
     if (library)
         return library;
     library = compiler->runtime_path ? inlayi_search_path(search, compiler->runtime_path) : NULL;
     if (library && dlsym(library, "hiprtcCompileProgram"))
         return library;
-    return inlayi_search_for(search, name, &toolkit);
+    return inlayi_search_for(search, name, inlayi_rocm_toolkit());
 }
 
 static inline inlay_status inlayi_hiprtc_load(inlayi_compiler *compiler) {
@@ -68,7 +72,9 @@ static inline inlayi_compiler inlayi_hiprtc_compiler(int major, const char *runt
                                                      const char *architecture) {
     inlayi_compiler compiler = INLAYI_ZERO;
     compiler.name = "hiprtc";
-    compiler.prelude = inlayi_hip_prelude();
+    // The pragma puts plain functions on the device. Clang does that for constant data by default.
+    compiler.prelude =
+        __extension__ INLAYI_DIALECT_IN_CXX "#pragma clang force_cuda_host_device begin\n";
     compiler.epilogue = INLAYI_EPILOGUE_IN_CXX;
     compiler.variables[0] = "HIPRTC_COMPILE_OPTIONS_APPEND";
     compiler.variables[1] = "HIPRTC_LINK_OPTIONS_APPEND";

@@ -7,18 +7,9 @@
 #include "compiler.h"
 #include "driver.h"
 
-static inline const inlayi_toolkit *inlayi_rocm_toolkit(void) {
-    static const inlayi_toolkit toolkit = {{"ROCM_PATH", "HIP_PATH"}, "/opt/rocm", "lib"};
-    return &toolkit;
-}
-
-static inline bool inlayi_hip_is_loaded(const char *name) {
-    return dlopen(name, RTLD_LAZY | INLAYI_RTLD_NOLOAD) != NULL;
-}
-
 static inline bool inlayi_hip_is_in_rocm_path(const char *name) {
     const char *root = getenv("ROCM_PATH");
-    char path[INLAYI_PATH_SIZE] = "";
+    char path[INLAYI_MAX_PATH] = "";
     if (root && *root)
         inlayi_append(path, sizeof path, "%s/lib/%s", root, name);
     return access(path, F_OK) == 0;
@@ -33,7 +24,7 @@ static inline inlay_status inlayi_hip_find(inlayi_search *search, void **library
     enum { KNOWN = 3 };
     const char *chosen = NULL;
     for (int i = 0; !chosen && i < KNOWN; i++)
-        chosen = inlayi_hip_is_loaded(names[i]) ? names[i] : NULL;
+        chosen = dlopen(names[i], RTLD_LAZY | INLAYI_RTLD_NOLOAD) ? names[i] : NULL;
     for (int i = 0; !chosen && i < KNOWN; i++)
         chosen = inlayi_hip_is_in_rocm_path(names[i]) ? names[i] : NULL;
     for (int i = 0; i < INLAYI_LENGTH(names); i++) {

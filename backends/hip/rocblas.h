@@ -62,11 +62,9 @@ static inline bool inlayi_tensile_has_index(const char *path, const char *proces
         return false;
     for (const struct dirent *file = readdir(folder); file && !found; file = readdir(folder)) {
         found = inlayi_tensile_is_index(file->d_name, processor);
-        if (top && inlayi_tensile_is_for(file->d_name, processor)) {
-            char inner[INLAYI_PATH_SIZE] = "";
-            inlayi_append(inner, sizeof inner, "%s/%s", path, file->d_name);
-            found = inlayi_tensile_has_index(inner, processor, false);
-        }
+        if (top && inlayi_tensile_is_for(file->d_name, processor))
+            found =
+                inlayi_tensile_has_index(inlayi_path_in(path, file->d_name).text, processor, false);
     }
     (void)closedir(folder);
     return found;
@@ -75,10 +73,8 @@ static inline bool inlayi_tensile_has_index(const char *path, const char *proces
 // rocBLAS aborts the process unless it finds an index of kernels for the processor. Distributions
 // keep those elsewhere, so where the usual folder cannot be read, rocBLAS is trusted.
 static inline inlay_status inlayi_hip_check_blas(const inlay_device *device) {
-    const char *library = inlayi_cuda_hip_blas_of(device)->path, *slash = strrchr(library, '/');
-    char usual[INLAYI_PATH_SIZE] = "";
-    inlayi_append(usual, sizeof usual, "%.*srocblas/library",
-                  slash ? (int)(slash + 1 - library) : 0, library);
+    char usual[INLAYI_MAX_PATH] = "";
+    (void)inlayi_path_beside(inlayi_cuda_hip_blas_of(device)->path, "rocblas/library", usual);
     const char *named = getenv("ROCBLAS_TENSILE_LIBPATH"), *path = named ? named : usual;
     if ((!named && access(usual, R_OK) != 0) ||
         inlayi_tensile_has_index(path, device->info.architecture, true))

@@ -58,12 +58,10 @@ static inline void inlayi_option_list_of(const inlayi_compiler *compiler,
 // The file `name` in the folder of the file `neighbour`, or NULL.
 static inline void *inlayi_search_next_to(inlayi_search *search, const char *neighbour,
                                           const char *name) {
-    const char *slash = neighbour ? strrchr(neighbour, '/') : NULL;
-    char path[INLAYI_MAX_PATH] = "";
-    if (!slash)
-        return NULL;
-    inlayi_append(path, sizeof path, "%.*s/%s", (int)(slash - neighbour), neighbour, name);
-    return inlayi_search_path(search, path);
+    char path[INLAYI_MAX_PATH];
+    return neighbour && strchr(neighbour, '/') && inlayi_path_beside(neighbour, name, path)
+               ? inlayi_search_path(search, path)
+               : NULL;
 }
 
 // Adds a line of source with its line of carets, or the part around the caret: a kernel that a

@@ -171,14 +171,13 @@ static inline int64_t inlayi_disk_cache_sweep(const inlayi_disk_cache *cache, in
     int64_t kept = 0, earliest = INT64_MAX, latest = INT64_MIN;
     DIR *folder = opendir(cache->folder);
     for (const struct dirent *file; folder && (file = readdir(folder));) {
-        char path[INLAYI_MAX_PATH] = "";
+        const inlayi_path path = inlayi_path_in(cache->folder, file->d_name);
         struct stat facts;
-        inlayi_append(path, sizeof path, "%s/%s", cache->folder, file->d_name);
         if (strncmp(file->d_name, INLAYI_ENTRY_PREFIX, strlen(INLAYI_ENTRY_PREFIX)) != 0 ||
-            stat(path, &facts) != 0)
+            stat(path.text, &facts) != 0)
             continue;
         if (facts.st_mtime < *cut) {
-            (void)unlink(path);
+            (void)unlink(path.text);
         } else {
             kept += facts.st_size;
             earliest = inlayi_min(earliest, facts.st_mtime);

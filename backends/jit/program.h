@@ -167,7 +167,7 @@ static inline inlayi_program *inlayi_program_new(const inlayi_source *source) {
     program->bytes = source->image ? source->image_bytes : 0;
     for (int i = 0; i < parts; i++)
         program->bytes += strlen(source->parts[i]);
-    program->name = inlayi_duplicate(source->name);
+    program->name = inlayi_strdup(source->name);
     program->content = INLAYI_NEW(char, program->bytes + 1);
     if (!program->name || !program->content) {
         inlayi_program_free(program);

@@ -20,7 +20,7 @@ static inline void inlayi_ze_fill_ops(inlayi_ze_loader *loader) {
     ops->deallocate = inlayi_ze_deallocate;
     ops->available = inlayi_ze_available;
     ops->locate = inlayi_ze_locate;
-    ops->call = inlayi_ze_call;
+    ops->call = inlayi_plain_call;
     ops->stream_create = inlayi_ze_stream_create;
     ops->stream_destroy = inlayi_ze_stream_destroy;
     ops->stream_wait = inlayi_ze_stream_wait;

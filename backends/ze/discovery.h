@@ -52,7 +52,7 @@ static inline inlay_status inlayi_ze_find_driver_file(inlayi_ze_diagnosis *diagn
         names = "libze_intel_gpu.so.1,libze_intel_gpu_legacy1.so.1";
     bool intel = strstr(names, "libze_intel");
     while (*names && !diagnosis->driver_file) {
-        char name[INLAYI_PATH_SIZE] = "";
+        char name[INLAYI_MAX_PATH] = "";
         size_t length = strcspn(names, ",");
         inlayi_append(name, sizeof name, "%.*s", (int)length, names);
         void *library = length ? inlayi_search_path(&diagnosis->search, name) : NULL;

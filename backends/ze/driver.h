@@ -154,13 +154,6 @@ static inline inlay_status inlayi_ze_context_of(const inlay_device *device,
     return status;
 }
 
-// Level Zero has no current device.
-static inline inlay_status inlayi_ze_call(inlay_device *device, inlay_status (*function)(void *),
-                                          void *argument) {
-    (void)device;
-    return function(argument);
-}
-
 static inline inlay_status inlayi_ze_native(inlay_device *device, inlay_native *native) {
     const inlayi_ze_gpu *gpu = inlayi_ze_gpu_of(device);
     inlayi_ze_context context = NULL;

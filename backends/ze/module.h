@@ -101,7 +101,7 @@ static inline inlay_status inlayi_ze_function_fill(inlay_module module, const ch
     const inlay_device *device = module.device;
     INLAYI_ZE_DECLARE(inlayi_ze_kernel_desc, desc, KERNEL_DESC);
     INLAYI_ZE_DECLARE(inlayi_ze_kernel_properties, properties, KERNEL_PROPERTIES);
-    desc.pKernelName = function->name = inlayi_duplicate(name);
+    desc.pKernelName = function->name = inlayi_strdup(name);
     if (!function->name)
         return inlayi_no_memory("a function");
     inlayi_ze_result result = inlayi_ze_api_of(device)->call_zeKernelCreate(

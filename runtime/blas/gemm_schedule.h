@@ -83,7 +83,7 @@ static inline inlay_status inlayi_gemm_schedule_begin(inlayi_gemm_schedule *sche
             i == INLAYI_C ? &schedule->output.transfer : &schedule->inputs[i], engine, plan, i);
     int slot = schedule->output.transfer.work_slot;
     for (int i = INLAYI_M; i <= INLAYI_K; i++)
-        schedule->coords[i] = slot < 0 ? -1 : inlayi_coord_of_slot(&plan->partitions[i], slot);
+        schedule->coords[i] = slot < 0 ? -1 : inlayi_coord_of_slot(&plan->partitions[i].axis, slot);
 
     int64_t subtiles = inlayi_size_subtiles(plan, engine->workers, schedule->subtile_size);
     schedule->panel_count = plan->partitions[INLAYI_M].sweep + plan->partitions[INLAYI_N].sweep;

@@ -33,11 +33,8 @@ static inline void inlayi_gemm_timings_close(inlay_context *context) {
 // Made at first use. NULL if there is no memory.
 static inline inlayi_gemm_timings *inlayi_gemm_timings_of(inlay_context *context) {
     static const inlayi_attachment_ops ops = {inlayi_gemm_timings_close, NULL, NULL, NULL};
-    inlayi_gemm_timings *timings =
-        (inlayi_gemm_timings *)inlayi_attached(context, INLAYI_GEMM_TIMINGS);
-    if (!timings && (timings = INLAYI_NEW(inlayi_gemm_timings, 1)))
-        inlayi_attach(context, INLAYI_GEMM_TIMINGS, &timings->attachment, &ops);
-    return timings;
+    return (inlayi_gemm_timings *)inlayi_attach_once(context, INLAYI_GEMM_TIMINGS,
+                                                     sizeof(inlayi_gemm_timings), &ops);
 }
 
 static inline double inlayi_host_now(const inlayi_gpu *gpu) {

@@ -28,7 +28,8 @@ typedef struct inlayi_rma {
     inlayi_rma_kind kind;
     char *packed; // the next piece's bytes
     MPI_Request *requests;
-    int pending, capacity;
+    int pending;
+    int64_t capacity;
 } inlayi_rma;
 
 static inline inlay_status inlayi_rma_call(inlayi_rma *rma, int64_t offset, int count,
@@ -40,11 +41,8 @@ static inline inlay_status inlayi_rma_call(inlayi_rma *rma, int64_t offset, int 
     if (rma->kind == INLAYI_RMA_PUT)
         return INLAYI_MPI(MPI_Put, rma->packed, count, element, rma->rank, at, remote_count, remote,
                           window);
-    if (rma->pending == rma->capacity) {
-        if (!INLAYI_RESIZE(MPI_Request, &rma->requests, 2 * rma->capacity + 1))
-            return inlayi_no_memory("MPI requests");
-        rma->capacity = 2 * rma->capacity + 1;
-    }
+    if (!INLAYI_GROW(MPI_Request, &rma->requests, rma->pending, &rma->capacity))
+        return inlayi_no_memory("MPI requests");
     MPI_Request *request = &rma->requests[rma->pending++];
     *request = MPI_REQUEST_NULL;
     // If this MPI completes scattered gets early, use an atomic read instead.

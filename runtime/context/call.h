@@ -68,6 +68,11 @@ static inline void inlayi_leave(inlay_context *context) {
     inlayi_unlock_caller(context);
 }
 
+static inline inlay_status inlayi_leave_returning(inlay_context *context, inlay_status status) {
+    inlayi_leave(context);
+    return status;
+}
+
 // Leaves a call that other ranks may depend on, and records a refusal.
 static inline void inlayi_leave_with(inlay_context *context, const inlay_status *status) {
     if (status->code != INLAY_OK)

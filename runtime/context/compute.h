@@ -40,9 +40,7 @@ INLAY_API inlay_status inlay_best_device(inlay_context *context, inlay_type type
                                          inlay_device **device) {
     inlayi_may_write(device);
     INLAY_TRY(inlayi_enter(context, __func__));
-    inlay_status status = inlayi_best_device(context, type, device);
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, inlayi_best_device(context, type, device));
 }
 
 static inline inlay_status inlayi_parallel_stream(inlay_context *context, inlay_device *device,
@@ -63,9 +61,7 @@ INLAY_API inlay_status inlay_parallel_stream_create(inlay_context *context, inla
                                                     inlay_stream *stream) {
     inlayi_may_write(stream);
     INLAY_TRY(inlayi_enter(context, __func__));
-    inlay_status status = inlayi_parallel_stream(context, device, stream);
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, inlayi_parallel_stream(context, device, stream));
 }
 
 // The streams and arrays that a context owns for the program. An item has one or the other.
@@ -95,9 +91,8 @@ static inline void inlayi_workspaces_close(inlay_context *context) {
 // An empty item, or NULL if memory is short.
 static inline inlayi_workspace *inlayi_workspace_add(inlay_context *context, inlay_device *device) {
     static const inlayi_attachment_ops ops = {inlayi_workspaces_close, NULL, NULL, NULL};
-    inlayi_workspaces *all = (inlayi_workspaces *)inlayi_attached(context, INLAYI_WORKSPACES);
-    if (!all && (all = INLAYI_NEW(inlayi_workspaces, 1)) != NULL)
-        inlayi_attach(context, INLAYI_WORKSPACES, &all->attachment, &ops);
+    inlayi_workspaces *all =
+        (inlayi_workspaces *)inlayi_attach_once(context, INLAYI_WORKSPACES, sizeof *all, &ops);
     if (!all || !INLAYI_RESIZE(inlayi_workspace, &all->items, all->count + 1))
         return NULL;
     inlayi_workspace *item = &all->items[all->count++];
@@ -122,9 +117,7 @@ INLAY_API inlay_status inlay_best_stream(inlay_context *context, inlay_type type
                                          inlay_stream *stream) {
     inlayi_may_write(stream);
     INLAY_TRY(inlayi_enter(context, __func__));
-    inlay_status status = inlayi_best_stream(context, type, stream);
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, inlayi_best_stream(context, type, stream));
 }
 
 static inline inlay_status inlayi_workspace_make(inlay_context *context, inlay_stream stream,
@@ -154,9 +147,8 @@ INLAY_API inlay_status inlay_workspace(inlay_context *context, inlay_stream stre
                                        inlay_type type, void **array) {
     inlayi_may_write(array);
     INLAY_TRY(inlayi_enter(context, __func__));
-    inlay_status status = inlayi_workspace_make(context, stream, count, type, array);
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context,
+                                  inlayi_workspace_make(context, stream, count, type, array));
 }
 
 #endif

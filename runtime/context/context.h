@@ -149,6 +149,15 @@ static inline void inlayi_attach(inlay_context *context, inlayi_layer layer,
     __atomic_store_n(&context->attachments[layer], state, __ATOMIC_RELEASE);
 }
 
+// The layer's state, which is attached as `bytes` of zeros at first use. NULL if memory is short.
+static inline void *inlayi_attach_once(inlay_context *context, inlayi_layer layer, size_t bytes,
+                                       const inlayi_attachment_ops *ops) {
+    inlayi_attachment *state = inlayi_attached(context, layer);
+    if (!state && (state = (inlayi_attachment *)calloc(1, bytes)) != NULL)
+        inlayi_attach(context, layer, state, ops);
+    return state;
+}
+
 // The layer's ops, all NULL if it is not attached.
 static inline const inlayi_attachment_ops *inlayi_layer_ops(const inlay_context *context,
                                                             int layer) {

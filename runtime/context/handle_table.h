@@ -19,12 +19,7 @@ typedef struct inlayi_handle_table {
 
 // Makes room for one more. False if there is no memory.
 static inline bool inlayi_table_reserve(inlayi_handle_table *table) {
-    const int64_t capacity =
-        table->count < table->capacity ? table->capacity : 2 * table->count + 8;
-    if (!INLAYI_RESIZE(inlayi_table_entry, &table->entries, capacity))
-        return false;
-    table->capacity = capacity;
-    return true;
+    return INLAYI_GROW(inlayi_table_entry, &table->entries, table->count, &table->capacity);
 }
 
 // After inlayi_table_reserve. Returns the object's serial number.

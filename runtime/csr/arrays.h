@@ -2,6 +2,7 @@
 #ifndef INLAYI_CSR_ARRAYS_H
 #define INLAYI_CSR_ARRAYS_H
 
+#include "../type/transpose.h"
 #include "call.h"
 
 // The prefetch distance, in items, of loops with random accesses.
@@ -166,10 +167,8 @@ static inline void inlayi_gather_items(const inlayi_sparse_call *call, void *to,
 }
 
 static inline void inlayi_conjugate_values(inlay_type type, void *values, int64_t count) {
-    for (int64_t i = 0; type == INLAY_COMPLEX_FLOAT && i < count; i++)
-        ((float *)values)[2 * i + 1] = -((float *)values)[2 * i + 1];
-    for (int64_t i = 0; type == INLAY_COMPLEX_DOUBLE && i < count; i++)
-        ((double *)values)[2 * i + 1] = -((double *)values)[2 * i + 1];
+    if (inlayi_type_is_complex(type))
+        inlayi_conjugate_run(inlay_type_size(type), (char *)values, count);
 }
 
 #endif

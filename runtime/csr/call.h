@@ -78,8 +78,7 @@ static inline inlay_status inlayi_sparse_wait(inlayi_sparse_call *call, inlay_st
 
 static inline inlay_status inlayi_sparse_leave(inlayi_sparse_call *call, inlay_status status) {
     inlayi_arena_clear(&call->scratch);
-    inlayi_leave(call->context);
-    return status;
+    return inlayi_leave_returning(call->context, status);
 }
 
 // Allocates `count` uninitialised objects. After one failure it returns NULL for the rest of the

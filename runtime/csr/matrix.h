@@ -265,10 +265,9 @@ static inline inlay_status inlayi_check_sparse_layout(const inlay_sparse_layout 
 static inline inlay_status inlayi_sparse_new(inlayi_sparse_call *call, inlay_sparse_layout layout,
                                              inlayi_sparse_matrix **made) {
     static const inlayi_attachment_ops ops = {inlayi_sparse_registry_close, NULL, NULL, NULL};
-    inlayi_sparse_registry *registry = inlayi_sparse_registry_of(call->context);
     INLAY_TRY(inlayi_check_sparse_layout(&layout));
-    if (!registry && (registry = INLAYI_NEW(inlayi_sparse_registry, 1)) != NULL)
-        inlayi_attach(call->context, INLAYI_SPARSE_MATRICES, &registry->attachment, &ops);
+    inlayi_sparse_registry *registry = (inlayi_sparse_registry *)inlayi_attach_once(
+        call->context, INLAYI_SPARSE_MATRICES, sizeof *registry, &ops);
     inlayi_sparse_matrix *matrix = *made = INLAYI_NEW(inlayi_sparse_matrix, 1);
     if (!registry || !matrix || !inlayi_table_reserve(&registry->matrices))
         return inlayi_no_memory("a sparse matrix");

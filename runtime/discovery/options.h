@@ -64,6 +64,15 @@ static inline inlay_status inlayi_read_size(const char *name, int64_t *size) {
     return inlay_ok();
 }
 
+// Gives 0 or 1, or -1 if the variable is unset or an option overrides it.
+static inline inlay_status inlayi_read_switch(const char *name, bool overridden, int64_t *value) {
+    const char *text = inlayi_variable(name);
+    *value = -1;
+    if (text && !overridden && !inlayi_parse_count(text, 0, 1, value))
+        return inlayi_bad_setting(name, text, "0 or 1");
+    return inlay_ok();
+}
+
 static inline inlay_status inlayi_options_read_environment(inlay_options *options) {
     options->backends = inlayi_text_or_variable(options->backends, "INLAY_BACKENDS");
     options->gpus = inlayi_text_or_variable(options->gpus, "INLAY_GPUS");
@@ -81,12 +90,8 @@ static inline inlay_status inlayi_options_read_environment(inlay_options *option
     }
     INLAY_TRY(inlayi_read_size("INLAY_DEVICE_MEMORY", &options->device_memory));
     INLAY_TRY(inlayi_read_size("INLAY_RECOVERY_MEMORY", &options->recovery_memory));
-    text = inlayi_variable("INLAY_RECOVERY");
-    if (text && !options->no_recovery) {
-        if (!inlayi_parse_count(text, 0, 1, &number))
-            return inlayi_bad_setting("INLAY_RECOVERY", text, "0 or 1");
-        options->no_recovery = number == 0;
-    }
+    INLAY_TRY(inlayi_read_switch("INLAY_RECOVERY", options->no_recovery, &number));
+    options->no_recovery |= number == 0;
     text = inlayi_variable("INLAY_STALL_TIMEOUT");
     if (text && inlayi_is_zero(options->stall_timeout) &&
         !inlayi_parse_decimal(text, &options->stall_timeout))
@@ -97,25 +102,18 @@ static inline inlay_status inlayi_options_read_environment(inlay_options *option
             return inlayi_bad_setting("INLAY_PLACEMENT", text, "auto or gpu");
         options->placement = INLAY_PLACE_GPU;
     }
-    text = inlayi_variable("INLAY_GPU_AWARE_MPI");
-    if (text && !options->no_gpu_aware_mpi && !options->force_gpu_aware_mpi) {
-        if (!inlayi_parse_count(text, 0, 1, &number))
-            return inlayi_bad_setting("INLAY_GPU_AWARE_MPI", text, "0 or 1");
-        options->no_gpu_aware_mpi = number == 0;
-        options->force_gpu_aware_mpi = number == 1;
-    }
+    INLAY_TRY(inlayi_read_switch(
+        "INLAY_GPU_AWARE_MPI", options->no_gpu_aware_mpi || options->force_gpu_aware_mpi, &number));
+    options->no_gpu_aware_mpi |= number == 0;
+    options->force_gpu_aware_mpi |= number == 1;
     text = inlayi_variable("INLAY_HOST_REGISTRATION");
     if (text && !options->host_registration && strcmp(text, "auto") != 0) {
         if (!inlayi_parse_count(text, 0, 1, &number))
             return inlayi_bad_setting("INLAY_HOST_REGISTRATION", text, "auto, 0 or 1");
         options->host_registration = number ? INLAY_REGISTER_ALWAYS : INLAY_REGISTER_NEVER;
     }
-    text = inlayi_variable("INLAY_LOG");
-    if (text && !options->log) {
-        if (!inlayi_parse_count(text, 0, 1, &number))
-            return inlayi_bad_setting("INLAY_LOG", text, "0 or 1");
-        options->log = number == 1;
-    }
+    INLAY_TRY(inlayi_read_switch("INLAY_LOG", options->log, &number));
+    options->log |= number == 1;
     return inlay_ok();
 }
 
@@ -163,7 +161,7 @@ static inline inlay_status inlayi_options_copy(const inlay_options *from, inlay_
     bool copied = extra != NULL;
     for (int i = 0; i < INLAYI_LENGTH(texts); i++) {
         if (*texts[i]) {
-            *texts[i] = inlayi_duplicate(*texts[i]);
+            *texts[i] = inlayi_strdup(*texts[i]);
             copied &= *texts[i] != NULL;
         }
     }
@@ -193,7 +191,7 @@ INLAYI_TOOL_API inlay_status inlayi_options_resolve(const inlay_options *given,
                                                     inlay_options *resolved) {
     inlay_options options = INLAYI_ZERO;
     inlayi_gpu_list gpus;
-    char cache[4096];
+    char cache[INLAYI_MAX_PATH];
     if (given)
         options = *given;
     INLAY_TRY(inlayi_options_check(&options));

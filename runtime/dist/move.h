@@ -64,8 +64,7 @@ static inline void inlayi_copy_block(char *to, int64_t to_pitch, const char *fro
 // Moves several columns at once, to amortize the cost of locating short runs.
 static inline void inlayi_move_columns(const inlayi_move *move, char *to, const char *from,
                                        int64_t columns) {
-    const int64_t size = inlay_type_size(move->type),
-                  reals = 1 + inlayi_type_is_complex(move->type);
+    const int64_t size = inlay_type_size(move->type);
     const int64_t to_pitch = move->to.ld * size, from_pitch = move->from.ld * size;
     int64_t packed = 0;
     for (int64_t i = 0; i < move->rows.count; packed += move->rows.runs[i++].length) {
@@ -80,9 +79,8 @@ static inline void inlayi_move_columns(const inlayi_move *move, char *to, const 
                                run->length, move->alpha, move->beta);
         else
             for (int64_t j = 0; j < columns; j++)
-                (inlayi_type_is_fp64(move->type) ? inlayi_add_doubles : inlayi_add_floats)(
-                    target + j * to_pitch, source + j * from_pitch, run->length * reals,
-                    move->beta);
+                inlayi_add_scaled(move->type, target + j * to_pitch, source + j * from_pitch,
+                                  run->length * size, move->beta);
         for (int64_t j = 0; move->conjugates && j < columns; j++)
             inlayi_conjugate_run(size, target + j * to_pitch, run->length);
     }

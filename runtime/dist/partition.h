@@ -82,10 +82,6 @@ static inline int64_t inlayi_part_length(const inlayi_partition *partition, int 
     return inlayi_length_from(partition, left);
 }
 
-static inline int inlayi_coord_of_slot(const inlayi_partition *partition, int slot) {
-    return inlayi_axis_coord(partition->axis, inlayi_axis_position(partition->axis, slot));
-}
-
 // Slot offset of this grid coordinate.
 static inline int inlayi_slot_offset(const inlayi_partition *partition, int coord) {
     return inlayi_position_of_coord(partition->axis, coord) * partition->axis.slot_step;

@@ -68,7 +68,8 @@ static inline inlay_status inlayi_list_runs(inlayi_panel_transfer *transfer, int
     transfer->owners[side].count = transfer->users[side].count = 0;
     if ((transfer->work_slot >= 0 &&
          !inlayi_runs_by_owner(&transfer->owners[side], partition, part,
-                               inlayi_coord_of_slot(partition, transfer->work_slot), home)) ||
+                               inlayi_coord_of_slot(&partition->axis, transfer->work_slot),
+                               home)) ||
         (transfer->home_slot >= 0 &&
          !inlayi_runs_by_user(&transfer->users[side], partition, part, home,
                               inlayi_axis_position(home, transfer->home_slot))))
@@ -137,7 +138,8 @@ static inline inlay_status inlayi_visit_pieces(inlayi_panel_transfer *transfer,
     const inlayi_partition *depth = &plan->partitions[operand->depth];
     inlayi_piece_visit visit_state = {
         transfer, visit, inlayi_coords_with_part(depth, parts[operand->depth]), {-1, -1}, {-1, -1}};
-    int coord = transfer->work_slot < 0 ? -1 : inlayi_coord_of_slot(depth, transfer->work_slot);
+    int coord =
+        transfer->work_slot < 0 ? -1 : inlayi_coord_of_slot(&depth->axis, transfer->work_slot);
     bool works = coord >= visit_state.in_depth.first &&
                  coord < visit_state.in_depth.first + visit_state.in_depth.count;
     if (transfer->operand != INLAYI_C && inlayi_is_replicated_in_depth(plan, operand)) {
@@ -150,7 +152,7 @@ static inline inlay_status inlayi_visit_pieces(inlayi_panel_transfer *transfer,
         inlayi_part part = parts[operand->dimension[side]];
         INLAY_TRY(inlayi_list_runs(transfer, side, part));
         if (works)
-            visit_state.coords[side] = inlayi_coord_of_slot(partition, transfer->work_slot);
+            visit_state.coords[side] = inlayi_coord_of_slot(&partition->axis, transfer->work_slot);
         if (transfer->home_slot >= 0)
             visit_state.positions[side] =
                 inlayi_axis_position(operand->home[side], transfer->home_slot);

@@ -22,20 +22,16 @@ static inline void inlayi_run_list_add(inlayi_run_list *list, int peer, int64_t 
         return;
     }
     list->unsorted |= list->count && last->peer > peer;
-    if (list->count == list->capacity) {
-        list->incomplete |= !INLAYI_RESIZE(inlayi_run, &list->runs, 2 * list->capacity + 16);
-        if (list->incomplete)
-            return;
-        list->capacity = 2 * list->capacity + 16;
-    }
+    list->incomplete |= !INLAYI_GROW(inlayi_run, &list->runs, list->count, &list->capacity);
+    if (list->incomplete)
+        return;
     inlayi_run run = {local, (int32_t)panel, (int32_t)length, peer};
     list->runs[list->count++] = run;
 }
 
 static inline int inlayi_compare_runs(const void *left, const void *right) {
     const inlayi_run *a = (const inlayi_run *)left, *b = (const inlayi_run *)right;
-    return a->peer != b->peer ? (a->peer > b->peer) - (a->peer < b->peer)
-                              : (a->panel > b->panel) - (a->panel < b->panel);
+    return a->peer != b->peer ? a->peer - b->peer : a->panel - b->panel;
 }
 
 // False if memory ran out.

@@ -22,11 +22,7 @@ INLAY_API inlay_status inlay_exchange_create(inlay_context *context,
     inlayi_may_write(plan);
     INLAY_TRY(inlayi_enter_collective(context, __func__));
     inlayi_exchange_spec spec = INLAYI_ZERO;
-    inlay_status status =
-        inlayi_exchange_plan_build(context, inlayi_spec_of_exchange(desc, &spec), &spec, plan);
-    free(spec.ranges.items);
-    inlayi_leave(context);
-    return status;
+    return inlayi_exchange_plan_build(context, inlayi_spec_of_exchange(desc, &spec), &spec, plan);
 }
 
 INLAY_API inlay_status inlay_exchange_destroy(inlay_context *context, inlay_exchange plan) {
@@ -37,8 +33,7 @@ INLAY_API inlay_status inlay_exchange_destroy(inlay_context *context, inlay_exch
         inlayi_collective_wait(context, found ? inlay_ok() : inlayi_no_such_plan(context, &plan));
     if (status.code == INLAY_OK)
         inlayi_plan_registry_remove(context, found);
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, status);
 }
 
 static inline inlay_status inlayi_exchange_plan_query(const inlay_context *context,
@@ -61,9 +56,7 @@ INLAY_API inlay_status inlay_exchange_query(inlay_context *context, inlay_exchan
                                             inlay_exchange_info *info) {
     inlayi_may_write(info);
     INLAY_TRY(inlayi_enter(context, __func__));
-    inlay_status status = inlayi_exchange_plan_query(context, &plan, info);
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, inlayi_exchange_plan_query(context, &plan, info));
 }
 
 #endif

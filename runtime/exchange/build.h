@@ -156,8 +156,8 @@ static inline inlay_status inlayi_exchange_plan_make(inlay_context *context,
     return status;
 }
 
-// `described` is this rank's status from filling in `spec`, whose ranges the caller frees.
-// Collective.
+// The rest of a collective call that has filled in `spec`, with the status `described`. It frees
+// the ranges of `spec`, and leaves the call.
 static inline inlay_status inlayi_exchange_plan_build(inlay_context *context,
                                                       inlay_status described,
                                                       inlayi_exchange_spec *spec,
@@ -165,12 +165,14 @@ static inline inlay_status inlayi_exchange_plan_build(inlay_context *context,
     inlayi_exchange_plan *plan = NULL;
     if (described.code == INLAY_OK && !handle)
         described = inlayi_null_argument("plan");
-    INLAY_TRY(inlayi_collective_wait(context, described));
-    INLAY_TRY(described);
-    INLAY_TRY(inlayi_exchange_plan_make(context, spec, &plan));
+    inlay_status status = inlayi_collective_wait(context, described);
+    if (status.code == INLAY_OK)
+        status = described.code == INLAY_OK ? inlayi_exchange_plan_make(context, spec, &plan)
+                                            : described;
     if (plan)
         handle->internal = inlayi_handle_for(context, NULL, plan->serial);
-    return inlay_ok();
+    free(spec->ranges.items);
+    return inlayi_leave_returning(context, status);
 }
 
 #endif

@@ -127,11 +127,7 @@ INLAY_API inlay_status inlay_halo_create(inlay_context *context, const inlay_hal
     inlayi_may_write(plan);
     INLAY_TRY(inlayi_enter_collective(context, __func__));
     inlayi_exchange_spec spec = INLAYI_ZERO;
-    inlay_status status =
-        inlayi_exchange_plan_build(context, inlayi_spec_of_halo(desc, &spec), &spec, plan);
-    free(spec.ranges.items);
-    inlayi_leave(context);
-    return status;
+    return inlayi_exchange_plan_build(context, inlayi_spec_of_halo(desc, &spec), &spec, plan);
 }
 
 INLAY_API inlay_status inlay_halo_begin(inlay_context *context, inlay_exchange plan,

@@ -29,25 +29,17 @@ typedef struct inlayi_index_ranges {
 
 static inline void inlayi_index_ranges_add(inlayi_index_ranges *list,
                                            const inlayi_index_range *range) {
-    if (list->count == list->capacity) {
-        int64_t capacity = 2 * list->capacity + 16;
-        if (list->short_of_memory || !INLAYI_RESIZE(inlayi_index_range, &list->items, capacity)) {
-            list->short_of_memory = true;
-            return;
-        }
-        list->capacity = capacity;
-    }
-    list->items[list->count++] = *range;
+    if (!list->short_of_memory &&
+        INLAYI_GROW(inlayi_index_range, &list->items, list->count, &list->capacity))
+        list->items[list->count++] = *range;
+    else
+        list->short_of_memory = true;
 }
 
 static inline void inlayi_index_ranges_replace(inlayi_index_ranges *list,
                                                const inlayi_index_ranges *with) {
     free(list->items);
     *list = *with;
-}
-
-static inline int inlayi_compare_numbers(int64_t a, int64_t b) {
-    return (a > b) - (a < b);
 }
 
 static inline void inlayi_index_ranges_sort(inlayi_index_ranges *list,

@@ -241,9 +241,8 @@ static inline inlay_status inlayi_plan_registry_reserve(inlay_context *context) 
         "the messages of an exchange plan", inlayi_plan_registry_advance,
         inlayi_plan_registry_start_count, inlayi_plan_registry_settle};
     static const inlayi_attachment_ops ops = {inlayi_plan_registry_close, NULL, NULL, &messages};
-    inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
-    if (!registry && (registry = INLAYI_NEW(inlayi_plan_registry, 1)))
-        inlayi_attach(context, INLAYI_EXCHANGE_PLANS, &registry->attachment, &ops);
+    inlayi_plan_registry *registry = (inlayi_plan_registry *)inlayi_attach_once(
+        context, INLAYI_EXCHANGE_PLANS, sizeof *registry, &ops);
     if (registry && context->transport.size > 1 &&
         INLAYI_SIDES * (registry->plans.count + 1) - 1 > context->transport.max_tag)
         return inlay_error(INLAY_UNSUPPORTED,

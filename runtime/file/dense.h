@@ -11,6 +11,7 @@
 #include "../io/collective.h"
 #include "../matrix/distribution.h"
 #include "../os/stream.h"
+#include "../type/micro_panels.h"
 #include "encoding.h"
 
 // A transfer allocates three slab-sized buffers.
@@ -80,17 +81,11 @@ static inline inlayi_slab inlayi_slab_share(const inlayi_slab_io *io, inlayi_sla
     return share;
 }
 
-// Copies in the direction of the transfer. The constant sizes become single moves.
+// Copies in the direction of the transfer.
 static inline void inlayi_slab_copy(const inlayi_slab_io *io, char *nearer_file,
                                     char *nearer_matrix, int64_t bytes) {
-    char *to = io->writing ? nearer_file : nearer_matrix;
-    const char *from = io->writing ? nearer_matrix : nearer_file;
-    if (bytes == 4)
-        memcpy(to, from, 4);
-    else if (bytes == 8)
-        memcpy(to, from, 8);
-    else
-        memcpy(to, from, (size_t)bytes);
+    inlayi_copy_element(io->writing ? nearer_file : nearer_matrix,
+                        io->writing ? nearer_matrix : nearer_file, bytes);
 }
 
 // Copies between this rank's slab and `packed`, the part of it that `owner` owns.

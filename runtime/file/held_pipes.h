@@ -55,9 +55,8 @@ static inline inlay_status inlayi_input_hold(inlay_context *context, inlayi_inpu
     static const inlayi_attachment_ops ops = {inlayi_held_pipes_close, NULL, NULL, NULL};
     if (input->kind != INLAYI_PIPED_INPUT || !input->file.name)
         return inlay_ok();
-    inlayi_held_pipes *pipes = inlayi_held_pipes_of(context);
-    if (!pipes && (pipes = INLAYI_NEW(inlayi_held_pipes, 1)) != NULL)
-        inlayi_attach(context, INLAYI_HELD_PIPES, &pipes->attachment, &ops);
+    inlayi_held_pipes *pipes =
+        (inlayi_held_pipes *)inlayi_attach_once(context, INLAYI_HELD_PIPES, sizeof *pipes, &ops);
     inlayi_held_pipe *held = pipes ? INLAYI_NEW(inlayi_held_pipe, 1) : NULL;
     const inlay_status status =
         inlayi_agree(&context->transport, held ? inlay_ok() : inlayi_no_memory("holding a pipe"));

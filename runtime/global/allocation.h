@@ -152,8 +152,7 @@ INLAY_API inlay_status inlay_global_allocate(inlay_context *context, int64_t byt
     } else {
         free(allocation);
     }
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, status);
 }
 
 INLAY_API inlay_status inlay_global_free(inlay_context *context, inlay_global pointer) {
@@ -165,8 +164,7 @@ INLAY_API inlay_status inlay_global_free(inlay_context *context, inlay_global po
         context, __func__, inlayi_find_allocation(context, __func__, pointer, &allocation));
     if (status.code == INLAY_OK)
         inlayi_allocation_free(inlayi_globals_of(context), index, false);
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, status);
 }
 
 INLAY_API inlay_global inlay_global_at(inlay_global pointer, int rank, int64_t offset) {
@@ -191,8 +189,7 @@ INLAY_API inlay_status inlay_global_query(inlay_context *context, inlay_global p
         info->shared = allocation->window.shared;
         info->bytes_staged = allocation->bytes_staged;
     }
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, status);
 }
 
 INLAY_API inlay_status inlay_global_sync(inlay_context *context) {
@@ -207,9 +204,7 @@ INLAY_API inlay_status inlay_global_sync(inlay_context *context) {
 
 INLAY_API inlay_status inlay_global_barrier(inlay_context *context) {
     INLAY_TRY(inlayi_enter_collective(context, __func__));
-    inlay_status status = inlayi_global_barrier(context, __func__, inlay_ok());
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, inlayi_global_barrier(context, __func__, inlay_ok()));
 }
 
 #endif

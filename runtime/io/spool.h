@@ -38,21 +38,16 @@ typedef struct inlayi_spooler {
     size_t held;      // bytes of an incomplete character from the last chunk
 } inlayi_spooler;
 
-static inline const char *inlayi_spool_folder(void) {
-    const char *folder = inlayi_variable("TMPDIR");
-    return folder ? folder : "/tmp";
-}
-
 static inline inlay_status inlayi_spool_error(const char *name) {
     return inlay_error(INLAY_FAILED,
                        "cannot keep a copy of %s in %s: %s; set TMPDIR to another folder", name,
-                       inlayi_spool_folder(), strerror(errno));
+                       inlayi_temporary_folder(), strerror(errno));
 }
 
 // Makes an empty spool for the input `name`.
 static inline inlay_status inlayi_spool_create(const char *name, inlayi_file *spool) {
     char path[INLAYI_MAX_PATH];
-    const bool named = inlayi_path_set(path, 0, inlayi_spool_folder()) &&
+    const bool named = inlayi_path_set(path, 0, inlayi_temporary_folder()) &&
                        inlayi_path_set(path, strlen(path), "/inlay-XXXXXX");
     spool->descriptor = named ? inlayi_mkostemp(path, INLAYI_O_CLOEXEC) : -1;
     if (spool->descriptor < 0)
@@ -73,7 +68,7 @@ static inline inlay_status inlayi_spool_has_room(const inlayi_spooler *spooler, 
     return inlay_error(INLAY_FAILED,
                        "the header of %s announces at least %s, but %s has room for %s; set TMPDIR "
                        "to another folder",
-                       spooler->spool->name, inlayi_bytes(bytes).text, inlayi_spool_folder(),
+                       spooler->spool->name, inlayi_bytes(bytes).text, inlayi_temporary_folder(),
                        inlayi_bytes(room).text);
 }
 

@@ -41,6 +41,10 @@ static inline int inlayi_axis_coord(inlayi_axis axis, int position) {
     return position - axis.source + (position < axis.source ? axis.positions : 0);
 }
 
+static inline int inlayi_coord_of_slot(const inlayi_axis *axis, int slot) {
+    return axis->positions == 1 ? 0 : inlayi_axis_coord(*axis, inlayi_axis_position(*axis, slot));
+}
+
 static inline int inlayi_position_of_coord(inlayi_axis axis, int64_t coord) {
     return (int)inlayi_remainder(axis.source + coord, axis.positions);
 }

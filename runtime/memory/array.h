@@ -195,10 +195,7 @@ typedef enum inlayi_direction { INLAYI_FROM_HOME, INLAYI_TO_HOME } inlayi_direct
 static inline void inlayi_add_run_to_home(const inlayi_array *array, char *home, const char *sum,
                                           int64_t bytes) {
     const inlayi_traps traps = inlayi_suspend_traps();
-    if (inlayi_type_is_fp64(array->type))
-        inlayi_add_doubles(home, sum, bytes / (int64_t)sizeof(double), array->home_factor);
-    else
-        inlayi_add_floats(home, sum, bytes / (int64_t)sizeof(float), array->home_factor);
+    inlayi_add_scaled(array->type, home, sum, bytes, array->home_factor);
     inlayi_resume_traps(&traps);
 }
 

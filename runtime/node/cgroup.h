@@ -6,7 +6,7 @@
 #include "sysfs.h"
 
 typedef struct inlayi_cgroup {
-    char folder[INLAYI_PATH_SIZE];
+    char folder[INLAYI_MAX_PATH];
     size_t mount_length; // of the part of `folder` that is the mount point
     bool v2;
 } inlayi_cgroup;
@@ -45,12 +45,12 @@ static inline char *inlayi_unescape_mount(char *path) {
 // This process's group within the controller's hierarchy. Where both versions are mounted, a
 // controller that version 1 lists belongs to it.
 static inline bool inlayi_cgroup_name(const char *root, const char *controller,
-                                      char name[INLAYI_PATH_SIZE], bool *v2) {
+                                      char name[INLAYI_MAX_PATH], bool *v2) {
     FILE *file = inlayi_sysfs_open(root, "proc/self/cgroup");
     if (!file)
         return false;
     bool found = false;
-    char line[INLAYI_PATH_SIZE];
+    char line[INLAYI_MAX_PATH];
     while ((!found || *v2) && inlayi_read_line(file, line, (int)sizeof line)) {
         char *rest = line; // id:controllers:name
         (void)inlayi_next_field(&rest, ':');
@@ -89,7 +89,7 @@ static inline bool inlayi_cgroup_in_mount(const char *root, const char *controll
 
 static inline bool inlayi_cgroup_find(const char *root, const char *controller,
                                       inlayi_cgroup *group) {
-    char name[INLAYI_PATH_SIZE], line[INLAYI_PATH_SIZE];
+    char name[INLAYI_MAX_PATH], line[INLAYI_MAX_PATH];
     if (!inlayi_cgroup_name(root, controller, name, &group->v2))
         return false;
     FILE *file = inlayi_sysfs_open(root, "proc/self/mountinfo");

@@ -16,7 +16,7 @@ typedef struct inlayi_process_status {
 
 static inline inlayi_process_status inlayi_process_status_of(const char *root, int64_t process) {
     inlayi_process_status status = INLAYI_ZERO;
-    char line[INLAYI_PATH_SIZE];
+    char line[INLAYI_MAX_PATH];
     (void)snprintf(line, sizeof line, "proc/%" PRId64 "/status", process);
     FILE *file = inlayi_sysfs_open(root, line);
     while (file && inlayi_read_line(file, line, (int)sizeof line)) {
@@ -38,7 +38,7 @@ static inline inlayi_process_status inlayi_process_status_of(const char *root, i
 // masks of the first `room` children.
 static inline int inlayi_child_masks(const char *root, int64_t parent, const char *name,
                                      inlayi_cores *masks, int room) {
-    char folder[INLAYI_PATH_SIZE], list[300], word[24];
+    char folder[INLAYI_MAX_PATH], list[300], word[24];
     int count = 0;
     (void)snprintf(folder, sizeof folder, "%s/proc/%" PRId64 "/task", root, parent);
     DIR *threads = opendir(folder);

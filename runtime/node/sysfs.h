@@ -7,11 +7,9 @@
 
 #include "../os/parse.h"
 
-enum { INLAYI_PATH_SIZE = 4096 };
-
 // Opens `folder`/`name` for reading, or gives NULL.
 static inline FILE *inlayi_sysfs_open(const char *folder, const char *name) {
-    char path[INLAYI_PATH_SIZE];
+    char path[INLAYI_MAX_PATH];
     int length = snprintf(path, sizeof path, "%s/%s", folder, name);
     return length > 0 && length < (int)sizeof path ? fopen(path, "re") : NULL;
 }

@@ -29,12 +29,18 @@
 // is false.
 #define INLAYI_RESIZE(type, array, count) inlayi_resize(array, (size_t)(count), sizeof(type))
 
+// Makes room for one more object in the array at `*items`, which holds `count` of `*capacity`. On
+// failure it is unchanged, and the result is false.
+#define INLAYI_GROW(type, items, count, capacity) inlayi_grow(items, count, capacity, sizeof(type))
+
 // For a function on every task's path, where the call overhead would add a tenth to its cost.
 #define INLAYI_HOT __attribute__((always_inline)) static inline
 
 #define INLAYI_KIB INT64_C(1024)
 #define INLAYI_MIB (1024 * INLAYI_KIB)
 #define INLAYI_GIB (1024 * INLAYI_MIB)
+
+enum { INLAYI_MAX_PATH = 4096 };
 
 static inline void *inlayi_allocate_zeroed(size_t count, size_t size) {
     return calloc(count ? count : 1, size);
@@ -49,12 +55,24 @@ static inline bool inlayi_resize(void *array, size_t count, size_t size) {
     return items != NULL;
 }
 
+static inline bool inlayi_grow(void *items, int64_t count, int64_t *capacity, size_t size) {
+    const int64_t larger = 2 * count + 8;
+    if (count == *capacity && inlayi_resize(items, (size_t)larger, size))
+        *capacity = larger;
+    return count < *capacity;
+}
+
 static inline int64_t inlayi_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
 static inline int64_t inlayi_max(int64_t a, int64_t b) {
     return a > b ? a : b;
+}
+
+// For the comparison functions of qsort.
+static inline int inlayi_compare_numbers(int64_t a, int64_t b) {
+    return (a > b) - (a < b);
 }
 
 // value / unit. A division of 64 bits takes up to 90 cycles, and a small GEMM makes hundreds.
@@ -106,12 +124,8 @@ static inline uint64_t inlayi_hash_text(const char *text) {
     return hash;
 }
 
-// A copy that the caller frees, or NULL.
-static inline char *inlayi_duplicate(const char *text) {
-    size_t size = strlen(text) + 1;
-    char *copy = (char *)malloc(size);
-    return copy ? (char *)memcpy(copy, text, size) : NULL;
-}
+// See libc.h for why this is declared here.
+extern char *inlayi_strdup(const char *text) __asm__("strdup");
 
 // Adds to the string in `text`, cutting what does not fit.
 __attribute__((format(printf, 3, 4))) static inline void inlayi_append(char *text, size_t size,

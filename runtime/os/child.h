@@ -6,7 +6,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "file.h"
+#include "path.h"
 
 extern char **inlayi_environ __asm__("environ");
 extern char *inlayi_mkdtemp(char *pattern) __asm__("mkdtemp");
@@ -44,8 +44,7 @@ static inline bool inlayi_find_program(const char *name, const char *folders, in
 }
 
 static inline inlay_status inlayi_temporary_make(inlayi_path *folder) {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
+    const char *parent = inlayi_temporary_folder();
     *folder = inlayi_path_in(parent, "inlay-XXXXXX");
     if (!inlayi_mkdtemp(folder->text))
         return inlay_error(INLAY_FAILED, "cannot make a folder in %s: %s; name another in TMPDIR",

@@ -9,7 +9,7 @@
 
 #include "base.h"
 
-enum { INLAYI_O_CLOEXEC = 02000000, INLAYI_MAX_PATH = 4096 };
+enum { INLAYI_O_CLOEXEC = 02000000 };
 
 extern ssize_t inlayi_pread(int descriptor, void *data, size_t bytes,
                             int64_t offset) __asm__("pread");

@@ -27,6 +27,11 @@ static inline bool inlayi_path_beside(const char *path, const char *leaf, char *
            inlayi_path_set(beside, inlayi_path_folder_length(beside), leaf);
 }
 
+static inline const char *inlayi_temporary_folder(void) {
+    const char *folder = inlayi_variable("TMPDIR");
+    return folder ? folder : "/tmp";
+}
+
 static inline bool inlayi_same_file(const struct stat *one, const struct stat *other) {
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }

@@ -155,7 +155,7 @@ static inline inlay_status inlayi_class_make(inlayi_sched *sched, const inlay_cl
     inlayi_class *task_class = INLAYI_NEW(inlayi_class, 1);
     if (!task_class)
         return inlayi_no_memory("a task class");
-    task_class->name = inlayi_duplicate(desc->name);
+    task_class->name = inlayi_strdup(desc->name);
     task_class->identity = inlayi_hash_text(desc->name);
 
     inlay_status status = task_class->name ? inlay_ok() : inlayi_no_memory("a task class");
@@ -202,7 +202,7 @@ static inline void inlayi_log_call_drop(inlayi_sched *sched, const char *name, c
         call = call->next;
     if (!call) {
         call = INLAYI_NEW(inlayi_class, 1);
-        if (!call || (call->name = inlayi_duplicate(name)) == NULL) {
+        if (!call || (call->name = inlayi_strdup(name)) == NULL) {
             free(call);
             return;
         }

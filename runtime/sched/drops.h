@@ -23,16 +23,14 @@ static inline inlayi_drop_entry *inlayi_drop_entry_for(inlayi_drop_log *log,
         if ((*place)->cause == cause && strcmp((*place)->backend, backend) == 0 &&
             (cause != INLAYI_UNFIT || strcmp((*place)->reason, reason) == 0))
             return *place;
-    if (log->count == log->capacity &&
-        INLAYI_RESIZE(inlayi_drop_entry *, &log->entries, 2 * log->capacity + 16))
-        log->capacity = 2 * log->capacity + 16;
-    inlayi_drop_entry *entry = log->count < log->capacity ? INLAYI_NEW(inlayi_drop_entry, 1) : NULL;
+    const bool fits = INLAYI_GROW(inlayi_drop_entry *, &log->entries, log->count, &log->capacity);
+    inlayi_drop_entry *entry = fits ? INLAYI_NEW(inlayi_drop_entry, 1) : NULL;
     if (!entry)
         return NULL;
     entry->task_class = task_class->name;
     entry->cause = cause;
-    entry->backend = inlayi_duplicate(backend);
-    entry->reason = inlayi_duplicate(reason);
+    entry->backend = inlayi_strdup(backend);
+    entry->reason = inlayi_strdup(reason);
     if (!entry->backend || !entry->reason) {
         inlayi_drop_entry_free(entry);
         return NULL;

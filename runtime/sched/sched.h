@@ -23,7 +23,8 @@ enum { INLAYI_GPU_STREAMS = 8 };
 typedef struct inlayi_drop_log {
     pthread_mutex_t lock;
     inlayi_drop_entry **entries; // owned by the classes
-    int count, capacity;
+    int count;
+    int64_t capacity;
 } inlayi_drop_log;
 
 // How an attempt at a task ended.

@@ -110,7 +110,6 @@ static inline void inlayi_copy_local_block(const inlayi_piece_copy *copy,
     const int64_t size = from->size, rows = bottom - top, columns = right - left;
     if (rows <= 0)
         return;
-    const inlay_type type = copy->source->grid->type;
     const inlayi_run_pairs lines = {inlayi_array_at(to, top, left),
                                     from->address + (top + left * from->ld) * size,
                                     to->ld * size,
@@ -128,9 +127,8 @@ static inline void inlayi_copy_local_block(const inlayi_piece_copy *copy,
         inlayi_move_runs(&lines, false);
     else
         for (int64_t j = 0; j < columns; j++)
-            (inlayi_type_is_fp64(type) ? inlayi_add_doubles : inlayi_add_floats)(
-                lines.to + j * lines.to_pitch, lines.from + j * lines.from_pitch,
-                inlayi_type_is_complex(type) ? 2 * rows : rows, *copy->beta);
+            inlayi_add_scaled(copy->source->grid->type, lines.to + j * lines.to_pitch,
+                              lines.from + j * lines.from_pitch, lines.bytes, *copy->beta);
     for (int64_t line = 0; copy->conjugates && line < (to->transposed ? rows : columns); line++)
         inlayi_conjugate_run(size, lines.to + line * lines.to_pitch,
                              to->transposed ? columns : rows);

@@ -20,7 +20,7 @@ typedef struct inlayi_view_transfer {
 // The source replica, along one side, that sends to a destination slot. If the views share a grid,
 // it is the replica in the slot's row or column.
 static inline int inlayi_sending_replica(const inlayi_axis *axis, int slot) {
-    const int coord = axis->copies > 1 ? inlayi_coord_in_slot(axis, slot) : 0;
+    const int coord = axis->copies > 1 ? inlayi_coord_of_slot(axis, slot) : 0;
     return coord < axis->copies ? coord : 0;
 }
 
@@ -28,7 +28,7 @@ static inline bool inlayi_sends_to_slot(const inlayi_view_transfer *transfer, in
     for (int side = 0; side < 2; side++) {
         const inlayi_axis *axis = &transfer->from.axes[side];
         if (axis->copies > 1 && side != transfer->summed_side &&
-            inlayi_sending_replica(axis, slot) != inlayi_coord_in_slot(axis, transfer->from.slot))
+            inlayi_sending_replica(axis, slot) != inlayi_coord_of_slot(axis, transfer->from.slot))
             return false;
     }
     return true;

@@ -61,10 +61,6 @@ static inline int inlayi_holders_of(const inlayi_view *view) {
     return inlayi_holder_count(&view->axes[0]) * inlayi_holder_count(&view->axes[1]);
 }
 
-static inline int inlayi_coord_in_slot(const inlayi_axis *axis, int slot) {
-    return axis->positions == 1 ? 0 : inlayi_axis_coord(*axis, inlayi_axis_position(*axis, slot));
-}
-
 // Slot offset of a grid coordinate, which must be less than `positions`.
 static inline int inlayi_offset_of_coord(const inlayi_axis *axis, int coord) {
     const int position = axis->source + coord;
@@ -83,7 +79,7 @@ static inline int64_t inlayi_held_below(const inlayi_view *view, int side, int64
 // Recomputes this rank's coordinate and local extent after an axis has changed.
 static inline void inlayi_find_share(inlayi_view *view, int side) {
     const inlayi_axis *axis = &view->axes[side];
-    const int coord = view->slot < 0 ? -1 : inlayi_coord_in_slot(axis, view->slot);
+    const int coord = view->slot < 0 ? -1 : inlayi_coord_of_slot(axis, view->slot);
     view->coords[side] = coord > 0 && coord < axis->copies ? 0 : coord;
     view->array.shape[side] = inlayi_held_below(view, side, axis->extent);
 }

@@ -292,9 +292,7 @@ INLAY_API inlay_status inlay_sparse_query(inlay_context *context, inlay_sparse m
                                           inlay_sparse_info *info) {
     inlayi_may_write(info);
     INLAY_TRY(inlayi_enter(context, __func__));
-    const inlay_status status = inlayi_sparse_query(context, &matrix, info);
-    inlayi_leave(context);
-    return status;
+    return inlayi_leave_returning(context, inlayi_sparse_query(context, &matrix, info));
 }
 
 #endif

@@ -9,6 +9,7 @@ enum { INLAYI_LINES_A_ROUND = 1 << 16, INLAYI_LINE_SLICE = 1 << 9 };
 
 typedef struct inlayi_sparse_writer {
     const inlayi_sparse_matrix *matrix;
+    inlayi_encoding encoding;
     int widths[2]; // digits in a row index and in a column index
     int64_t line_bytes;
     char header[INLAYI_MARKET_WRITTEN_HEADER];
@@ -40,8 +41,7 @@ static inline int64_t inlayi_row_of_entry(const inlayi_csr *local, int64_t entry
 static inline void inlayi_print_lines_slice(void *argument, inlayi_loop_slice slice) {
     const inlayi_sparse_writer *writer = (const inlayi_sparse_writer *)argument;
     const inlayi_csr *local = &writer->matrix->local;
-    const inlayi_encoding encoding = inlayi_native_encoding(writer->matrix->type);
-    const int parts = inlayi_encoding_parts(encoding), bytes = encoding.part_bytes;
+    const int64_t size = inlay_type_size(writer->matrix->type);
     int64_t row = inlayi_row_of_entry(local, writer->first + slice.begin);
     char *to = writer->text + slice.begin * writer->line_bytes;
     for (int64_t at = writer->first + slice.begin; at < writer->first + slice.end; at++) {
@@ -50,13 +50,8 @@ static inline void inlayi_print_lines_slice(void *argument, inlayi_loop_slice sl
         to = inlayi_print_index(inlay_index_at(local->rows.indices, row), writer->widths[0], to);
         to = inlayi_print_index(inlay_index_at(local->columns.indices, local->indices[at]),
                                 writer->widths[1], to);
-        for (int64_t i = at * parts; i < (at + 1) * parts; i++) {
-            inlayi_print_real(bytes == 8 ? ((const double *)local->values)[i]
-                                         : ((const float *)local->values)[i],
-                              bytes, to);
-            to += inlayi_decimal_width(bytes);
-            *to++ = i + 1 < (at + 1) * parts ? ' ' : '\n';
-        }
+        inlayi_encode_decimal(writer->encoding, (const char *)local->values + at * size, 1, to);
+        to += inlayi_encoding_size(writer->encoding);
     }
 }
 
@@ -120,13 +115,14 @@ static inline inlay_status inlayi_stream_lines(inlayi_sparse_call *call,
 static inline inlay_status inlayi_write_entries(inlayi_sparse_call *call, const char *path,
                                                 const inlayi_sparse_matrix *matrix,
                                                 inlayi_output *output) {
-    inlayi_encoding encoding = inlayi_native_encoding(matrix->type);
     inlayi_sparse_writer writer = INLAYI_ZERO;
-    encoding.decimal = true;
+    writer.encoding = inlayi_native_encoding(matrix->type);
+    writer.encoding.decimal = true;
     writer.matrix = matrix;
     writer.widths[0] = inlayi_digits_of(matrix->rows.extent);
     writer.widths[1] = inlayi_digits_of(matrix->columns.extent);
-    writer.line_bytes = writer.widths[0] + writer.widths[1] + 2 + inlayi_encoding_size(encoding);
+    writer.line_bytes =
+        writer.widths[0] + writer.widths[1] + 2 + inlayi_encoding_size(writer.encoding);
     writer.header_bytes = snprintf(writer.header, sizeof writer.header,
                                    "%%%%MatrixMarket matrix coordinate %s general\n%" PRId64
                                    " %" PRId64 " %" PRId64 "\n",

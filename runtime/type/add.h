@@ -28,6 +28,14 @@
 INLAYI_ADD_FUNCTION(inlayi_add_floats, float)
 INLAYI_ADD_FUNCTION(inlayi_add_doubles, double)
 
+static inline void inlayi_add_scaled(inlay_type type, void *y, const void *x, int64_t bytes,
+                                     inlay_scalar beta) {
+    if (inlayi_type_is_fp64(type))
+        inlayi_add_doubles(y, x, bytes / (int64_t)sizeof(double), beta);
+    else
+        inlayi_add_floats(y, x, bytes / (int64_t)sizeof(float), beta);
+}
+
 // sum += factor * x, for a vector of reals or of complex numbers. A factor of zero does not read x.
 // An imaginary part of zero is skipped: it would turn an infinity into a NaN.
 #define INLAYI_ADD_MULTIPLE(sum, factor, x)                                                        \

@@ -69,8 +69,8 @@ typedef struct inlayi_interval {
 } inlayi_interval;
 
 static inline int inlayi_interval_order(const void *a, const void *b) {
-    int64_t x = ((const inlayi_interval *)a)->first, y = ((const inlayi_interval *)b)->first;
-    return (x > y) - (x < y);
+    return inlayi_compare_numbers(((const inlayi_interval *)a)->first,
+                                  ((const inlayi_interval *)b)->first);
 }
 
 // Sorts the intervals, and returns the least distance from the end of one to the start of the next,

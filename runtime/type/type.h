@@ -74,4 +74,19 @@ static inline bool inlayi_scalar_is_finite(inlay_scalar scalar) {
     return inlayi_is_finite(scalar.real) && inlayi_is_finite(scalar.imaginary);
 }
 
+// A scalar as a BLAS takes it. Those of GPUs align a complex number to its whole size.
+typedef union __attribute__((aligned(16))) inlayi_blas_scalar {
+    double fp64[2];
+    float fp32[2];
+} inlayi_blas_scalar;
+
+static inline inlayi_blas_scalar inlayi_blas_scalar_of(inlay_type type, inlay_scalar value) {
+    inlayi_blas_scalar scalar = {{value.real, value.imaginary}};
+    if (!inlayi_type_is_fp64(type)) {
+        scalar.fp32[0] = (float)value.real;
+        scalar.fp32[1] = (float)value.imaginary;
+    }
+    return scalar;
+}
+
 #endif

@@ -26,7 +26,7 @@ static inline inlay_status mock_compile(const inlayi_compiler *compiler, const c
         mock.while_compiling();
     if (strstr(text, "wrong"))
         return inlayi_log_status("k:1: error: it is wrong\n");
-    *image = (inlayi_image){inlayi_duplicate(text), strlen(text)};
+    *image = (inlayi_image){inlayi_strdup(text), strlen(text)};
     return inlay_ok();
 }
 

@@ -136,7 +136,7 @@ static void a_log_keeps_its_first_errors(void **state) {
 }
 
 static void expect_fixed(void (*fix_source)(char *), const char *text, const char *wanted) {
-    char *copy = inlayi_duplicate(text);
+    char *copy = inlayi_strdup(text);
     fix_source(copy);
     assert_string_equal(copy, wanted ? wanted : text);
     free(copy);
