@@ -16,10 +16,10 @@
 //
 // Collectives, for before there is a context:
 //     inlayi_transport, inlayi_one_rank, inlayi_mpi_open, inlayi_agree, inlayi_agree_verbatim,
-//     inlayi_broadcast, inlayi_broadcast_status, inlayi_node_gather, inlayi_reduce,
+//     inlayi_broadcast,  inlayi_node_gather, inlayi_reduce,
 //     INLAYI_MIN_INT64, INLAYI_MAX_INT64, INLAYI_SUM_INT64, INLAYI_MPI, inlayi_mpi_is_running
 // Numbers, which the tools must classify, parse and print just as the library does:
-//     inlayi_type_letter, inlayi_type_is_complex, inlayi_type_is_fp64, inlayi_real_part_type,
+//     inlayi_type_letter, inlayi_type_is_complex, inlayi_type_is_fp64,
 //     inlayi_scalar_in, inlayi_scalar_is_zero, inlayi_scalar_is_one, inlayi_scalar_is_finite,
 //     inlayi_parse_count, inlayi_parse_size, inlayi_check_workspace, inlayi_bytes
 // The system:
@@ -35,7 +35,7 @@
 //     inlayi_decode_check, inlayi_market_get, inlayi_market_set
 // Exact products of integers:
 //     inlayi_input_holds_integers, inlayi_input_treat_large, INLAYI_SATURATE_LARGE,
-//     INLAYI_EXACT_LIMIT, INLAYI_PAST_EXACT_LIMIT
+//     INLAYI_EXACT_LIMIT
 // The program's output, which it checks before the product and abandons on a signal:
 //     inlayi_output, inlayi_npy_form, inlayi_can_write, inlayi_refuse_sparse_name, inlayi_write,
 //     inlayi_output_abandon, inlayi_path_descriptor, inlayi_path_follow, INLAYI_MAX_PATH
@@ -46,7 +46,7 @@
 //     inlayi_gemm_is_small, inlayi_level3_is_small, inlayi_level3_is_thin, inlayi_level3_is_local,
 //     inlayi_mpi_channel, inlayi_mpi_channel_close, INLAYI_EAGER_BYTES
 // The drop-in's operands, and its copies of them:
-//     inlayi_submatrix, inlayi_axis, inlayi_row_axis, inlayi_column_axis, inlayi_overlaps,
+//     inlayi_submatrix,  inlayi_overlaps,
 //     inlayi_mask, inlayi_operand_mask, inlayi_masked_rows, inlayi_row_range, inlayi_host_copy,
 //     inlayi_host_copy_open, inlayi_host_copy_move, inlayi_host_copy_close, inlayi_device_trim
 #include "../backends/jit/program.h"

@@ -12,10 +12,12 @@ enum { COMPLEMENTS = FACTS, RANKS = 2 * FACTS }; // then the rank of each grid s
 #define UNKNOWN INT64_MAX
 
 static void describe(const inlay_matrix *part, int64_t *entries) {
-    const inlayi_axis down = inlayi_row_axis(part), across = inlayi_column_axis(part);
-    const int64_t facts[FACTS] = {
-        part->rows,   part->columns,    down.block,          across.block,    down.first,
-        across.first, part->source_row, part->source_column, part->grid_rows, part->grid_columns};
+    // A submatrix has its blocks in a normal form, so equal layouts compare equal.
+    const inlay_matrix m = inlayi_submatrix(part, 0, 0, 0, part->rows, part->columns);
+    const int64_t facts[FACTS] = {m.rows,          m.columns,          m.block_rows,
+                                  m.block_columns, m.first_block_rows, m.first_block_columns,
+                                  m.source_row,    m.source_column,    m.grid_rows,
+                                  m.grid_columns};
     for (int i = 0; i < FACTS; i++) {
         entries[i] = facts[i];
         entries[COMPLEMENTS + i] = ~facts[i];

@@ -51,7 +51,8 @@ static void catch_signals(void) {
 
 inlay_status output_check(const inlayi_transport *ranks, const char *path, const problem *problem) {
     catch_signals();
-    INLAY_TRY(inlayi_broadcast_status(ranks, refuse_private_descriptor(path), NULL, 0));
+    INLAY_TRY(inlayi_agree_verbatim(ranks, ranks->rank == 0 ? refuse_private_descriptor(path)
+                                                            : inlay_ok()));
     if (problem->sparsity != ALL_SPARSE)
         return inlayi_can_write(ranks, path, &problem->gemm.c, &output);
     INLAY_TRY(inlayi_refuse_sparse_name(path));

@@ -177,7 +177,7 @@ static bool must_be_exact(const problem *problem, const gemm_request *request) {
 // clamped to just beyond 2^53, where it cannot overflow.
 static void saturate(optional_scalar asked, inlay_scalar *scalar) {
     if (fabsl(asked.real) > INLAYI_EXACT_LIMIT)
-        scalar->real = copysign(INLAYI_PAST_EXACT_LIMIT, scalar->real);
+        scalar->real = copysign(nextafter(INLAYI_EXACT_LIMIT, INFINITY), scalar->real);
 }
 
 static inlay_status choose_type(const problem *problem, inlay_type asked, inlay_type *type) {
