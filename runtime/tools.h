@@ -16,12 +16,13 @@
 //
 // Collectives, for before there is a context:
 //     inlayi_transport, inlayi_one_rank, inlayi_mpi_open, inlayi_agree, inlayi_agree_verbatim,
-//     inlayi_broadcast,  inlayi_node_gather, inlayi_reduce,
-//     INLAYI_MIN_INT64, INLAYI_MAX_INT64, INLAYI_SUM_INT64, INLAYI_MPI, inlayi_mpi_is_running
+//     inlayi_broadcast, inlayi_node_gather, inlayi_reduce, INLAYI_MIN_INT64, INLAYI_MAX_INT64,
+//     INLAYI_SUM_INT64, INLAYI_MPI, inlayi_mpi_is_running
 // Numbers, which the tools must classify, parse and print just as the library does:
-//     inlayi_type_letter, inlayi_type_is_complex, inlayi_type_is_fp64,
-//     inlayi_scalar_in, inlayi_scalar_is_zero, inlayi_scalar_is_one, inlayi_scalar_is_finite,
-//     inlayi_parse_count, inlayi_parse_size, inlayi_check_workspace, inlayi_bytes
+//     inlayi_type_letter, inlayi_type_is_complex, inlayi_type_is_fp64, inlayi_scalar_in,
+//     inlayi_scalar_is_zero, inlayi_scalar_is_one, inlayi_scalar_is_finite, inlayi_element_at,
+//     inlayi_set_element, inlayi_parse_count, inlayi_parse_size, inlayi_check_workspace,
+//     inlayi_bytes
 // The system:
 //     inlayi_launch, inlayi_find_launch, inlayi_cores, INLAYI_MAX_CORES, inlayi_cores_has,
 //     inlayi_cores_count, inlayi_cores_overlap, inlayi_unbound_cores, inlayi_host_available,
@@ -32,7 +33,7 @@
 //     inlayi_input, inlayi_input_open, inlayi_input_open_any, inlayi_input_duplicate,
 //     inlayi_input_close, inlayi_input_read, inlayi_input_fits_memory, inlayi_input_workspace,
 //     INLAYI_FILE_WORKSPACE, inlayi_layout_check, inlayi_encoding, inlayi_promote,
-//     inlayi_decode_check, inlayi_market_get, inlayi_market_set
+//     inlayi_decode_check
 // Exact products of integers:
 //     inlayi_input_holds_integers, inlayi_input_treat_large, INLAYI_SATURATE_LARGE,
 //     INLAYI_EXACT_LIMIT
@@ -46,9 +47,9 @@
 //     inlayi_gemm_is_small, inlayi_level3_is_small, inlayi_level3_is_thin, inlayi_level3_is_local,
 //     inlayi_mpi_channel, inlayi_mpi_channel_close, INLAYI_EAGER_BYTES
 // The drop-in's operands, and its copies of them:
-//     inlayi_submatrix,  inlayi_overlaps,
-//     inlayi_mask, inlayi_operand_mask, inlayi_masked_rows, inlayi_row_range, inlayi_host_copy,
-//     inlayi_host_copy_open, inlayi_host_copy_move, inlayi_host_copy_close, inlayi_device_trim
+//     inlayi_submatrix, inlayi_overlaps, inlayi_mask, inlayi_operand_mask, inlayi_masked_rows,
+//     inlayi_row_range, inlayi_host_copy, inlayi_host_copy_open, inlayi_host_copy_move,
+//     inlayi_host_copy_close, inlayi_device_trim
 #include "../backends/jit/program.h"
 #include "copy/host_copy.h"
 #include "discovery/counts.h"

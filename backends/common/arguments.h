@@ -174,6 +174,19 @@ static inline inlay_status inlayi_loss_check(inlay_device *device) {
     return status.code == INLAY_DEVICE_LOST ? status : inlay_ok();
 }
 
+// Gives a failure another code, unless the device is lost.
+static inline inlay_status inlayi_fail_as(inlay_code code, inlay_status status) {
+    if (status.code != INLAY_OK && status.code != INLAY_DEVICE_LOST)
+        status.code = code;
+    return status;
+}
+
+// For the status of an operation that follows a write. Other codes would tell the caller that
+// nothing has changed.
+static inline inlay_status inlayi_after_writing(inlay_status status) {
+    return inlayi_fail_as(INLAY_FAILED, status);
+}
+
 // The `check_product` of a device that may not know its own memory.
 static inline inlay_status inlayi_any_product_check(inlay_device *device,
                                                     const inlay_product *product) {

@@ -3,15 +3,8 @@
 #ifndef INLAYI_COMMON_HALVES_H
 #define INLAYI_COMMON_HALVES_H
 
+#include "arguments.h"
 #include "tile_ops.h"
-
-// Maps the error of a step that follows a write to INLAY_FAILED, unless the device is lost. Other
-// codes would tell the caller that nothing has changed.
-static inline inlay_status inlayi_after_writing(inlay_status status) {
-    if (status.code != INLAY_OK && status.code != INLAY_DEVICE_LOST)
-        status.code = INLAY_FAILED;
-    return status;
-}
 
 static inline int64_t inlayi_first_half(int64_t order, int64_t leaf_order) {
     return inlayi_divide_up(inlayi_divide_up(order, leaf_order), 2) * leaf_order;

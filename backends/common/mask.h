@@ -88,6 +88,27 @@ static inline int64_t inlayi_diagonal_row(const inlayi_mask *mask, int64_t rows,
     return row < rows && inlayi_mapped_index(&mask->rows, row) == global ? row : -1;
 }
 
+// Gives the diagonal of an m x n tile the zeros and ones that the mask's rule asks for.
+static inline void inlayi_set_diagonal(inlay_type type, const inlayi_mask *mask, void *c, int64_t m,
+                                       int64_t n, int64_t ldc) {
+    const int64_t part = inlayi_type_alignment(type);
+    const bool ones = mask->diagonal == INLAYI_ONES_DIAGONAL;
+    const bool real =
+        inlayi_type_is_complex(type) && (ones || mask->diagonal == INLAYI_REAL_DIAGONAL);
+    for (int64_t j = 0; (ones || real) && j < n; j++) {
+        const int64_t i = inlayi_diagonal_row(mask, m, j);
+        if (i < 0)
+            continue;
+        char *element = (char *)c + (i + j * ldc) * inlay_type_size(type);
+        if (real)
+            memset(element + part, 0, (size_t)part);
+        if (ones && inlayi_type_is_fp64(type))
+            *(double *)element = 1;
+        else if (ones)
+            *(float *)element = 1;
+    }
+}
+
 // For a range of columns, finds the rows in which some of them lie in the triangle, and the rows in
 // which all do. The diagonal counts only for `some`.
 static inline void inlayi_rows_of_columns(const inlayi_mask *mask, int64_t rows, int64_t first,

@@ -46,27 +46,6 @@ static inline void inlayi_add_rectangle(const inlayi_sum *sum, inlayi_row_range 
     }
 }
 
-// Gives the diagonal of an m x n tile the zeros and ones that the mask's rule asks for.
-static inline void inlayi_set_diagonal(inlay_type type, const inlayi_mask *mask, void *c, int64_t m,
-                                       int64_t n, int64_t ldc) {
-    const int64_t part = inlayi_type_alignment(type);
-    const bool ones = mask->diagonal == INLAYI_ONES_DIAGONAL;
-    const bool real =
-        inlayi_type_is_complex(type) && (ones || mask->diagonal == INLAYI_REAL_DIAGONAL);
-    for (int64_t j = 0; (ones || real) && j < n; j++) {
-        const int64_t i = inlayi_diagonal_row(mask, m, j);
-        if (i < 0)
-            continue;
-        char *element = (char *)c + inlayi_element_offset(type, i, j, ldc);
-        if (real)
-            memset(element + part, 0, (size_t)part);
-        if (ones && inlayi_type_is_fp64(type))
-            *(double *)element = 1;
-        else if (ones)
-            *(float *)element = 1;
-    }
-}
-
 static inline inlay_status inlayi_cpu_add(inlay_stream stream, const inlayi_sum *sum,
                                           const inlayi_mask *mask) {
     (void)stream;

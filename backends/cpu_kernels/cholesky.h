@@ -26,7 +26,7 @@ static inline int64_t inlayi_cholesky_leaf(const inlayi_cholesky_tile *tile) {
         double scale = 0;
         for (int64_t i = j; i < tile->n; i++) {
             char *element = (char *)tile->a + i * rows.line_step + j * rows.depth_step;
-            inlay_scalar rest = inlayi_element_at(type, element);
+            inlay_scalar rest = inlayi_element_at(type, element, 0);
             for (int64_t p = 0; p < j; p++)
                 rest.real -= l[i][p].real * l[j][p].real;
             for (int64_t p = 0; is_complex && p < j; p++) {
@@ -42,11 +42,11 @@ static inline int64_t inlayi_cholesky_leaf(const inlayi_cholesky_tile *tile) {
                 rest.imaginary = 0;
                 scale = 1 / rest.real;
             } else {
-                inlayi_set_element(type, element, rest);
+                inlayi_set_element(type, element, 0, rest);
                 return j + 1;
             }
             l[i][j] = rest;
-            inlayi_set_element(type, element, rest);
+            inlayi_set_element(type, element, 0, rest);
         }
     }
     return 0;

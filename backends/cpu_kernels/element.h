@@ -1,28 +1,8 @@
-// Single elements of any of the four types, for the little work that is not done by a kernel.
+// Arithmetic on single numbers, for the little work that is not done by a kernel.
 #ifndef INLAYI_CPU_KERNELS_ELEMENT_H
 #define INLAYI_CPU_KERNELS_ELEMENT_H
 
 #include "../../runtime/type/type.h"
-
-static inline inlay_scalar inlayi_element_at(inlay_type type, const char *address) {
-    const double *fp64 = (const double *)address;
-    const float *fp32 = (const float *)address;
-    inlay_scalar value = {inlayi_type_is_fp64(type) ? fp64[0] : fp32[0], 0};
-    if (inlayi_type_is_complex(type))
-        value.imaginary = inlayi_type_is_fp64(type) ? fp64[1] : fp32[1];
-    return value;
-}
-
-static inline void inlayi_set_element(inlay_type type, char *address, inlay_scalar value) {
-    if (inlayi_type_is_fp64(type))
-        ((double *)address)[0] = value.real;
-    else
-        ((float *)address)[0] = (float)value.real;
-    if (type == INLAY_COMPLEX_DOUBLE)
-        ((double *)address)[1] = value.imaginary;
-    else if (type == INLAY_COMPLEX_FLOAT)
-        ((float *)address)[1] = (float)value.imaginary;
-}
 
 // By Smith's rule, in which no square can overflow.
 static inline inlay_scalar inlayi_reciprocal(inlay_scalar z) {

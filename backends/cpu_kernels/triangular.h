@@ -87,7 +87,7 @@ static inline void inlayi_pack_factors(const inlayi_triangular *t, bool forward,
         for (int64_t p = 0; p <= j; p++) {
             inlay_scalar factor = {1, 0};
             if (p < j || !t->unit_diagonal)
-                factor = inlayi_element_at(t->type, inlayi_lines_from(corner, j, p).first);
+                factor = inlayi_element_at(t->type, inlayi_lines_from(corner, j, p).first, 0);
             if (t->transpose == INLAY_CONJUGATE_TRANSPOSE)
                 factor.imaginary = -factor.imaginary;
             if (p < j) {
@@ -97,10 +97,10 @@ static inline void inlayi_pack_factors(const inlayi_triangular *t, bool forward,
                 const inlay_scalar scale = {inlayi_pivot_scale(factor), 0};
                 const inlay_scalar pivot = {scale.real * factor.real,
                                             scale.real * factor.imaginary};
-                inlayi_set_element(real, to + j * inlay_type_size(real), scale);
+                inlayi_set_element(real, to, j, scale);
                 factor = inlayi_reciprocal(pivot);
             }
-            inlayi_set_element(t->type, to + (1 + j) * pitch + p * corner.size, factor);
+            inlayi_set_element(t->type, to + (1 + j) * pitch, p, factor);
         }
     }
 }

@@ -107,10 +107,7 @@ static inline inlay_status inlayi_own_gemm_launch(inlay_stream stream, inlay_fun
         inlay_grid grid = {{inlayi_min(tiles - first, max_groups), 1, 1}, {SIDE * SIDE, 1, 1}};
         inlay_status status = inlay_function_launch(stream, function, &grid, arguments,
                                                     INLAYI_LENGTH(arguments) - !mask);
-        // Report INLAY_FAILED, since other codes would tell the caller that C is unchanged.
-        if (status.code != INLAY_OK && status.code != INLAY_DEVICE_LOST && first > 0)
-            status.code = INLAY_FAILED;
-        INLAY_TRY(status);
+        INLAY_TRY(first > 0 ? inlayi_after_writing(status) : status);
     }
     return inlay_ok();
 }

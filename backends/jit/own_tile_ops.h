@@ -17,10 +17,8 @@ static inline inlay_status inlayi_own_tile_function(inlay_device *device, inlay_
     const inlayi_tile_source text = inlayi_tile_source_of(type, shipped != NULL);
     const inlayi_source source = {entry, text.parts, INLAYI_GPU_TILE_PARTS, NULL, 0};
     INLAY_TRY(inlayi_own_alignment_check(type, addresses));
-    inlay_status status = inlayi_own_function(device, type, source, shipped, function);
-    if (status.code != INLAY_OK && status.code != INLAY_DEVICE_LOST)
-        status.code = INLAY_UNSUPPORTED;
-    return status;
+    return inlayi_fail_as(INLAY_UNSUPPORTED,
+                          inlayi_own_function(device, type, source, shipped, function));
 }
 
 static inline inlayi_gpu_mask inlayi_gpu_mask_of(const inlayi_mask *mask) {
@@ -121,12 +119,9 @@ static inline inlay_status inlayi_own_triangular_leaf(inlay_stream stream,
 static inline inlay_status inlayi_own_triangular(inlay_stream stream, const inlayi_triangular *t,
                                                  inlayi_triangular_leaf *leaf) {
     inlay_gemm_kernel kernel = INLAYI_ZERO;
-    if (inlayi_triangular_order(t) > INLAYI_GPU_TILE_SIDE) { // load GEMM before anything is written
-        inlay_status status = inlay_device_gemm_kernel(stream.device, t->type, &kernel);
-        if (status.code != INLAY_OK && status.code != INLAY_DEVICE_LOST)
-            status.code = INLAY_UNSUPPORTED;
-        INLAY_TRY(status);
-    }
+    if (inlayi_triangular_order(t) > INLAYI_GPU_TILE_SIDE) // load GEMM before anything is written
+        INLAY_TRY(inlayi_fail_as(INLAY_UNSUPPORTED,
+                                 inlay_device_gemm_kernel(stream.device, t->type, &kernel)));
     return inlayi_triangular_by_halves(stream, t, leaf, INLAYI_GPU_TILE_SIDE);
 }
 

@@ -6,6 +6,7 @@
 #ifndef INLAYI_ZE_STREAM_H
 #define INLAYI_ZE_STREAM_H
 
+#include "../common/arguments.h"
 #include "../common/staging.h"
 #include "mark.h"
 
@@ -43,11 +44,9 @@ static inline inlay_status inlayi_ze_begin(inlay_stream stream) {
 // Comes after each of Inlay's operations, to order all that follows. The work is under way by now,
 // so a failure must not look like a refusal.
 static inline inlay_status inlayi_ze_end(inlay_stream stream) {
-    inlay_status status =
-        inlayi_ze_stream_of(stream)->in_order ? inlay_ok() : inlayi_ze_barrier(stream, NULL, NULL);
-    if (status.code != INLAY_OK && status.code != INLAY_DEVICE_LOST)
-        status.code = INLAY_FAILED;
-    return status;
+    return inlayi_ze_stream_of(stream)->in_order
+               ? inlay_ok()
+               : inlayi_after_writing(inlayi_ze_barrier(stream, NULL, NULL));
 }
 
 static inline inlay_status inlayi_ze_list_create(const inlay_device *device,

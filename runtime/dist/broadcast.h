@@ -81,17 +81,12 @@ static inline inlay_status inlayi_keep_piece(inlayi_panel_transfer *transfer,
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_broadcast_and_keep(inlayi_panel_transfer *transfer,
-                                                     const inlayi_panel_piece *piece,
-                                                     inlayi_tile_handle **handle) {
-    INLAY_TRY(inlayi_broadcast_piece(transfer, piece, handle));
-    return piece->mine ? inlayi_keep_piece(transfer, piece, handle) : inlay_ok();
-}
-
 static inline inlay_status inlayi_fetch_piece(inlayi_panel_transfer *transfer,
                                               const inlayi_panel_piece *piece) {
     inlayi_tile_handle *handle = NULL;
-    inlay_status status = inlayi_broadcast_and_keep(transfer, piece, &handle);
+    inlay_status status = inlayi_broadcast_piece(transfer, piece, &handle);
+    if (status.code == INLAY_OK && piece->mine)
+        status = inlayi_keep_piece(transfer, piece, &handle);
     inlayi_release_tile(transfer->engine, &handle);
     return inlayi_pass_on(&status);
 }

@@ -76,13 +76,6 @@ static inline inlay_status inlayi_check_run(const inlay_context *context,
     return inlay_ok();
 }
 
-// MPI is not stream-aware, so wait for the packing. Even with nothing to pack, the wait orders the
-// later unpacking after the user's work.
-static inline inlay_status inlayi_pack_on_gpu(const inlayi_exchange_plan *plan, int from) {
-    INLAY_TRY(inlayi_exchange_plan_launch(plan, from, INLAYI_PACK));
-    return inlay_event_wait(plan->packer.done);
-}
-
 // Starts the messages of a run whose arrays are set and, on a GPU, packed.
 static inline void inlayi_exchange_start(inlay_context *context, inlayi_exchange_plan *plan,
                                          int from, inlayi_pack_op unpack_op) {
@@ -105,8 +98,12 @@ static inline inlay_status inlayi_exchange_begin(inlay_context *context, inlayi_
     for (int which = 0; which < INLAYI_SIDES; which++)
         for (int i = 0; i < run->fields; i++)
             plan->arrays[which][i] = run->arrays[which][i];
-    if (inlayi_exchange_plan_is_on_gpu(plan))
-        INLAY_TRY(inlayi_pack_on_gpu(plan, run->from));
+    if (inlayi_exchange_plan_is_on_gpu(plan)) {
+        // MPI is not stream-aware, so wait for the packing. Even with nothing to pack, the wait
+        // orders the later unpacking after the user's work.
+        INLAY_TRY(inlayi_exchange_plan_launch(plan, run->from, INLAYI_PACK));
+        INLAY_TRY(inlay_event_wait(plan->packer.done));
+    }
     inlayi_exchange_start(context, plan, run->from,
                           run->combine == INLAY_ADD ? INLAYI_ACCUMULATE : INLAYI_REPLACE);
     return inlay_ok();

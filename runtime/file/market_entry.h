@@ -20,26 +20,6 @@ static inline void inlayi_market_mirror(const inlayi_market_header *header, doub
         parts[1] = -parts[1];
 }
 
-// Sets element `at` of an array.
-static inline void inlayi_market_set(inlay_type type, void *array, int64_t at,
-                                     const double *parts) {
-    const int count = inlayi_type_is_complex(type) ? 2 : 1;
-    for (int part = 0; part < count; part++) {
-        if (inlayi_type_is_fp64(type))
-            ((double *)array)[at * count + part] = parts[part];
-        else
-            ((float *)array)[at * count + part] = (float)parts[part];
-    }
-}
-
-static inline void inlayi_market_get(inlay_type type, const void *array, int64_t at,
-                                     double *parts) {
-    const int count = inlayi_type_is_complex(type) ? 2 : 1;
-    for (int part = 0; part < count; part++)
-        parts[part] = inlayi_type_is_fp64(type) ? ((const double *)array)[at * count + part]
-                                                : ((const float *)array)[at * count + part];
-}
-
 // Whether either of two whole numbers, or their exact sum, lies past 2^53.
 static inline bool inlayi_sum_is_large(double one, double other) {
     const double limit = INLAYI_EXACT_LIMIT;
@@ -53,8 +33,8 @@ static inline const char *inlayi_market_add(const inlayi_market_header *header, 
                                             void *array, int64_t at, const double *parts) {
     const int count = inlayi_type_is_complex(type) ? 2 : 1;
     const bool wide = inlayi_type_is_fp64(type);
-    double sums[2] = {0, 0};
-    inlayi_market_get(type, array, at, sums);
+    const inlay_scalar held = inlayi_element_at(type, array, at);
+    double sums[2] = {held.real, held.imaginary};
     for (int part = 0; part < count; part++) {
         const double before = sums[part], added = parts[part];
         double *sum = &sums[part];
@@ -68,7 +48,8 @@ static inline const char *inlayi_market_add(const inlayi_market_header *header, 
             (!inlayi_is_finite(*sum) || (!wide && inlayi_overflows_float(*sum))))
             return "has repeats whose sum is too large for its type";
     }
-    inlayi_market_set(type, array, at, sums);
+    const inlay_scalar total = {sums[0], sums[1]};
+    inlayi_set_element(type, array, at, total);
     return NULL;
 }
 

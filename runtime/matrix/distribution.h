@@ -129,12 +129,6 @@ static inline int64_t inlayi_array_index(const inlay_matrix *matrix, int64_t ld,
                                        : local_row + local_column * ld;
 }
 
-// Bytes from the first element of a rank's array to the end of its last; false on overflow.
-static inline bool inlayi_matrix_span(const inlay_matrix *matrix, int rank, int64_t *bytes) {
-    return inlayi_span(matrix->type, inlayi_line_length(matrix, rank),
-                       inlayi_line_count(matrix, rank), inlayi_matrix_ld(matrix, rank), bytes);
-}
-
 static inline inlay_status inlayi_ranks_check(const inlay_matrix *matrix, const char *name,
                                               int ranks) {
     bool *taken = INLAYI_NEW(bool, ranks);
@@ -202,7 +196,8 @@ static inline inlay_status inlayi_ld_check(const inlay_matrix *matrix, const cha
         return inlay_error(INLAY_INVALID,
                            "%s has ld = %" PRId64 ", less than its %" PRId64 " local %s", name,
                            matrix->ld, length, inlayi_is_row_major(matrix) ? "columns" : "rows");
-    if (!inlayi_matrix_span(matrix, rank, &bytes))
+    if (!inlayi_span(matrix->type, length, inlayi_line_count(matrix, rank),
+                     inlayi_matrix_ld(matrix, rank), &bytes))
         return inlay_error(INLAY_INVALID, "%s has ld = %" PRId64 ", which overflows a 64-bit size",
                            name, matrix->ld);
     return inlay_ok();

@@ -84,24 +84,16 @@ static inline inlay_status inlayi_pad_block(inlayi_small_call *small, const inla
                                             inlayi_view_array *block) {
     const inlayi_view_array given = *block;
     const int64_t rows = given.shape[given.transposed], size = given.size;
-    const bool fp64 = inlayi_type_is_fp64(small->type);
-    const bool ones = mask->diagonal == INLAYI_ONES_DIAGONAL,
-               real = mask->diagonal == INLAYI_REAL_DIAGONAL;
+    const int64_t columns = given.shape[!given.transposed];
     INLAY_TRY(inlayi_allocate_array(small, block));
-    memset(block->address, 0, (size_t)(given.shape[0] * given.shape[1] * size));
-    for (int64_t j = 0; j < given.shape[!given.transposed]; j++) {
+    memset(block->address, 0, (size_t)(rows * columns * size));
+    for (int64_t j = 0; j < columns; j++) {
         const inlayi_row_range kept = inlayi_masked_rows(mask, rows, j);
         char *column = block->address + j * rows * size;
         memcpy(column + kept.start * size, given.address + (kept.start + j * given.ld) * size,
                (size_t)((kept.end - kept.start) * size));
-        const int64_t diagonal = ones || real ? inlayi_diagonal_row(mask, rows, j) : -1;
-        if (diagonal >= 0 && real)
-            memset(column + diagonal * size + size / 2, 0, (size_t)size / 2);
-        else if (diagonal >= 0 && fp64)
-            *(double *)(column + diagonal * size) = 1;
-        else if (diagonal >= 0)
-            *(float *)(column + diagonal * size) = 1;
     }
+    inlayi_set_diagonal(small->type, mask, block->address, rows, columns, rows);
     return inlay_ok();
 }
 

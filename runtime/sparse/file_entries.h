@@ -76,8 +76,8 @@ static inline void inlayi_note_faulty_row(inlayi_file_rows *job, int64_t row, in
 static inline void inlayi_add_repeat(inlayi_file_rows *job, int64_t row, int64_t entry,
                                      uint32_t before, int64_t at) {
     const inlayi_sparse_matrix *matrix = job->matrix;
-    double parts[2] = {0, 0};
-    inlayi_market_get(matrix->type, job->local.values, at, parts);
+    const inlay_scalar value = inlayi_element_at(matrix->type, job->local.values, at);
+    const double parts[2] = {value.real, value.imaginary};
     const char *cause = job->local.columns[at] != before
                             ? INLAYI_IN_BOTH_TRIANGLES
                             : inlayi_market_add(&job->input->header.market, matrix->type,

@@ -57,7 +57,8 @@ INLAYI_HOT void inlayi_store_triplet(const inlayi_sparse_reader *reader, int64_t
         ((int64_t *)reader->rows)[at] = row;
         ((int64_t *)reader->columns)[at] = column;
     }
-    inlayi_market_set(reader->type, reader->values, at, parts);
+    const inlay_scalar value = {parts[0], parts[1]};
+    inlayi_set_element(reader->type, reader->values, at, value);
 }
 
 // Reserves space for a chunk's triplets. Chunks do so in order, so that duplicates are summed in

@@ -206,7 +206,8 @@ INLAY_API inlay_status inlay_datatype_span(inlay_datatype type, int64_t items, i
         return inlay_error(INLAY_INVALID,
                            "span: the size of %" PRId64 " items overflows the limit of 2^60 bytes",
                            items);
-    *span = inlayi_layout_span(&layout);
+    const inlay_span found = {layout.low, layout.high - layout.low, layout.depth == 0};
+    *span = found;
     return inlay_ok();
 }
 

@@ -101,11 +101,6 @@ static inline inlayi_table *inlayi_layout_table(const inlayi_layout *layout) {
     return NULL;
 }
 
-static inline inlay_span inlayi_layout_span(const inlayi_layout *layout) {
-    inlay_span span = {layout->low, layout->high - layout->low, layout->depth == 0};
-    return span;
-}
-
 // Whether it is one run, or runs at one pitch that a 2-D copy can take.
 static inline bool inlayi_layout_is_2d(const inlayi_layout *layout) {
     return layout->depth == 0 ||

@@ -74,6 +74,29 @@ static inline bool inlayi_scalar_is_finite(inlay_scalar scalar) {
     return inlayi_is_finite(scalar.real) && inlayi_is_finite(scalar.imaginary);
 }
 
+// Element `at` of an array of a type that BLAS has.
+static inline inlay_scalar inlayi_element_at(inlay_type type, const void *array, int64_t at) {
+    const int count = inlayi_type_is_complex(type) ? 2 : 1;
+    double parts[2] = {0, 0};
+    for (int part = 0; part < count; part++)
+        parts[part] = inlayi_type_is_fp64(type) ? ((const double *)array)[at * count + part]
+                                                : ((const float *)array)[at * count + part];
+    const inlay_scalar value = {parts[0], parts[1]};
+    return value;
+}
+
+static inline void inlayi_set_element(inlay_type type, void *array, int64_t at,
+                                      inlay_scalar value) {
+    const int count = inlayi_type_is_complex(type) ? 2 : 1;
+    const double parts[2] = {value.real, value.imaginary};
+    for (int part = 0; part < count; part++) {
+        if (inlayi_type_is_fp64(type))
+            ((double *)array)[at * count + part] = parts[part];
+        else
+            ((float *)array)[at * count + part] = (float)parts[part];
+    }
+}
+
 // A scalar as a BLAS takes it. Those of GPUs align a complex number to its whole size.
 typedef union __attribute__((aligned(16))) inlayi_blas_scalar {
     double fp64[2];

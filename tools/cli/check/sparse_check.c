@@ -36,9 +36,7 @@ int64_t count_entries(const matrix_rows *rows) {
 }
 
 inlay_scalar value_of_entry(const matrix_rows *rows, int64_t at) {
-    double value[2] = {0, 0};
-    inlayi_market_get(rows->type, rows->values, at, value);
-    return (inlay_scalar){value[0], value[1]};
+    return inlayi_element_at(rows->type, rows->values, at);
 }
 
 static int64_t column_at(const matrix_rows *rows, int64_t row, int64_t k) {

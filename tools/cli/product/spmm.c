@@ -73,10 +73,11 @@ static void scale(const matrix_rows *from, inlay_scalar factor, bool conjugates,
     for (int64_t i = 0, count = count_entries(from); i < count; i++) {
         inlay_scalar x = inlayi_scalar_is_zero(factor) ? factor : value_of_entry(from, i);
         x.imaginary *= conjugates ? -1 : 1;
-        inlayi_market_set(
+        inlayi_set_element(
             from->type, to, i,
-            (double[]){0 + factor.real * x.real - (is_real ? 0 : factor.imaginary * x.imaginary),
-                       0 + factor.real * x.imaginary + (is_real ? 0 : factor.imaginary * x.real)});
+            (inlay_scalar){
+                0 + factor.real * x.real - (is_real ? 0 : factor.imaginary * x.imaginary),
+                0 + factor.real * x.imaginary + (is_real ? 0 : factor.imaginary * x.real)});
     }
 }
 
