@@ -37,10 +37,13 @@ static inline inlayi_draft_name inlayi_draft_stem(void) {
     return name;
 }
 
+static inline uint32_t inlayi_draft_random(void) {
+    return (uint32_t)(inlayi_hash((uint64_t)getpid(), (uint64_t)(inlayi_now() * 1e9)) >> 32);
+}
+
 static inline inlayi_draft_name inlayi_draft_new_name(void) {
     inlayi_draft_name name = inlayi_draft_stem();
-    uint64_t unique = inlayi_hash((uint64_t)getpid(), (uint64_t)(inlayi_now() * 1e9));
-    inlayi_append(name.text, sizeof name.text, "%08" PRIx32, (uint32_t)unique);
+    inlayi_append(name.text, sizeof name.text, "%08" PRIx32, inlayi_draft_random());
     return name;
 }
 
@@ -109,16 +112,16 @@ static inline void inlayi_draft_remove_if_stale(const char *path, bool from_this
 }
 
 // Removes the stale drafts in the folder that holds `path`, where permissions allow. Listing all of
-// a large folder for each output would take quadratic time, so the listing stops at random. It
-// always covers the first few thousand entries, and entry k with a chance in proportion to 1 / k.
-static inline void inlayi_drafts_remove_stale(const char *path) {
+// a large folder for each output would take quadratic time, so the listing stops at a point that
+// `random` picks. It always covers the first few thousand entries, and entry k with a chance in
+// proportion to 1 / k.
+static inline void inlayi_drafts_remove_stale(const char *path, uint32_t random) {
     char draft[INLAYI_MAX_PATH];
     inlayi_draft_name stem = inlayi_draft_stem();
     DIR *folder = inlayi_path_beside(path, ".", draft) ? opendir(draft) : NULL;
     if (!folder)
         return;
-    const uint64_t chance = inlayi_hash((uint64_t)getpid(), (uint64_t)(inlayi_now() * 1e9));
-    uint64_t left = ((uint64_t)INLAYI_ENTRIES_ALWAYS_SWEPT << 32) / ((chance >> 32) + 1);
+    uint64_t left = ((uint64_t)INLAYI_ENTRIES_ALWAYS_SWEPT << 32) / ((uint64_t)random + 1);
     for (const struct dirent *entry; left-- > 0 && (entry = readdir(folder)) != NULL;)
         if (inlayi_is_draft_name(entry->d_name) && inlayi_path_beside(path, entry->d_name, draft))
             inlayi_draft_remove_if_stale(draft,

@@ -58,7 +58,7 @@ static inline inlay_status inlayi_output_name_temporary(inlayi_output *output, c
     if (!inlayi_path_follow(path, output->target) ||
         !inlayi_path_beside(output->target, inlayi_draft_new_name().text, output->plan.temporary))
         return inlayi_file_error("write", path);
-    inlayi_drafts_remove_stale(output->target);
+    inlayi_drafts_remove_stale(output->target, inlayi_draft_random());
     return inlay_ok();
 }
 

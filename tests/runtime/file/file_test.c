@@ -322,6 +322,31 @@ static void drafts_of_killed_runs_are_removed_and_live_ones_kept(void **state) {
     assert_true(S_ISREG(facts_of("live.npy").st_mode));
 }
 
+// Fills the folder with `count` stale drafts, and returns how many one sweep removes.
+static int drafts_swept(int count, uint32_t random) {
+    char name[32];
+    make_file("old", 7200);
+    for (int i = 0; i < count; i++) {
+        snprintf(name, sizeof name, ".inlay-%016x", (unsigned)i);
+        assert_true(link("old", name) == 0 || errno == EEXIST);
+    }
+    assert_int_equal(unlink("old"), 0);
+    inlayi_drafts_remove_stale("x.npy", random);
+    return count - visit_files(false);
+}
+
+// The listing also counts "." and "..", wherever the file system puts them.
+static void a_large_folder_is_swept_in_part_and_sometimes_whole(void **state) {
+    (void)state;
+    enum { LEAST = INLAYI_ENTRIES_ALWAYS_SWEPT, DRAFTS = 2 * LEAST + 100 };
+    if (world.rank == 0) {
+        assert_in_range(drafts_swept(DRAFTS, UINT32_MAX), LEAST - 2, LEAST);
+        assert_in_range(drafts_swept(DRAFTS, UINT32_MAX / 2), 2 * LEAST - 2, 2 * LEAST);
+        assert_int_equal(drafts_swept(DRAFTS, 0), DRAFTS);
+    }
+    assert_files(0);
+}
+
 // It makes a null device of its own, so that a failure cannot harm the system's.
 static void a_null_device_is_written_in_place(void **state) {
     (void)state;
@@ -353,6 +378,7 @@ int main(void) {
         IN_FOLDER(an_unusable_path_is_found_beforehand),
         IN_FOLDER(a_named_temporary_file_is_renamed_or_removed),
         IN_FOLDER(drafts_of_killed_runs_are_removed_and_live_ones_kept),
+        IN_FOLDER(a_large_folder_is_swept_in_part_and_sometimes_whole),
         IN_FOLDER(a_null_device_is_written_in_place),
     };
     return run_on_ranks("file", tests, COUNT(tests));
