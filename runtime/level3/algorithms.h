@@ -79,6 +79,7 @@ static inline inlay_status inlayi_symm(inlayi_routine *routine, inlay_transpose 
                                        inlay_scalar alpha, inlayi_slice a, inlayi_slice b,
                                        inlay_scalar beta, inlayi_slice c) {
     const inlayi_slice mirrored = inlayi_apply_op(mirror, a);
+    const int kept = routine->temporary_count;
     for (int64_t step = 0; step < inlayi_step_count(routine, a); step++) {
         const inlayi_range k = inlayi_block_of_step(routine, a, step, true),
                            stored = inlayi_off_diagonal(a, k),
@@ -93,28 +94,53 @@ static inline inlay_status inlayi_symm(inlayi_routine *routine, inlay_transpose 
                                       inlayi_rows_of(c, stored)));
         INLAY_TRY(inlayi_enqueue_gemm(routine, alpha, inlayi_subslice(mirrored, other, k), x, beta,
                                       inlayi_rows_of(c, other)));
-        inlayi_release_temporaries(routine, 0);
+        inlayi_release_temporaries(routine, kept);
         beta = inlayi_real_scalar(1);
     }
     return inlay_ok();
+}
+
+// c = alpha sum + beta c, where `sum` is a temporary that was made like `c`. Releases it.
+static inline inlay_status inlayi_add_whole_sum(inlayi_routine *routine, inlay_scalar alpha,
+                                                inlayi_slice sum, inlay_scalar beta,
+                                                inlayi_slice c) {
+    inlayi_operation op = INLAYI_ZERO;
+    op.kind = INLAYI_OP_GEADD;
+    op.alpha = alpha;
+    op.beta = beta;
+    INLAY_TRY(inlayi_enqueue_local(routine, &op, &sum, c));
+    inlayi_release_temporaries(routine, 0);
+    return inlay_ok();
+}
+
+// c = alpha a b + beta c, on c's stored triangle. A small call's ranks have not compared their
+// alphas, so one that is not finite must not change the GEMM's plan.
+static inline inlay_status inlayi_gemmt(inlayi_routine *routine, inlay_scalar alpha, inlayi_slice a,
+                                        inlayi_slice b, inlay_scalar beta, inlayi_slice c) {
+    inlayi_slice sum;
+    if (!routine->is_small || inlayi_scalar_is_finite(alpha))
+        return inlayi_enqueue_gemm(routine, alpha, a, b, beta, c);
+    INLAY_TRY(inlayi_make_temporary(routine, c, inlayi_stored_matrix(c), &sum));
+    INLAY_TRY(
+        inlayi_enqueue_gemm(routine, inlayi_real_scalar(1), a, b, inlayi_real_scalar(0), sum));
+    return inlayi_add_whole_sum(routine, alpha, sum, beta, c);
 }
 
 // c = alpha a a' + beta c, on c's stored triangle. ' denotes the op `mirror`.
 static inline inlay_status inlayi_syrk(inlayi_routine *routine, inlay_transpose mirror,
                                        inlay_scalar alpha, inlayi_slice a, inlay_scalar beta,
                                        inlayi_slice c) {
-    return inlayi_enqueue_gemm(routine, alpha, a, inlayi_apply_op(mirror, a), beta, c);
+    return inlayi_gemmt(routine, alpha, a, inlayi_apply_op(mirror, a), beta, c);
 }
 
 // c = alpha a b' + alpha' b a' + beta c.
 static inline inlay_status inlayi_syr2k(inlayi_routine *routine, inlay_transpose mirror,
                                         inlay_scalar alpha, inlayi_slice a, inlayi_slice b,
                                         inlay_scalar beta, inlayi_slice c) {
-    INLAY_TRY(inlayi_enqueue_gemm(routine, alpha, a, inlayi_apply_op(mirror, b), beta, c));
+    INLAY_TRY(inlayi_gemmt(routine, alpha, a, inlayi_apply_op(mirror, b), beta, c));
     if (mirror == INLAY_CONJUGATE_TRANSPOSE)
         alpha.imaginary = -alpha.imaginary;
-    return inlayi_enqueue_gemm(routine, alpha, b, inlayi_apply_op(mirror, a), inlayi_real_scalar(1),
-                               c);
+    return inlayi_gemmt(routine, alpha, b, inlayi_apply_op(mirror, a), inlayi_real_scalar(1), c);
 }
 
 // Factors `copy`, which is `block` or a copy of it. Only one rank holds it, so that ranks with

@@ -174,4 +174,11 @@ static inline int64_t inlayi_strip_width(const inlayi_routine *routine, inlayi_s
     return inlayi_strip_length(inlayi_slice_axis(slice, 1), routine->plan.lines);
 }
 
+// The most columns of `slice` that fit in the workspace with all their rows.
+static inline int64_t inlayi_whole_strip_width(const inlayi_routine *routine, inlayi_slice slice) {
+    const int64_t rows = inlayi_largest_share(inlayi_slice_axis(slice, 0));
+    return inlayi_strip_length(inlayi_slice_axis(slice, 1),
+                               inlayi_divide_up(routine->plan.lines * routine->plan.block, rows));
+}
+
 #endif

@@ -4,6 +4,23 @@
 
 #include "algorithms.h"
 
+// An alpha that is not finite is applied last, since steps of both signs would add up to NaN.
+static inline inlay_status inlayi_run_strip(inlayi_routine *routine, const inlayi_level3_call *call,
+                                            inlayi_slice a, inlayi_slice b, inlayi_slice c) {
+    const bool finite = inlayi_scalar_is_finite(call->alpha);
+    const inlay_scalar alpha = finite ? call->alpha : inlayi_real_scalar(1);
+    if (call->kind == INLAYI_TRSM || call->kind == INLAYI_TRMM) {
+        INLAY_TRY((call->kind == INLAYI_TRSM ? inlayi_trsm : inlayi_trmm)(routine, alpha, a, c));
+        return finite ? inlay_ok() : inlayi_enqueue_local_sum(routine, NULL, call->alpha, c);
+    }
+    inlayi_slice sum = c;
+    if (!finite)
+        INLAY_TRY(inlayi_make_temporary(routine, c, inlayi_stored_matrix(c), &sum));
+    INLAY_TRY(inlayi_symm(routine, inlayi_mirror_of(call), alpha, a, b,
+                          finite ? call->beta : inlayi_real_scalar(0), sum));
+    return finite ? inlay_ok() : inlayi_add_whole_sum(routine, call->alpha, sum, call->beta, c);
+}
+
 // SYMM, HEMM, TRMM and TRSM. The result's columns are independent, so they are processed in strips
 // whose temporaries fit in the workspace.
 static inline inlay_status inlayi_run_from_the_left(inlayi_routine *routine,
@@ -14,17 +31,14 @@ static inline inlay_status inlayi_run_from_the_left(inlayi_routine *routine,
     a = inlayi_apply_op(turn, inlayi_apply_op(call->transpose, a));
     b = inlayi_apply_op(turn, b);
     c = inlayi_apply_op(turn, c);
-    const int64_t n = inlayi_width(c), width = inlayi_strip_width(routine, c);
+    const int64_t n = inlayi_width(c);
+    int64_t width = inlayi_strip_width(routine, c);
+    if (call->kind <= INLAYI_HEMM && !inlayi_scalar_is_finite(call->alpha))
+        width = inlayi_min(width, inlayi_whole_strip_width(routine, c));
     for (int64_t j = 0; j < n; j += width) {
         const inlayi_range columns = inlayi_range_from(j, width, n);
-        const inlayi_slice strip = inlayi_columns_of(c, columns);
-        if (call->kind == INLAYI_TRSM)
-            INLAY_TRY(inlayi_trsm(routine, call->alpha, a, strip));
-        else if (call->kind == INLAYI_TRMM)
-            INLAY_TRY(inlayi_trmm(routine, call->alpha, a, strip));
-        else
-            INLAY_TRY(inlayi_symm(routine, inlayi_mirror_of(call), call->alpha, a,
-                                  inlayi_columns_of(b, columns), call->beta, strip));
+        INLAY_TRY(inlayi_run_strip(routine, call, a, inlayi_columns_of(b, columns),
+                                   inlayi_columns_of(c, columns)));
     }
     return inlay_ok();
 }

@@ -39,6 +39,10 @@ static inline bool inlayi_updates_triangle(inlayi_level3_kind kind) {
     return kind >= INLAYI_SYRK && kind <= INLAYI_HER2K;
 }
 
+static inline bool inlayi_has_side(inlayi_level3_kind kind) {
+    return kind <= INLAYI_HEMM || kind == INLAYI_TRMM || kind == INLAYI_TRSM;
+}
+
 static inline bool inlayi_is_hermitian(inlayi_level3_kind kind) {
     return kind == INLAYI_HEMM || kind == INLAYI_HERK || kind == INLAYI_HER2K ||
            kind == INLAYI_POTRF;
@@ -126,10 +130,8 @@ static inline bool inlayi_level3_is_local(const inlayi_level3_call *call) {
 
 // Whether it has so few right-hand sides that its steps are short, however large A is.
 static inline bool inlayi_level3_is_thin(const inlayi_level3_call *call) {
-    const bool has_side =
-        call->kind <= INLAYI_HEMM || call->kind == INLAYI_TRMM || call->kind == INLAYI_TRSM;
     const int64_t width = call->side == INLAY_LEFT ? call->c.columns : call->c.rows;
-    return has_side && width <= 128 && 4 * width <= inlayi_level3_depth(call);
+    return inlayi_has_side(call->kind) && width <= 128 && 4 * width <= inlayi_level3_depth(call);
 }
 
 #endif

@@ -217,10 +217,8 @@ static inline inlay_status inlayi_small_potrf(inlayi_small_call *small, const in
 static inline bool inlayi_triangle_is_stationary(const inlayi_level3_call *call,
                                                  const inlayi_view *a, const inlayi_view *b) {
     const int64_t order = a->axes[0].extent, n = b->axes[1].extent;
-    // Replicas would add their sums in different orders, and an infinite alpha must multiply the
-    // complete sum.
-    if (a->axes[0].copies * a->axes[1].copies > 1 || b->axes[0].copies * b->axes[1].copies > 1 ||
-        !inlayi_scalar_is_finite(call->alpha))
+    // Replicas would add their sums in different orders.
+    if (a->axes[0].copies * a->axes[1].copies > 1 || b->axes[0].copies * b->axes[1].copies > 1)
         return false;
     if (inlayi_holders_of(a) == 1)
         return order > INLAYI_SMALL_ORDER && inlayi_level3_is_thin(call);
@@ -269,7 +267,8 @@ static inline inlay_status inlayi_try_small_triangular(inlayi_small_call *small,
                : inlayi_multiply_stationary_a(small, call->alpha, a, b, NULL, b);
 }
 
-// Sets `*done`, identically on all ranks, unless the call needs the general algorithm.
+// Sets `*done`, identically on all ranks, unless the call needs the general algorithm. In a routine
+// with a side, alpha must be finite.
 static inline inlay_status inlayi_try_small_level3(inlayi_small_call *small,
                                                    const inlayi_level3_call *call, int64_t *minor,
                                                    bool *done) {

@@ -150,15 +150,30 @@ bool engine_is_needed(const operation *call) {
     return c->rows > 0 && c->columns > 0 && (changes_output(call) || grid_size(c) > 1);
 }
 
-// For the routines other than p?gemm, whose plans depend on alpha. Returns whether this rank takes
-// part. A large call needs all ranks, even if it only scales its output, so there they compare
-// their scalars. If alpha is zero or finite on only some ranks, the job ends, unless the
-// call needs no messages: then `local` is set.
+static void run_direct(engine *self, operation *call, const inlayi_scalars *own) {
+    workspace *room = workspace_take(process.cpu.devices);
+    REQUIRE(call->name, library_run_direct(call, own, room, &self->channel, self->rank));
+    workspace_give_back(room);
+}
+
+// For the routines other than p?gemm, whose plans depend on alpha. Returns whether this rank has
+// more to do. A small call cannot afford to compare the ranks' scalars, so a rank whose alpha is 0
+// first runs it on NaNs, in case others wait for its messages. A large call needs all ranks, even
+// if it only scales its output, so there they do compare. If alpha is zero or finite on only some
+// ranks, the job ends, unless the call needs no messages: then `local` is set.
 static bool compare_scalars(engine *self, const operation *call, bool *local) {
     operation with_alpha = *call;
     with_alpha.desc.alpha = (inlay_scalar){1, 0};
-    if (self->user.size == 1 || is_small(&with_alpha))
+    if (self->user.size == 1)
         return changes_output(call);
+    if (is_small(&with_alpha)) {
+        if (!adds(call) && adds(&with_alpha) && !library_call_is_local(call)) {
+            const stand_ins arrays = stand_in_for_all(&with_alpha, self->rank);
+            run_direct(self, &with_alpha, NULL);
+            stand_ins_free(&arrays);
+        }
+        return changes_output(call);
+    }
     enum { ADD, SKIP, FINITE, NOT_FINITE, KEEP };
     const bool finite = !adds(call) || inlayi_scalar_is_finite(call->desc.alpha);
     int64_t all[] = {adds(call), !adds(call), finite, !finite, !changes_output(call)};
@@ -217,13 +232,10 @@ static void run_on_path(engine *self, operation *call, const inlayi_scalars *own
         stand_in_for_missing(call, own, self->rank, &arrays);
     else if (overlaps)
         stand_in_for_overlapping(call, self->rank, &arrays);
-    if (context) {
+    if (context)
         REQUIRE(call->name, library_run_as_tasks(call, own, context));
-    } else {
-        workspace *room = workspace_take(process.cpu.devices);
-        REQUIRE(call->name, library_run_direct(call, own, room, &self->channel, self->rank));
-        workspace_give_back(room);
-    }
+    else
+        run_direct(self, call, own);
     if (arrays.a || arrays.b || arrays.c)
         stand_ins_free(&arrays);
     if (on_device)

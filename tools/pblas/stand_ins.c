@@ -38,6 +38,14 @@ void stand_in_for_missing(operation *call, const inlayi_scalars *own, int rank, 
         arrays->c = replace_array(call, &desc->c, false, rank);
 }
 
+stand_ins stand_in_for_all(operation *call, int rank) {
+    inlay_gemm_desc *desc = &call->desc;
+    return (stand_ins){replace_array(call, &desc->a, false, rank),
+                       routines[call->id].inputs[1][0] ? replace_array(call, &desc->b, false, rank)
+                                                       : NULL,
+                       replace_array(call, &desc->c, false, rank)};
+}
+
 static inline bool overlaps_output(const inlay_matrix *input, const operation *call, int rank) {
     return input->local && inlayi_overlaps(input, &call->desc.c, rank);
 }

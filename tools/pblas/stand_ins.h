@@ -13,6 +13,9 @@ typedef struct stand_ins {
 // scalars may need them. Such arrays are replaced with NaNs.
 void stand_in_for_missing(operation *call, const inlayi_scalars *own, int rank, stand_ins *arrays);
 
+// Replaces the output too with NaNs, for a call that has inputs and is run only for its messages.
+stand_ins stand_in_for_all(operation *call, int rank);
+
 // Whether the output shares a byte with an input.
 bool has_overlap(const operation *call, int rank);
 

@@ -25,6 +25,12 @@ static level3_problem next_thin(void) {
     return like_scalapack(p.side == INLAY_LEFT ? p : random_level3(seed, n, order));
 }
 
+static level3_problem next_with_infinite_alpha(void) {
+    static level3_problem (*const kinds[])(void) = {next_level3, next_in_one_step, next_thin};
+    static int count;
+    return with_infinite_alpha(kinds[count++ % COUNT(kinds)]());
+}
+
 static void solve_directly(int rounds, level3_problem (*next)(void)) {
     inlay_context *context = open_cpu((inlay_options){0});
     inlayi_mpi_channel channel = {.max_bytes = 1 << 30, .communicator = MPI_COMM_WORLD};
@@ -52,6 +58,13 @@ static void solve_directly(int rounds, level3_problem (*next)(void)) {
                                          matrix_of(&p.c),
                                          .workspace = p.workspace};
         int64_t minor = -1;
+        if (isinf(p.alpha.real)) { // ranks that disagree must still exchange the same messages
+            inlayi_level3_call mixed = call;
+            mixed.alpha.real = world_rank() % 2 ? p.alpha.real : 2;
+            assert_ok(inlayi_level3_direct(direct, &channel, world_rank(), cpu, &mixed, NULL));
+            if (p.c.bytes)
+                memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
+        }
         assert_ok(inlayi_level3_direct(direct, &channel, world_rank(), cpu, &call, &minor));
         assert_int_equal(minor, p.minor);
         assert_level3_solved(&p);
@@ -75,9 +88,14 @@ TEST(triangles_that_stay_in_place) {
     solve_directly(120, next_thin);
 }
 
+TEST(an_infinite_alpha_scales_whole_sums) {
+    solve_directly(90, next_with_infinite_alpha);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_option_size_and_layout),
                                        cmocka_unit_test(calls_of_one_step),
-                                       cmocka_unit_test(triangles_that_stay_in_place)};
+                                       cmocka_unit_test(triangles_that_stay_in_place),
+                                       cmocka_unit_test(an_infinite_alpha_scales_whole_sums)};
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -25,6 +25,17 @@ TEST(arrays_on_the_host_or_on_any_gpu) {
     losable_close(context);
 }
 
+TEST(an_infinite_alpha_scales_whole_sums) {
+    inlay_context *context = losable_open((inlay_options){0}, 1);
+    for (int r = 0; r < POTRF; r++) {
+        level3_problem p = with_infinite_alpha(plain_level3((routine)r, INLAY_DOUBLE, 40, 20, 5));
+        p.workspace = 1 << 16;
+        solve_level3(context, p);
+    }
+    assert_true(sum_over_ranks(gpu_statistics_of(context).tasks) > 0);
+    losable_close(context);
+}
+
 TEST(ill_conditioned_problems_have_small_backward_errors) {
     inlay_context *context = losable_open((inlay_options){0}, 1);
     assert_solves_are_stable(context);
@@ -218,6 +229,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arrays_on_the_host_or_on_any_gpu),
         cmocka_unit_test(only_the_diagonal_blocks_of_cholesky_run_on_the_cpu),
+        cmocka_unit_test(an_infinite_alpha_scales_whole_sums),
         cmocka_unit_test(ill_conditioned_problems_have_small_backward_errors),
         cmocka_unit_test(matrices_that_do_not_fit_the_gpu),
         cmocka_unit_test(cholesky_moves_each_tile_up_once_and_down_once),

@@ -82,15 +82,25 @@ static inline double complex op_at(inlay_transpose op, dense x, int64_t i, int64
                                     : conj(*at(x, j, i));
 }
 
-// c += alpha op(a) op(b).
+// A real alpha scales each part by itself, so an infinite one does not meet its imaginary 0.
+static inline double complex scaled(double complex alpha, double complex x) {
+    return cimag(alpha) == 0 ? creal(alpha) * x : alpha * x;
+}
+
+// c += alpha op(a) op(b), where alpha multiplies whole sums.
 static inline void add_product(dense c, double complex alpha, inlay_transpose op_a, dense a,
                                inlay_transpose op_b, dense b) {
-    for (int64_t j = 0; j < c.columns; j++) {
-        for (int64_t l = 0; l < (op_a ? a.rows : a.columns); l++) {
-            const double complex factor = alpha * op_at(op_b, b, l, j);
+    const int64_t depth = op_a ? a.rows : a.columns;
+    for (int64_t j = 0; depth > 0 && j < c.columns; j++) {
+        const dense sums = zeros(c.rows, 1);
+        for (int64_t l = 0; l < depth; l++) {
+            const double complex factor = op_at(op_b, b, l, j);
             for (int64_t i = 0; i < c.rows; i++)
-                *at(c, i, j) += op_at(op_a, a, i, l) * factor;
+                sums.values[i] += op_at(op_a, a, i, l) * factor;
         }
+        for (int64_t i = 0; i < c.rows; i++)
+            *at(c, i, j) += scaled(alpha, sums.values[i]);
+        free(sums.values);
     }
 }
 
@@ -177,7 +187,7 @@ static inline void work_out(level3_problem *p, dense a, dense b, dense c) {
         add_outer(p, e, p->routine == HER2K ? conj(alpha) : alpha, b, a);
     } else if (p->routine == GEADD) {
         for (int64_t i = 0; i < count; i++)
-            e.values[i] += alpha * op_at(p->transpose, a, i % c.rows, i / c.rows);
+            e.values[i] += scaled(alpha, op_at(p->transpose, a, i % c.rows, i / c.rows));
     } else {
         memcpy(e.values, c.values, (size_t)count * sizeof *c.values);
         memset(c.values, 0, (size_t)count * sizeof *c.values);
@@ -188,8 +198,10 @@ static inline void work_out(level3_problem *p, dense a, dense b, dense c) {
             add_product(c, 1, lower ? INLAY_NO_TRANSPOSE : INLAY_CONJUGATE_TRANSPOSE, e,
                         lower ? INLAY_CONJUGATE_TRANSPOSE : INLAY_NO_TRANSPOSE, e);
         for (int64_t i = 0; p->routine == TRSM && i < count; i++)
-            e.values[i] *= alpha;
+            e.values[i] = scaled(alpha, e.values[i]);
     }
+    for (int64_t i = 0; (p->routine == HERK || p->routine == HER2K) && i < c.rows; i++)
+        *at(e, i, i) = creal(*at(e, i, i));
 }
 
 // It poisons the rest of its column that the triangle leads to, or of its row, and nothing else.
@@ -206,8 +218,11 @@ static inline void add_special_value(const level3_problem *p, dense c) {
     }
 }
 
-static inline bool matches(double complex got, double complex expected) {
-    return isnan(creal(expected)) ? !isfinite(creal(got)) || !isfinite(cimag(got))
+static inline bool matches(inlay_type type, double complex got, double complex expected) {
+    expected = is_complex(type) ? expected : creal(expected);
+    if (isnan(creal(expected)))
+        return !isfinite(creal(got)) || !isfinite(cimag(got));
+    return isnan(cimag(expected)) ? creal(got) == creal(expected) && !isfinite(cimag(got))
                                   : got == expected;
 }
 
@@ -265,7 +280,7 @@ static inline void assert_level3_solved(const level3_problem *p) {
             if (has_triangular_result(p->routine) && !in_triangle(p, row, column))
                 assert_memory_equal((char *)c->local + index * size,
                                     (char *)p->c.original + index * size, (size_t)size);
-            else if (defined && !matches(got, expected))
+            else if (defined && !matches(c->type, got, expected))
                 fail_msg("problem %llu, routine %d: element (%lld, %lld) is %g%+gi, not %g%+gi",
                          (unsigned long long)p->seed, (int)p->routine, (long long)row,
                          (long long)column, creal(got), cimag(got), creal(expected),
@@ -339,6 +354,14 @@ static inline level3_problem next_level3(void) {
     random_state random = {~seed};
     const int64_t m = small_size(&random);
     return random_level3(seed, m, small_size(&random));
+}
+
+// Sums have terms of both signs, so scaling them in parts would give NaN.
+static inline level3_problem with_infinite_alpha(level3_problem p) {
+    if (p.routine != POTRF)
+        p.alpha = (inlay_scalar){p.seed / 40 % 2 ? INFINITY : -INFINITY, 0};
+    p.has_special_value = false;
+    return p;
 }
 
 // Lower, from the left, and in blocks of `block` on the squarest grid.

@@ -35,6 +35,18 @@ TEST(blocks_of_the_default_size) {
     assert_ok(inlay_close(context));
 }
 
+TEST(an_infinite_alpha_scales_whole_sums) {
+    inlay_context *context = open_cpu((inlay_options){.threads = 2});
+    for (int i = 0; i < rounds_or(world_size() > 2 ? 20 : 80); i++)
+        solve_level3(context, with_infinite_alpha(next_level3()));
+    for (int r = 0; r < POTRF; r++) {
+        level3_problem p = with_infinite_alpha(plain_level3((routine)r, INLAY_DOUBLE, 140, 60, 8));
+        p.workspace = 1 << 16;
+        solve_level3(context, p);
+    }
+    assert_ok(inlay_close(context));
+}
+
 TEST(ill_conditioned_problems_have_small_backward_errors) {
     inlay_context *context = open_cpu((inlay_options){0});
     assert_solves_are_stable(context);
@@ -108,6 +120,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(every_option_size_and_layout),
         cmocka_unit_test(thin_matrices),
         cmocka_unit_test(blocks_of_the_default_size),
+        cmocka_unit_test(an_infinite_alpha_scales_whole_sums),
         cmocka_unit_test(ill_conditioned_problems_have_small_backward_errors),
         cmocka_unit_test(bad_arguments_are_refused_on_every_rank),
         cmocka_unit_test(inputs_need_no_arrays_if_alpha_is_zero),

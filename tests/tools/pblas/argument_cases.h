@@ -28,7 +28,7 @@ void pxerbla_(const int *context, const char *routine, const int *code, size_t l
     snprintf(reported_routine, sizeof reported_routine, "%.*s", (int)length, routine);
 }
 
-// With alpha = 0 and beta = 1, a valid call reads no input and sends nothing. It may write zeros.
+// With alpha = 0 and beta = 1, a valid call reads no input. It may write zeros.
 static int code_from(void *library, problem p, const int *at) {
     static double _Complex zeros[32 * 32];
     p.alpha = 0;
@@ -74,14 +74,18 @@ static int faults_in_codes(routine r, void *scalapack, void *inlay, const grid *
         const int theirs = code_from(scalapack, p, at);
         char their_name[sizeof reported_routine];
         memcpy(their_name, reported_routine, sizeof their_name);
-        // A leading dimension may be bad on some ranks only, and the others would wait for those.
-        if (r != GEMM || sum_over_ranks(theirs != 0) == 0 || theirs != 0) {
-            const int ours = code_from(inlay, p, at);
-            if ((ours != theirs || warnings != (ours != 0) ||
-                 strcmp(their_name, reported_routine) != 0) &&
-                faults++ == 0)
-                print_error("%s gave %d with %d warnings, and %s %d\n", reported_routine, ours,
-                            warnings, their_name, theirs);
+        const bool some_go_on = sum_over_ranks(theirs == 0) > 0;
+        const int ours = code_from(inlay, p, at);
+        if ((ours != theirs || warnings != (ours != 0) ||
+             strcmp(their_name, reported_routine) != 0) &&
+            faults++ == 0)
+            print_error("%s gave %d with %d warnings, and %s %d\n", reported_routine, ours,
+                        warnings, their_name, theirs);
+        // A leading dimension may be bad on some ranks only, and the others wait for those.
+        if (ours != 0 && some_go_on) {
+            for (int i = A; i <= C; i++)
+                p.operands[i].descriptor[p.operands[i].descriptor[0] == 1 ? 8 : 10] = 32;
+            faults += code_from(inlay, p, at) != 0;
         }
         *codes += !seen[-theirs];
         seen[-theirs] = true;

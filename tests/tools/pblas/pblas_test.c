@@ -320,6 +320,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(random_problems_agree_with_the_reference),
         cmocka_unit_test(every_routine_agrees_with_the_reference),
         cmocka_unit_test(beta_may_differ_between_ranks),
+        cmocka_unit_test(small_calls_end_whatever_the_ranks_alphas),
         cmocka_unit_test(a_sum_in_one_layout_takes_any_alphas),
         cmocka_unit_test(potrf_gives_every_rank_the_first_bad_minor),
         cmocka_unit_test(gemr2d_copies_between_any_grids),

@@ -68,6 +68,30 @@ static void beta_may_differ_between_ranks(void **state) {
     assert_no_faults(faults);
 }
 
+// The results are undefined, but a later call must not receive a message that is left over.
+static void small_calls_end_whatever_the_ranks_alphas(void **state) {
+    (void)state;
+    static const double alphas[][2] = {{2, 0}, {0, 2}, {2, INFINITY}, {NAN, 0}};
+    static const int sizes[][3] = {{SMALL, SMALL, SMALL}, {24, 2, 3}, {2, 24, 3}};
+    const grid on = grid_of_all();
+    int faults = 0;
+    for (routine r = SYMM; r < POTRF; r++) {
+        for (int round = 0; round < COUNT(alphas) * COUNT(sizes); round++) {
+            const int *size = sizes[round % COUNT(sizes)];
+            problem p = problem_of(r, &on, size[0], size[1], size[2], &random_numbers);
+            p.alpha = alphas[round / COUNT(sizes)][rank % 2];
+            if (p.alpha == 0)
+                p.operands[A].passed = p.operands[B].passed = NULL;
+            problem_run(&p);
+            faults += p.alpha == 0 ? problem_faults(&p) : 0;
+            problem_free(&p);
+        }
+        faults += faults_of_a_cube(&on, SMALL);
+    }
+    grid_exit(&on);
+    assert_no_faults(faults);
+}
+
 // ScaLAPACK runs it, since no data travels.
 static void a_sum_in_one_layout_takes_any_alphas(void **state) {
     (void)state;
