@@ -7,9 +7,9 @@
 #ifndef INLAYI_COMMON_STAGING_H
 #define INLAYI_COMMON_STAGING_H
 
-#include "../../backends/common/pool.h"
 #include "../../runtime/os/sync.h"
 #include "attachments.h"
+#include "pool.h"
 
 // Past this size, a pool frees its empty slabs at a wait and before it grows.
 enum { INLAYI_STAGING_KEPT = 544 << 20 };

@@ -124,8 +124,12 @@ static inline uint64_t inlayi_hash_text(const char *text) {
     return hash;
 }
 
-// See libc.h for why this is declared here.
-extern char *inlayi_strdup(const char *text) __asm__("strdup");
+// A copy that the caller frees, or NULL. Strict C11 has no strdup.
+static inline char *inlayi_strdup(const char *text) {
+    const size_t size = strlen(text) + 1;
+    char *copy = (char *)malloc(size);
+    return copy ? (char *)memcpy(copy, text, size) : NULL;
+}
 
 // Adds to the string in `text`, cutting what does not fit.
 __attribute__((format(printf, 3, 4))) static inline void inlayi_append(char *text, size_t size,
