@@ -10,7 +10,7 @@
 #include "../context/context.h"
 
 typedef struct inlayi_backup {
-    inlayi_array home; // only its place and shape
+    inlayi_array home; // only its place, shape and mask
     inlayi_datum *tile;
     uint64_t serial; // of `tile`, whose record is reused after its download
     inlayi_kept_writes *writes;
@@ -80,16 +80,14 @@ static inline void inlayi_backups_open(inlayi_backups *backups, inlay_context *c
 
 // Call for each tile of the output, as it is created.
 static inline void inlayi_backups_add(inlayi_backups *backups, inlayi_datum *tile) {
-    const inlayi_array *array = &tile->array;
     if (backups->count == backups->capacity || backups->count++ < 0)
         return;
-    const inlayi_backup backup = {
-        inlayi_array_of("", array->type, array->rows, array->columns, array->home, array->ld),
-        tile,
-        tile->serial,
-        tile->kept_writes,
-        backups->memory + (backups->count - 1) * backups->tile_bytes,
-        0};
+    const inlayi_backup backup = {inlayi_array_alias(&tile->array),
+                                  tile,
+                                  tile->serial,
+                                  tile->kept_writes,
+                                  backups->memory + (backups->count - 1) * backups->tile_bytes,
+                                  0};
     backups->tiles[backups->count - 1] = backup;
 }
 

@@ -39,10 +39,8 @@ static inline inlay_status inlayi_task_engine_multiply(inlayi_engine *engine,
     if (commit && a && b &&
         inlayi_adds_old_values(task_engine, update, inlayi_datum_in(c), commit)) {
         arguments.sum = tile;
-        INLAY_TRY(inlayi_datum_make(&task_engine->context->graph,
-                                    inlayi_array_of(tile->name, tile->type, tile->rows,
-                                                    tile->columns, tile->home, tile->ld),
-                                    0, &old));
+        INLAY_TRY(
+            inlayi_datum_make(&task_engine->context->graph, inlayi_array_alias(tile), 0, &old));
     }
     desc.arguments = &arguments;
     desc.argument_bytes = sizeof arguments;

@@ -82,6 +82,15 @@ static inline inlayi_array inlayi_array_of(const char *name, inlay_type type, in
     return array;
 }
 
+// A new array that has the same elements in the same home, and no copies.
+static inline inlayi_array inlayi_array_alias(const inlayi_array *array) {
+    inlayi_array alias = inlayi_array_of(array->name, array->type, array->rows, array->columns,
+                                         array->home, array->ld);
+    alias.masked = array->masked;
+    alias.mask = array->mask;
+    return alias;
+}
+
 // For an array that nothing has used yet.
 static inline void inlayi_array_set_home(inlayi_array *array, void *home) {
     array->home = (char *)home;

@@ -326,6 +326,17 @@ static inline bounded_sum triangle_times(const inlayi_triangular *t, double comp
     return sum;
 }
 
+// Runs `t` on the device, and returns the new B.
+static inline host_tile apply_triangle(inlayi_triangular t, const host_tile *a,
+                                       const host_tile *b) {
+    t.a = tile_on_device(a);
+    t.b = tile_on_device(b);
+    t.lda = a->ld;
+    t.ldb = b->ld;
+    assert_ok(inlayi_tile_triangular(stream, &t));
+    return tile_from_device(*b, t.b);
+}
+
 // The first 192 rounds have every type with every option.
 static inline void check_triangular(int most) {
     const int options = tile_round / 4 + tile_round % 4 * 13;
@@ -345,12 +356,7 @@ static inline void check_triangular(int most) {
     // With a solution far smaller than the inverse, only substitution leaves a small residual.
     for (int64_t at = 0; !clears && at < t.m * t.n; at++)
         tile_set(&b, at % t.m, at / t.m, triangle_times(&t, 1, &a, &x, at % t.m, at / t.m).value);
-    t.a = tile_on_device(&a);
-    t.b = tile_on_device(&b);
-    t.lda = a.ld;
-    t.ldb = b.ld;
-    assert_ok(inlayi_tile_triangular(stream, &t));
-    const host_tile result = tile_from_device(b, t.b);
+    const host_tile result = apply_triangle(t, &a, &b);
     for (int64_t at = 0; at < t.m * t.n; at++) {
         const int64_t i = at % t.m, j = at / t.m;
         if (t.solves && !clears)
@@ -455,12 +461,7 @@ static inline void check_extreme_pivots(void) {
         for (int i = 0; i < M; i++)
             tile_set(&b, i, j, (end - first) / 32.0 * scale * unit);
     }
-    t.a = tile_on_device(&a);
-    t.b = tile_on_device(&b);
-    t.lda = a.ld;
-    t.ldb = b.ld;
-    assert_ok(inlayi_tile_triangular(stream, &t));
-    const host_tile x = tile_from_device(b, t.b);
+    const host_tile x = apply_triangle(t, &a, &b);
     for (int at = 0; at < M * N; at++)
         assert_true(tile_at(&x, 0, at % M, at / M) == 1 / 32.0);
 }

@@ -13,6 +13,8 @@
 //   INLAY_SIM_FILL_PINNED     0: new pinned memory is not filled with NaNs, which takes time
 //   INLAY_SIM_COMPUTE_MODE    as CUDA and HIP number it: 2 is prohibited, 3 exclusive (default 0)
 //   INLAY_SIM_KILOHERTZ       the clock that CUDA's devices report (default 1000000)
+//   INLAY_SIM_OVERLAP         1: CUDA's and HIP's events read the host's clock, at once if their
+//                             stream is idle, so that the times of work on several streams overlap
 //   INLAY_SIM_PEERS           0: the devices cannot reach each other's memory
 //   INLAY_SIM_MANAGED         0: the devices have no managed memory
 //   INLAY_SIM_INTEGRATED      1: the devices' memory is the host's, which their figures ignore
@@ -51,7 +53,7 @@ typedef struct sim_counters {
     int64_t copy_engine_copies;  // Level Zero's, on a list that runs no kernels
     int64_t gemms;               // by the vendor's BLAS
     int64_t multiply_adds;       // in those
-    int64_t gemm_stream_changes; // of those, how many were not on the stream of the one before
+    int64_t gemm_stream_changes; // those not on the last one's stream; on Level Zero, any launches
     int64_t other_blas_calls;    // of SYRKX, HERKX, TRSM and TRMM
     int64_t launches;            // of kernels from modules
     int64_t modules;             // times that one was loaded
@@ -63,6 +65,7 @@ typedef struct sim_counters {
     int64_t stream_waits, event_waits; // Level Zero waits only for events
     int64_t registrations, registered; // of host memory: how many were made, and the bytes now
     int64_t registered_bytes_copied;
+    int64_t queues; // that exist now. A stream has one, or on Level Zero several.
 } sim_counters;
 
 typedef enum sim_engine { SIM_COMPUTE, SIM_UPLOAD, SIM_DOWNLOAD } sim_engine;
@@ -94,6 +97,10 @@ typedef struct sim_probe {
     // The random choices start again, so that the runs of a sweep make the same calls up to the
     // loss.
     void (*lose_after)(int device, int64_t calls);
+    // Loses it in the middle of the next copy to that host address. The bytes before it arrive.
+    void (*lose_in_download)(int device, const void *address);
+    // None of its events completes during the next so many polls, which leaves the host idle.
+    void (*stall)(int device, int64_t polls);
     // The driver's call of that number, counted from the next as 1, gives the vendor's `code`; 0
     // for none. Returns how many were made since this was last called. A driver refuses to give
     // something back only when its device is lost, so at such a call the first device is instead.

@@ -68,8 +68,11 @@ typedef struct sim_device {
     bool lost;
     unsigned peers; // a bit for each physical device whose memory it has access to
     int64_t live[SIM_RESOURCE_KINDS];
-    int64_t most_handles; // or 0
-    struct sim_queue *default_queue, *last_gemm_queue;
+    int64_t most_handles;    // or 0
+    uintptr_t fatal_address; // a copy to it loses the device; or 0
+    int64_t stalled_polls;
+    struct sim_queue *default_queue;
+    const void *last_gemm_stream;
     double busy_seconds; // the clock that events read
     sim_counters counters;
     sim_times modelled;

@@ -215,7 +215,9 @@ static sim_device *probe_begin(int index) {
 }
 
 static sim_counters probe_counters(int index) {
-    sim_counters counters = probe_begin(index)->counters;
+    const sim_device *device = probe_begin(index);
+    sim_counters counters = device->counters;
+    counters.queues = device->live[SIM_QUEUES];
     sim_call_end(NULL);
     return counters;
 }
@@ -239,6 +241,18 @@ static void probe_replace(int index) {
     sim_device *device = probe_begin(index);
     revive(device);
     device->lose_after = INT64_MAX;
+    device->fatal_address = 0;
+    device->stalled_polls = 0;
+    sim_call_end(NULL);
+}
+
+static void probe_lose_in_download(int index, const void *address) {
+    probe_begin(index)->fatal_address = (uintptr_t)address;
+    sim_call_end(NULL);
+}
+
+static void probe_stall(int index, int64_t polls) {
+    probe_begin(index)->stalled_polls = polls;
     sim_call_end(NULL);
 }
 
@@ -332,9 +346,20 @@ static bool probe_poll(double time) {
     return has_come;
 }
 
-const sim_probe inlay_sim_probe = {
-    probe_counters,     probe_lose,          probe_lose_after,
-    probe_fail_call,    probe_reach,         probe_replace,
-    probe_protect,      probe_limit_locking, probe_limit_blas_handles,
-    probe_accept_model, probe_times,         probe_spend,
-    probe_idle,         probe_dgemm_seconds, probe_poll};
+const sim_probe inlay_sim_probe = {probe_counters,
+                                   probe_lose,
+                                   probe_lose_after,
+                                   probe_lose_in_download,
+                                   probe_stall,
+                                   probe_fail_call,
+                                   probe_reach,
+                                   probe_replace,
+                                   probe_protect,
+                                   probe_limit_locking,
+                                   probe_limit_blas_handles,
+                                   probe_accept_model,
+                                   probe_times,
+                                   probe_spend,
+                                   probe_idle,
+                                   probe_dgemm_seconds,
+                                   probe_poll};

@@ -75,11 +75,17 @@ static command *append(sim_queue *queue, sim_cost cost) {
     return queue->last = c;
 }
 
+static bool times_overlap(void) {
+    return !sim_modelled() && sim_setting("INLAY_SIM_OVERLAP", 0);
+}
+
 static void retire_first(sim_queue *queue) {
     command *c = queue->first;
     if (c->reaches) {
         c->reaches->reached = true;
-        c->reaches->seconds = sim_modelled() ? c->ends_at : queue->device->busy_seconds;
+        c->reaches->seconds = sim_modelled()    ? c->ends_at
+                              : times_overlap() ? inlayi_now()
+                                                : queue->device->busy_seconds;
     }
     queue->first = c->next;
     if (c->work.release)
@@ -264,10 +270,16 @@ void sim_event_record(sim_event *event, sim_queue *queue) {
     m->seconds = queue->ends_at;
     drop(event->mark);
     event->mark = hold(m);
+    if (queue->first == queue->last && times_overlap())
+        retire_first(queue);
 }
 
 bool sim_event_poll(sim_event *event) {
     mark *m = event->mark;
+    if (m && !m->reached && event->device->stalled_polls > 0) {
+        event->device->stalled_polls--;
+        return false;
+    }
     if (m && !m->reached && (sim_modelled() ? !sim_model_poll(m->seconds) : m->polls_left-- > 0))
         return false;
     sim_event_finish(event);

@@ -11,9 +11,15 @@ static inlay_memory kind_of(const sim_region *region) {
 
 static void run_copy(const sim_work *work) {
     const sim_region *to = &work->regions[0], *from = &work->regions[1];
-    for (size_t i = 0; i < to->count; i++)
+    sim_device *device = work->state;
+    for (size_t i = 0; i < to->count && !device->lost; i++) {
+        const size_t before_loss = device->fatal_address - (to->start + i * to->pitch);
         memcpy((char *)work->contents[0] + i * to->pitch,
-               (const char *)work->contents[1] + i * from->pitch, to->bytes);
+               (const char *)work->contents[1] + i * from->pitch,
+               before_loss < to->bytes ? before_loss : to->bytes);
+        if (before_loss < to->bytes)
+            sim_trap(device);
+    }
     // The device that copies need not notice that its peer is lost.
     for (size_t i = 0; work->peer && work->peer->lost && i < to->count; i++)
         memset((char *)work->contents[0] + i * to->pitch, 0xff, to->bytes);
@@ -32,13 +38,14 @@ void sim_copy(sim_queue *queue, sim_region to, sim_region from) {
     const void *start = (const void *)from.start; // NOLINT(performance-no-int-to-ptr)
     const bool between_devices = target == INLAY_MEMORY_DEVICE && source == INLAY_MEMORY_DEVICE;
     const sim_device *peer = between_devices ? sim_owner(start) : NULL;
+    sim_device *device = sim_queue_device(queue);
     sim_submit(queue, &(sim_work){.run = run_copy,
+                                  .state = device,
                                   .peer = peer,
                                   .region_count = 2,
                                   .regions = {to, from},
                                   .cost = sim_copy_cost(target, source, bytes)});
 
-    sim_device *device = sim_queue_device(queue);
     sim_counters *counters = &device->counters;
     counters->copies++;
     counters->relayed_copies += peer && peer != device && !(device->peers >> peer->physical & 1);
@@ -116,8 +123,8 @@ void sim_gemm(sim_queue *queue, const inlay_product *p) {
     sim_device *device = sim_queue_device(queue);
     device->counters.gemms++;
     device->counters.multiply_adds += p->m * p->n * p->k;
-    device->counters.gemm_stream_changes += queue != device->last_gemm_queue;
-    device->last_gemm_queue = queue;
+    device->counters.gemm_stream_changes += queue != device->last_gemm_stream;
+    device->last_gemm_stream = queue;
 }
 
 // A triangle is modelled as half of a GEMM.

@@ -98,8 +98,13 @@ ze_result_t zeEventHostReset(ze_event_handle_t hEvent) {
     return ZE_RESULT_SUCCESS;
 }
 
+// The work that has just run may have lost the device.
+static ze_result_t completed(ze_event_handle_t event) {
+    return event->pool->device->lost ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
+}
+
 static ze_result_t poll(ze_event_handle_t event) {
-    return event->signal && sim_event_poll(event->signal) ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
+    return event->signal && sim_event_poll(event->signal) ? completed(event) : ZE_RESULT_NOT_READY;
 }
 
 ze_result_t zeEventQueryStatus(ze_event_handle_t hEvent) {
@@ -116,7 +121,7 @@ ze_result_t zeEventHostSynchronize(ze_event_handle_t hEvent, uint64_t timeout) {
     SIM_REQUIRE(hEvent->signal, "hang: no command will signal the event");
     hEvent->pool->device->counters.event_waits++;
     sim_event_finish(hEvent->signal);
-    return ZE_RESULT_SUCCESS;
+    return completed(hEvent);
 }
 
 static sim_event *record(const void *list, sim_queue *queue, ze_event_handle_t event) {

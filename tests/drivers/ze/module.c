@@ -238,6 +238,8 @@ ze_result_t zeCommandListAppendLaunchKernel(ze_command_list_handle_t hCommandLis
     add_buffers(launch, &work);
     sim_queue *queue = sim_ze_next_queue(list, numWaitEvents, phWaitEvents);
     sim_launch(queue, &work);
+    list->device->counters.gemm_stream_changes += list != list->device->last_gemm_stream;
+    list->device->last_gemm_stream = list;
     sim_ze_signal(list, queue, hSignalEvent);
     return ZE_RESULT_SUCCESS;
 }

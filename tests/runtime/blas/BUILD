@@ -257,6 +257,11 @@ runtime_test(
         "timings.h",
     ],
     cuda = [0],
+    gpus = {
+        "hip": [0],
+        "ze": [0],
+    },
+    sanitize_gpus = False,
     deps = ["//tests/runtime/memory:losable_gpus"],
 )
 

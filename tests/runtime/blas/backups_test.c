@@ -15,7 +15,7 @@ static struct {
     double c[LD * COLUMNS];
 } rank;
 
-static void open_with_room(int64_t room) {
+static void open_masked(int64_t room, const inlayi_mask *mask) {
     static const inlay_device_ops ops = {.allocate = inlayi_cpu_allocate,
                                          .deallocate = inlayi_cpu_deallocate};
     memset(&rank, 0, sizeof rank);
@@ -28,6 +28,8 @@ static void open_with_room(int64_t room) {
     for (int64_t i = 0; i < TILES; i++) {
         inlayi_datum *tile = &rank.tiles[i];
         tile->array = inlayi_array_of("C", INLAY_DOUBLE, ROWS, COLUMNS, rank.c + i * ROWS, LD);
+        if (mask)
+            inlayi_array_confine(&tile->array, *mask);
         tile->serial = 1 + (uint64_t)i;
         inlayi_array_keep_home(&tile->array, false);
         inlayi_count_writes(tile, &rank.writes[i]);
@@ -35,19 +37,27 @@ static void open_with_room(int64_t room) {
     }
 }
 
+static void open_with_room(int64_t room) {
+    open_masked(room, NULL);
+}
+
 static bool be_idle(void) {
     return rank.context.idle_work->advance(rank.context.idle_work);
 }
 
-// Every tile's download is cut off. `restored` has a bit for each that must then be as it was, and
-// that is also one that the GPU was allowed to write.
-static void lose_and_expect(int restored) {
+static void cut_off_every_download(void) {
     for (int i = 0; i < COUNT(rank.c); i++)
         rank.c[i] = -1;
     for (int i = 0; i < TILES; i++)
         rank.writes[i].damaged = true;
     inlayi_backups_close(&rank.backups);
     assert_null(rank.context.idle_work);
+}
+
+// `restored` has a bit for each tile that must be as it was after the loss, and that is also one
+// that the GPU was allowed to write.
+static void lose_and_expect(int restored) {
+    cut_off_every_download();
     for (int i = 0; i < TILES; i++) {
         assert_int_equal(rank.writes[i].damaged, !(restored >> i & 1));
         assert_int_equal(rank.tiles[i].array.keeps_home, !(restored >> i & 1));
@@ -115,6 +125,16 @@ static void a_tile_that_came_home_whole_stays(void **state) {
     assert_true(rank.c[0] == -1);
 }
 
+static void only_the_triangle_of_a_masked_tile_is_restored(void **state) {
+    (void)state;
+    open_masked(INT64_MAX, &(inlayi_mask){.triangle = INLAY_LOWER});
+    while (be_idle())
+        continue;
+    cut_off_every_download();
+    for (int i = 0; i < COUNT(rank.c); i++)
+        assert_true(rank.c[i] == (i % ROWS >= i / LD ? i : -1));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_complete_backup_counts),
@@ -122,6 +142,7 @@ int main(void) {
         cmocka_unit_test(a_tile_whose_home_changes_meanwhile_gets_none),
         cmocka_unit_test(a_home_that_a_cpu_task_could_be_writing_is_not_read),
         cmocka_unit_test(a_tile_that_came_home_whole_stays),
+        cmocka_unit_test(only_the_triangle_of_a_masked_tile_is_restored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

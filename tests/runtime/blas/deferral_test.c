@@ -84,24 +84,17 @@ TEST(a_gpu_that_waits_for_the_network_defers_nothing) {
 
 TEST(a_restart_defers_the_same_steps) {
     problem p = deep_problem(false);
-    void *solution = NULL;
     create_problem(&p);
     for (int64_t after = 30, lost = 1; lost; after += after / 2) {
         inlay_context *context = open_timed(0.5);
         define(context, "set up", NULL, do_nothing);
-        memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
         if (world_rank() == 0)
             losable_lose_after(0, after);
         assert_ok(multiply(context, &p));
-        if (!solution) {
-            assert_solved(&p, 0);
-            solution = memcpy(malloc(p.c.bytes), p.c.matrix.local, p.c.bytes);
-        }
-        assert_memory_equal(p.c.matrix.local, solution, p.c.bytes);
+        assert_solved_again(&p);
         lost = sum_over_ranks(device_statistics_of(context, 1).lost);
         losable_close(context);
     }
-    free(solution);
     destroy_problem(&p);
 }
 
@@ -115,22 +108,14 @@ static inlay_context *open_waiting(double link) {
 // With every array pinned the host is idle, and has time for backups.
 static void pin_arrays(problem *p, inlay_context *context, void *ordinary[3]) {
     operand *operands[] = {&p->a, &p->b, &p->c};
-    for (int i = 0; i < COUNT(operands); i++) {
-        operand *x = operands[i];
-        ordinary[i] = x->matrix.local;
-        assert_ok(inlay_allocate(inlay_device_at(context, 1), INLAY_MEMORY_PINNED,
-                                 (int64_t)x->bytes, &x->matrix.local));
-        memcpy(x->matrix.local, x->original, x->bytes);
-    }
+    for (int i = 0; i < COUNT(operands); i++)
+        ordinary[i] = pin_operand(operands[i], inlay_device_at(context, 1));
 }
 
 static void unpin_arrays(problem *p, inlay_context *context, void *ordinary[3]) {
     operand *operands[] = {&p->a, &p->b, &p->c};
-    for (int i = 0; i < COUNT(operands); i++) {
-        (void)inlay_free(inlay_device_at(context, 1), INLAY_MEMORY_PINNED,
-                         operands[i]->matrix.local);
-        operands[i]->matrix.local = ordinary[i];
-    }
+    for (int i = 0; i < COUNT(operands); i++)
+        unpin_operand(operands[i], inlay_device_at(context, 1), ordinary[i]);
 }
 
 // A tile that is to have a backup is given its old values, whether or not that is ready in time.
@@ -143,7 +128,7 @@ TEST(a_c_is_backed_up_only_if_the_host_is_slower_than_the_link) {
         inlay_context *context = open_waiting(slow ? 1e-12 : 1e-9);
         pin_arrays(&p, context, ordinary);
         assert_ok(multiply(context, &p));
-        assert_solved(&p, 0);
+        assert_solved_again(&p);
         uploaded[slow] = gpu_statistics_of(context).bytes_to_device;
         assert_int_equal(gpu_statistics_of(context).bytes_from_device -
                              statistics_of(context).bytes_sent,
@@ -159,7 +144,7 @@ TEST(a_c_is_backed_up_only_if_the_host_is_slower_than_the_link) {
 // again. A tile whose download was cut off can be remade only from its backup.
 TEST(a_rank_that_backs_up_survives_a_loss_as_c_comes_home) {
     problem p = deep_problem(false);
-    void *solution = NULL, *ordinary[3];
+    void *ordinary[3];
     int64_t calls = 0;
     create_problem(&p);
     for (int64_t run = 0, redone = 0; redone < 4; run++) {
@@ -169,20 +154,125 @@ TEST(a_rank_that_backs_up_survives_a_loss_as_c_comes_home) {
         define(context, "set up", NULL, do_nothing);
         const int64_t before = losable.driver->counters(0).calls;
         if (world_rank() == 0)
-            losable_lose_after(0, solution ? calls - 4 * run : INT32_MAX);
+            losable_lose_after(0, run > 0 ? calls - 4 * run : INT32_MAX);
         assert_ok(multiply(context, &p));
-        if (!solution) {
+        if (run == 0)
             calls = losable.driver->counters(0).calls - before;
-            assert_solved(&p, 0);
-            solution = memcpy(malloc(p.c.bytes), p.c.matrix.local, p.c.bytes);
-        }
-        assert_memory_equal(p.c.matrix.local, solution, p.c.bytes);
+        assert_solved_again(&p);
         redone += sum_over_ranks(device_statistics_of(context, 0).tasks) > 0;
         unpin_arrays(&p, context, ordinary);
         losable_close(context);
     }
-    free(solution);
     destroy_problem(&p);
+}
+
+#if defined(__SANITIZE_ADDRESS__)
+enum { STRIDE = 4 }; // each run takes long
+#else
+enum { STRIDE = 1 };
+#endif
+
+// A rank's C has 3 MiB in four tiles, each of which lies across all of its registered parts.
+enum { TALL = 16001, WIDE = 25, TILES = 4, STALL = 600 };
+
+typedef struct backed_up {
+    bool pinned;        // by the program; otherwise the call registers C
+    bool in_time;       // the GPU stalls until every backup is made
+    int64_t lost_after; // calls of the driver, on rank 0; or 0
+    int64_t lost_at;    // a byte of rank 0's C, as the GPU writes it; or 0
+} backed_up;
+
+typedef struct backed_up_run {
+    sim_counters before, after;
+    inlay_statistics statistics;
+    inlay_device_statistics gpu;
+} backed_up_run;
+
+// The tests share it, since its first check takes as long as several runs.
+static problem tall;
+
+static problem *tall_problem(void) {
+    if (tall.c.bytes == 0) {
+        tall = plain_problem(INLAY_DOUBLE, TALL, (int64_t)WIDE * world_size(), 520, 5);
+        tall.algorithm = INLAY_KEEP_C;
+        tall.beta.real = -3;
+        create_problem(&tall);
+    }
+    return &tall;
+}
+
+// By its timings, the rank waits for the network for longer than it takes to stage A, B and C.
+static backed_up_run solve_backed_up(backed_up how) {
+    problem *p = tall_problem();
+    inlay_context *context = losable_open((inlay_options){0}, 1);
+    inlay_device *gpu = inlay_device_at(context, 1);
+    assert_true(set_timings(context, 1e-13, 1e-11, 1e-13));
+    set_registering(context, 1e-12);
+    define(context, "set up", NULL, do_nothing);
+    void *ordinary = pin_operand(&p->c, how.pinned ? gpu : NULL);
+    backed_up_run run = {.before = losable.driver->counters(0)};
+    losable.driver->stall(0, how.in_time ? STALL : 0);
+    if (world_rank() == 0 && how.lost_after)
+        losable_lose_after(0, how.lost_after);
+    if (world_rank() == 0 && how.lost_at)
+        losable.driver->lose_in_download(0, (char *)p->c.matrix.local + how.lost_at);
+    assert_ok(multiply(context, p));
+    run.after = losable.driver->counters(0);
+    run.statistics = statistics_of(context);
+    run.gpu = device_statistics_of(context, 1);
+    assert_solved_again(p);
+    unpin_operand(&p->c, gpu, ordinary);
+    int64_t available = 0;
+    if (inlay_available_memory(gpu, &available).code == INLAY_OK) // a lost GPU can release nothing
+        assert_int_equal(run.after.registered, 0);
+    losable_close(context);
+    return run;
+}
+
+// Without backups, recovery lets the GPU write C only in a second download.
+TEST(the_gpu_writes_a_c_that_the_call_has_registered_and_backed_up) {
+    const backed_up_run run = solve_backed_up((backed_up){.in_time = true});
+    assert_in_range(run.statistics.bytes_registered, 2 << 20, tall.c.bytes);
+    assert_true(run.after.registrations - run.before.registrations > 1);
+    assert_int_equal(run.after.registered_bytes_copied - run.before.registered_bytes_copied,
+                     2 * run.statistics.bytes_registered); // up and down
+    assert_int_equal(run.gpu.bytes_from_device, tall.c.bytes);
+    assert_int_equal(run.after.launches - run.before.launches, TILES);
+}
+
+// Rank 0 loses its GPU in each tile in turn, in an ever later column. The GPU has then overwritten
+// a part of that tile, whose old values are only in the backup.
+TEST(a_tile_that_is_half_written_is_restored_from_its_backup) {
+    for (int64_t i = 0; i < TILES; i += STRIDE) {
+        const int64_t row = (2 * i + 1) * TALL / TILES / 2, column = 3 + 4 * i;
+        const backed_up how = {
+            .pinned = i == 1, .in_time = true, .lost_at = 8 * (row + column * TALL)};
+        assert_int_equal(solve_backed_up(how).gpu.lost, world_rank() == 0);
+    }
+}
+
+// The losses are spread over the call, and meet backups that are complete, partial or not begun.
+TEST(a_rank_that_registers_and_backs_up_survives_a_loss_anywhere) {
+    const backed_up_run whole = solve_backed_up((backed_up){0});
+    for (int64_t i = 1; i < 6; i += STRIDE)
+        solve_backed_up(
+            (backed_up){.lost_after = (whole.after.calls - whole.before.calls) * i / 6});
+}
+
+// The old values go up in vain, and the host adds them to the staged tiles.
+TEST(a_backed_up_tile_is_staged_if_the_gpu_has_no_compiler) {
+    hide_compiler(true);
+    const backed_up_run run = solve_backed_up((backed_up){.in_time = true});
+    assert_true(run.statistics.bytes_registered > 0);
+    assert_int_equal(run.after.registered_bytes_copied - run.before.registered_bytes_copied,
+                     run.statistics.bytes_registered);
+    assert_int_equal(run.gpu.bytes_from_device, tall.c.bytes);
+    assert_int_equal(run.after.launches, run.before.launches);
+    for (int64_t early = 10; early < 50; early += 20 * (int64_t)STRIDE)
+        solve_backed_up((backed_up){.pinned = true,
+                                    .in_time = true,
+                                    .lost_after = run.after.calls - run.before.calls - early});
+    hide_compiler(false);
 }
 
 int main(int argc, char **argv) {
@@ -194,8 +284,14 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_restart_defers_the_same_steps),
         cmocka_unit_test(a_c_is_backed_up_only_if_the_host_is_slower_than_the_link),
         cmocka_unit_test(a_rank_that_backs_up_survives_a_loss_as_c_comes_home),
+        cmocka_unit_test(the_gpu_writes_a_c_that_the_call_has_registered_and_backed_up),
+        cmocka_unit_test(a_tile_that_is_half_written_is_restored_from_its_backup),
+        cmocka_unit_test(a_rank_that_registers_and_backs_up_survives_a_loss_anywhere),
+        cmocka_unit_test(a_backed_up_tile_is_staged_if_the_gpu_has_no_compiler),
     };
     setenv("INLAY_SIM_FILL_PINNED", "0", 1);
     setenv("INLAY_SIM_KILOHERTZ", "40000000", 1); // a slower GPU would need no deep step
-    return run_runtime_tests(argc, argv, tests, COUNT(tests));
+    const int status = run_runtime_tests(argc, argv, tests, COUNT(tests));
+    destroy_problem(&tall);
+    return status;
 }

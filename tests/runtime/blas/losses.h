@@ -19,24 +19,6 @@ typedef struct outcome {
     int64_t lost, replayed; // over all ranks
 } outcome;
 
-// Puts a pinned copy in place of the array, which it returns. With no GPU it does nothing.
-static void *pin_operand(operand *x, inlay_device *gpu) {
-    void *array = x->matrix.local;
-    if (!gpu || !array)
-        return NULL;
-    assert_ok(inlay_allocate(gpu, INLAY_MEMORY_PINNED, (int64_t)x->bytes, &x->matrix.local));
-    memcpy(x->matrix.local, array, x->bytes);
-    return array;
-}
-
-static void unpin_operand(operand *x, inlay_device *gpu, void *array) {
-    if (!array)
-        return;
-    memcpy(array, x->matrix.local, x->bytes);
-    (void)inlay_free(gpu, INLAY_MEMORY_PINNED, x->matrix.local);
-    x->matrix.local = array;
-}
-
 static outcome multiply_and_lose(problem *p, loss how) {
     inlay_context *context = losable_open(how.options, how.gpus);
     inlay_device *gpu = inlay_device_at(context, 1);

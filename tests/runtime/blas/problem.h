@@ -28,6 +28,7 @@ typedef struct problem {
     operand a, b, c;
     int64_t workspace;
     inlay_algorithm algorithm;
+    void *solution; // see assert_solved_again
 } problem;
 
 static inline bool is_complex(inlay_type type) {
@@ -182,6 +183,24 @@ static inline void move_operand(operand *x, inlay_device *device, bool to_device
     x->matrix.local = moved;
 }
 
+// Puts a pinned copy in place of the array, which it returns. With no GPU it does nothing.
+static inline void *pin_operand(operand *x, inlay_device *gpu) {
+    void *array = x->matrix.local;
+    if (!gpu || !array)
+        return NULL;
+    assert_ok(inlay_allocate(gpu, INLAY_MEMORY_PINNED, (int64_t)x->bytes, &x->matrix.local));
+    memcpy(x->matrix.local, array, x->bytes);
+    return array;
+}
+
+static inline void unpin_operand(operand *x, inlay_device *gpu, void *array) {
+    if (!array)
+        return;
+    memcpy(array, x->matrix.local, x->bytes);
+    (void)inlay_free(gpu, INLAY_MEMORY_PINNED, x->matrix.local);
+    x->matrix.local = array;
+}
+
 static inline void assert_unchanged(const operand *x) {
     assert_true(x->bytes == 0 || memcmp(x->matrix.local, x->original, x->bytes) == 0);
 }
@@ -221,6 +240,8 @@ static inline void destroy_problem(problem *p) {
         free(operands[i]->matrix.local);
         free(operands[i]->original);
     }
+    free(p->solution);
+    p->solution = NULL;
 }
 
 static inline inlay_gemm_desc desc_of(const problem *p) {
@@ -286,6 +307,20 @@ static inline void assert_solved(const problem *p, double tolerance) {
     free(b);
     free(rows.global);
     free(columns.global);
+}
+
+// For a real problem in doubles that is solved many times. Checking the definition takes long, so
+// later results are compared with the first. C is then reset for the next run.
+static inline void assert_solved_again(problem *p) {
+    if (!p->solution) {
+        assert_solved(p, 0);
+        p->solution = memcpy(malloc(p->c.bytes), p->c.matrix.local, p->c.bytes);
+    }
+    const double *c = p->c.matrix.local, *first = p->solution;
+    for (size_t i = 0; i < p->c.bytes / sizeof *c; i++)
+        if (c[i] != first[i])
+            fail_msg("element %zu is %g, not %g", i, c[i], first[i]);
+    memcpy(p->c.matrix.local, p->c.original, p->c.bytes);
 }
 
 // For integer contents, which every type holds exactly whatever the order of the sums.

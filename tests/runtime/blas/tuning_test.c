@@ -1,10 +1,21 @@
 // The schedule that a rank tunes for its own GPU. tests/tools/gpu_model_test.sh has its speed.
+#define _POSIX_C_SOURCE 200809L
 #include "runtime/planner/gemm_order.h"
 #include "tests/runtime/blas/problem.h"
 #include "tests/runtime/blas/timings.h"
 #include "tests/runtime/memory/losable_gpus.h"
 
-enum { MOST = 9 };
+enum { MOST = 9, NEVER = INT32_MAX };
+
+// Level Zero's products are launches of Inlay's own kernel.
+static bool has_blas(void) {
+    return strcmp(gpu_backend(), "ze") != 0;
+}
+
+static int64_t products_so_far(void) {
+    const sim_counters counters = losable.driver->counters(0);
+    return has_blas() ? counters.gemms : counters.launches;
+}
 
 static void check_order(const inlayi_plan *plan, int rows, int columns) {
     int visits[MOST][MOST] = {{0}}, uses[2][MOST] = {{0}}, in_use = 0, count = 0;
@@ -93,10 +104,10 @@ TEST(a_tuned_product_is_right_and_keeps_to_its_pool) {
     for (int variant = 0; variant < 4; variant++) {
         const int64_t pool = variant % 3 ? 20 << 20 : 0;
         inlay_context *context = losable_open((inlay_options){.device_memory = pool}, 1);
-        const int64_t before = losable.driver->counters(0).gemms;
+        const int64_t before = products_so_far();
         solve_exactly(context, large_problem(variant));
         const inlay_device_statistics gpu = gpu_statistics_of(context);
-        assert_true(losable.driver->counters(0).gemms - before > gpu.tasks); // it has been timed
+        assert_true(products_so_far() - before > gpu.tasks); // it has been timed
         assert_int_equal(device_statistics_of(context, 0).tasks, 0);
         assert_true(pool == 0 || gpu.peak_memory <= pool);
         losable_close(context);
@@ -119,8 +130,14 @@ TEST(the_applications_gemm_gets_one_stream) {
     const int64_t handles = losable.driver->counters(0).blas_changes;
     solve_exactly(context, large_problem(0));
     assert_non_null(stream);
-    assert_int_equal(losable.driver->counters(0).blas_changes - handles, 1);
+    assert_int_equal(losable.driver->counters(0).blas_changes - handles, has_blas());
     losable_close(context);
+}
+
+static inlay_context *open_set_up(inlay_options options) {
+    inlay_context *context = losable_open(options, 1);
+    define(context, "set up", NULL, do_nothing);
+    return context;
 }
 
 // The first losses come while the GPU is being timed.
@@ -128,8 +145,7 @@ TEST(a_tuned_product_survives_a_loss) {
     problem p = large_problem(0);
     create_problem(&p);
     for (int64_t after = 2, lost = 1; lost; after *= 3) {
-        inlay_context *context = losable_open((inlay_options){0}, 1);
-        define(context, "set up", NULL, do_nothing);
+        inlay_context *context = open_set_up((inlay_options){0});
         memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
         losable_lose_after(0, after);
         assert_ok(multiply(context, &p));
@@ -140,120 +156,132 @@ TEST(a_tuned_product_survives_a_loss) {
     destroy_problem(&p);
 }
 
+// Each run takes long under ASan, and with Level Zero's real kernels.
+static int64_t loss_count(void) {
 #if defined(__SANITIZE_ADDRESS__)
-enum { LOSSES = 2 }; // each run takes long
+    return 2;
 #else
-enum { LOSSES = 6 };
+    return has_blas() ? 6 : 2;
 #endif
-
-// Checking the definition takes long, so later runs are compared with the first, which is kept in
-// `*first`. The elements are doubles.
-static void assert_solved_again(const problem *p, double **first) {
-    const double *c = p->c.matrix.local;
-    if (!*first) {
-        assert_solved(p, 0);
-        *first = memcpy(malloc(p->c.bytes), c, p->c.bytes);
-    }
-    for (size_t i = 0; i < p->c.bytes / sizeof *c; i++)
-        if (c[i] != (*first)[i])
-            fail_msg("element %zu is %g, not %g", i, c[i], (*first)[i]);
 }
 
-static inlay_context *open_side_by_side(void) {
-    inlay_context *context =
-        losable_open((inlay_options){.host_registration = INLAY_REGISTER_ALWAYS}, 1);
-    define(context, "set up", NULL, do_nothing);
+// The arrays count as registered, and products as running side by side.
+static inlay_context *open_timed(inlay_options options) {
+    options.host_registration = INLAY_REGISTER_ALWAYS;
+    inlay_context *context = open_set_up(options);
     assert_true(set_timings(context, 1e-10, 1e-10, 1e-12));
     return context;
+}
+
+// Returns how far some of the driver's counters have moved.
+static sim_counters solve_and_lose(inlay_context *context, problem *p, int64_t after) {
+    const sim_counters before = losable.driver->counters(0);
+    losable_lose_after(0, after);
+    assert_ok(multiply(context, p));
+    const sim_counters end = losable.driver->counters(0);
+    assert_solved_again(p);
+    return (sim_counters){.calls = end.calls - before.calls,
+                          .launches = end.launches - before.launches,
+                          .gemm_stream_changes =
+                              end.gemm_stream_changes - before.gemm_stream_changes};
 }
 
 // C has dozens of tiles, and each is downloaded twice. The losses are spread over the call.
 TEST(products_on_several_streams_survive_a_loss) {
     problem p = plain_problem(INLAY_DOUBLE, 2101, 2003, 2, 64);
-    int64_t calls = 0;
     create_problem(&p);
-    double *solved = NULL;
-    for (int run = 0; run <= LOSSES; run++) {
-        inlay_context *context = open_side_by_side();
-        const sim_counters before = losable.driver->counters(0);
-        memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
-        if (run > 0)
-            losable_lose_after(0, calls * run / (LOSSES + 2));
-        assert_ok(multiply(context, &p));
+    for (int64_t run = 0, calls = 0; run <= loss_count(); run++) {
+        inlay_context *context = open_timed((inlay_options){0});
+        const sim_counters made =
+            solve_and_lose(context, &p, run ? calls * run / (loss_count() + 2) : NEVER);
         if (run == 0) {
-            const sim_counters after = losable.driver->counters(0);
-            assert_in_range(gpu_statistics_of(context).tasks, 16,
-                            after.gemm_stream_changes - before.gemm_stream_changes);
-            calls = after.calls - before.calls;
+            assert_in_range(gpu_statistics_of(context).tasks, 16, made.gemm_stream_changes);
+            calls = made.calls;
         }
-        assert_solved_again(&p, &solved);
         assert_int_equal(device_statistics_of(context, 1).lost, run > 0);
         losable_close(context);
     }
-    free(solved);
     destroy_problem(&p);
+}
+
+// The products' own times add up to several times the call's.
+TEST(products_that_run_side_by_side_are_busy_once) {
+    problem p = plain_problem(INLAY_DOUBLE, 2101, 2003, 2, 64);
+    create_problem(&p);
+    setenv("INLAY_SIM_OVERLAP", "1", 1);
+    inlay_context *context = open_timed((inlay_options){0});
+    const int64_t start = now();
+    assert_ok(multiply(context, &p));
+    const double elapsed = (double)(now() - start) / SECOND;
+    const double busy = device_statistics_of(context, 1).busy_seconds;
+    if (!(busy > 0 && busy <= elapsed))
+        fail_msg("the GPU was busy for %g of %g seconds", busy, elapsed);
+    losable_close(context);
+    unsetenv("INLAY_SIM_OVERLAP");
+    destroy_problem(&p);
+}
+
+static problem deep_problem(void) {
+    problem p = plain_problem(INLAY_DOUBLE, 131, 2, 33001, 64);
+    create_problem(&p);
+    return p;
 }
 
 // The count of changes is that of handles made and of those destroyed.
 TEST(side_streams_go_if_the_blas_refuses_one_and_at_a_trim) {
-    problem p = plain_problem(INLAY_DOUBLE, 131, 2, 33001, 64);
-    double *solved = NULL;
-    create_problem(&p);
-    for (int limit = 0; limit <= 3; limit += 3) {
-        inlay_context *context = open_side_by_side();
+    problem p = deep_problem();
+    for (int limit = 0; limit <= 3 * has_blas(); limit += 3) {
+        inlay_context *context = open_timed((inlay_options){0});
         inlay_gemm_kernel kernel;
-        const int64_t before = losable.driver->counters(0).blas_changes;
-        memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
+        const sim_counters before = losable.driver->counters(0);
         losable.driver->limit_blas_handles(0, limit);
-        assert_ok(multiply(context, &p));
+        solve_and_lose(context, &p, NEVER);
         losable.driver->limit_blas_handles(0, 0);
-        assert_solved_again(&p, &solved);
+        const sim_counters after = losable.driver->counters(0);
         assert_int_equal(device_statistics_of(context, 0).tasks, 0);
         assert_ok(inlay_device_gemm_kernel(inlay_device_at(context, 1), INLAY_DOUBLE, &kernel));
-        assert_string_not_equal(kernel.name, "builtin");
-        assert_int_equal(losable.driver->counters(0).blas_changes - before, limit ? 3 + 2 : 8);
+        assert_int_equal(strcmp(kernel.name, "builtin") != 0, has_blas());
         assert_ok(inlay_trim(context));
-        assert_int_equal(losable.driver->counters(0).blas_changes - before, limit ? 3 + 2 : 8 + 7);
+        const sim_counters trimmed = losable.driver->counters(0);
+        assert_int_equal(after.queues > before.queues, limit == 0);
+        assert_int_equal(trimmed.queues, before.queues);
+        assert_int_equal(after.blas_changes - before.blas_changes,
+                         has_blas() * (limit ? 3 + 2 : 8));
+        assert_int_equal(trimmed.blas_changes - after.blas_changes, has_blas() * (limit ? 0 : 7));
         losable_close(context);
     }
-    free(solved);
     destroy_problem(&p);
 }
 
-// C counts as registered, and the pool is too small for one step.
-static inlay_context *open_to_add_c_last(bool recovers) {
-    inlay_context *context =
-        losable_open((inlay_options){.host_registration = INLAY_REGISTER_ALWAYS,
-                                     .device_memory = 17 << 20,
-                                     .no_recovery = !recovers},
-                     1);
-    define(context, "set up", NULL, do_nothing);
-    return context;
-}
-
-// The losses come ever earlier, from the end of the last download on.
-TEST(the_gpu_adds_the_old_c_last_and_once) {
-    problem p = plain_problem(INLAY_DOUBLE, 131, 2, 33001, 64);
-    int64_t calls = 0;
-    create_problem(&p);
-    double *solved = NULL;
-    for (int run = 0; run < 2 + LOSSES; run++) {
-        inlay_context *context = open_to_add_c_last(run > 0);
-        const sim_counters before = losable.driver->counters(0);
-        assert_true(set_timings(context, 1e-10, 1e-10, 1e-12));
-        memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
-        if (run > 1)
-            losable_lose_after(0, calls - 48 * (run - 1) / LOSSES);
-        assert_ok(multiply(context, &p));
-        assert_solved_again(&p, &solved);
-        const sim_counters after = losable.driver->counters(0);
-        if (run <= 1) {
-            assert_in_range(after.launches - before.launches, 1, 2); // a sum for each tile
-            calls = after.calls - before.calls;
+// The pool is too small for one step. The first run has no recovery, and from the third on the
+// losses come ever earlier, from the end of the last download on.
+static void add_the_old_c_last(problem *p, bool has_kernel, int64_t losses) {
+    for (int64_t run = 0, calls = 0; run < 2 + losses; run++) {
+        inlay_context *context =
+            open_timed((inlay_options){.device_memory = 17 << 20, .no_recovery = run == 0});
+        const sim_counters made =
+            solve_and_lose(context, p, run > 1 ? calls - 48 * (run - 1) / losses : NEVER);
+        const inlay_device_statistics gpu = gpu_statistics_of(context);
+        if (run <= 1) { // Level Zero also launches the products, and a sample on each stream
+            const int64_t sums = made.launches - (has_blas() ? 0 : gpu.tasks + 8);
+            assert_in_range(sums, has_kernel, has_kernel ? 2 : 0); // one for each tile
+            assert_true(gpu.bytes_to_device >= (int64_t)(p->a.bytes + p->b.bytes + p->c.bytes));
+            assert_int_equal(device_statistics_of(context, 0).tasks, 0);
+            calls = made.calls;
         }
         losable_close(context);
     }
-    free(solved);
+}
+
+// Without a compiler the old values go up in vain, and the host adds them. Level Zero needs none.
+TEST(the_old_c_is_added_last_and_once) {
+    problem p = deep_problem();
+    add_the_old_c_last(&p, true, loss_count());
+    if (has_blas()) {
+        hide_compiler(true);
+        add_the_old_c_last(&p, false, loss_count() / 2);
+        hide_compiler(false);
+    }
     destroy_problem(&p);
 }
 
@@ -267,8 +295,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_applications_gemm_gets_one_stream),
         cmocka_unit_test(a_tuned_product_survives_a_loss),
         cmocka_unit_test(products_on_several_streams_survive_a_loss),
+        cmocka_unit_test(products_that_run_side_by_side_are_busy_once),
         cmocka_unit_test(side_streams_go_if_the_blas_refuses_one_and_at_a_trim),
-        cmocka_unit_test(the_gpu_adds_the_old_c_last_and_once),
+        cmocka_unit_test(the_old_c_is_added_last_and_once),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }
