@@ -101,7 +101,7 @@ static inline inlay_status inlayi_run_with_gpus(inlayi_task_engine *task_engine,
         // With one step, the panels of A stay on the GPU longest, rather than the tiles of C.
         inlayi_gpu_plan(costs.gpu, tuned.pool, costs.streams,
                         tuned.partitions[INLAYI_K].rounds == 1);
-        task_engine->adds_output_last = tuned.adds_c_last;
+        task_engine->adds_output_late = tuned.adds_c_last;
         status = inlayi_change_plan(task_engine, schedule, &tuned);
     } else if (costs.timings && costs.gpus == 1 && !inlayi_plan_is_local(schedule->plan)) {
         inlayi_gpu_plan(costs.gpu, 0,
@@ -113,6 +113,8 @@ static inline inlay_status inlayi_run_with_gpus(inlayi_task_engine *task_engine,
         task_engine->engine.pinned[i] = costs.operands[i].direct;
     if (status.code == INLAY_OK)
         inlayi_overlap_downloads(task_engine, schedule, &costs);
+    if (status.code == INLAY_OK && schedule->plan != &tuned)
+        inlayi_spread_old_values(task_engine, schedule, &costs);
     inlayi_register_operands(context, schedule, &costs);
     status = status.code == INLAY_OK ? inlayi_run_with_restarts(task_engine, schedule)
                                      : inlayi_wait_after(context, "GEMM", status);

@@ -1,6 +1,7 @@
 // Overlaps C's download with computation in a distributed GEMM, where every tile of C needs the
 // last panels. A rank defers steps (gemm_schedule.h), and backs up C's old values in advance
-// (engine/backups.h). Neither changes a message, so the ranks need not agree.
+// (engine/backups.h). It also spreads the uploads of those values over the steps. None of this
+// changes a message, so the ranks need not agree.
 #ifndef INLAYI_BLAS_GEMM_DOWNLOADS_H
 #define INLAYI_BLAS_GEMM_DOWNLOADS_H
 
@@ -60,6 +61,22 @@ static inline int64_t inlayi_most_backed_up(const inlayi_plan *plan,
     return inlayi_max(0, inlayi_min(room, inlayi_block_bytes(plan)));
 }
 
+// The products of each tile, if so many steps are joined into one.
+static inline int64_t inlayi_steps_left(const inlayi_plan *plan, int64_t deferred) {
+    return plan->partitions[INLAYI_K].rounds - inlayi_max(0, deferred - 1);
+}
+
+// The bytes of C's old values that a GPU may hold beside its tiles: those that two steps upload,
+// but no more than its queued products use.
+static inline int64_t inlayi_most_old_values(const inlayi_plan *plan, int64_t deferred) {
+    const int64_t steps = inlayi_steps_left(plan, deferred), tile = inlayi_tile_bytes(plan);
+    if (plan->gpus == 0 || !plan->operands[INLAYI_C].stays || steps < 2)
+        return 0;
+    const int64_t tiles = inlayi_resident_bytes(plan) / tile;
+    const int64_t held = inlayi_max(4, 2 * inlayi_divide_up(tiles, inlayi_max(1, steps - 2)));
+    return inlayi_min(inlayi_min(held, tiles), INLAYI_GPU_DEPTH) * tile;
+}
+
 // The rank's resources, less the memory that others have allocated since the ranks exchanged them.
 static inline inlay_resources inlayi_own_resources(const inlay_context *context,
                                                    const inlayi_gpu *gpu) {
@@ -112,8 +129,28 @@ static inline void inlayi_overlap_downloads(inlayi_task_engine *task_engine,
     const double wanted = share * (double)steps + 0.5;
     schedule->deferred_steps = wanted < 2 ? 0 : wanted < (double)most ? (int64_t)wanted : most;
     task_engine->deferred = schedule->deferred_steps * inlayi_step_bytes(plan);
-    task_engine->steps = steps - inlayi_max(0, schedule->deferred_steps - 1);
     c->direct |= task_engine->backups.capacity > 0;
+}
+
+// For a plan that is not tuned, after inlayi_overlap_downloads. The tiles that have backups get
+// their old values after their first product. So do those of a C that is copied directly, if the
+// call is long enough to have been timed, and no tile would be evicted for them.
+static inline void inlayi_spread_old_values(inlayi_task_engine *task_engine,
+                                            const inlayi_gemm_schedule *schedule,
+                                            const inlayi_rank_costs *costs) {
+    const inlayi_plan *plan = schedule->plan;
+    const inlayi_partition *partitions = plan->partitions;
+    const int64_t steps = inlayi_steps_left(plan, schedule->deferred_steps);
+    if (!costs->timings || !inlayi_uploads_c(&costs->operands[INLAYI_C]) || steps < 2)
+        return;
+    inlayi_spread spread = {task_engine->backups.capacity, steps, task_engine->backups.count};
+    const int64_t held = inlayi_device_bytes(plan) + task_engine->deferred +
+                         inlayi_most_old_values(plan, schedule->deferred_steps);
+    if (spread.tiles == 0 && held <= costs->gpu->cache.pool.limit / 8 * 7) {
+        spread.tiles = partitions[INLAYI_M].sweep * partitions[INLAYI_N].sweep;
+        task_engine->adds_output_late = true;
+    }
+    task_engine->spread = spread;
 }
 
 #endif

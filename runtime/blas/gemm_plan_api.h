@@ -67,12 +67,12 @@ static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_pl
     report->bytes = job.bytes / resources->ranks;
     report->messages = job.messages / resources->ranks;
     report->seconds = inlayi_plan_estimate(&plan, resources).seconds;
-    const double deferred =
-        (double)(inlayi_most_deferred(&plan, resources) * inlayi_step_bytes(&plan));
+    const int64_t steps = inlayi_most_deferred(&plan, resources);
+    const double deferred = (double)(steps * inlayi_step_bytes(&plan));
     const int64_t backups =
         inlayi_scalar_is_zero(desc->beta) ? 0 : inlayi_most_backed_up(&plan, resources);
-    // A GPU holds the old values of a few tiles while they are added.
-    const int64_t old_values = inlayi_min(backups, 4 * inlayi_tile_bytes(&plan));
+    const int64_t old_values =
+        inlayi_scalar_is_zero(desc->beta) ? 0 : inlayi_most_old_values(&plan, steps);
     report->host_memory = backups + inlayi_pool_peak((double)plan.workspace + deferred,
                                                      inlayi_pool_limit(&plan) - backups);
     report->device_memory = inlayi_pool_peak(

@@ -91,14 +91,6 @@ static inline void inlayi_backups_add(inlayi_backups *backups, inlayi_datum *til
     backups->tiles[backups->count - 1] = backup;
 }
 
-// The index of the tile's backup, or -1 if it has none.
-static inline int64_t inlayi_backup_index(const inlayi_backups *backups, const inlayi_datum *tile) {
-    int64_t index = backups->count - 1;
-    while (index >= 0 && backups->tiles[index].serial != tile->serial)
-        index--;
-    return inlayi_max(index, -1);
-}
-
 // Restores the tiles whose downloads were interrupted, so that a restart recomputes them. Call with
 // no work in flight.
 static inline void inlayi_backups_close(inlayi_backups *backups) {

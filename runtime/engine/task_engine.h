@@ -4,15 +4,14 @@
 
 #include "task_moves.h"
 
-// Whether the tile's old values are uploaded with this product. For tiles with backups, the uploads
-// are spread over the steps, so that no step waits for the link.
+// Whether the tile's old values are uploaded with this product. The first cannot take them, since
+// it overwrites the tile.
 static inline bool inlayi_adds_old_values(const inlayi_task_engine *task_engine,
                                           const inlayi_tile_product *update,
-                                          const inlayi_datum *tile, const inlayi_commit *commit) {
-    const int64_t index = inlayi_backup_index(&task_engine->backups, tile);
-    if (index < 0)
-        return update->is_last && task_engine->adds_output_last;
-    return commit->updates == 2 + (task_engine->steps - 2) * index / task_engine->backups.count;
+                                          const inlayi_commit *commit) {
+    if (task_engine->spread.tiles > 0)
+        return commit->updates == commit->reads_old_at;
+    return task_engine->adds_output_late && update->is_last && !update->is_first;
 }
 
 static inline inlay_status inlayi_task_engine_multiply(inlayi_engine *engine,
@@ -28,16 +27,15 @@ static inline inlay_status inlayi_task_engine_multiply(inlayi_engine *engine,
     desc.access_count = 4;
     desc.after_count = 1;
     inlayi_array *tile = &inlayi_datum_in(c)->array;
-    inlayi_product_arguments arguments = {*update, false, NULL, task_engine->adds_output_last};
+    inlayi_product_arguments arguments = {*update, false, NULL, task_engine->adds_output_late};
     // If the host must copy the tile to the user's array anyway, it adds beta C in the same pass.
     arguments.defers_beta = update->is_first && a && commit && !inlayi_datum_in(c)->on_gpu &&
                             !inlayi_scalar_is_zero(product->beta) &&
-                            (!engine->pinned[INLAYI_C] || task_engine->adds_output_last);
+                            (!engine->pinned[INLAYI_C] || task_engine->adds_output_late);
     if (arguments.defers_beta)
         inlayi_array_add_to_home(tile, product->beta);
     inlayi_datum *old = NULL;
-    if (commit && a && b &&
-        inlayi_adds_old_values(task_engine, update, inlayi_datum_in(c), commit)) {
+    if (commit && a && b && inlayi_adds_old_values(task_engine, update, commit)) {
         arguments.sum = tile;
         INLAY_TRY(
             inlayi_datum_make(&task_engine->context->graph, inlayi_array_alias(tile), 0, &old));
@@ -196,7 +194,8 @@ static inline inlay_status inlayi_task_engine_expect_products(inlayi_task_engine
 // must not depend on cancelled ones.
 static inline void inlayi_task_engine_restart(inlayi_task_engine *task_engine) {
     inlayi_task_engine_use_gpus(task_engine, task_engine->gpus);
-    if (!task_engine->gpus) { // the limit on products in flight would leave cores idle
+    task_engine->spread.tiles = 0; // a restart makes no backups
+    if (!task_engine->gpus) {      // the limit on products in flight would leave cores idle
         free(task_engine->recent);
         task_engine->recent = NULL;
     }

@@ -9,6 +9,22 @@
 #include "backups.h"
 #include "task_bodies.h"
 
+// Spreads the uploads of an output's old values evenly over the steps, so that no step waits for
+// the link.
+typedef struct inlayi_spread {
+    int64_t tiles; // in a sweep
+    int64_t steps; // at least 2
+    int64_t next;  // counts the tiles; negative while skipping those whose values stay on the host
+} inlayi_spread;
+
+// The product, counted from 1, that uploads the old values of the next tile; 0 if none does.
+static inline int64_t inlayi_spread_next(inlayi_spread *spread) {
+    const int64_t tile = spread->next++;
+    if (spread->tiles == 0 || tile < 0)
+        return 0;
+    return 2 + (spread->steps - 2) * (tile % spread->tiles) / spread->tiles;
+}
+
 typedef struct inlayi_task_engine {
     inlayi_engine engine;
     inlay_context *context;
@@ -35,9 +51,9 @@ typedef struct inlayi_task_engine {
     // For a routine that may restart; see recovery/restart.h.
     inlayi_commits *commits; // or NULL
     bool keeps_output;       // a restart would need the output's old values
-    bool adds_output_last;   // old values are uploaded with a tile's last product, not its first
+    bool adds_output_late;   // even if pinned, old values are uploaded after a tile's first product
+    inlayi_spread spread;    // if it has no tiles, they are uploaded with the last
     inlayi_backups backups;  // of the old values
-    int64_t steps;           // products per tile; used only with backups
 } inlayi_task_engine;
 
 static inline inlayi_datum *inlayi_datum_in(inlayi_tile_handle *handle) {
@@ -159,9 +175,10 @@ static inline inlay_status inlayi_task_engine_view(inlayi_engine *engine,
         inlayi_array_skip_home(&datum->array);
     if (commit && task_engine->keeps_output)
         inlayi_array_keep_home(&datum->array,
-                               engine->pinned[INLAYI_C] && !task_engine->adds_output_last);
+                               engine->pinned[INLAYI_C] && !task_engine->adds_output_late);
     if (commit) {
         inlayi_count_writes(datum, &commit->writes);
+        commit->reads_old_at = inlayi_spread_next(&task_engine->spread);
         inlayi_backups_add(&task_engine->backups, datum);
     }
     return inlay_ok();

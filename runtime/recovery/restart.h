@@ -12,9 +12,10 @@
 
 typedef struct inlayi_commit {
     inlayi_kept_writes writes;
-    int64_t updates; // updates made or skipped in this attempt
-    int64_t skips;   // of those, how many an earlier attempt had committed
-    int64_t block;   // the routine's block, which restarts whole or not at all
+    int64_t updates;      // updates made or skipped in this attempt
+    int64_t skips;        // of those, how many an earlier attempt had committed
+    int64_t block;        // the routine's block, which restarts whole or not at all
+    int64_t reads_old_at; // the update that uploads the part's old values, if the engine names one
 } inlayi_commit;
 
 // Tasks point to the records, so they never move.

@@ -278,6 +278,7 @@ runtime_test(
         "timings.h",
     ],
     cuda = [2],
+    devices = 2,
     deps = ["//tests/runtime/memory:losable_gpus"],
 )
 

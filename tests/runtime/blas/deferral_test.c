@@ -175,18 +175,20 @@ enum { STRIDE = 1 };
 // A rank's C has 3 MiB in four tiles, each of which lies across all of its registered parts.
 enum { TALL = 16001, WIDE = 25, TILES = 4, STALL = 600 };
 
-typedef struct backed_up {
+typedef struct tall_case {
     bool pinned;        // by the program; otherwise the call registers C
     bool in_time;       // the GPU stalls until every backup is made
     int64_t lost_after; // calls of the driver, on rank 0; or 0
     int64_t lost_at;    // a byte of rank 0's C, as the GPU writes it; or 0
-} backed_up;
+    inlay_options options;
+    bool two_gpus;
+} tall_case;
 
-typedef struct backed_up_run {
+typedef struct tall_run {
     sim_counters before, after;
     inlay_statistics statistics;
     inlay_device_statistics gpu;
-} backed_up_run;
+} tall_run;
 
 // The tests share it, since its first check takes as long as several runs.
 static problem tall;
@@ -202,15 +204,15 @@ static problem *tall_problem(void) {
 }
 
 // By its timings, the rank waits for the network for longer than it takes to stage A, B and C.
-static backed_up_run solve_backed_up(backed_up how) {
+static tall_run solve_tall(tall_case how) {
     problem *p = tall_problem();
-    inlay_context *context = losable_open((inlay_options){0}, 1);
+    inlay_context *context = losable_open(how.options, 1 + how.two_gpus);
     inlay_device *gpu = inlay_device_at(context, 1);
     assert_true(set_timings(context, 1e-13, 1e-11, 1e-13));
     set_registering(context, 1e-12);
     define(context, "set up", NULL, do_nothing);
     void *ordinary = pin_operand(&p->c, how.pinned ? gpu : NULL);
-    backed_up_run run = {.before = losable.driver->counters(0)};
+    tall_run run = {.before = losable.driver->counters(0)};
     losable.driver->stall(0, how.in_time ? STALL : 0);
     if (world_rank() == 0 && how.lost_after)
         losable_lose_after(0, how.lost_after);
@@ -231,7 +233,7 @@ static backed_up_run solve_backed_up(backed_up how) {
 
 // Without backups, recovery lets the GPU write C only in a second download.
 TEST(the_gpu_writes_a_c_that_the_call_has_registered_and_backed_up) {
-    const backed_up_run run = solve_backed_up((backed_up){.in_time = true});
+    const tall_run run = solve_tall((tall_case){.in_time = true});
     assert_in_range(run.statistics.bytes_registered, 2 << 20, tall.c.bytes);
     assert_true(run.after.registrations - run.before.registrations > 1);
     assert_int_equal(run.after.registered_bytes_copied - run.before.registered_bytes_copied,
@@ -245,34 +247,48 @@ TEST(the_gpu_writes_a_c_that_the_call_has_registered_and_backed_up) {
 TEST(a_tile_that_is_half_written_is_restored_from_its_backup) {
     for (int64_t i = 0; i < TILES; i += STRIDE) {
         const int64_t row = (2 * i + 1) * TALL / TILES / 2, column = 3 + 4 * i;
-        const backed_up how = {
+        const tall_case how = {
             .pinned = i == 1, .in_time = true, .lost_at = 8 * (row + column * TALL)};
-        assert_int_equal(solve_backed_up(how).gpu.lost, world_rank() == 0);
+        assert_int_equal(solve_tall(how).gpu.lost, world_rank() == 0);
     }
 }
 
 // The losses are spread over the call, and meet backups that are complete, partial or not begun.
 TEST(a_rank_that_registers_and_backs_up_survives_a_loss_anywhere) {
-    const backed_up_run whole = solve_backed_up((backed_up){0});
+    const tall_run whole = solve_tall((tall_case){0});
     for (int64_t i = 1; i < 6; i += STRIDE)
-        solve_backed_up(
-            (backed_up){.lost_after = (whole.after.calls - whole.before.calls) * i / 6});
+        solve_tall((tall_case){.lost_after = (whole.after.calls - whole.before.calls) * i / 6});
 }
 
 // The old values go up in vain, and the host adds them to the staged tiles.
 TEST(a_backed_up_tile_is_staged_if_the_gpu_has_no_compiler) {
     hide_compiler(true);
-    const backed_up_run run = solve_backed_up((backed_up){.in_time = true});
+    const tall_run run = solve_tall((tall_case){.in_time = true});
     assert_true(run.statistics.bytes_registered > 0);
     assert_int_equal(run.after.registered_bytes_copied - run.before.registered_bytes_copied,
                      run.statistics.bytes_registered);
     assert_int_equal(run.gpu.bytes_from_device, tall.c.bytes);
     assert_int_equal(run.after.launches, run.before.launches);
     for (int64_t early = 10; early < 50; early += 20 * (int64_t)STRIDE)
-        solve_backed_up((backed_up){.pinned = true,
-                                    .in_time = true,
-                                    .lost_after = run.after.calls - run.before.calls - early});
+        solve_tall((tall_case){.pinned = true,
+                               .in_time = true,
+                               .lost_after = run.after.calls - run.before.calls - early});
     hide_compiler(false);
+}
+
+// A sum for each tile shows that its first product did not wait for the old values. With recovery,
+// the GPU that writes C is making its second download.
+TEST(a_c_that_is_copied_directly_gets_its_old_values_late) {
+    const tall_case pinned = {.pinned = true, .options.no_recovery = true};
+    tall_case registered = {.options.host_registration = INLAY_REGISTER_ALWAYS};
+    for (int recovers = 0; recovers < 2; recovers++) {
+        const tall_run run = solve_tall(recovers ? registered : pinned);
+        assert_int_equal(run.after.launches - run.before.launches, TILES);
+    }
+    registered.lost_at = 8 * (TALL / 3 + 9 * (int64_t)TALL);
+    assert_int_equal(solve_tall(registered).gpu.lost, world_rank() == 0);
+    registered.two_gpus = true;
+    solve_tall(registered);
 }
 
 int main(int argc, char **argv) {
@@ -288,6 +304,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_tile_that_is_half_written_is_restored_from_its_backup),
         cmocka_unit_test(a_rank_that_registers_and_backs_up_survives_a_loss_anywhere),
         cmocka_unit_test(a_backed_up_tile_is_staged_if_the_gpu_has_no_compiler),
+        cmocka_unit_test(a_c_that_is_copied_directly_gets_its_old_values_late),
     };
     setenv("INLAY_SIM_FILL_PINNED", "0", 1);
     setenv("INLAY_SIM_KILOHERTZ", "40000000", 1); // a slower GPU would need no deep step
