@@ -57,6 +57,14 @@ static inline inlay_status inlayi_resolve_resources(const inlay_resources *given
     return inlay_ok();
 }
 
+// A rank that tunes its plan may keep all of its operands on the GPU.
+static inline double inlayi_tuned_peak(const inlayi_plan *plan) {
+    const int64_t bytes = inlayi_matrix_memory(plan);
+    const bool tuned =
+        plan->gpus == 1 && inlayi_plan_is_local(plan) && bytes >= INLAYI_LEAST_TIMED_BYTES;
+    return tuned ? (double)bytes : 0;
+}
+
 // For a GEMM that changes C. `report->resources` is already filled in.
 static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_plan *report) {
     const int samples = 32768; // for bytes within about 1%
@@ -75,8 +83,10 @@ static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_pl
         inlayi_scalar_is_zero(desc->beta) ? 0 : inlayi_most_old_values(&plan, steps);
     report->host_memory = backups + inlayi_pool_peak((double)plan.workspace + deferred,
                                                      inlayi_pool_limit(&plan) - backups);
-    report->device_memory = inlayi_pool_peak(
-        inlayi_device_peak(&plan) + deferred + (double)old_values, resources->device_memory);
+    report->device_memory =
+        inlayi_pool_peak(inlayi_later(inlayi_device_peak(&plan) + deferred + (double)old_values,
+                                      inlayi_tuned_peak(&plan)),
+                         resources->device_memory);
     report->on_gpus = plan.gpus > 0;
     report->imbalance = resources->ranks;
     for (int i = INLAYI_M; i <= INLAYI_K; i++) {

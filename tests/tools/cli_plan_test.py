@@ -82,6 +82,9 @@ class RealRuns(Case):
         # The order of the messages decides the peak. The least is a rank's blocks of A, B and C.
         self.compare(13, arguments, "split-k", least_on_gpu=1 / 6)
 
+    def test_on_a_gpu_that_tunes_its_plan(self):
+        self.compare(1, "-M 131 -N 2 -K 33001 --device-memory 256M", "keep-c")
+
     def test_on_a_small_gpu(self):
         self.compare(4, "-N 1500 -t 100 --device-memory 8M --algorithm keep-a", "keep-a")
 

@@ -204,18 +204,26 @@ TEST(products_on_several_streams_survive_a_loss) {
     destroy_problem(&p);
 }
 
-// The products' own times add up to several times the call's.
+// No product waits for an upload, so their own times add up to more than the call's.
 TEST(products_that_run_side_by_side_are_busy_once) {
     problem p = plain_problem(INLAY_DOUBLE, 2101, 2003, 2, 64);
     create_problem(&p);
     setenv("INLAY_SIM_OVERLAP", "1", 1);
     inlay_context *context = open_timed((inlay_options){0});
+    inlay_device *gpu = inlay_device_at(context, 1);
+    move_operand(&p.a, gpu, true);
+    move_operand(&p.b, gpu, true);
+    p.beta.real = 0;
+    assert_ok(multiply(context, &p)); // so that the next call spends no time on setting up
+    const double earlier = device_statistics_of(context, 1).busy_seconds;
     const int64_t start = now();
     assert_ok(multiply(context, &p));
     const double elapsed = (double)(now() - start) / SECOND;
-    const double busy = device_statistics_of(context, 1).busy_seconds;
+    const double busy = device_statistics_of(context, 1).busy_seconds - earlier;
     if (!(busy > 0 && busy <= elapsed))
         fail_msg("the GPU was busy for %g of %g seconds", busy, elapsed);
+    move_operand(&p.a, gpu, false);
+    move_operand(&p.b, gpu, false);
     losable_close(context);
     unsetenv("INLAY_SIM_OVERLAP");
     destroy_problem(&p);
