@@ -88,16 +88,14 @@ static inline bool inlayi_window_has_room(const inlay_context *context, const vo
             !context->sched.has_ready_tasks || context->sched.caller_feeds);
 }
 
-// Puts the node in the window. If it must be queued instead, the serial number is 0.
-static inline inlayi_reference inlayi_try_to_admit(inlay_context *context, inlayi_node *node) {
+// Whether the node may enter the window now. Otherwise it must be queued.
+static inline bool inlayi_may_enter(inlay_context *context, const inlayi_node *node) {
     const inlayi_graph *graph = &context->graph;
-    const inlayi_reference none = INLAYI_ZERO;
     if (node->kind == INLAYI_ACQUISITION) // its dependencies have finished already
-        return inlayi_sched_add(&context->sched, node, INT64_MAX);
-    if (graph->queued.first || inlayi_node_lacks_memory(graph, node))
-        return none;
-    return inlayi_sched_add(&context->sched, node,
-                            inlayi_limits_are_lifted(context) ? INT64_MAX : graph->window);
+        return true;
+    return !graph->queued.first && !inlayi_node_lacks_memory(graph, node) &&
+           (inlayi_sched_has_room(&context->sched, graph->window) ||
+            inlayi_limits_are_lifted(context));
 }
 
 // Puts the node in the graph. From then on it may end at any moment, so use the reference.
@@ -106,14 +104,15 @@ static inline inlayi_reference inlayi_admit(inlay_context *context, inlayi_node 
         inlayi_filter_candidates(&context->sched, inlayi_task_of(node));
     if (context->packed_count > 0)
         inlayi_packed_fill(context, node);
-    inlayi_reference admitted = inlayi_try_to_admit(context, node);
-    bool lifted = inlayi_limits_are_lifted(context);
-    if (!admitted.serial && !lifted &&
-        inlayi_throttle(context, INLAYI_GRAPH_LIMIT, inlayi_window_has_room))
-        admitted = inlayi_try_to_admit(context, node);
-    if (!admitted.serial)
-        admitted =
-            inlayi_sched_queue(&context->sched, node, context->remote.calls.submissions, lifted);
+    const bool lifted = inlayi_limits_are_lifted(context);
+    const bool enters =
+        inlayi_may_enter(context, node) ||
+        (!lifted && inlayi_throttle(context, INLAYI_GRAPH_LIMIT, inlayi_window_has_room) &&
+         inlayi_may_enter(context, node));
+    const inlayi_reference admitted =
+        enters
+            ? inlayi_sched_add(&context->sched, node)
+            : inlayi_sched_queue(&context->sched, node, context->remote.calls.submissions, lifted);
     inlayi_note_activity(&context->remote);
     inlayi_progress(context);
     return admitted;

@@ -32,27 +32,28 @@ static inline void inlayi_unlock_caller(inlay_context *context) {
 // Whether this thread is running a task of the context, or is in a call on it.
 static inline bool inlayi_is_inside(const inlay_context *context) {
     return pthread_equal(__atomic_load_n(&context->caller, __ATOMIC_RELAXED), pthread_self()) ||
-           pthread_getspecific(context->inside) != NULL;
+           (context->graph.has_workers && pthread_getspecific(context->inside) != NULL);
+}
+
+// Why this thread may not make a call, or NULL.
+static inline const char *inlayi_caller_fault(const inlay_context *context) {
+    if (!context)
+        return "was given a null context";
+    if (inlayi_has_forked(&context->machine.fork_mark))
+        return "was called in a forked child, which has none of the context's threads, drivers or "
+               "ranks; open a context of the child's own";
+    if (inlayi_is_inside(context))
+        return "was called from inside a task of the same context";
+    if (!context->transport.any_thread && !pthread_equal(pthread_self(), context->opener))
+        return "was called from a thread that may not call MPI; call it from the thread that "
+               "opened the context, or ask MPI_Init_thread for MPI_THREAD_SERIALIZED";
+    return NULL;
 }
 
 static inline inlay_status inlayi_enter(inlay_context *context, const char *call) {
-    if (!context)
-        return inlay_error(INLAY_INVALID, "%s was given a null context", call);
-    if (inlayi_has_forked(&context->machine.fork_mark))
-        return inlay_error(
-            INLAY_INVALID,
-            "%s was called in a forked child, which has none of the context's threads, "
-            "drivers or ranks; open a context of the child's own",
-            call);
-    if (inlayi_is_inside(context))
-        return inlay_error(INLAY_INVALID, "%s was called from inside a task of the same context",
-                           call);
-    if (!context->transport.any_thread && !pthread_equal(pthread_self(), context->opener))
-        return inlay_error(INLAY_INVALID,
-                           "%s was called from a thread that may not call MPI; call it from the "
-                           "thread that opened the context, or ask MPI_Init_thread for "
-                           "MPI_THREAD_SERIALIZED",
-                           call);
+    const char *fault = inlayi_caller_fault(context);
+    if (fault)
+        return inlay_error(INLAY_INVALID, "%s %s", call, fault);
     inlayi_lock_caller(context);
     inlayi_note_activity(&context->remote);
     if (context->transport.size > 1 && !inlayi_is_broken(&context->remote) &&

@@ -142,9 +142,10 @@ static inline bool inlayi_may_progress(const inlay_context *context) {
     const inlayi_remote *remote = &context->remote;
     return inlayi_inbox_is_pending(&context->sched) || inlayi_has_unused_data(&context->graph) ||
            context->graph.queued.first || context->machine.device_count > 1 ||
-           remote->messages.fetching.first || inlayi_messages_is_busy(remote) ||
-           context->blocked_in || inlayi_call_log_has_page(&remote->calls) ||
-           remote->watch.timeout > 0;
+           context->blocked_in || remote->watch.timeout > 0 ||
+           (context->transport.size > 1 &&
+            (remote->messages.fetching.first || inlayi_messages_is_busy(remote) ||
+             inlayi_call_log_has_page(&remote->calls)));
 }
 
 // Does what can be done without blocking or running a CPU task. Returns whether there was any.
@@ -186,8 +187,9 @@ static inline bool inlayi_condition_holds(const inlayi_caller_wait *wait) {
     return whole->condition(whole->context, whole->argument);
 }
 
-static inline bool inlayi_caller_is_needed(const inlayi_caller_wait *wait) {
-    return inlayi_may_progress(((const inlayi_progress_wait *)wait)->context);
+static inline bool inlayi_caller_is_free(const inlayi_caller_wait *wait) {
+    return !inlayi_may_progress(((const inlayi_progress_wait *)wait)->context) &&
+           !inlayi_condition_holds(wait);
 }
 
 static inline bool inlayi_queue_is_unblocked(const inlayi_caller_wait *wait) {
@@ -197,7 +199,7 @@ static inline bool inlayi_queue_is_unblocked(const inlayi_caller_wait *wait) {
 static inline inlayi_progress_wait
 inlayi_progress_wait_for(inlay_context *context, inlayi_condition condition, const void *argument) {
     const inlayi_progress_wait whole = {{inlayi_condition_holds,
-                                         inlayi_caller_is_needed,
+                                         inlayi_caller_is_free,
                                          inlayi_queue_is_unblocked,
                                          {inlayi_poll, context},
                                          false,

@@ -79,8 +79,7 @@ INLAY_API inlay_status inlay_get_drop(inlay_context *context, int index, inlay_d
 }
 
 INLAY_API double inlay_flops_done(inlay_context *context) {
-    // In a forked child, a worker that no longer exists may hold its lock.
-    return inlayi_has_forked(&context->machine.fork_mark) ? 0 : inlayi_work_done(&context->sched);
+    return inlayi_work_done(&context->sched);
 }
 
 // For a context with nothing in flight.

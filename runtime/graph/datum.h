@@ -25,6 +25,7 @@ static inline inlay_status inlayi_datum_make(inlayi_graph *graph, inlayi_array a
         graph->datum_records = datum;
     }
     datum->array = array;
+    datum->lock.unshared = !graph->has_workers;
     datum->serial = ++graph->data_made;
     datum->registered = record_bytes > 0;
     *made = datum;

@@ -112,39 +112,44 @@ static inline int inlayi_compare_addresses(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-// For the calling thread. Links a new node to its predecessors. Each use and each edge is a
-// blocker, and one more stands for the window. Returns how many are satisfied already; the caller
-// removes those.
-INLAYI_HOT int inlayi_graph_link(inlayi_graph *graph, inlayi_node *node) {
-    int met = 0;
-    node->serial = ++graph->admitted;
-    node->blockers = node->use_count + node->edge_count + 1;
+// Some of the updates that were counted may since have been widened.
+static inline void inlayi_list_updates(inlayi_node *node) {
     node->update_count = 0;
-    node->finished = false;
-    if (graph->timeline)
-        inlayi_trace_admission(graph, node);
-    for (int i = 0; i < node->use_count; i++) {
+    for (int i = 0; i < node->use_count; i++)
         if (node->uses[i].mode == INLAY_COMMUTE)
             node->updates[node->update_count++] = node->uses[i].datum;
-        met += inlayi_add_use(&node->uses[i]);
-    }
     if (node->update_count > 1)
         qsort((void *)node->updates, (size_t)node->update_count, sizeof(inlayi_datum *),
               inlayi_compare_addresses);
-    for (int i = 0; i < node->edge_count; i++)
-        met += inlayi_add_edge(graph, &node->edges[i]);
-    return met;
 }
 
-// For the calling thread. `met` is from inlayi_graph_link. Returns whether the node is ready.
-static inline bool inlayi_enter_window(inlayi_graph *graph, inlayi_node *node, int met) {
+// For the calling thread. Links a new node to its predecessors. Each use and each edge is a
+// blocker, and so is the window if the node is `queued`. Returns whether none is left; otherwise
+// the node may run and end at any moment.
+INLAYI_HOT bool inlayi_graph_link(inlayi_graph *graph, inlayi_node *node, bool queued) {
+    const int uses = node->use_count, edges = node->edge_count, blockers = uses + edges + queued;
+    int met = 0;
+    node->serial = ++graph->admitted;
+    node->blockers = blockers;
+    node->finished = false;
+    if (graph->timeline)
+        inlayi_trace_admission(graph, node);
+    if (node->update_count > 0)
+        inlayi_list_updates(node);
+    for (int i = 0; i < uses; i++)
+        met += inlayi_add_use(&node->uses[i]);
+    for (int i = 0; i < edges; i++)
+        met += inlayi_add_edge(graph, &node->edges[i]);
+    return met == blockers || (met > 0 && inlayi_unblock(node, met));
+}
+
+// For the calling thread. Returns whether the node is ready.
+static inline bool inlayi_enter_window(inlayi_graph *graph, inlayi_node *node, bool unblocked) {
     inlayi_list ready = INLAYI_ZERO;
     graph->entered++;
     graph->peak_in_flight = inlayi_max(graph->peak_in_flight, ++graph->in_flight);
-    if (!inlayi_unblock(node, met + 1))
-        return false;
-    if (node->update_count == 0)
-        return true;
+    if (!unblocked || node->update_count == 0)
+        return unblocked;
     inlayi_enter_updates(node, &ready);
     return ready.first != NULL;
 }
@@ -152,7 +157,7 @@ static inline bool inlayi_enter_window(inlayi_graph *graph, inlayi_node *node, i
 // For the calling thread. Links a node that is to enter the window later.
 static inline void inlayi_graph_queue(inlayi_graph *graph, inlayi_node *node, uint64_t submission,
                                       bool may_await_release) {
-    (void)inlayi_unblock(node, inlayi_graph_link(graph, node));
+    (void)inlayi_graph_link(graph, node, true);
     node->submission = submission;
     node->may_await_release = may_await_release;
     inlayi_list_append(&graph->queued, &node->link);

@@ -17,6 +17,7 @@ typedef struct inlayi_graph {
     inlayi_memory *memory;
     inlayi_timeline *timeline; // NULL unless tracing is on
     int64_t window;            // the most nodes in flight
+    bool has_workers;          // besides the calling thread
 
     char padding[INLAYI_CACHE_LINE];
     inlayi_datum *unused; // atomic: a stack of retired data with no use left
@@ -40,8 +41,10 @@ typedef struct inlayi_graph {
 } inlayi_graph;
 
 // `graph` starts zeroed.
-static inline void inlayi_graph_open(inlayi_graph *graph, inlayi_memory *memory, int64_t window) {
+static inline void inlayi_graph_open(inlayi_graph *graph, inlayi_memory *memory, int64_t window,
+                                     int threads) {
     graph->memory = memory;
+    graph->has_workers = threads > 1;
     graph->window = window;
 }
 
@@ -76,6 +79,7 @@ INLAYI_HOT inlay_status inlayi_node_make(inlayi_graph *graph, inlayi_node_kind k
         if (!fresh)
             return inlayi_no_memory("a task");
         fresh->kind = kind;
+        fresh->lock.unshared = !graph->has_workers;
         fresh->next_record = graph->node_records;
         graph->node_records = fresh;
         inlayi_list_append(spare, &fresh->link);
@@ -87,10 +91,7 @@ INLAYI_HOT inlay_status inlayi_node_make(inlayi_graph *graph, inlayi_node_kind k
         node->capacity = bytes;
     }
     inlayi_list_pop(spare);
-    node->serial = 0;
-    node->priority = node->use_count = node->edge_count = 0;
-    node->cancelled = node->prefetchable = node->retained = node->anonymous = false;
-    node->followers = NULL;
+    memset(&node->serial, 0, offsetof(inlayi_node, blockers) - offsetof(inlayi_node, serial));
     node->uses = (inlayi_use *)(void *)(node->storage + uses_at);
     node->edges = (inlayi_edge *)(void *)(node->storage + edges_at);
     node->updates = (inlayi_datum **)(void *)(node->storage + updates_at);

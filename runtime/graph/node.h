@@ -57,18 +57,20 @@ typedef enum inlayi_node_kind {
 
 typedef struct inlayi_node {
     inlayi_node_kind kind;
-    int blockers;      // atomic; see inlayi_graph_link
-    int64_t priority;  // user priorities fit in an int
+    inlayi_spinlock lock;
+    bool finished; // atomic, and set under the lock unless it is anonymous
+
+    // These start zeroed.
     uint64_t serial;   // order of admission, or 0; only the calling thread writes it
+    int64_t priority;  // user priorities fit in an int
     bool cancelled;    // it or something that it depends on failed; atomic until it is ready
     bool prefetchable; // a GPU could run it, so eviction should keep its data
     bool retained;     // the record is not recycled when the node finishes
-
-    inlayi_spinlock lock;
-    bool finished;                 // atomic, and set under the lock unless it is anonymous
+    bool anonymous;    // nothing refers to it, so its failure need not be remembered
+    int use_count, edge_count, update_count;
     struct inlayi_edge *followers; // locked, until it has finished
 
-    int use_count, edge_count, update_count;
+    int blockers;            // atomic; see inlayi_graph_link
     struct inlayi_use *uses; // one for each distinct datum
     struct inlayi_edge *edges;
     inlayi_datum **updates; // the data of its commutative uses, by address
@@ -79,8 +81,6 @@ typedef struct inlayi_node {
     // Valid while the node is queued outside the window.
     uint64_t submission;    // number of the submission that made it
     bool may_await_release; // it was submitted while something was acquired
-
-    bool anonymous; // nothing refers to it, so its failure need not be remembered
 
     // For traces and errors.
     const char *name; // a task's class; else NULL
@@ -105,6 +105,7 @@ typedef struct inlayi_use {
     inlay_mode mode;
     inlayi_link link; // among the datum's waiting uses
     inlayi_link upcoming;
+    inlayi_copy *copy; // held while its task is on a GPU
 } inlayi_use;
 
 // A control dependency. It is stored in the later node and chained on the earlier one.
@@ -135,22 +136,23 @@ static inline inlayi_datum *inlayi_datum_of_array(inlayi_array *array) {
     return INLAYI_OWNER(inlayi_datum, array, array);
 }
 
-// Adds a use, or widens an earlier one of the same datum. Returns its index. One node is given all
+// Adds a use, or widens an earlier one of the same datum. One node is given all
 // its uses before the next gets any.
-static inline int inlayi_node_use(inlayi_node *node, inlayi_datum *datum, inlay_mode mode) {
+static inline inlayi_use *inlayi_node_use(inlayi_node *node, inlayi_datum *datum, inlay_mode mode) {
     int known = datum->last_use;
     if (known < node->use_count && node->uses[known].datum == datum) {
         if (node->uses[known].mode != mode)
             node->uses[known].mode = INLAY_READ_WRITE;
-        return known;
+        return &node->uses[known];
     }
     if (known != node->use_count) // workers read this cache line
         datum->last_use = node->use_count;
-    inlayi_use *use = &node->uses[node->use_count];
+    inlayi_use *use = &node->uses[node->use_count++];
     use->node = node;
     use->datum = datum;
     use->mode = mode;
-    return node->use_count++;
+    node->update_count += mode == INLAY_COMMUTE;
+    return use;
 }
 
 static inline void inlayi_node_follow(inlayi_node *node, inlayi_reference earlier) {
@@ -183,9 +185,8 @@ static inline void inlayi_node_cancel(inlayi_node *node) {
 
 // For a node whose uses are granted. Cancels it if it would read a poisoned datum.
 static inline bool inlayi_node_is_cancelled(inlayi_node *node) {
-    for (int i = 0; i < node->use_count; i++)
-        if (inlayi_reads(node->uses[i].mode) &&
-            inlayi_array_is_poisoned(inlayi_node_array(node, i)))
+    for (const inlayi_use *use = node->uses, *end = use + node->use_count; use < end; use++)
+        if (inlayi_array_is_poisoned(&use->datum->array) && inlayi_reads(use->mode))
             node->cancelled = true;
     return node->cancelled;
 }

@@ -76,4 +76,13 @@ static inline inlayi_node *inlayi_queue_pop(inlayi_queue *queue) {
                                                     : inlayi_node_pop(&queue->in_order);
 }
 
+// As a push, unless `node` is NULL, and then a pop.
+static inline inlayi_node *inlayi_queue_push_pop(inlayi_queue *queue, inlayi_node *node) {
+    if (node && (queue->length == 0 || inlayi_precedes(node, inlayi_queue_first(queue))))
+        return node;
+    if (node)
+        inlayi_queue_push(queue, node);
+    return inlayi_queue_pop(queue);
+}
+
 #endif

@@ -22,7 +22,10 @@ static inline void *inlayi_owner(void *member, size_t offset) {
 static inline void inlayi_list_append(inlayi_list *list, inlayi_link *link) {
     link->previous = list->last;
     link->next = NULL;
-    *(list->last ? &list->last->next : &list->first) = link;
+    if (list->last)
+        list->last->next = link;
+    else
+        list->first = link;
     list->last = link;
 }
 
@@ -34,10 +37,13 @@ static inline void inlayi_list_remove(inlayi_list *list, inlayi_link *link) {
 // Removes and returns the first link, or NULL.
 static inline inlayi_link *inlayi_list_pop(inlayi_list *list) {
     inlayi_link *link = list->first;
-    if (link) {
-        list->first = link->next;
-        *(link->next ? &link->next->previous : &list->last) = NULL;
-    }
+    if (!link)
+        return NULL;
+    list->first = link->next;
+    if (list->first)
+        list->first->previous = NULL;
+    else
+        list->last = NULL;
     return link;
 }
 

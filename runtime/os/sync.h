@@ -71,13 +71,14 @@ static inline void inlayi_pause(double idle) {
     inlayi_nanosleep(&nap, NULL);
 }
 
-// A lock of one byte, for sections of a few instructions. It starts zeroed, and needs no closing.
+// A lock for sections of a few instructions. It starts zeroed, and needs no closing.
 typedef struct inlayi_spinlock {
     bool held;
+    bool unshared; // set before use if no two threads can meet at it, which saves the atomic
 } inlayi_spinlock;
 
 static inline bool inlayi_spin_try_lock(inlayi_spinlock *lock) {
-    return !__atomic_exchange_n(&lock->held, true, __ATOMIC_ACQUIRE);
+    return lock->unshared || !__atomic_exchange_n(&lock->held, true, __ATOMIC_ACQUIRE);
 }
 
 // A holder that takes long has been descheduled. Yielding does not help it if its priority is

@@ -52,7 +52,7 @@ static inline void inlayi_recovery_open(inlayi_recovery *recovery, inlayi_sched 
 
 // A GPU-resident user array cannot be restored after a loss, so writes to it are not logged.
 static inline bool inlayi_is_worth_logging(const inlayi_task *task, int use) {
-    return inlayi_writes(task->node.uses[use].mode) && task->copies[use]->block;
+    return inlayi_writes(task->node.uses[use].mode) && task->node.uses[use].copy->block;
 }
 
 // An entry that holds what a task has just read. NULL if the task needs no entry, or there is no

@@ -5,13 +5,12 @@
 #include "../kernel/job.h"
 #include "drops.h"
 
-// Builds a task's job, with buffers that point to its GPU `copies`, or if that is NULL to host
-// memory.
-static inline inlay_job inlayi_job_for(inlayi_task *task, inlayi_copy *const *copies,
-                                       inlay_stream stream, inlay_poller poller) {
+// Builds a task's job, with buffers that point to its copies on a GPU, or to host memory.
+static inline inlay_job inlayi_job_for(inlayi_task *task, bool on_gpu, inlay_stream stream,
+                                       inlay_poller poller) {
     for (int i = 0; i < task->buffer_count; i++) {
-        const inlayi_array *array = inlayi_node_array(&task->node, task->buffer_uses[i]);
-        const inlayi_copy *copy = copies ? copies[task->buffer_uses[i]] : NULL;
+        const inlayi_array *array = &task->buffer_uses[i]->datum->array;
+        const inlayi_copy *copy = on_gpu ? task->buffer_uses[i]->copy : NULL;
         task->buffers[i].address = copy ? copy->address : array->home;
         task->buffers[i].rows = array->rows;
         task->buffers[i].columns = array->columns;
@@ -31,7 +30,7 @@ static inline inlay_status inlayi_run_body(const inlayi_task *task, const inlay_
         return chosen->body(job);
     inlay_type types[INLAYI_MAX_LISTED] = INLAYI_ZERO;
     for (int i = 0; i < task->buffer_count; i++)
-        types[i] = task->node.uses[task->buffer_uses[i]].datum->array.type;
+        types[i] = task->buffer_uses[i]->datum->array.type;
     return inlayi_run_kernel_job(chosen->kernel, job, types);
 }
 

@@ -16,10 +16,9 @@ static inline inlay_status inlayi_task_make(inlayi_sched *sched, inlayi_class *t
                                             inlayi_task **made) {
     size_t accesses = (size_t)desc->access_count;
     size_t buffers_at = (desc->argument_bytes + 15) / 16 * 16;
-    size_t copies_at = buffers_at + accesses * sizeof(inlay_buffer);
-    size_t indices_at = copies_at + accesses * sizeof(inlayi_copy *);
+    size_t uses_at = buffers_at + accesses * sizeof(inlay_buffer);
     inlayi_node_size size = {sizeof(inlayi_task), accesses, (size_t)desc->after_count,
-                             indices_at + (accesses + 1) * sizeof(int)};
+                             uses_at + (accesses + 1) * sizeof(inlayi_use *)};
     inlayi_node *node = NULL;
     if (sched->started_workers < sched->machine->threads)
         INLAY_TRY(inlayi_workers_start(sched));
@@ -34,8 +33,7 @@ static inline inlay_status inlayi_task_make(inlayi_sched *sched, inlayi_class *t
     task->fp_mode = inlayi_get_fp_mode();
     task->arguments = node->storage;
     task->buffers = (inlay_buffer *)(void *)(node->storage + buffers_at);
-    task->copies = (inlayi_copy **)(void *)(node->storage + copies_at);
-    task->buffer_uses = (int *)(void *)(node->storage + indices_at);
+    task->buffer_uses = (inlayi_use **)(void *)(node->storage + uses_at);
     task->work = desc->flops;
     task->not_repeatable = desc->not_repeatable;
     task->local = desc->where == INLAY_LOCAL;
@@ -98,7 +96,7 @@ static inline bool inlayi_sched_advance(inlayi_sched *sched) {
 // What the calling thread is waiting for.
 typedef struct inlayi_caller_wait {
     bool (*is_over)(const struct inlayi_caller_wait *);
-    bool (*has_other_work)(const struct inlayi_caller_wait *); // to do before the next task
+    bool (*may_run_more)(const struct inlayi_caller_wait *); // not over, and with no other work
     bool (*can_dequeue)(const struct inlayi_caller_wait *);
     inlay_poller poller; // for the bodies that it runs
     bool feeding;        // a GPU is busy
@@ -119,10 +117,10 @@ static inline void inlayi_caller_run(inlayi_sched *sched, inlayi_task *task,
     double start = inlayi_now();
     do {
         inlayi_count_caller_activity(sched);
-        (void)inlayi_run_one(sched->workers, &task, wait->poller);
+        (void)inlayi_run_one(sched->workers, true, &task, wait->poller);
         if (!inlayi_set_is_empty(&sched->with_reports))
             inlayi_collect_reports(sched);
-    } while (task && !wait->has_other_work(wait) && !wait->is_over(wait));
+    } while (task && wait->may_run_more(wait));
     if (task)
         inlayi_enqueue(sched->workers, task);
     inlayi_set_fp_mode(own);

@@ -7,9 +7,11 @@
 #include "stealing.h"
 
 // For a ready node. Only the calling thread serves messages, GPUs, downloads and snapshots.
-static inline bool inlayi_needs_caller(inlayi_node *node) {
+static inline bool inlayi_needs_caller(const inlayi_sched *sched, inlayi_node *node) {
     if (node->kind != INLAYI_TASK || inlayi_task_of(node)->placed)
         return true;
+    if (sched->machine->device_count == 1)
+        return false;
     if (inlayi_gpu_candidates(inlayi_task_of(node)))
         return !inlayi_node_is_cancelled(node);
     for (int i = 0; i < node->use_count; i++) {
@@ -27,7 +29,7 @@ static inline void inlayi_give_to_workers(inlayi_sched *sched, inlayi_task *task
 }
 
 static inline void inlayi_dispatch(inlayi_sched *sched, inlayi_node *node) {
-    if (inlayi_needs_caller(node))
+    if (inlayi_needs_caller(sched, node))
         inlayi_list_append(&sched->inbox, &node->link);
     else
         inlayi_give_to_workers(sched, inlayi_task_of(node));
@@ -52,24 +54,26 @@ static inline void inlayi_collect_reports(inlayi_sched *sched) {
 // Tells the workers that the calling thread is busy with the graph; see inlayi_should_yield. It
 // does so only if it will run the tasks that they leave.
 static inline void inlayi_count_caller_activity(inlayi_sched *sched) {
-    if (!sched->caller_feeds && sched->graph->in_flight <= sched->graph->window)
+    const inlayi_graph *graph = sched->graph;
+    if (graph->has_workers && !sched->caller_feeds && graph->in_flight <= graph->window)
         __atomic_store_n(&sched->caller_activity, sched->caller_activity + 1, __ATOMIC_RELAXED);
 }
 
-// Adds a node to the graph. If `limit` nodes are in flight it does not, and returns serial number
-// 0. The node may finish at any moment, so use the reference.
-static inline inlayi_reference inlayi_sched_add(inlayi_sched *sched, inlayi_node *node,
-                                                int64_t limit) {
-    inlayi_graph *graph = sched->graph;
-    inlayi_reference reference = {node, 0};
-    if (graph->in_flight >= inlayi_min(limit, graph->peak_in_flight))
+// Whether fewer than `limit` nodes are in flight.
+static inline bool inlayi_sched_has_room(inlayi_sched *sched, int64_t limit) {
+    if (sched->graph->in_flight >= limit)
         inlayi_collect_reports(sched); // only now does the exact count matter
-    if (graph->in_flight >= limit)
-        return reference;
-    if (inlayi_enter_window(graph, node, inlayi_graph_link(graph, node)))
+    return sched->graph->in_flight < limit;
+}
+
+// Adds a node to the graph. It may finish at any moment, so use the reference.
+INLAYI_HOT inlayi_reference inlayi_sched_add(inlayi_sched *sched, inlayi_node *node) {
+    inlayi_graph *graph = sched->graph;
+    (void)inlayi_sched_has_room(sched, graph->peak_in_flight); // so that the peak is exact
+    if (inlayi_enter_window(graph, node, inlayi_graph_link(graph, node, false)))
         inlayi_dispatch(sched, node);
     inlayi_count_caller_activity(sched);
-    reference.serial = node->serial;
+    const inlayi_reference reference = {node, node->serial};
     return reference;
 }
 
@@ -86,7 +90,7 @@ static inline void inlayi_sched_dequeue(inlayi_sched *sched, bool cancelled) {
     inlayi_node *node = inlayi_graph_dequeue(sched->graph);
     if (cancelled)
         inlayi_node_cancel(node);
-    if (inlayi_enter_window(sched->graph, node, 0))
+    if (inlayi_enter_window(sched->graph, node, inlayi_unblock(node, 1)))
         inlayi_dispatch(sched, node);
 }
 
@@ -121,7 +125,7 @@ static inline void inlayi_task_replay(inlayi_sched *sched, inlayi_task *task,
     task->drops = NULL;
     task->replaying = running;
     ++*running;
-    inlayi_sched_add(sched, &task->node, INT64_MAX);
+    inlayi_sched_add(sched, &task->node);
 }
 
 #endif

@@ -136,9 +136,7 @@ static inline void inlayi_gpu_end_attempt(inlayi_sched *sched, inlayi_queue_entr
         inlayi_dispatch(sched, &task->node);
         return;
     }
-    inlayi_spin_lock(&sched->workers->lock);
-    sched->workers->work_done += done ? task->work : 0;
-    inlayi_spin_unlock(&sched->workers->lock);
+    inlayi_add_to_total(&sched->workers->work_done, done ? task->work : 0);
     inlayi_account_for_task(sched, task, done ? seconds : -1);
     inlayi_finish(sched, &task->node, !done);
 }

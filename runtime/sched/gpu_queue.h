@@ -47,9 +47,9 @@ static inline inlay_status inlayi_gpu_reserve_next(inlayi_sched *sched, inlayi_g
 static inline bool inlayi_gpu_prepare(const inlayi_task *task) {
     bool ready = true;
     for (int i = 0; task && i < task->node.use_count; i++) {
-        const inlay_mode mode = task->node.uses[i].mode;
-        if (!inlayi_copy_prepare(task->copies[i], inlayi_reads(mode)) ||
-            (inlayi_writes(mode) && !inlayi_copy_take_over(task->copies[i])))
+        const inlayi_use *use = &task->node.uses[i];
+        if (!inlayi_copy_prepare(use->copy, inlayi_reads(use->mode)) ||
+            (inlayi_writes(use->mode) && !inlayi_copy_take_over(use->copy)))
             ready = false;
     }
     return ready;
@@ -85,7 +85,7 @@ static inline inlay_status inlayi_gpu_launch(inlayi_sched *sched, inlayi_gpu *gp
     entry->launched_at = sched->graph->timeline || gpu->side_count ? inlayi_now() : 0;
 
     inlay_poller none = INLAYI_ZERO;
-    inlayi_body_call call = {task, inlayi_job_for(task, task->copies, stream, none)};
+    inlayi_body_call call = {task, inlayi_job_for(task, true, stream, none)};
     inlay_status status = inlay_device_call(gpu->device, inlayi_call_body, &call);
     if (status.code == INLAY_DEVICE_LOST)
         return status;
@@ -122,7 +122,7 @@ static inline void inlayi_gpu_commit(const inlayi_queue_entry *entry) {
     const inlayi_node *node = &entry->task->node;
     for (int i = 0; i < node->use_count; i++) {
         if (inlayi_writes(node->uses[i].mode) && entry->outcome == INLAYI_DONE)
-            inlayi_copy_written(entry->task->copies[i]);
+            inlayi_copy_written(entry->task->node.uses[i].copy);
         else if (inlayi_writes(node->uses[i].mode) && entry->outcome == INLAYI_NOT_DONE)
             inlayi_array_drop_lineage(inlayi_node_array(node, i));
     }
@@ -141,7 +141,7 @@ static inline void inlayi_gpu_eject_blocked(inlayi_sched *sched, inlayi_gpu *gpu
         inlayi_queue_entry *entry = inlayi_queue_entry_at(gpu, next);
         bool leaves = entry->task && inlayi_awaits_recovery(entry->task);
         for (int i = 0; leaves && i < entry->task->node.use_count; i++)
-            leaves = !entry->task->copies[i] || !entry->task->copies[i]->moving;
+            leaves = !entry->task->node.uses[i].copy || !entry->task->node.uses[i].copy->moving;
         if (leaves)
             inlayi_gpu_end_attempt(sched, entry, INLAYI_TRY_AGAIN, -1);
         *moved |= leaves;

@@ -1,5 +1,5 @@
-// The scheduler's state. No lock is shared by all workers: each has its own, for its queue, its
-// counts and its report to the calling thread.
+// The scheduler's state. No lock is shared by all workers: each has its own, for its queue
+// and its report to the calling thread.
 #ifndef INLAYI_SCHED_SCHED_H
 #define INLAYI_SCHED_SCHED_H
 
@@ -86,11 +86,13 @@ typedef struct inlayi_worker {
     char padding[INLAYI_CACHE_LINE];
 
     inlayi_spinlock lock;
-    bool has_tasks;                 // locked: it is in `with_tasks`
-    inlayi_queue ready;             // locked; only this worker adds to it
-    inlayi_worker_report report;    // locked
-    double busy_seconds, work_done; // locked
-    int64_t tasks_run;              // atomic
+    bool has_tasks;              // locked: it is in `with_tasks`
+    inlayi_queue ready;          // locked; only this worker adds to it
+    inlayi_worker_report report; // locked
+
+    // Atomic, and written only by the worker.
+    double busy_seconds, work_done;
+    int64_t tasks_run;
 
     // Private to the worker.
     inlay_stream stream;
@@ -169,6 +171,7 @@ static inline bool inlayi_sched_open(inlayi_sched *sched, inlayi_graph *graph,
     sched->gpus = INLAYI_NEW(inlayi_gpu, machine->device_count);
     for (int i = 0; sched->workers && i < machine->threads; i++) {
         sched->workers[i].sched = sched;
+        sched->workers[i].lock.unshared = !graph->has_workers;
         sched->workers[i].index = sched->workers[i].watched = i;
         sem_init(&sched->workers[i].wake_up, 0, 0);
     }
@@ -177,15 +180,25 @@ static inline bool inlayi_sched_open(inlayi_sched *sched, inlayi_graph *graph,
     return sched->workers && sched->gpus;
 }
 
+static inline double inlayi_read_total(const double *total) {
+    double value;
+    __atomic_load(total, &value, __ATOMIC_RELAXED);
+    return value;
+}
+
+// For the one thread that writes `total`.
+static inline void inlayi_add_to_total(double *total, double amount) {
+    amount += *total;
+    __atomic_store(total, &amount, __ATOMIC_RELAXED);
+}
+
 // For the calling thread.
 static inline inlayi_sched_counts inlayi_sched_count(inlayi_sched *sched) {
     inlayi_sched_counts counts = sched->counts;
     for (int i = 0; i < sched->machine->threads; i++) {
         inlayi_worker *worker = &sched->workers[i];
         counts.tasks_run[INLAYI_CPU] += __atomic_load_n(&worker->tasks_run, __ATOMIC_RELAXED);
-        inlayi_spin_lock(&worker->lock);
-        counts.busy_seconds[INLAYI_CPU] += worker->busy_seconds;
-        inlayi_spin_unlock(&worker->lock);
+        counts.busy_seconds[INLAYI_CPU] += inlayi_read_total(&worker->busy_seconds);
     }
     return counts;
 }
@@ -198,11 +211,8 @@ static inline void inlayi_sched_count_replays(inlayi_sched *sched, int64_t tasks
 // For any thread. The first worker counts the work of the GPUs too.
 static inline double inlayi_work_done(inlayi_sched *sched) {
     double work = 0;
-    for (int i = 0; i < sched->machine->threads; i++) {
-        inlayi_spin_lock(&sched->workers[i].lock);
-        work += sched->workers[i].work_done;
-        inlayi_spin_unlock(&sched->workers[i].lock);
-    }
+    for (int i = 0; i < sched->machine->threads; i++)
+        work += inlayi_read_total(&sched->workers[i].work_done);
     return work;
 }
 

@@ -84,9 +84,8 @@ typedef struct inlayi_task {
     double start, took;     // of that run; set only if it is placed or traced
     inlayi_fp_mode fp_mode; // of the thread that submitted it
     void *arguments;
-    int *buffer_uses; // the index of each buffer's use
     inlay_buffer *buffers;
-    inlayi_copy **copies; // one for each use, held while the task is on a GPU
+    inlayi_use **buffer_uses;
 } inlayi_task;
 
 // The node must be a task, or NULL.

@@ -18,7 +18,7 @@ INLAYI_HOT inlayi_outcome inlayi_attempt(inlayi_worker *worker, inlayi_task *tas
         return INLAYI_NOT_DONE;
     }
     task->candidate = __builtin_ctzll(left);
-    inlay_job job = inlayi_job_for(task, NULL, worker->stream, poller);
+    inlay_job job = inlayi_job_for(task, false, worker->stream, poller);
     inlay_status status = inlayi_run_body(task, &job);
     return inlayi_outcome_of(worker->sched, task, &status);
 }
@@ -31,11 +31,11 @@ static inline bool inlayi_needs_accounting(const inlayi_graph *graph, const inla
 
 // Needs the worker's lock. Adds one attempt to its report. `done` is the task, if it is not in
 // `for_inbox` or a queue.
-static inline void inlayi_report_attempt(inlayi_worker *worker, inlayi_task *done, int64_t queued,
-                                         inlayi_list *for_inbox) {
+static inline void inlayi_report_attempt(inlayi_worker *worker, bool is_caller, inlayi_task *done,
+                                         int64_t queued, inlayi_list *for_inbox) {
     inlayi_sched *sched = worker->sched;
     inlayi_worker_report *report = &worker->report;
-    if (worker->index == 0) { // the calling thread needs no report of its own work
+    if (is_caller) { // the calling thread needs no report of its own work
         if (done)
             inlayi_graph_remove(sched->graph, &done->node);
         sched->cpu_tasks += queued - 1;
@@ -54,16 +54,20 @@ static inline void inlayi_report_attempt(inlayi_worker *worker, inlayi_task *don
     inlayi_list_splice(&report->for_inbox, for_inbox);
 }
 
-// Ends an attempt at a task, and returns the worker's next task, or NULL. The next task is popped
+// Ends an attempt at a task, and returns the worker's next task, or NULL. The next task is chosen
 // in the same critical section that pushes the successors, so no thief can take the best of them.
-INLAYI_HOT inlayi_task *inlayi_end_attempt(inlayi_worker *worker, inlayi_task *task,
-                                           inlayi_outcome outcome, double busy_seconds) {
-    inlayi_graph *graph = worker->sched->graph;
+INLAYI_HOT inlayi_task *inlayi_end_attempt(inlayi_worker *worker, bool is_caller, inlayi_task *task,
+                                           inlayi_outcome outcome) {
+    inlayi_sched *sched = worker->sched;
+    inlayi_graph *graph = sched->graph;
     inlayi_list ready = INLAYI_ZERO, for_inbox = INLAYI_ZERO;
+    inlayi_node *successor = NULL;
     int64_t queued = 0;
     // Count the task before anything can see its results.
     if (outcome == INLAYI_DONE && !task->task_class->uncounted)
         __atomic_store_n(&worker->tasks_run, worker->tasks_run + 1, __ATOMIC_RELAXED);
+    if (outcome == INLAYI_DONE)
+        inlayi_add_to_total(&worker->work_done, task->work);
     if (outcome == INLAYI_TRY_AGAIN)
         inlayi_list_append(&ready, &task->node.link);
     else
@@ -73,19 +77,18 @@ INLAYI_HOT inlayi_task *inlayi_end_attempt(inlayi_worker *worker, inlayi_task *t
         inlayi_list_append(&for_inbox, &task->node.link);
 
     inlayi_spin_lock(&worker->lock);
-    worker->work_done += outcome == INLAYI_DONE ? task->work : 0;
-    worker->busy_seconds += busy_seconds;
     while (ready.first) {
         inlayi_node *node = inlayi_node_pop(&ready);
-        if (inlayi_needs_caller(node)) {
+        if (inlayi_needs_caller(sched, node)) {
             inlayi_list_append(&for_inbox, &node->link);
+        } else if (queued++ == 0) {
+            successor = node;
         } else {
             inlayi_queue_push(&worker->ready, node);
-            queued++;
         }
     }
-    inlayi_report_attempt(worker, done ? task : NULL, queued, &for_inbox);
-    inlayi_task *next = inlayi_task_of(inlayi_queue_pop(&worker->ready));
+    inlayi_report_attempt(worker, is_caller, done ? task : NULL, queued, &for_inbox);
+    inlayi_task *next = inlayi_task_of(inlayi_queue_push_pop(&worker->ready, successor));
     inlayi_unlock_queue(worker);
     return next;
 }
@@ -93,10 +96,11 @@ INLAYI_HOT inlayi_task *inlayi_end_attempt(inlayi_worker *worker, inlayi_task *t
 // Runs `*task` or a more urgent one, and replaces it with the next in the worker's queue, or NULL.
 // Returns the seconds that it took. The calling thread times all its tasks at once, and gets 0:
 // reading the clock costs as much as the rest of an empty task.
-INLAYI_HOT double inlayi_run_one(inlayi_worker *worker, inlayi_task **task, inlay_poller poller) {
+INLAYI_HOT double inlayi_run_one(inlayi_worker *worker, bool is_caller, inlayi_task **task,
+                                 inlay_poller poller) {
     inlayi_task *chosen =
-        worker->sched->machine->threads > 1 ? inlayi_prefer_urgent(worker, *task) : *task;
-    bool timed = worker->index > 0 || chosen->placed || worker->sched->graph->timeline;
+        worker->sched->graph->has_workers ? inlayi_prefer_urgent(worker, *task) : *task;
+    bool timed = !is_caller || chosen->placed || worker->sched->graph->timeline;
     double start = timed ? inlayi_now() : 0;
     inlayi_outcome outcome = inlayi_attempt(worker, chosen, poller);
     if (timed) {
@@ -104,8 +108,10 @@ INLAYI_HOT double inlayi_run_one(inlayi_worker *worker, inlayi_task **task, inla
         chosen->start = start;
         chosen->took = inlayi_now() - start;
     }
-    double seconds = worker->index > 0 ? chosen->took : 0;
-    *task = inlayi_end_attempt(worker, chosen, outcome, seconds);
+    double seconds = is_caller ? 0 : chosen->took;
+    if (!is_caller)
+        inlayi_add_to_total(&worker->busy_seconds, seconds);
+    *task = inlayi_end_attempt(worker, is_caller, chosen, outcome);
     return seconds;
 }
 
@@ -130,7 +136,7 @@ static inline bool inlayi_work(inlayi_worker *worker, inlayi_task *task) {
     const inlay_poller none = INLAYI_ZERO;
     bool yields = false;
     while (task && !yields) {
-        yields = inlayi_should_yield(worker, inlayi_run_one(worker, &task, none));
+        yields = inlayi_should_yield(worker, inlayi_run_one(worker, false, &task, none));
         inlayi_wake_caller(sched);
         if (!task && !yields)
             task = inlayi_find_task(worker);

@@ -25,7 +25,7 @@ static inline inlay_status inlayi_datum_barrier(inlay_context *context, const in
             route.peer = (rank + (sends ? distance : size - distance)) % size;
             INLAY_TRY(inlayi_message_make(&context->remote, sends ? INLAYI_SEND : INLAYI_RECEIVE,
                                           route, NULL, 0, &node));
-            context->barrier[sends] = inlayi_sched_add(&context->sched, node, INT64_MAX);
+            context->barrier[sends] = inlayi_sched_add(&context->sched, node);
         }
         inlayi_note_activity(&context->remote);
         context->barrier_nodes += 2;

@@ -57,7 +57,7 @@ static inline inlay_status inlayi_context_make(const inlayi_transport *transport
     inlayi_memory_open(&context->memory, machine->devices[INLAYI_CPU], machine->threads,
                        &context->machine.cores);
     inlayi_errors_open(&context->errors);
-    inlayi_graph_open(&context->graph, &context->memory, machine->options.window);
+    inlayi_graph_open(&context->graph, &context->memory, machine->options.window, machine->threads);
     bool opened = inlayi_sched_open(&context->sched, &context->graph, &context->machine,
                                     &context->errors, context->inside);
     inlayi_recovery_open(&context->recovery, &context->sched);

@@ -13,7 +13,6 @@ static bool evicts(bool planned, unsigned tasks_ahead, bool downloading) {
     assert_ok(inlayi_cpu_backend().open(NULL, &(inlay_options){0}, &cpu));
     inlayi_gpu gpu = {.cache.pool = {.device = cpu.devices, .limit = (int64_t)FIT * BYTES}};
     inlayi_datum data[FIT + 1];
-    inlayi_copy *copy = NULL;
     inlayi_pool_plan(&gpu.cache.pool, planned ? gpu.cache.pool.limit : 0, false);
     gpu.reserved = tasks_ahead;
     gpu.cache.down.started = downloading;
@@ -21,11 +20,11 @@ static bool evicts(bool planned, unsigned tasks_ahead, bool downloading) {
         data[i] = (inlayi_datum){
             .array = inlayi_array_of("", INLAY_FLOAT, BYTES / 4, 1, NULL, BYTES / 4)};
         inlayi_use use = {.datum = &data[i], .mode = INLAY_READ};
-        inlayi_task task = {.node = {.use_count = 1, .uses = &use}, .copies = &copy};
+        inlayi_task task = {.node = {.use_count = 1, .uses = &use}};
         const inlay_status status = inlayi_reserve(&gpu, &task);
-        assert_int_equal(status.code, copy || i < FIT ? INLAY_OK : INLAY_OUT_OF_MEMORY);
-        if (copy)
-            copy->version = data[i].array.version;
+        assert_int_equal(status.code, use.copy || i < FIT ? INLAY_OK : INLAY_OUT_OF_MEMORY);
+        if (use.copy)
+            use.copy->version = data[i].array.version;
         inlayi_release_copies(&task);
     }
     const bool evicted = data[FIT].array.copies != NULL;
