@@ -187,6 +187,7 @@ static inline double inlayi_read_total(const double *total) {
 }
 
 // For the one thread that writes `total`.
+// NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes it
 static inline void inlayi_add_to_total(double *total, double amount) {
     amount += *total;
     __atomic_store(total, &amount, __ATOMIC_RELAXED);
