@@ -82,7 +82,7 @@ static inline void inlayi_extremes_slice(void *argument, inlayi_loop_slice slice
 
 static inline inlayi_extremes inlayi_extremes_of(const inlayi_sparse_call *call,
                                                  inlayi_index_array numbers, int64_t count) {
-    inlayi_extremes found = {numbers, INT64_MAX, -1, {false}};
+    inlayi_extremes found = {numbers, INT64_MAX, -1, INLAYI_ZERO};
     inlayi_for_slices(call, count, INLAYI_ENTRY_SLICE, inlayi_extremes_slice, &found);
     return found;
 }
