@@ -61,6 +61,9 @@ typedef struct inlay_resources {
 // rank. It does not communicate, and is thread-safe.
 INLAY_API inlay_resources inlay_get_resources(const inlay_context *context);
 
+// A plan is near the lower bound if it sends at most this many times as much.
+#define INLAY_NEAR_BOUND 1.3
+
 // What a GEMM would do. docs/plans.md says how close the estimates are.
 typedef struct inlay_gemm_plan {
     inlay_resources resources; // with the defaults filled in
@@ -77,6 +80,14 @@ typedef struct inlay_gemm_plan {
     double imbalance;                   // the busiest rank's multiplications, over the average
     double seconds;                     // on a nominal machine; only for comparing plans
     double least_seconds;               // the same, if it sent only the lower bound
+
+    // If the planner's own choice for GPUs is not near the bound: the fastest plan found that is,
+    // given as much memory and as many idle ranks as it needs. Zero if none was found.
+    struct {
+        int grid[3];
+        int64_t memory; // its peak on a GPU
+        double seconds;
+    } near_bound;
 } inlay_gemm_plan;
 
 // Plans a GEMM without running it. It needs no context and no arrays, so a laptop can plan for a

@@ -65,6 +65,16 @@ static inline double inlayi_tuned_peak(const inlayi_plan *plan) {
     return tuned ? (double)bytes : 0;
 }
 
+static inline void inlayi_report_near_bound(const inlay_gemm_desc *desc, inlay_gemm_plan *report) {
+    const inlayi_plan_choice choice = inlayi_plan_near_bound(desc, &report->resources);
+    if (choice.near_bound_seconds == 0)
+        return;
+    for (int i = INLAYI_M; i <= INLAYI_K; i++)
+        report->near_bound.grid[i] = choice.near_bound.partitions[i].axis.positions;
+    report->near_bound.memory = inlayi_pool_peak(inlayi_device_peak(&choice.near_bound), INT64_MAX);
+    report->near_bound.seconds = choice.near_bound_seconds;
+}
+
 // For a GEMM that changes C. `report->resources` is already filled in.
 static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_plan *report) {
     const int samples = 32768; // for bytes within about 1%
@@ -97,6 +107,15 @@ static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_pl
     }
     report->lower_bound = inlayi_least_sent(desc, resources->ranks);
     report->least_seconds = inlayi_least_seconds(&plan, resources, report->lower_bound);
+    if (report->on_gpus && desc->algorithm == INLAY_CHOOSE_ALGORITHM &&
+        report->bytes > INLAY_NEAR_BOUND * report->lower_bound)
+        inlayi_report_near_bound(desc, report);
+}
+
+static inline void inlayi_transpose_grid(int grid[3]) {
+    const int along_n = grid[INLAYI_M];
+    grid[INLAYI_M] = grid[INLAYI_N];
+    grid[INLAYI_N] = along_n;
 }
 
 INLAY_API inlay_status inlay_plan_gemm(const inlay_gemm_desc *desc,
@@ -114,9 +133,8 @@ INLAY_API inlay_status inlay_plan_gemm(const inlay_gemm_desc *desc,
     if (inlayi_gemm_changes_c(desc))
         inlayi_report_plan(&stored, &report);
     if (inlayi_is_row_major(&desc->c)) {
-        const int along_n = report.grid[INLAYI_M];
-        report.grid[INLAYI_M] = report.grid[INLAYI_N];
-        report.grid[INLAYI_N] = along_n;
+        inlayi_transpose_grid(report.grid);
+        inlayi_transpose_grid(report.near_bound.grid);
         report.algorithm = inlayi_with_inputs_exchanged(report.algorithm);
     }
     *plan = report;

@@ -15,28 +15,70 @@ static inline inlayi_plan_cost inlayi_plan_estimate(const inlayi_plan *plan,
 
 static inline inlayi_plan inlayi_plan_split(const inlay_gemm_desc *desc,
                                             const inlay_resources *resources,
-                                            inlayi_split_kind kind) {
+                                            const inlayi_shape *shape) {
     inlayi_plan plan = inlayi_plan_begin(desc, resources);
-    inlayi_split_k(&plan, desc, kind);
+    inlayi_split_k(&plan, desc, shape);
     inlayi_fit(&plan, resources);
     return plan;
 }
 
-// Split-k exists to minimize communication. Of its two grids for GPUs, the faster is chosen, unless
-// only the other is near the lower bound.
+// The fastest of the plans that were tried, and of those that send near the lower bound.
+typedef struct inlayi_plan_choice {
+    double most_bytes; // that count as near, for the whole job
+    inlayi_plan fastest, near_bound;
+    double fastest_seconds, near_bound_seconds; // 0 until there is such a plan
+} inlayi_plan_choice;
+
+static inline inlayi_plan_choice inlayi_plan_choice_for(const inlay_gemm_desc *desc) {
+    const int ranks = inlayi_split_ranks(desc);
+    inlayi_plan_choice choice = INLAYI_ZERO;
+    // A little less, since the bytes are estimated from samples.
+    choice.most_bytes = (INLAY_NEAR_BOUND - 0.01) * inlayi_least_sent(desc, ranks) * ranks;
+    return choice;
+}
+
+static inline void inlayi_try_plan(inlayi_plan_choice *choice, const inlayi_plan *plan,
+                                   const inlay_resources *resources) {
+    const inlayi_plan_cost cost = inlayi_plan_estimate(plan, resources);
+    if (choice->fastest_seconds == 0 || cost.seconds < choice->fastest_seconds) {
+        choice->fastest = *plan;
+        choice->fastest_seconds = cost.seconds;
+    }
+    if ((choice->near_bound_seconds > 0 && cost.seconds >= choice->near_bound_seconds) ||
+        cost.bytes > 1.1 * choice->most_bytes)
+        return;
+    if (cost.bytes < 0.9 * choice->most_bytes || // else the quick estimate is too rough
+        inlayi_estimate_plan_cost(plan, resources, 1024).bytes <= choice->most_bytes) {
+        choice->near_bound = *plan;
+        choice->near_bound_seconds = cost.seconds;
+    }
+}
+
+// Tries the promising grids of one kind, in which at most `working` ranks work.
+static inline void inlayi_try_splits(inlayi_plan_choice *choice, const inlay_gemm_desc *desc,
+                                     const inlay_resources *resources, inlayi_split_kind kind,
+                                     int working) {
+    const inlayi_plan operands = inlayi_plan_begin(desc, resources);
+    const inlayi_shape_search search = inlayi_search_shapes(&operands, kind, working);
+    const int count = kind == INLAYI_SPLIT_FOR_CPUS ? 1 : search.count;
+    for (int i = 0; i < count && search.best[i].cost <= 1.12 * search.best[0].cost; i++) {
+        const inlayi_plan plan = inlayi_plan_split(desc, resources, &search.best[i]);
+        inlayi_try_plan(choice, &plan, resources);
+    }
+}
+
+// Split-k exists to minimize communication, so it gives up a little time to be near the bound.
 static inline inlayi_plan inlayi_plan_best_split(const inlay_gemm_desc *desc,
                                                  const inlay_resources *resources) {
-    if (resources->gpus == 0)
-        return inlayi_plan_split(desc, resources, INLAYI_SPLIT_FOR_CPUS);
-    inlayi_plan cube = inlayi_plan_split(desc, resources, INLAYI_SPLIT_CUBE);
-    inlayi_plan nested = inlayi_plan_split(desc, resources, INLAYI_SPLIT_NESTED);
-    inlayi_plan_cost of_cube = inlayi_plan_estimate(&cube, resources),
-                     of_nested = inlayi_plan_estimate(&nested, resources);
-    int ranks = (int)inlayi_grid_size(inlayi_matrix_in(desc, cube.anchor));
-    double near_bound = 1.29 * inlayi_least_sent(desc, ranks) * ranks;
-    if ((of_nested.bytes <= near_bound) != (of_cube.bytes <= near_bound))
-        return of_nested.bytes <= near_bound ? nested : cube;
-    return of_nested.seconds < of_cube.seconds ? nested : cube;
+    const int ranks = inlayi_split_ranks(desc);
+    inlayi_plan_choice choice = inlayi_plan_choice_for(desc);
+    inlayi_try_splits(&choice, desc, resources,
+                      resources->gpus ? INLAYI_SPLIT_CUBE : INLAYI_SPLIT_FOR_CPUS, ranks);
+    if (resources->gpus)
+        inlayi_try_splits(&choice, desc, resources, INLAYI_SPLIT_NESTED, ranks);
+    const double seconds = choice.near_bound_seconds;
+    return seconds > 0 && seconds <= 1.05 * choice.fastest_seconds ? choice.near_bound
+                                                                   : choice.fastest;
 }
 
 static inline inlayi_plan inlayi_plan_by(const inlay_gemm_desc *desc,
@@ -77,6 +119,27 @@ static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
         }
     }
     return best;
+}
+
+// What it would take for GPUs to send near the lower bound, given as much memory and as many idle
+// ranks as that needs. It is only reported, and never run.
+static inline inlayi_plan_choice inlayi_plan_near_bound(const inlay_gemm_desc *given,
+                                                        const inlay_resources *resources) {
+    inlay_gemm_desc desc = *given;
+    inlay_resources ample = *resources;
+    desc.workspace = ample.device_memory = INT64_C(1) << 50;
+    inlayi_plan_choice choice = inlayi_plan_choice_for(&desc);
+    for (int algorithm = INLAY_KEEP_C; algorithm <= INLAY_KEEP_B; algorithm++) {
+        const inlayi_plan plan = inlayi_plan_by(&desc, &ample, (inlay_algorithm)algorithm);
+        inlayi_try_plan(&choice, &plan, &ample);
+    }
+    int working = inlayi_split_ranks(&desc);
+    inlayi_try_splits(&choice, &desc, &ample, INLAYI_SPLIT_NESTED, working);
+    do {
+        inlayi_try_splits(&choice, &desc, &ample, INLAYI_SPLIT_CUBE, working);
+        working -= 1 + working / 16;
+    } while (working > 0 && choice.near_bound_seconds == 0);
+    return choice;
 }
 
 // A hash of everything that a plan depends on, except the resources.

@@ -11,13 +11,20 @@ typedef enum inlayi_split_kind {
     INLAYI_SPLIT_NESTED // its sides divide those of C's grid, so a rank uses much of what it owns
 } inlayi_split_kind;
 
+typedef struct inlayi_shape {
+    inlayi_split_kind kind;
+    int64_t sides[3];
+    double cost;
+} inlayi_shape;
+
+// The cheapest shapes of one kind, in order. Their cost is too rough to tell close ones apart.
 typedef struct inlayi_shape_search {
     inlayi_split_kind kind;
     int64_t extents[3];
     int64_t room;      // for a block of C, in elements
     int64_t c_grid[2]; // its positions along M and N
-    int64_t best[3];
-    double least; // negative until a shape is found
+    inlayi_shape best[12];
+    int count;
 } inlayi_shape_search;
 
 // The cost of a shape: the elements that a rank moves, plus a little for those that it multiplies,
@@ -37,16 +44,22 @@ static inline double inlayi_split_cost(const inlayi_shape_search *search, const 
     return m * n * (k / rows + k / columns + sum_weight + k / multiplications_per_move);
 }
 
-static inline void inlayi_try_shape(inlayi_shape_search *search, const int64_t shape[3]) {
-    if (shape[INLAYI_K] < 2 ||
-        (search->kind == INLAYI_SPLIT_NESTED && (search->c_grid[INLAYI_M] % shape[INLAYI_M] != 0 ||
-                                                 search->c_grid[INLAYI_N] % shape[INLAYI_N] != 0)))
+static inline void inlayi_try_shape(inlayi_shape_search *search, const int64_t sides[3]) {
+    if (sides[INLAYI_K] < 2 ||
+        (search->kind == INLAYI_SPLIT_NESTED && (search->c_grid[INLAYI_M] % sides[INLAYI_M] != 0 ||
+                                                 search->c_grid[INLAYI_N] % sides[INLAYI_N] != 0)))
         return;
-    double cost = inlayi_split_cost(search, shape);
-    if (search->least < 0 || cost < search->least) {
-        search->least = cost;
-        memcpy(search->best, shape, sizeof search->best);
-    }
+    const inlayi_shape shape = {search->kind,
+                                {sides[INLAYI_M], sides[INLAYI_N], sides[INLAYI_K]},
+                                inlayi_split_cost(search, sides)};
+    if (search->count < INLAYI_LENGTH(search->best))
+        search->count++;
+    else if (shape.cost >= search->best[search->count - 1].cost)
+        return;
+    int at = search->count - 1;
+    for (; at > 0 && shape.cost < search->best[at - 1].cost; at--)
+        search->best[at] = search->best[at - 1];
+    search->best[at] = shape;
 }
 
 enum { INLAYI_MAX_DIVISORS = 1600 }; // of any int
@@ -74,21 +87,36 @@ static inline void inlayi_try_shapes(inlayi_shape_search *search, int ranks) {
     }
 }
 
-// The cheapest shape of this kind, for a grid of `ranks` ranks.
-static inline void inlayi_split_shape(const inlayi_plan *plan, inlayi_split_kind kind, int ranks,
-                                      int64_t shape[3]) {
+// Split-k works on the ranks of the largest of the three grids.
+static inline int inlayi_split_anchor(const inlay_gemm_desc *desc) {
+    int anchor = INLAYI_C;
+    for (int i = INLAYI_A; i <= INLAYI_B; i++)
+        if (inlayi_grid_size(inlayi_matrix_in(desc, i)) >
+            inlayi_grid_size(inlayi_matrix_in(desc, anchor)))
+            anchor = i;
+    return anchor;
+}
+
+static inline int inlayi_split_ranks(const inlay_gemm_desc *desc) {
+    return (int)inlayi_grid_size(inlayi_matrix_in(desc, inlayi_split_anchor(desc)));
+}
+
+// The cheapest shapes of this kind for `ranks` ranks. There is always one.
+static inline inlayi_shape_search inlayi_search_shapes(const inlayi_plan *plan,
+                                                       inlayi_split_kind kind, int ranks) {
     const inlayi_axis *c = plan->operands[INLAYI_C].home;
     inlayi_shape_search search = {
         kind,
         {c[0].extent, c[1].extent, inlayi_home_along(&plan->operands[INLAYI_A], INLAYI_K).extent},
         plan->limit / inlayi_max(1, 4 * plan->element),
         {c[0].positions, c[1].positions},
-        {1, 1, 1},
-        -1};
-    int64_t most_idle = kind == INLAYI_SPLIT_CUBE ? inlayi_min(ranks / 8, 32) : 0;
+        {{kind, {1, 1, 1}, 0}},
+        0};
+    int64_t most_idle = kind == INLAYI_SPLIT_CUBE ? inlayi_min(ranks / 5, 32) : 0;
     for (int idle = 0; idle <= most_idle; idle++)
         inlayi_try_shapes(&search, ranks - idle);
-    memcpy(shape, search.best, sizeof search.best);
+    search.count = (int)inlayi_max(1, search.count);
+    return search;
 }
 
 // One coordinate of a nested grid may cover several neighbouring owners of a matrix. Their blocks
@@ -110,23 +138,15 @@ static inline void inlayi_follow_owners(inlayi_plan *plan, int dimension) {
         plan->partitions[dimension] = inlayi_partition_of(joined, 1);
 }
 
-// Works on the ranks of the largest of the three grids.
 static inline void inlayi_split_k(inlayi_plan *plan, const inlay_gemm_desc *desc,
-                                  inlayi_split_kind kind) {
-    int anchor = INLAYI_C;
-    for (int i = INLAYI_A; i <= INLAYI_B; i++)
-        if (inlayi_grid_size(inlayi_matrix_in(desc, i)) >
-            inlayi_grid_size(inlayi_matrix_in(desc, anchor)))
-            anchor = i;
-    const int ranks = (int)inlayi_grid_size(inlayi_matrix_in(desc, anchor));
-    const bool nested = kind == INLAYI_SPLIT_NESTED, by_columns = nested && desc->c.column_major;
+                                  const inlayi_shape *shape) {
+    const bool nested = shape->kind == INLAYI_SPLIT_NESTED;
+    const bool by_columns = nested && desc->c.column_major;
     const int fastest_first[] = {by_columns ? INLAYI_M : INLAYI_N, INLAYI_K,
                                  by_columns ? INLAYI_N : INLAYI_M};
-    int64_t shape[3];
-    inlayi_split_shape(plan, kind, ranks, shape);
     int slots = 1;
     for (int i = 0; i < INLAYI_LENGTH(fastest_first); i++) {
-        int dimension = fastest_first[i], positions = (int)shape[dimension];
+        int dimension = fastest_first[i], positions = (int)shape->sides[dimension];
         plan->partitions[dimension] =
             inlayi_choose_partition(plan, dimension, positions, slots, dimension == INLAYI_K);
         if (nested)
@@ -134,8 +154,8 @@ static inline void inlayi_split_k(inlayi_plan *plan, const inlay_gemm_desc *desc
         slots *= positions;
     }
     plan->algorithm = INLAY_SPLIT_K;
-    plan->idle_slots = ranks - slots;
-    inlayi_anchor_at(plan, desc, anchor);
+    plan->idle_slots = inlayi_split_ranks(desc) - slots;
+    inlayi_anchor_at(plan, desc, inlayi_split_anchor(desc));
 }
 
 #endif

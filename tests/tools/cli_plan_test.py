@@ -150,11 +150,16 @@ class Model(Case):
         self.assertGreater(plan["peak_memory"]["device"], 512 * MIB)
         self.assertRegex(
             text("--ranks 64 --device-memory 70G"),
-            r"1.56 times that\n +split-k would send 1.[012]\d .* take 1.[1-9]\d times as long",
+            r"1.56 times that\n +8 x 4 x 2 ranks could .*\n +but would take 1.\d\d times as long",
         )
+        near = self.plan("-N 131072 --ranks 13 --device-memory 70G")["near_bound"]
+        self.assertLess(math.prod(near["work_grid"]), 13)
+        self.assertGreater(near["relative_time"], 1)
+        self.assertGreater(near["device_memory"], 70 << 30)
+        self.assertIsNone(plan["near_bound"])
         self.assertRegex(
             text("--ranks 3 --device-memory 70G"),
-            r"no other plan sends less.*\n +sending only the bound .* (0.9\d|1.00) times",
+            r"no plan was found.*\n +sending only the bound .* (0.9\d|1.00) times",
         )
 
     def test_a_faster_gpu_splits_k_sooner(self):

@@ -27,8 +27,27 @@ static figures figures_of(inlay_gemm_desc desc, const inlay_resources *resources
                      inlayi_plan_estimate(&plan, resources).seconds};
 }
 
+// A plan that is far from the bound must be faster than one that is near it, unless that one does
+// not fit. Returns whether it fits.
+static bool check_faster_than_near_bound(const inlay_gemm_desc *desc,
+                                         const inlay_resources *resources, double seconds) {
+    const inlayi_plan_choice choice = inlayi_plan_near_bound(desc, resources);
+    assert_true(choice.near_bound_seconds > 0);
+    const inlayi_plan *near = &choice.near_bound;
+    assert_true(inlayi_estimate_plan_cost(near, resources, 2000).bytes / resources->ranks <=
+                1.31 * inlayi_least_sent(desc, resources->ranks));
+    // The planner leaves an eighth of the memory to fragmentation and bookkeeping.
+    const bool fits = near->workspace <= resources->device_memory / 8 * 7 &&
+                      inlayi_device_need(near) <= resources->device_memory / 8 * 7;
+    if (fits && !(choice.near_bound_seconds >= 0.97 * seconds))
+        fail_msg("N = %lld on %d ranks with %lld bytes: a plan near the bound takes %g as long",
+                 (long long)desc->c.rows, resources->ranks, (long long)resources->device_memory,
+                 choice.near_bound_seconds / seconds);
+    return fits;
+}
+
 // Whether the ranks can make a grid that is nearly a cube, and each holds its block of C there.
-static bool can_reach_the_bound(int64_t size, const inlay_resources *resources) {
+static bool can_make_a_cube(int64_t size, const inlay_resources *resources) {
     double side = (double)size / inlayi_root(resources->ranks, 3);
     return resources->ranks >= 200 && 10 * 8 * side * side <= (double)resources->device_memory;
 }
@@ -39,20 +58,20 @@ static bool check_square(int64_t size, const inlay_resources *resources) {
     const figures chosen = figures_of(desc, resources, INLAY_CHOOSE_ALGORITHM);
     if (chosen.over_bound <= 1.3)
         return true;
-    double least = chosen.over_bound;
     for (inlay_algorithm each = INLAY_KEEP_C; each <= INLAY_SPLIT_K; each++) {
         figures other = figures_of(desc, resources, each);
         assert_true(other.seconds >= chosen.seconds || other.bytes > 0.95 * chosen.bytes);
-        least = other.over_bound < least ? other.over_bound : least;
     }
+    if (resources->ranks == 3) // no plan from a 1 x 3 grid sends under 1.5 times the bound
+        return false;
+    const bool fits = check_faster_than_near_bound(&desc, resources, chosen.seconds);
     // Apart from the planner's model: a plan may send more only while its products hide most of
     // that, at 40 Tflop/s and 25 GB/s. Below these sizes the messages' latency decides.
     double computing = 2.0 * (double)size * (double)size * (double)size / resources->ranks / 40e12;
     bool waits = chosen.bytes / 25e9 > 2 * computing && size >= 65536;
-    if (can_reach_the_bound(size, resources) && (waits || !(least <= 1.3)))
-        fail_msg("N = %lld on %d ranks with %lld bytes sends %g times the bound, and at best %g",
-                 (long long)size, resources->ranks, (long long)resources->device_memory,
-                 chosen.over_bound, least);
+    if (can_make_a_cube(size, resources) && (waits || !fits))
+        fail_msg("N = %lld on %d ranks with %lld bytes sends %g times the bound", (long long)size,
+                 resources->ranks, (long long)resources->device_memory, chosen.over_bound);
     return false;
 }
 
@@ -69,6 +88,15 @@ static void square_products_send_near_the_bound_or_are_faster_for_sending_more(v
         }
     }
     assert_in_range(near, cases * 2 / 3, cases);
+}
+
+static void every_count_of_a_few_ranks_is_near_the_bound_or_faster(void **state) {
+    (void)state;
+    for (int ranks = 2; ranks < 200; ranks++) {
+        const inlay_resources resources = gpu_ranks(ranks, 70 * INLAYI_GIB);
+        for (int64_t size = 16384; size <= 131072; size *= 2)
+            check_square(size, &resources);
+    }
 }
 
 static void usual_jobs_that_wait_for_the_network_are_near_the_bound(void **state) {
@@ -137,6 +165,13 @@ static void the_default_workspace_follows_the_gpus_and_spares_the_host(void **st
     }
 }
 
+static inlayi_plan split_by(const inlay_gemm_desc *desc, const inlay_resources *resources,
+                            inlayi_split_kind kind) {
+    inlayi_plan_choice choice = inlayi_plan_choice_for(desc);
+    inlayi_try_splits(&choice, desc, resources, kind, resources->ranks);
+    return choice.fastest;
+}
+
 static void a_nested_grid_uses_what_each_rank_owns(void **state) {
     (void)state;
     const inlay_resources resources = gpu_ranks(16, 16 * INLAYI_GIB);
@@ -144,7 +179,7 @@ static void a_nested_grid_uses_what_each_rank_owns(void **state) {
         inlay_gemm_desc desc = product(4096, 4096, 4096, 64, 4, 4);
         desc.a.column_major = desc.b.column_major = desc.c.column_major = i & 1;
         desc.a.source_row = desc.c.source_row = i / 2;
-        inlayi_plan plan = inlayi_plan_split(&desc, &resources, INLAYI_SPLIT_NESTED);
+        inlayi_plan plan = split_by(&desc, &resources, INLAYI_SPLIT_NESTED);
         // A rank works on 8 shares, and owns 2 of them and sometimes half of a third.
         assert_in_range(dry_run_job(&desc, &plan, 16).bytes_sent, 1, INT64_C(6) * 4096 * 4096 * 8);
     }
@@ -165,8 +200,8 @@ static void any_split_is_complete_and_as_estimated(void **state) {
         disturb(&random, &desc.b);
         disturb(&random, &desc.c);
         inlay_resources resources = gpu_ranks(p * q, INLAYI_MIB << random_between(&random, 2, 8));
-        inlayi_plan plan = inlayi_plan_split(&desc, &resources,
-                                             round % 2 ? INLAYI_SPLIT_CUBE : INLAYI_SPLIT_NESTED);
+        inlayi_plan plan =
+            split_by(&desc, &resources, round % 2 ? INLAYI_SPLIT_CUBE : INLAYI_SPLIT_NESTED);
         dry_run job = dry_run_job(&desc, &plan, p * q);
         double bytes = inlayi_estimate_plan_cost(&plan, &resources, 2000).bytes;
         with_idle += plan.idle_slots > 0;
@@ -183,7 +218,7 @@ static void an_idle_rank_still_sends_its_replica(void **state) {
     inlay_gemm_desc desc = product(3200, 2400, 3000, 32, 13, 3);
     desc.a.source_column = INLAY_REPLICATED;
     inlay_resources resources = gpu_ranks(39, INLAYI_GIB);
-    inlayi_plan plan = inlayi_plan_split(&desc, &resources, INLAYI_SPLIT_CUBE);
+    inlayi_plan plan = split_by(&desc, &resources, INLAYI_SPLIT_CUBE);
     assert_true(plan.idle_slots > 0 && plan.partitions[INLAYI_N].axis.positions == 3);
     dry_run_job(&desc, &plan, 39);
 }
@@ -191,6 +226,7 @@ static void an_idle_rank_still_sends_its_replica(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(square_products_send_near_the_bound_or_are_faster_for_sending_more),
+        cmocka_unit_test(every_count_of_a_few_ranks_is_near_the_bound_or_faster),
         cmocka_unit_test(usual_jobs_that_wait_for_the_network_are_near_the_bound),
         cmocka_unit_test(products_that_hide_their_panels_keep_c),
         cmocka_unit_test(c_stays_unless_moving_it_clearly_gains),

@@ -59,6 +59,21 @@ static void print_figures_json(json *json, const comparison *plans, inlay_algori
     json_number(json, "relative_time", relative_time(plans, figures));
 }
 
+static void print_near_bound_json(json *json, const inlay_gemm_plan *chosen) {
+    if (chosen->near_bound.seconds == 0) {
+        json_string(json, "near_bound", NULL);
+        return;
+    }
+    json_open(json, "near_bound", '{');
+    json_open(json, "work_grid", '[');
+    for (int i = 0; i < LENGTH(chosen->near_bound.grid); i++)
+        json_integer(json, NULL, chosen->near_bound.grid[i]);
+    json_close(json, ']');
+    json_integer(json, "device_memory", chosen->near_bound.memory);
+    json_number(json, "relative_time", chosen->near_bound.seconds / chosen->seconds);
+    json_close(json, '}');
+}
+
 static void print_json(const problem *problem, const inlay_resources *rank,
                        const comparison *plans) {
     json json = {0};
@@ -72,6 +87,7 @@ static void print_json(const problem *problem, const inlay_resources *rank,
     json_integer(&json, "workspace_limit", plans->chosen.workspace_limit);
     json_number(&json, "lower_bound", plans->chosen.lower_bound);
     print_figures_json(&json, plans, plans->chosen.algorithm);
+    print_near_bound_json(&json, &plans->chosen);
     json_open(&json, "algorithms", '[');
     for (inlay_algorithm each = INLAY_KEEP_C; plans->chosen.algorithm && each <= INLAY_SPLIT_K;
          each++) {
@@ -104,19 +120,19 @@ static void print_row(const comparison *plans, inlay_algorithm algorithm) {
 }
 
 // Explains why the planner's choice is far from the lower bound.
-static void print_least_traffic(const comparison *plans) {
-    const inlay_gemm_plan *leanest = &plans->chosen;
-    for (inlay_algorithm each = INLAY_KEEP_C; each <= INLAY_SPLIT_K; each++)
-        if (plans->by_algorithm[each].bytes < 0.99 * leanest->bytes)
-            leanest = &plans->by_algorithm[each];
-    if (leanest == &plans->chosen)
-        printf("         no other plan sends less, with these ranks and their memory\n"
+static void print_near_bound(const inlay_gemm_plan *chosen) {
+    const int *grid = chosen->near_bound.grid;
+    if (chosen->near_bound.seconds == 0) {
+        printf("         no plan was found that comes near the bound from this layout\n"
                "         sending only the bound would take at least %.2f times as long\n",
-               leanest->least_seconds / leanest->seconds);
-    else
-        printf("         %s would send %.2f times the bound, and take %.2f times as long\n",
-               algorithm_name(leanest->algorithm), over_bound(plans, leanest),
-               relative_time(plans, leanest));
+               chosen->least_seconds / chosen->seconds);
+        return;
+    }
+    printf("         %d x %d x %d ranks could send under %g times the bound,\n"
+           "         but would take %.2f times as long, with %s on a GPU\n",
+           grid[0], grid[1], grid[2], INLAY_NEAR_BOUND,
+           chosen->near_bound.seconds / chosen->seconds,
+           label_bytes((double)chosen->near_bound.memory).text);
 }
 
 static void print_choice(const inlay_resources *rank, const comparison *plans, bool asked) {
@@ -136,8 +152,8 @@ static void print_choice(const inlay_resources *rank, const comparison *plans, b
                label_bytes(plans->chosen.lower_bound).text, over_bound(plans, chosen));
     else
         printf("bound    0 bytes, so there is no ratio\n");
-    if (over_bound(plans, chosen) > 1.3 && chosen->on_gpus && !asked)
-        print_least_traffic(plans);
+    if (over_bound(plans, chosen) > INLAY_NEAR_BOUND && chosen->on_gpus && !asked)
+        print_near_bound(chosen);
     if (over_bound(plans, chosen) < 0.99 && chosen->imbalance > 1)
         printf("         the bound is for even work, and one rank has %.3g times its share\n",
                chosen->imbalance);
