@@ -123,6 +123,7 @@ script_test(
         "//tools:gpu-check",
         "//tools/bench:gpu_check_sources",
         "//tools/cli:sources",
+        "//tools/pblas:sources",
         "@inlay_mpi//:environment",
     ] + SIMULATED,
 )

@@ -39,9 +39,13 @@ stand_in() {
 
 runs_several_ranks() {
     [[ -n ${MPIRUN-} ]] || skip "there is no MPI"
+    local xdlu lu=''
+    xdlu=$(compgen -G '/usr/lib/*/scalapack/openmpi-tests/xdlu') || true
+    [[ $(${MPIRUN%% *} --version) == *Open* ]] || xdlu=''
+    [[ -z $xdlu ]] || lu='*2 x 2, LU of 160*of the better'
     gives cuda 0 '4 ranks, keep-c*passed*split-k*passed*graphs, 2 ranks*passed*2 ranks*passed*'\
-'Laplacian*of cuSPARSE*power law*of cuSPARSE' \
-        MPICC="$scratch/mpicc"
+"Laplacian*of cuSPARSE*power law*of cuSPARSE*2 x 2, N = 64*of the better$lu" \
+        MPICC="$scratch/mpicc" XDLU="$xdlu"
 }
 
 # A step hangs, and the check's clock starts 15 seconds before its end.
