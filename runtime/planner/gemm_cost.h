@@ -101,9 +101,12 @@ static inline double inlayi_compute_seconds(const inlayi_plan *plan,
         (double)(plan->gpus ? plan->gpus
                             : inlayi_min(resources->threads, plan->partitions[INLAYI_M].sweep *
                                                                  plan->partitions[INLAYI_N].sweep));
-    return (m * n * k / inlayi_multiply_rate(resources, plan->type, plan->gpus > 0) +
-            (double)plan->element * passes / rates->copy) /
-           workers;
+    const double multiplying =
+                     m * n * k / inlayi_multiply_rate(resources, plan->type, plan->gpus > 0),
+                 moving = (double)plan->element * passes / rates->copy;
+    // A GPU overlaps most of the shorter with the longer.
+    const double hidden = plan->gpus ? 0.85 * (moving < multiplying ? moving : multiplying) : 0;
+    return (multiplying + moving - hidden) / workers;
 }
 
 // The time if a rank sent only `least_bytes`, with perfect overlap of communication and
