@@ -45,7 +45,8 @@ static inline inlay_status inlayi_broadcast_piece(inlayi_panel_transfer *transfe
     int rank = transfer->engine->rank;
     if (!piece->mine && piece->owner != rank) // another replica serves that team
         return inlay_ok();
-    inlayi_tree_links links = inlayi_tree_links_of(&piece->workers, piece->owner, rank);
+    inlayi_tree_links links =
+        inlayi_tree_links_of(&piece->workers, piece->owner, rank, transfer->panels);
     if (piece->owner == rank && links.child_count > 0)
         INLAY_TRY(inlayi_extract_piece(transfer, piece, true, handle));
     return inlayi_tree_broadcast(transfer, piece, &links, piece->key, handle);

@@ -72,7 +72,7 @@ static inline inlay_status inlayi_reduce_into_c(inlayi_tile_reduction *reduction
     inlayi_panel_transfer *transfer = &reduction->transfer;
     int rank = transfer->engine->rank;
     if (piece->mine || piece->owner == rank) {
-        inlayi_tree_links links = inlayi_tree_links_of(&piece->workers, piece->owner, rank);
+        inlayi_tree_links links = inlayi_tree_links_of(&piece->workers, piece->owner, rank, 0);
         INLAY_TRY(inlayi_tree_reduce(transfer, piece, &links, sum));
     }
     inlayi_team replicas =
@@ -81,7 +81,7 @@ static inline inlay_status inlayi_reduce_into_c(inlayi_tile_reduction *reduction
         return inlay_ok();
     if (piece->owner != rank)
         inlayi_release_sum(transfer, sum);
-    inlayi_tree_links links = inlayi_tree_links_of(&replicas, piece->owner, rank);
+    inlayi_tree_links links = inlayi_tree_links_of(&replicas, piece->owner, rank, 0);
     INLAY_TRY(inlayi_tree_broadcast(transfer, piece, &links, ~piece->key, sum));
 
     if (inlayi_scalar_is_zero(reduction->alpha) && inlayi_scalar_is_one(reduction->beta))

@@ -48,12 +48,21 @@ typedef struct inlayi_tree_links {
     int children[INLAYI_TREE_FANOUT], child_count;
 } inlayi_tree_links;
 
+// The first member in the tree of a root outside the team. The first members forward, so they
+// change with each `turn`. A team's roots, and a root's turns, are often equal modulo its size. So
+// the root is hashed, and the turns step by the golden ratio, which spreads every stride evenly.
+static inline int inlayi_first_member(int count, int root, uint64_t turn) {
+    const uint64_t fraction = inlayi_hash(0, (uint64_t)root) + turn * UINT64_C(0x9e3779b97f4a7c15);
+    return (int)((fraction >> 32) * (uint64_t)count >> 32);
+}
+
 // `root` need not be in the team. `rank` is the root or a member. Members are numbered from the
 // root, so that trees with different roots load different ranks.
-static inline inlayi_tree_links inlayi_tree_links_of(const inlayi_team *team, int root, int rank) {
+static inline inlayi_tree_links inlayi_tree_links_of(const inlayi_team *team, int root, int rank,
+                                                     uint64_t turn) {
     int count = team->coords.count, start = inlayi_member_of(team, root), outside = start < 0;
-    if (outside) // hashed, as a team's roots are often equal modulo its size
-        start = (int)(inlayi_hash(0, (uint64_t)root) % (uint64_t)count);
+    if (outside)
+        start = inlayi_first_member(count, root, turn);
     int64_t vertex =
         rank == root
             ? 0

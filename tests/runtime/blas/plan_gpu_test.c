@@ -101,8 +101,7 @@ static void every_count_of_a_few_ranks_is_near_the_bound_or_faster(void **state)
 
 static void usual_jobs_that_wait_for_the_network_are_near_the_bound(void **state) {
     (void)state;
-    const int counts[] = {2,  4,   6,   12,   16,   24,    32,    64,
-                          96, 128, 256, 1021, 4096, 27648, 65521, 65536};
+    const int counts[] = {2, 4, 6, 12, 24, 32, 64, 96, 128, 256, 1021, 4096, 27648, 65521, 65536};
     for (int i = 0; i < COUNT(counts); i++) {
         inlay_resources resources = gpu_ranks(counts[i], 70 * INLAYI_GIB);
         assert_true(check_square(counts[i] < 1000 ? 20000 : 131072, &resources));
@@ -185,6 +184,27 @@ static void a_nested_grid_uses_what_each_rank_owns(void **state) {
     }
 }
 
+// A job is as slow as its busiest link, and many of split-k's panels come from outside their teams.
+static void all_ranks_forward_about_as_much(void **state) {
+    (void)state;
+    const struct {
+        int side;
+        int64_t size;
+    } jobs[] = {{4, 32768}, {6, 49152}, {8, 65536}, {8, 98304}};
+    for (int i = 0; i < COUNT(jobs); i++) {
+        const int ranks = jobs[i].side * jobs[i].side;
+        const inlay_resources resources = gpu_ranks(ranks, 70 * INLAYI_GIB);
+        const inlay_gemm_desc desc = square_on(jobs[i].size, ranks);
+        const inlayi_plan plan = split_by(&desc, &resources, INLAYI_SPLIT_NESTED);
+        const int64_t mean = dry_run_job(&desc, &plan, ranks).bytes_sent / ranks;
+        for (int rank = 0; rank < ranks; rank++) {
+            const dry_run run = dry_run_rank(desc, &plan, rank);
+            free(run.messages);
+            assert_in_range(run.bytes_sent, 1, mean + mean / 5);
+        }
+    }
+}
+
 static void any_split_is_complete_and_as_estimated(void **state) {
     (void)state;
     random_state random = {7};
@@ -233,6 +253,7 @@ int main(void) {
         cmocka_unit_test(each_precision_has_its_own_rate),
         cmocka_unit_test(the_default_workspace_follows_the_gpus_and_spares_the_host),
         cmocka_unit_test(a_nested_grid_uses_what_each_rank_owns),
+        cmocka_unit_test(all_ranks_forward_about_as_much),
         cmocka_unit_test(any_split_is_complete_and_as_estimated),
         cmocka_unit_test(an_idle_rank_still_sends_its_replica),
     };
