@@ -98,13 +98,9 @@ static inline void inlayi_report_plan(const inlay_gemm_desc *desc, inlay_gemm_pl
                                       inlayi_tuned_peak(&plan)),
                          resources->device_memory);
     report->on_gpus = plan.gpus > 0;
-    report->imbalance = resources->ranks;
-    for (int i = INLAYI_M; i <= INLAYI_K; i++) {
-        inlayi_axis axis = plan.partitions[i].axis;
-        report->grid[i] = axis.positions;
-        if (axis.extent > 0)
-            report->imbalance *= inlayi_busiest_share(&plan, i) / (double)axis.extent;
-    }
+    report->imbalance = inlayi_imbalance(&plan, resources->ranks);
+    for (int i = INLAYI_M; i <= INLAYI_K; i++)
+        report->grid[i] = plan.partitions[i].axis.positions;
     report->lower_bound = inlayi_least_sent(desc, resources->ranks);
     report->least_seconds = inlayi_least_seconds(&plan, resources, report->lower_bound);
     if (report->on_gpus && desc->algorithm == INLAY_CHOOSE_ALGORITHM &&

@@ -28,6 +28,7 @@ static inline int64_t inlayi_sample_index(inlayi_axis axis, uint64_t seed) {
 // The messages that carry an element in one pass.
 typedef struct inlayi_hops {
     double all, at_owner;
+    double saved, from_outside; // by an owner in the team, and the elements that have none
 } inlayi_hops;
 
 // Adds the hops of one element, sampled by `seed`.
@@ -53,6 +54,8 @@ static inline void inlayi_count_hops(const inlayi_plan *plan, int index, uint64_
     int64_t at_home = inlayi_member_of(&workers, owner) < 0 ? 0 : apart ? members : 1;
     int replicas = inlayi_replica_count(operand);
     hops->all += (double)(members - at_home + (index == INLAYI_C ? replicas - 1 : 0));
+    hops->saved += (double)at_home;
+    hops->from_outside += at_home == 0;
     hops->at_owner +=
         (double)inlayi_min(members - at_home, apart ? members : workers.fanout) / replicas;
 }
@@ -86,6 +89,15 @@ static inline double inlayi_slices(const inlayi_partition *partition, inlayi_axi
         sum +=
             inlayi_owners_per_index(partition, home, inlayi_sample_index(home, (uint64_t)sample));
     return sum / samples * (double)home.extent;
+}
+
+// The busiest rank's multiplications, over the average of `ranks`.
+static inline double inlayi_imbalance(const inlayi_plan *plan, int ranks) {
+    double imbalance = ranks;
+    for (int i = INLAYI_M; i <= INLAYI_K; i++)
+        if (plan->partitions[i].axis.extent > 0)
+            imbalance *= inlayi_busiest_share(plan, i) / (double)plan->partitions[i].axis.extent;
+    return imbalance;
 }
 
 // The time that the busiest rank's workers take, with the passes over memory that a kernel makes
@@ -148,7 +160,7 @@ static inline void inlayi_add_operand_cost(const inlayi_plan *plan, int index, i
     const inlayi_rates *rates = inlayi_nominal_rates(plan->gpus > 0);
     const inlayi_operand *operand = &plan->operands[index];
     const inlayi_partition *depth = &plan->partitions[operand->depth];
-    inlayi_hops hops = {0, 0};
+    inlayi_hops hops = INLAYI_ZERO;
     double elements = 1, pieces = 1, worked = 1, owned = 1;
     for (int sample = 0; sample < samples; sample++)
         inlayi_count_hops(plan, index, (uint64_t)sample, &hops);
@@ -163,8 +175,11 @@ static inline void inlayi_add_operand_cost(const inlayi_plan *plan, int index, i
     cost->bytes += hops.all / samples * passes * bytes;
     cost->messages += hops.all / samples * passes * pieces;
 
+    // GPUs wait for the busiest link. Unless all workers own part of what they use, take it that
+    // the busiest owns none.
+    const double busiest = hops.all + (plan->gpus && hops.from_outside > 0 ? hops.saved : 0);
     double worker =
-        hops.all * worked / inlayi_coords_with_part(depth, inlayi_part_at(depth, 0, 0)).count;
+        busiest * worked / inlayi_coords_with_part(depth, inlayi_part_at(depth, 0, 0)).count;
     double owner = hops.at_owner * owned;
     double share = (worker > owner ? worker : owner) / samples / elements;
     double sending = share * (bytes / rates->network + pieces * rates->message_seconds);

@@ -60,22 +60,26 @@ static inline void inlayi_try_splits(inlayi_plan_choice *choice, const inlay_gem
                                      int working) {
     const inlayi_plan operands = inlayi_plan_begin(desc, resources);
     const inlayi_shape_search search = inlayi_search_shapes(&operands, kind, working);
-    const int count = kind == INLAYI_SPLIT_FOR_CPUS ? 1 : search.count;
-    for (int i = 0; i < count && search.best[i].cost <= 1.12 * search.best[0].cost; i++) {
+    for (int i = 0; i < search.count && search.best[i].cost <= 1.12 * search.best[0].cost; i++) {
         const inlayi_plan plan = inlayi_plan_split(desc, resources, &search.best[i]);
         inlayi_try_plan(choice, &plan, resources);
     }
 }
 
-// Split-k exists to minimize communication, so it gives up a little time to be near the bound.
+// Split-k exists to minimize communication, so on GPUs it gives up a little time to be near the
+// bound.
 static inline inlayi_plan inlayi_plan_best_split(const inlay_gemm_desc *desc,
                                                  const inlay_resources *resources) {
     const int ranks = inlayi_split_ranks(desc);
+    if (resources->gpus == 0) {
+        const inlayi_plan operands = inlayi_plan_begin(desc, resources);
+        const inlayi_shape_search search =
+            inlayi_search_shapes(&operands, INLAYI_SPLIT_FOR_CPUS, ranks);
+        return inlayi_plan_split(desc, resources, &search.best[0]);
+    }
     inlayi_plan_choice choice = inlayi_plan_choice_for(desc);
-    inlayi_try_splits(&choice, desc, resources,
-                      resources->gpus ? INLAYI_SPLIT_CUBE : INLAYI_SPLIT_FOR_CPUS, ranks);
-    if (resources->gpus)
-        inlayi_try_splits(&choice, desc, resources, INLAYI_SPLIT_NESTED, ranks);
+    inlayi_try_splits(&choice, desc, resources, INLAYI_SPLIT_CUBE, ranks);
+    inlayi_try_splits(&choice, desc, resources, INLAYI_SPLIT_NESTED, ranks);
     const double seconds = choice.near_bound_seconds;
     return seconds > 0 && seconds <= 1.05 * choice.fastest_seconds ? choice.near_bound
                                                                    : choice.fastest;
@@ -97,6 +101,14 @@ static inline inlayi_plan inlayi_plan_by(const inlay_gemm_desc *desc,
     return plan;
 }
 
+// Whether the plan sends only the lower bound, and shares the work about evenly.
+static inline bool inlayi_plan_is_at_bound(const inlayi_plan *plan, const inlay_gemm_desc *desc,
+                                           double bytes) {
+    const int ranks = inlayi_split_ranks(desc);
+    return bytes <= 1.01 * inlayi_least_sent(desc, ranks) * ranks &&
+           inlayi_imbalance(plan, ranks) <= 1.25;
+}
+
 // The arguments have been checked, and C changes.
 static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
                                            const inlay_resources *resources) {
@@ -106,6 +118,9 @@ static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
         return best;
     const inlayi_plan_cost in_place = inlayi_plan_estimate(&best, resources);
     const bool on_gpus = best.gpus > 0;
+    // No other plan could gain the margin below, and a factorisation plans each of its updates.
+    if (on_gpus && inlayi_plan_is_at_bound(&best, desc, in_place.bytes))
+        return best;
     double least = in_place.seconds;
     for (int algorithm = INLAY_KEEP_A; algorithm <= INLAY_SPLIT_K; algorithm++) {
         inlayi_plan plan = inlayi_plan_by(desc, resources, (inlay_algorithm)algorithm);

@@ -150,7 +150,7 @@ class Model(Case):
         self.assertGreater(plan["peak_memory"]["device"], 512 * MIB)
         self.assertRegex(
             text("--ranks 64 --device-memory 70G"),
-            r"1.56 times that\n +8 x 4 x 2 ranks could .*\n +but would take 1.\d\d times as long",
+            r"1.56 times that\n +4 x 8 x 2 ranks could .*\n +but would take 1.\d\d times as long",
         )
         near = self.plan("-N 131072 --ranks 13 --device-memory 70G")["near_bound"]
         self.assertLess(math.prod(near["work_grid"]), 13)
