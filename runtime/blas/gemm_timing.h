@@ -32,7 +32,7 @@ static inline void inlayi_gemm_timings_close(inlay_context *context) {
 
 // Made at first use. NULL if there is no memory.
 static inline inlayi_gemm_timings *inlayi_gemm_timings_of(inlay_context *context) {
-    static const inlayi_attachment_ops ops = {inlayi_gemm_timings_close, NULL, NULL, NULL};
+    static const inlayi_attachment_ops ops = {inlayi_gemm_timings_close, NULL, NULL, NULL, NULL};
     return (inlayi_gemm_timings *)inlayi_attach_once(context, INLAYI_GEMM_TIMINGS,
                                                      sizeof(inlayi_gemm_timings), &ops);
 }

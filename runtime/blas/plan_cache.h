@@ -19,7 +19,7 @@ static inline void inlayi_gemm_plans_close(inlay_context *context) {
 
 // Made at first use. NULL if there is no memory.
 static inline inlayi_gemm_plans *inlayi_gemm_plans_of(inlay_context *context) {
-    static const inlayi_attachment_ops ops = {inlayi_gemm_plans_close, NULL, NULL, NULL};
+    static const inlayi_attachment_ops ops = {inlayi_gemm_plans_close, NULL, NULL, NULL, NULL};
     inlayi_gemm_plans *plans =
         (inlayi_gemm_plans *)inlayi_attach_once(context, INLAYI_GEMM_PLANS, sizeof *plans, &ops);
     if (!plans)

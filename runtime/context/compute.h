@@ -90,7 +90,7 @@ static inline void inlayi_workspaces_close(inlay_context *context) {
 
 // An empty item, or NULL if memory is short.
 static inline inlayi_workspace *inlayi_workspace_add(inlay_context *context, inlay_device *device) {
-    static const inlayi_attachment_ops ops = {inlayi_workspaces_close, NULL, NULL, NULL};
+    static const inlayi_attachment_ops ops = {inlayi_workspaces_close, NULL, NULL, NULL, NULL};
     inlayi_workspaces *all =
         (inlayi_workspaces *)inlayi_attach_once(context, INLAYI_WORKSPACES, sizeof *all, &ops);
     if (!all || !INLAYI_RESIZE(inlayi_workspace, &all->items, all->count + 1))

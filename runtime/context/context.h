@@ -22,13 +22,16 @@ typedef struct inlayi_layer_messages {
     bool (*resolve)(inlay_context *, bool finished);
 } inlayi_layer_messages;
 
-// All but the first may be NULL.
+// All may be NULL, except that state which is still attached at close needs the first.
 typedef struct inlayi_attachment_ops {
     void (*close)(inlay_context *);  // frees the state; nothing is in flight on any rank
     void (*finish)(inlay_context *); // before the wait in inlay_close
     // Whether other ranks may be accessing its memory, which progresses only while this rank polls
     // MPI.
     bool (*needs_polling)(const inlay_context *);
+    // Does a little work when the calling thread would only wait for a GPU or a message. False if
+    // there is none for now.
+    bool (*work_while_idle)(inlay_context *);
     const inlayi_layer_messages *messages;
 } inlayi_attachment_ops;
 
@@ -44,6 +47,7 @@ typedef enum inlayi_layer {
     INLAYI_WORKSPACES,
     INLAYI_GEMM_PLANS,
     INLAYI_GEMM_TIMINGS,
+    INLAYI_BACKUPS,
     INLAYI_HELD_PIPES,
     INLAYI_LAYERS
 } inlayi_layer;
@@ -85,11 +89,6 @@ typedef struct inlayi_progress_thread {
     int64_t due; // atomic: with no thread, the microsecond of the next check, or 0 for none
 } inlayi_progress_thread;
 
-// Work that a routine gives the calling thread for when it would only wait for a GPU or a message.
-typedef struct inlayi_idle_work {
-    bool (*advance)(struct inlayi_idle_work *); // does a little; false if there is none for now
-} inlayi_idle_work;
-
 struct inlay_context {
     // Set at open.
     uint64_t identity;
@@ -124,7 +123,6 @@ struct inlay_context {
     int64_t acquisitions;               // nodes in flight, which do not count against the window
     uint64_t stalled_at[INLAYI_LIMITS]; // see inlayi_throttle
     inlayi_list acquiring;              // acquisitions that wait for their data
-    inlayi_idle_work *idle_work;        // or NULL
     const inlayi_layer_messages *blocked_in; // the layer messages that the rank waits for, or NULL
     bool is_far_ahead;       // waiting for the other ranks to catch up in submissions
     bool has_explained_wait; // see holders.h
@@ -147,6 +145,11 @@ static inline void inlayi_attach(inlay_context *context, inlayi_layer layer,
                                  inlayi_attachment *state, const inlayi_attachment_ops *ops) {
     state->ops = ops;
     __atomic_store_n(&context->attachments[layer], state, __ATOMIC_RELEASE);
+}
+
+// For state that lasts only as long as a call. The layer then owns it again.
+static inline void inlayi_detach(inlay_context *context, inlayi_layer layer) {
+    __atomic_store_n(&context->attachments[layer], NULL, __ATOMIC_RELEASE);
 }
 
 // The layer's state, which is attached as `bytes` of zeros at first use. NULL if memory is short.

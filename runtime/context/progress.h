@@ -212,8 +212,12 @@ inlayi_progress_wait_for(inlay_context *context, inlayi_condition condition, con
 
 // False if there is none.
 static inline bool inlayi_do_idle_work(inlay_context *context) {
-    return inlayi_register_ahead(&context->memory.registrations) ||
-           (context->idle_work && context->idle_work->advance(context->idle_work));
+    bool worked = inlayi_register_ahead(&context->memory.registrations);
+    for (int layer = 0; !worked && layer < INLAYI_LAYERS; layer++) {
+        const inlayi_attachment_ops *ops = inlayi_layer_ops(context, layer);
+        worked = ops->work_while_idle && ops->work_while_idle(context);
+    }
+    return worked;
 }
 
 // Works until the condition holds. False if it never will, because an acquisition prevents it; or

@@ -264,7 +264,7 @@ static inline inlay_status inlayi_check_sparse_layout(const inlay_sparse_layout 
 // pass it to inlayi_sparse_publish, or free it. Local.
 static inline inlay_status inlayi_sparse_new(inlayi_sparse_call *call, inlay_sparse_layout layout,
                                              inlayi_sparse_matrix **made) {
-    static const inlayi_attachment_ops ops = {inlayi_sparse_registry_close, NULL, NULL, NULL};
+    static const inlayi_attachment_ops ops = {inlayi_sparse_registry_close, NULL, NULL, NULL, NULL};
     INLAY_TRY(inlayi_check_sparse_layout(&layout));
     inlayi_sparse_registry *registry = (inlayi_sparse_registry *)inlayi_attach_once(
         call->context, INLAYI_SPARSE_MATRICES, sizeof *registry, &ops);

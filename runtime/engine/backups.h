@@ -20,7 +20,7 @@ typedef struct inlayi_backup {
 
 // Zero-initialize.
 typedef struct inlayi_backups {
-    inlayi_idle_work work;
+    inlayi_attachment attachment;
     inlay_context *context;
     char *memory;
     inlayi_backup *tiles;
@@ -31,14 +31,14 @@ typedef struct inlayi_backups {
 
 // Saves one slice of a tile. While CPU tasks exist they may write the tile's home, so saving waits
 // unless a GPU holds the tile's sum.
-static inline bool inlayi_backups_advance(inlayi_idle_work *work) {
-    inlayi_backups *backups = (inlayi_backups *)work;
+static inline bool inlayi_backups_advance(inlay_context *context) {
+    inlayi_backups *backups = (inlayi_backups *)inlayi_attached(context, INLAYI_BACKUPS);
     if (backups->next >= backups->count)
         return false;
     inlayi_backup *backup = &backups->tiles[backups->next];
     inlayi_array *array = &backup->tile->array;
     const inlayi_copy *sum = inlayi_array_dirty(array);
-    if (backup->tile->serial == backup->serial && !sum && backups->context->sched.cpu_tasks > 0)
+    if (backup->tile->serial == backup->serial && !sum && context->sched.cpu_tasks > 0)
         return false;
     if (backup->tile->serial != backup->serial || array->home_version != 1 ||
         (sum && sum->moving)) {
@@ -48,8 +48,8 @@ static inline bool inlayi_backups_advance(inlayi_idle_work *work) {
     const int64_t bytes = inlayi_array_bytes(array), slices = 32, least = 16 << 10;
     const int64_t slice =
         inlayi_min(inlayi_round_up(1 + bytes / slices, least), bytes - backup->saved);
-    inlayi_home_copy_threaded(&backups->context->memory.copy_threads, array, INLAYI_FROM_HOME,
-                              backup->saved, slice, backup->values + backup->saved);
+    inlayi_home_copy_threaded(&context->memory.copy_threads, array, INLAYI_FROM_HOME, backup->saved,
+                              slice, backup->values + backup->saved);
     backup->saved += slice;
     if (backup->saved == bytes) {
         inlayi_array_release_home(array);
@@ -74,8 +74,8 @@ static inline void inlayi_backups_open(inlayi_backups *backups, inlay_context *c
     backups->capacity = count;
     backups->tile_bytes = tile_bytes;
     backups->count = count - tiles;
-    backups->work.advance = inlayi_backups_advance;
-    context->idle_work = &backups->work;
+    static const inlayi_attachment_ops ops = {NULL, NULL, NULL, inlayi_backups_advance, NULL};
+    inlayi_attach(context, INLAYI_BACKUPS, &backups->attachment, &ops);
 }
 
 // Call for each tile of the output, as it is created.
@@ -104,7 +104,7 @@ static inline void inlayi_backups_close(inlayi_backups *backups) {
         backup->writes->damaged = false;
     }
     if (backups->memory) {
-        backups->context->idle_work = NULL;
+        inlayi_detach(backups->context, INLAYI_BACKUPS);
         (void)inlay_free(backups->context->machine.devices[INLAYI_CPU], INLAY_MEMORY_DEVICE,
                          backups->memory);
     }

@@ -240,7 +240,8 @@ static inline inlay_status inlayi_plan_registry_reserve(inlay_context *context) 
     static const inlayi_layer_messages messages = {
         "the messages of an exchange plan", inlayi_plan_registry_advance,
         inlayi_plan_registry_start_count, inlayi_plan_registry_settle};
-    static const inlayi_attachment_ops ops = {inlayi_plan_registry_close, NULL, NULL, &messages};
+    static const inlayi_attachment_ops ops = {inlayi_plan_registry_close, NULL, NULL, NULL,
+                                              &messages};
     inlayi_plan_registry *registry = (inlayi_plan_registry *)inlayi_attach_once(
         context, INLAYI_EXCHANGE_PLANS, sizeof *registry, &ops);
     if (registry && context->transport.size > 1 &&

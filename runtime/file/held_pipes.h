@@ -52,7 +52,7 @@ static inline inlay_status inlayi_input_take(inlay_context *context, const char 
 
 // If the open input is a pipe, the context takes it over from the caller. Collective.
 static inline inlay_status inlayi_input_hold(inlay_context *context, inlayi_input *input) {
-    static const inlayi_attachment_ops ops = {inlayi_held_pipes_close, NULL, NULL, NULL};
+    static const inlayi_attachment_ops ops = {inlayi_held_pipes_close, NULL, NULL, NULL, NULL};
     if (input->kind != INLAYI_PIPED_INPUT || !input->file.name)
         return inlay_ok();
     inlayi_held_pipes *pipes =

@@ -76,7 +76,7 @@ static inline bool inlayi_globals_need_polling(const inlay_context *context) {
 
 static inline inlay_status inlayi_globals_attach(inlay_context *context) {
     static const inlayi_attachment_ops ops = {inlayi_globals_close, inlayi_globals_finish,
-                                              inlayi_globals_need_polling, NULL};
+                                              inlayi_globals_need_polling, NULL, NULL};
     inlayi_globals *globals = INLAYI_NEW(inlayi_globals, 1);
     if (!globals)
         return inlayi_no_memory("global memory");

@@ -42,7 +42,7 @@ static void open_with_room(int64_t room) {
 }
 
 static bool be_idle(void) {
-    return rank.context.idle_work->advance(rank.context.idle_work);
+    return inlayi_layer_ops(&rank.context, INLAYI_BACKUPS)->work_while_idle(&rank.context);
 }
 
 static void cut_off_every_download(void) {
@@ -51,7 +51,7 @@ static void cut_off_every_download(void) {
     for (int i = 0; i < TILES; i++)
         rank.writes[i].damaged = true;
     inlayi_backups_close(&rank.backups);
-    assert_null(rank.context.idle_work);
+    assert_null(inlayi_attached(&rank.context, INLAYI_BACKUPS));
 }
 
 // `restored` has a bit for each tile that must be as it was after the loss, and that is also one
