@@ -1,11 +1,12 @@
 // How near one rank of a P x P job comes to its bound, in modelled time. As gpu_model.c, with the
 // other ranks as the transport of tests/support/modelled_peers.h.
 //
-//     tests/drivers/simulate cuda --time modelled -- gpu_job_model [P N [GB/S]]
+//     tests/drivers/simulate cuda --time modelled -- gpu_job_model [P N [GB/S [RANK]]]
 //
 // The product is square, in blocks of 256, and the rank has one core and one GPU. By default P is 2
 // and 8, a rank's share has a side of 8192, 16384 and 24576, and its network carries 25 GB/s each
-// way. Exits with 1 if anything fails, and 2 on bad usage. A target that is missed is no failure.
+// way. By default the rank is the slowest. Exits with 1 if anything fails, and 2 on bad usage. A
+// target that is missed is no failure.
 #define _DEFAULT_SOURCE
 #include "tools/bench/modelled_rank.h"
 
@@ -20,6 +21,7 @@ typedef struct job {
     double rate;  // of the network
     inlay_memory memory;
     bool gpu_aware, reads_c;
+    int rank;
 } job;
 
 static int64_t share_bytes(const job *j) {
@@ -84,12 +86,11 @@ static inlay_status time_gemm(inlay_context *context, const job *j, void *arrays
     return inlay_ok();
 }
 
-// The last rank of the grid owns none of the first panels.
 static inlay_status time_rank(const job *j, result *r) {
     static modelled_peers peers;
     const double latency = 2e-6; // assumed
     peers = (modelled_peers){j->side * j->side, j->rate, latency, .driver = NULL};
-    const inlayi_transport transport = modelled_transport(&peers, peers.ranks - 1);
+    const inlayi_transport transport = modelled_transport(&peers, j->rank);
     const inlay_options options = {.backends = "cuda",
                                    .threads = 1,
                                    .max_gpus = 1,
@@ -113,6 +114,26 @@ static inlay_status time_rank(const job *j, result *r) {
     return status;
 }
 
+// Where C is kept in place all ranks are alike, but the last owns none of the first panels. Other
+// plans load the ranks unevenly, so up to 64 are tried, with the operands on the GPU.
+static inlay_status find_slowest_rank(job *j) {
+    const int ranks = j->side * j->side, tries = (int)inlayi_min(ranks, 64);
+    job trial = {j->side, j->size, j->rate, INLAY_MEMORY_DEVICE, .gpu_aware = true};
+    double longest = 0;
+    for (int i = 0; i < tries; i++) {
+        result r = {0};
+        trial.rank = ranks - 1 - i * 67 % ranks; // a prime that divides no grid
+        INLAY_TRY(time_rank(&trial, &r));
+        if (r.taken.seconds > longest) {
+            longest = r.taken.seconds;
+            j->rank = trial.rank;
+        }
+        if (r.algorithm == INLAY_KEEP_C)
+            break;
+    }
+    return inlay_ok();
+}
+
 static inlay_status run_case(const job *j, tally *total) {
     static const char *const algorithms[] = {"", "keep-c", "keep-a", "keep-b", "split-k"};
     const double target = 0.85;
@@ -129,15 +150,15 @@ static inlay_status run_case(const job *j, tally *total) {
     if (total->cases == 0)
         printf("Modelled, not measured: doubles on %s, with %s registration and a network of %g "
                "GB/s.\n"
-               "%-7s%7s  %-10s%-11s%4s  %-8s%10s%11s  %-9s%7s%6s%7s\n",
-               machine->name, machine->registration, j->rate / 1e9, "grid", "N", "memory", "MPI",
-               "beta", "plan", "ms", "bound, ms", "set by", "down/C", "share", "target");
+               "%-7s%5s%7s  %-10s%-11s%4s  %-8s%10s%11s  %-9s%7s%6s%7s\n",
+               machine->name, machine->registration, j->rate / 1e9, "grid", "rank", "N", "memory",
+               "MPI", "beta", "plan", "ms", "bound, ms", "set by", "down/C", "share", "target");
     const double share = r.least.seconds / r.taken.seconds;
     const char *memory = j->memory == INLAY_MEMORY_DEVICE   ? "GPU"
                          : j->memory == INLAY_MEMORY_PINNED ? "pinned"
                                                             : "ordinary";
-    printf("%3dx%-3d%7d  %-10s%-11s%4d  %-8s%10.2f%11.2f  %-9s%7.2f%6.3f%7.2f %s\n", j->side,
-           j->side, (int)j->size, memory, j->gpu_aware ? "GPU-aware" : "host", j->reads_c,
+    printf("%3dx%-3d%5d%7d  %-10s%-11s%4d  %-8s%10.2f%11.2f  %-9s%7.2f%6.3f%7.2f %s\n", j->side,
+           j->side, j->rank, (int)j->size, memory, j->gpu_aware ? "GPU-aware" : "host", j->reads_c,
            algorithms[r.algorithm], 1e3 * r.taken.seconds, 1e3 * r.least.seconds, r.least.cause,
            r.taken.downloaded / (double)share_bytes(j), share, target,
            share >= target ? "met" : "MISSED");
@@ -147,6 +168,8 @@ static inlay_status run_case(const job *j, tally *total) {
 
 static inlay_status run_job(job j, tally *total) {
     const inlay_memory memories[] = {INLAY_MEMORY_DEVICE, INLAY_MEMORY_PINNED, INLAY_MEMORY_HOST};
+    if (j.rank < 0)
+        INLAY_TRY(find_slowest_rank(&j));
     for (int i = 0; i < 4 * INLAYI_LENGTH(memories); i++) {
         j.memory = memories[i / 4];
         j.gpu_aware = !(i & 2);
@@ -159,27 +182,27 @@ static inlay_status run_job(job j, tally *total) {
 static inlay_status run_defaults(double rate, tally *total) {
     for (int side = 2; side <= 8; side *= 4)
         for (int64_t share = 8192; share <= 24576; share += 8192)
-            INLAY_TRY(run_job((job){side, side * share, rate, .memory = INLAY_MEMORY_HOST}, total));
+            INLAY_TRY(run_job((job){side, side * share, rate, .rank = -1}, total));
     return inlay_ok();
 }
 
 int main(int argc, char **argv) {
-    int64_t side = 0, size = 0, rate = 25;
-    if (argc == 2 || argc > 4 ||
+    int64_t side = 0, size = 0, rate = 25, rank = -1;
+    if (argc == 2 || argc > 5 ||
         (argc > 2 &&
          !(inlayi_parse_count(argv[1], 2, 64, &side) &&
            inlayi_parse_count(argv[2], 1, side << 16, &size) && size % (side * BLOCK) == 0)) ||
-        (argc > 3 && !inlayi_parse_count(argv[3], 1, 1000, &rate))) {
-        fprintf(
-            stderr,
-            "usage: %s [P N [GB/S]], with P from 2 to 64, and N a multiple of %d P up to 65536 P\n",
-            argv[0], BLOCK);
+        (argc > 3 && !inlayi_parse_count(argv[3], 1, 1000, &rate)) ||
+        (argc > 4 && !inlayi_parse_count(argv[4], 0, side * side - 1, &rank))) {
+        fprintf(stderr,
+                "usage: %s [P N [GB/S [RANK]]], with P from 2 to 64, and N a multiple of %d P up "
+                "to 65536 P\n",
+                argv[0], BLOCK);
         return 2;
     }
     tally total = {0, 0, 1};
     inlay_status status =
-        side ? run_job((job){(int)side, size, 1e9 * (double)rate, .memory = INLAY_MEMORY_HOST},
-                       &total)
+        side ? run_job((job){(int)side, size, 1e9 * (double)rate, .rank = (int)rank}, &total)
              : run_defaults(1e9 * (double)rate, &total);
     if (status.code != INLAY_OK) {
         fprintf(stderr, "%s: %s\n", argv[0], status.message);
