@@ -7,7 +7,7 @@
 static inline int64_t inlayi_matrix_memory(const inlayi_plan *plan) {
     int64_t sum = 0;
     for (int i = INLAYI_A; i <= INLAYI_C; i++) {
-        const inlayi_axis *home = plan->operands[i].home;
+        const inlayi_axis *home = plan->operands[i].axes;
         int64_t bytes = inlayi_largest_share(home[0]) * inlayi_largest_share(home[1]);
         sum += inlayi_min(bytes * plan->element, INT64_MAX - sum);
     }

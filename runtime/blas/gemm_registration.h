@@ -13,7 +13,7 @@ static inline bool inlayi_gpus_copy_array(const inlayi_plan *plan, int index) {
     for (int side = 0; side < 2; side++)
         rectangles =
             rectangles && inlayi_classes_match_owners(&plan->partitions[operand->dimension[side]],
-                                                      operand->home[side]);
+                                                      operand->axes[side]);
     return operand->stays || rectangles;
 }
 

@@ -35,11 +35,11 @@ static inline inlayi_plan inlayi_plan_redistribution(const inlay_redistribute_de
     int64_t room = inlayi_min(plan.workspace / 8 / plan.element, 1 << 22), side = 1;
     while (4 * side * side <= room)
         side *= 2;
-    side = room / inlayi_min(side, inlayi_largest_share(to->home[1]));
+    side = room / inlayi_min(side, inlayi_largest_share(to->axes[1]));
     for (int i = INLAYI_M; i <= INLAYI_N; i++) {
-        plan.partitions[i] = inlayi_partition_of(to->home[i], 1);
+        plan.partitions[i] = inlayi_partition_of(to->axes[i], 1);
         inlayi_partition_into(&plan.partitions[i],
-                              inlayi_divide_up(inlayi_largest_share(to->home[i]), side), 1, 1);
+                              inlayi_divide_up(inlayi_largest_share(to->axes[i]), side), 1, 1);
         side = room / plan.partitions[i].size;
     }
     return plan;

@@ -109,20 +109,20 @@ static inline inlayi_coord_range inlayi_coords_with_part(const inlayi_partition 
     return coords;
 }
 
-// Whether each class has a single owner in the distribution `home`.
+// Whether each class has a single owner in the distribution `owners`.
 static inline bool inlayi_classes_have_one_owner(const inlayi_partition *partition,
-                                                 inlayi_axis home) {
-    return home.positions == 1 || home.first == home.extent ||
-           (inlayi_same_blocks(partition->classes, home) &&
-            (partition->classes.positions % home.positions == 0 ||
-             partition->classes.positions >= inlayi_block_count(home)));
+                                                 inlayi_axis owners) {
+    return owners.positions == 1 || owners.first == owners.extent ||
+           (inlayi_same_blocks(partition->classes, owners) &&
+            (partition->classes.positions % owners.positions == 0 ||
+             partition->classes.positions >= inlayi_block_count(owners)));
 }
 
-// Whether each class is exactly one owner's share of the distribution `home`.
+// Whether each class is exactly one owner's share of the distribution `owners`.
 static inline bool inlayi_classes_match_owners(const inlayi_partition *partition,
-                                               inlayi_axis home) {
-    return partition->classes.positions == home.positions &&
-           (home.positions == 1 || inlayi_same_blocks(partition->classes, home));
+                                               inlayi_axis owners) {
+    return partition->classes.positions == owners.positions &&
+           (owners.positions == 1 || inlayi_same_blocks(partition->classes, owners));
 }
 
 #endif

@@ -11,7 +11,7 @@
 
 typedef struct inlayi_panel_piece {
     inlayi_selection sides[2]; // its rows and its columns
-    int home_slot, owner;
+    int owner_slot, owner;
     inlayi_team workers;
     bool mine; // this rank is one of the workers
     uint64_t key;
@@ -22,7 +22,7 @@ typedef struct inlayi_panel_transfer {
     inlayi_engine *engine;
     const inlayi_plan *plan;
     int operand;
-    int home_slot, work_slot;  // this rank's; -1 if it has none
+    int owner_slot, work_slot; // this rank's; -1 if it has none
     inlayi_run_list owners[2]; // of this rank's panel, by side
     inlayi_run_list users[2];  // of this rank's array, by side
     inlayi_part listed_for[2];
@@ -43,7 +43,7 @@ static inline void inlayi_panel_transfer_begin(inlayi_panel_transfer *transfer,
     transfer->engine = engine;
     transfer->plan = plan;
     transfer->operand = operand;
-    transfer->home_slot = inlayi_slot_of(engine->matrices[operand], engine->rank);
+    transfer->owner_slot = inlayi_slot_of(engine->matrices[operand], engine->rank);
     transfer->work_slot = inlayi_work_slot(plan, engine->matrices[plan->anchor], engine->rank);
     transfer->listed_for[0].local_class = transfer->listed_for[1].local_class = -1;
     transfer->packing.width = 0;
@@ -61,7 +61,7 @@ static inline inlay_status inlayi_list_runs(inlayi_panel_transfer *transfer, int
                                             inlayi_part part) {
     const inlayi_operand *operand = &transfer->plan->operands[transfer->operand];
     const inlayi_partition *partition = &transfer->plan->partitions[operand->dimension[side]];
-    inlayi_axis home = operand->home[side];
+    inlayi_axis owners = operand->axes[side];
     if (transfer->listed_for[side].local_class == part.local_class &&
         transfer->listed_for[side].start == part.start)
         return inlay_ok();
@@ -69,10 +69,10 @@ static inline inlay_status inlayi_list_runs(inlayi_panel_transfer *transfer, int
     if ((transfer->work_slot >= 0 &&
          !inlayi_runs_by_owner(&transfer->owners[side], partition, part,
                                inlayi_coord_of_slot(&partition->axis, transfer->work_slot),
-                               home)) ||
-        (transfer->home_slot >= 0 &&
-         !inlayi_runs_by_user(&transfer->users[side], partition, part, home,
-                              inlayi_axis_position(home, transfer->home_slot))))
+                               owners)) ||
+        (transfer->owner_slot >= 0 &&
+         !inlayi_runs_by_user(&transfer->users[side], partition, part, owners,
+                              inlayi_axis_position(owners, transfer->owner_slot))))
         return inlayi_no_memory("the indices of a panel");
     transfer->listed_for[side] = part;
     return inlay_ok();
@@ -92,11 +92,11 @@ static inline inlay_status inlayi_visit_piece(const inlayi_piece_visit *visit_st
     inlayi_panel_transfer *transfer = visit_state->transfer;
     const inlayi_operand *operand = &transfer->plan->operands[transfer->operand];
     piece->workers = inlayi_workers_of(transfer->plan, operand, coords, visit_state->in_depth);
-    piece->home_slot = inlayi_home_slot(operand, positions, &piece->workers);
-    piece->owner = inlayi_rank_in_slot(operand->ranks, piece->home_slot);
+    piece->owner_slot = inlayi_owner_slot(operand, positions, &piece->workers);
+    piece->owner = inlayi_rank_in_slot(operand->ranks, piece->owner_slot);
     piece->mine = coords[0] == visit_state->coords[0] && coords[1] == visit_state->coords[1];
     piece->key = inlayi_hash(inlayi_hash(0, 4 * transfer->panels + (uint64_t)transfer->operand),
-                             (uint64_t)piece->home_slot << 32 | (uint64_t)piece->workers.base);
+                             (uint64_t)piece->owner_slot << 32 | (uint64_t)piece->workers.base);
     return visit_state->visit(transfer, piece);
 }
 
@@ -153,9 +153,9 @@ static inline inlay_status inlayi_visit_pieces(inlayi_panel_transfer *transfer,
         INLAY_TRY(inlayi_list_runs(transfer, side, part));
         if (works)
             visit_state.coords[side] = inlayi_coord_of_slot(&partition->axis, transfer->work_slot);
-        if (transfer->home_slot >= 0)
+        if (transfer->owner_slot >= 0)
             visit_state.positions[side] =
-                inlayi_axis_position(operand->home[side], transfer->home_slot);
+                inlayi_axis_position(operand->axes[side], transfer->owner_slot);
         transfer->shape[side] =
             works ? inlayi_part_length(partition, visit_state.coords[side], part) : 0;
     }

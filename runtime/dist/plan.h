@@ -18,7 +18,7 @@ enum { INLAYI_A, INLAYI_B, INLAYI_C };
 enum { INLAYI_M, INLAYI_N, INLAYI_K };
 
 typedef struct inlayi_operand {
-    inlayi_axis home[2]; // the distribution of its rows and of its columns
+    inlayi_axis axes[2]; // the distribution of its rows and of its columns
     int dimension[2];    // M, N or K, for its rows and its columns
     int depth;
     const int *ranks;
@@ -50,9 +50,9 @@ typedef struct inlayi_plan {
 static inline int64_t inlayi_workspace_limit(const inlayi_plan *plan, int64_t asked) {
     int64_t quarter = 0;
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
-        if (plan->operands[i].home[0].extent > 0)
-            quarter += inlayi_largest_share(plan->operands[i].home[0]) *
-                       inlayi_largest_share(plan->operands[i].home[1]) * plan->element / 4;
+        if (plan->operands[i].axes[0].extent > 0)
+            quarter += inlayi_largest_share(plan->operands[i].axes[0]) *
+                       inlayi_largest_share(plan->operands[i].axes[1]) * plan->element / 4;
     return asked ? asked : inlayi_max(quarter, 64 * INLAYI_MIB);
 }
 
@@ -78,8 +78,8 @@ static inline inlayi_operand inlayi_operand_of(const inlay_matrix *matrix, int r
                                                inlay_transpose transpose) {
     bool plain = !inlayi_swaps(transpose);
     inlayi_operand operand = INLAYI_ZERO;
-    operand.home[0] = inlayi_row_axis(matrix);
-    operand.home[1] = inlayi_column_axis(matrix);
+    operand.axes[0] = inlayi_row_axis(matrix);
+    operand.axes[1] = inlayi_column_axis(matrix);
     operand.dimension[0] = plain ? rows : columns;
     operand.dimension[1] = plain ? columns : rows;
     operand.depth = INLAYI_M + INLAYI_N + INLAYI_K - rows - columns;
@@ -94,25 +94,25 @@ static inline inlay_transpose inlayi_op_after_fetch(inlay_transpose op) {
 }
 
 // For a dimension that the operand has.
-static inline inlayi_axis inlayi_home_along(const inlayi_operand *operand, int dimension) {
-    return operand->home[operand->dimension[1] == dimension];
+static inline inlayi_axis inlayi_operand_axis(const inlayi_operand *operand, int dimension) {
+    return operand->axes[operand->dimension[1] == dimension];
 }
 
 static inline int inlayi_replica_count(const inlayi_operand *operand) {
-    return operand->home[0].copies * operand->home[1].copies;
+    return operand->axes[0].copies * operand->axes[1].copies;
 }
 
 // The slots that have the same elements as `slot`, where the operand is replicated.
 static inline inlayi_team inlayi_replicas_of(const inlayi_operand *operand, int slot) {
-    const inlayi_axis *home = operand->home;
+    const inlayi_axis *axes = operand->axes;
     inlayi_team team = {
-        operand->ranks, slot, home[0], {0, inlayi_replica_count(operand)}, INLAYI_TREE_FANOUT};
+        operand->ranks, slot, axes[0], {0, inlayi_replica_count(operand)}, INLAYI_TREE_FANOUT};
     for (int side = 0; side < 2; side++)
-        team.base -= slot / home[side].slot_step % home[side].copies * home[side].slot_step;
+        team.base -= slot / axes[side].slot_step % axes[side].copies * axes[side].slot_step;
     team.line.positions = team.coords.count;
     team.line.source = 0;
     team.line.slot_step =
-        home[0].copies > 1 && home[1].copies > 1 ? 1 : home[home[1].copies > 1].slot_step;
+        axes[0].copies > 1 && axes[1].copies > 1 ? 1 : axes[axes[1].copies > 1].slot_step;
     return team;
 }
 
@@ -122,8 +122,8 @@ static inline bool inlayi_is_replicated_in_depth(const inlayi_plan *plan,
                                                  const inlayi_operand *operand) {
     inlayi_axis depth = plan->partitions[operand->depth].axis;
     for (int side = 0; operand->same_slots && plan->idle_slots == 0 && side < 2; side++)
-        if (operand->home[side].copies > 1 && operand->home[side].copies == depth.positions &&
-            operand->home[side].slot_step == depth.slot_step)
+        if (operand->axes[side].copies > 1 && operand->axes[side].copies == depth.positions &&
+            operand->axes[side].slot_step == depth.slot_step)
             return true;
     return false;
 }
@@ -141,13 +141,13 @@ static inline inlayi_team inlayi_workers_of(const inlayi_plan *plan, const inlay
 
 // The slot at these positions of the operand's grid. Among replicas, the one in the team's grid
 // line.
-static inline int inlayi_home_slot(const inlayi_operand *operand, const int positions[2],
-                                   const inlayi_team *workers) {
+static inline int inlayi_owner_slot(const inlayi_operand *operand, const int positions[2],
+                                    const inlayi_team *workers) {
     int slot = 0, near = inlayi_member_slot(workers, 0);
     for (int side = 0; side < 2; side++) {
-        const inlayi_axis *home = &operand->home[side];
-        int replica = home->copies > 1 ? near / home->slot_step % home->copies : 0;
-        slot += (positions[side] + replica) * home->slot_step;
+        const inlayi_axis *owners = &operand->axes[side];
+        int replica = owners->copies > 1 ? near / owners->slot_step % owners->copies : 0;
+        slot += (positions[side] + replica) * owners->slot_step;
     }
     return slot;
 }
@@ -157,11 +157,11 @@ static inline bool inlayi_stays(const inlayi_plan *plan, const inlayi_operand *o
                  inlayi_replica_count(operand) == 1 && !operand->conjugated;
     for (int side = 0; side < 2; side++) {
         const inlayi_partition *partition = &plan->partitions[operand->dimension[side]];
-        inlayi_axis home = operand->home[side];
+        inlayi_axis owners = operand->axes[side];
         stays = stays && partition->classes_per_rank == 1 &&
-                inlayi_classes_match_owners(partition, home) &&
-                partition->axis.source == home.source &&
-                (home.positions == 1 || partition->axis.slot_step == home.slot_step);
+                inlayi_classes_match_owners(partition, owners) &&
+                partition->axis.source == owners.source &&
+                (owners.positions == 1 || partition->axis.slot_step == owners.slot_step);
     }
     return stays;
 }
@@ -175,9 +175,9 @@ static inline bool inlayi_plan_is_local(const inlayi_plan *plan) {
 static inline bool inlayi_panels_have_one_owner(const inlayi_plan *plan,
                                                 const inlayi_operand *operand) {
     return inlayi_classes_have_one_owner(&plan->partitions[operand->dimension[0]],
-                                         operand->home[0]) &&
+                                         operand->axes[0]) &&
            inlayi_classes_have_one_owner(&plan->partitions[operand->dimension[1]],
-                                         operand->home[1]);
+                                         operand->axes[1]);
 }
 
 // A stationary operand has no workspace to be packed into.

@@ -76,7 +76,7 @@ static inline inlay_status inlayi_reduce_into_c(inlayi_tile_reduction *reduction
         INLAY_TRY(inlayi_tree_reduce(transfer, piece, &links, sum));
     }
     inlayi_team replicas =
-        inlayi_replicas_of(&transfer->plan->operands[INLAYI_C], piece->home_slot);
+        inlayi_replicas_of(&transfer->plan->operands[INLAYI_C], piece->owner_slot);
     if (inlayi_member_of(&replicas, rank) < 0)
         return inlay_ok();
     if (piece->owner != rank)

@@ -53,24 +53,24 @@ static inline inlayi_selection inlayi_selection_at(const inlayi_run_list *list, 
     return selection;
 }
 
-// Lists the indices of the part at `coord`, by their owner in `home`.
+// Lists the indices of the part at `coord`, by their position in `owners`.
 static inline bool inlayi_runs_by_owner(inlayi_run_list *list, const inlayi_partition *partition,
-                                        inlayi_part part, int coord, inlayi_axis home) {
+                                        inlayi_part part, int coord, inlayi_axis owners) {
     int index_class = inlayi_index_class_of(partition, coord, part);
     int64_t length = inlayi_part_length(partition, coord, part);
     list->count = 0;
-    if (length > 0 && inlayi_classes_match_owners(partition, home)) {
-        inlayi_run_list_add(list, inlayi_position_of_coord(home, index_class), part.start, 0,
+    if (length > 0 && inlayi_classes_match_owners(partition, owners)) {
+        inlayi_run_list_add(list, inlayi_position_of_coord(owners, index_class), part.start, 0,
                             length);
         return inlayi_run_list_finish(list);
     }
     for (int64_t done = 0, run; done < length; done += run) {
         int64_t global = inlayi_axis_global(partition->classes, index_class, part.start + done);
-        run = inlayi_min(length - done, inlayi_axis_run(home, global));
+        run = inlayi_min(length - done, inlayi_axis_run(owners, global));
         if (partition->classes.positions > 1)
             run = inlayi_min(run, inlayi_axis_run(partition->classes, global));
-        inlayi_run_list_add(list, inlayi_axis_owner(home, global), inlayi_axis_local(home, global),
-                            done, run);
+        inlayi_run_list_add(list, inlayi_axis_owner(owners, global),
+                            inlayi_axis_local(owners, global), done, run);
     }
     return inlayi_run_list_finish(list);
 }
@@ -99,15 +99,15 @@ static inline void inlayi_part_bounds(const inlayi_partition *partition, inlayi_
     }
 }
 
-// Lists the indices that `position` owns in `home`, by the grid coordinate whose part has them.
+// Lists the indices that `position` owns in `owners`, by the grid coordinate whose part has them.
 static inline bool inlayi_runs_by_user(inlayi_run_list *list, const inlayi_partition *partition,
-                                       inlayi_part part, inlayi_axis home, int position) {
+                                       inlayi_part part, inlayi_axis owners, int position) {
     const int coords = partition->axis.positions,
               first_class = inlayi_index_class_of(partition, 0, part);
     int64_t begin = 0, end = 0;
     list->count = 0;
-    if (inlayi_classes_match_owners(partition, home)) {
-        int index_class = inlayi_axis_coord(home, position);
+    if (inlayi_classes_match_owners(partition, owners)) {
+        int index_class = inlayi_axis_coord(owners, position);
         int coord = index_class - first_class;
         int64_t length =
             coord >= 0 && coord < coords ? inlayi_part_length(partition, coord, part) : 0;
@@ -116,11 +116,12 @@ static inline bool inlayi_runs_by_user(inlayi_run_list *list, const inlayi_parti
         return inlayi_run_list_finish(list);
     }
     inlayi_part_bounds(partition, part, &begin, &end);
-    end = inlayi_axis_below(home, position, end);
-    for (int64_t local = inlayi_axis_below(home, position, begin), run; local < end; local += run) {
-        int64_t global = inlayi_axis_global(home, position, local);
+    end = inlayi_axis_below(owners, position, end);
+    for (int64_t local = inlayi_axis_below(owners, position, begin), run; local < end;
+         local += run) {
+        int64_t global = inlayi_axis_global(owners, position, local);
         int index_class = inlayi_axis_owner(partition->classes, global);
-        run = inlayi_axis_run(home, global);
+        run = inlayi_axis_run(owners, global);
         if (partition->classes.positions > 1)
             run = inlayi_min(run, inlayi_axis_run(partition->classes, global));
         int64_t panel = inlayi_axis_below(partition->classes, index_class, global) - part.start;

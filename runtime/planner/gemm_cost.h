@@ -40,7 +40,7 @@ static inline void inlayi_count_hops(const inlayi_plan *plan, int index, uint64_
     for (int side = 0; side < 2; side++) {
         const inlayi_partition *partition = &plan->partitions[operand->dimension[side]];
         int64_t global = inlayi_sample_index(partition->axis, 2 * seed + (uint64_t)side);
-        positions[side] = inlayi_axis_owner(operand->home[side], global);
+        positions[side] = inlayi_axis_owner(operand->axes[side], global);
         coords[side] = (int)(inlayi_block_of(partition->axis, global) % partition->axis.positions);
     }
     int64_t round = (int64_t)(seed % (uint64_t)inlayi_passes(plan, index));
@@ -50,45 +50,47 @@ static inline void inlayi_count_hops(const inlayi_plan *plan, int index, uint64_
     if (members == 0)
         return;
     bool apart = index != INLAYI_C && inlayi_is_replicated_in_depth(plan, operand);
-    int owner = inlayi_rank_in_slot(operand->ranks, inlayi_home_slot(operand, positions, &workers));
-    int64_t at_home = inlayi_member_of(&workers, owner) < 0 ? 0 : apart ? members : 1;
+    int owner =
+        inlayi_rank_in_slot(operand->ranks, inlayi_owner_slot(operand, positions, &workers));
+    int64_t kept = inlayi_member_of(&workers, owner) < 0 ? 0 : apart ? members : 1;
     int replicas = inlayi_replica_count(operand);
-    hops->all += (double)(members - at_home + (index == INLAYI_C ? replicas - 1 : 0));
-    hops->saved += (double)at_home;
-    hops->from_outside += at_home == 0;
+    hops->all += (double)(members - kept + (index == INLAYI_C ? replicas - 1 : 0));
+    hops->saved += (double)kept;
+    hops->from_outside += kept == 0;
     hops->at_owner +=
-        (double)inlayi_min(members - at_home, apart ? members : workers.fanout) / replicas;
+        (double)inlayi_min(members - kept, apart ? members : workers.fanout) / replicas;
 }
 
-// The number of owners in `home` of the part that contains `global`, divided by the part's length.
-static inline double inlayi_owners_per_index(const inlayi_partition *partition, inlayi_axis home,
-                                             int64_t global) {
+// The number of owners in `owner_axis` of the part that contains `global`, divided by the part's
+// length.
+static inline double inlayi_owners_per_index(const inlayi_partition *partition,
+                                             inlayi_axis owner_axis, int64_t global) {
     uint64_t seen[64] = {0}; // positions that are 4096 apart count as one
     int index_class = inlayi_axis_owner(partition->classes, global),
-        owners = inlayi_classes_have_one_owner(partition, home);
+        owners = inlayi_classes_have_one_owner(partition, owner_axis);
     int64_t start = inlayi_axis_below(partition->classes, index_class, global) / partition->size *
                     partition->size;
     int64_t end =
         inlayi_min(start + partition->size, inlayi_axis_share(partition->classes, index_class));
-    for (int64_t local = owners ? end : start; local < end && owners < home.positions;) {
+    for (int64_t local = owners ? end : start; local < end && owners < owner_axis.positions;) {
         global = inlayi_axis_global(partition->classes, index_class, local);
-        int bit = inlayi_axis_owner(home, global) % (64 * INLAYI_LENGTH(seen));
+        int bit = inlayi_axis_owner(owner_axis, global) % (64 * INLAYI_LENGTH(seen));
         owners += !(seen[bit / 64] & inlayi_bit(bit % 64));
         seen[bit / 64] |= inlayi_bit(bit % 64);
-        local +=
-            inlayi_min(inlayi_axis_run(home, global), inlayi_axis_run(partition->classes, global));
+        local += inlayi_min(inlayi_axis_run(owner_axis, global),
+                            inlayi_axis_run(partition->classes, global));
     }
     return owners / (double)(end - start);
 }
 
 // The number of slices into which the pieces cut one side of an operand.
-static inline double inlayi_slices(const inlayi_partition *partition, inlayi_axis home,
+static inline double inlayi_slices(const inlayi_partition *partition, inlayi_axis owner_axis,
                                    int samples) {
     double sum = 0;
     for (int sample = 0; sample < samples; sample++)
-        sum +=
-            inlayi_owners_per_index(partition, home, inlayi_sample_index(home, (uint64_t)sample));
-    return sum / samples * (double)home.extent;
+        sum += inlayi_owners_per_index(partition, owner_axis,
+                                       inlayi_sample_index(owner_axis, (uint64_t)sample));
+    return sum / samples * (double)owner_axis.extent;
 }
 
 // The busiest rank's multiplications, over the average of `ranks`.
@@ -165,11 +167,11 @@ static inline void inlayi_add_operand_cost(const inlayi_plan *plan, int index, i
     for (int sample = 0; sample < samples; sample++)
         inlayi_count_hops(plan, index, (uint64_t)sample, &hops);
     for (int side = 0; side < 2; side++) {
-        elements *= (double)operand->home[side].extent;
-        pieces *= inlayi_slices(&plan->partitions[operand->dimension[side]], operand->home[side],
+        elements *= (double)operand->axes[side].extent;
+        pieces *= inlayi_slices(&plan->partitions[operand->dimension[side]], operand->axes[side],
                                 (int)inlayi_min(1 + samples / 32, 64));
         worked *= inlayi_busiest_share(plan, operand->dimension[side]);
-        owned *= (double)inlayi_largest_share(operand->home[side]);
+        owned *= (double)inlayi_largest_share(operand->axes[side]);
     }
     double passes = (double)inlayi_passes(plan, index), bytes = elements * (double)plan->element;
     cost->bytes += hops.all / samples * passes * bytes;

@@ -20,32 +20,32 @@ static inline int64_t inlayi_common_multiple(int64_t a, int64_t b) {
 
 // The distributions of a dimension in the two matrices that have it. If only one is spread over
 // several ranks, it comes first.
-static inline void inlayi_homes_along(const inlayi_plan *plan, int dimension,
-                                      inlayi_axis homes[2]) {
-    homes[0] =
-        inlayi_home_along(&plan->operands[dimension == INLAYI_K ? INLAYI_A : INLAYI_C], dimension);
-    homes[1] =
-        inlayi_home_along(&plan->operands[dimension == INLAYI_M ? INLAYI_A : INLAYI_B], dimension);
-    if (homes[0].positions == 1) {
-        inlayi_axis whole = homes[0];
-        homes[0] = homes[1];
-        homes[1] = whole;
+static inline void inlayi_owner_axes(const inlayi_plan *plan, int dimension,
+                                     inlayi_axis owner_axes[2]) {
+    owner_axes[0] = inlayi_operand_axis(
+        &plan->operands[dimension == INLAYI_K ? INLAYI_A : INLAYI_C], dimension);
+    owner_axes[1] = inlayi_operand_axis(
+        &plan->operands[dimension == INLAYI_M ? INLAYI_A : INLAYI_B], dimension);
+    if (owner_axes[0].positions == 1) {
+        inlayi_axis whole = owner_axes[0];
+        owner_axes[0] = owner_axes[1];
+        owner_axes[1] = whole;
     }
 }
 
 // The number of index classes for each rank that gives each class a single owner in both matrices,
 // or else in the first.
-static inline int64_t inlayi_classes_per_rank(inlayi_axis axis, const inlayi_axis homes[2]) {
+static inline int64_t inlayi_classes_per_rank(inlayi_axis axis, const inlayi_axis owner_axes[2]) {
     // A product thinner than this loses more time than joining several owners' panels would.
     const int64_t thin = 96;
-    if (homes[0].positions == 1 || !inlayi_same_blocks(axis, homes[0]))
+    if (owner_axes[0].positions == 1 || !inlayi_same_blocks(axis, owner_axes[0]))
         return 1;
     int64_t blocks = inlayi_round_up(inlayi_block_count(axis), axis.positions);
     int64_t one = inlayi_max(
-        1, inlayi_min(blocks, inlayi_common_multiple(axis.positions, homes[0].positions)));
+        1, inlayi_min(blocks, inlayi_common_multiple(axis.positions, owner_axes[0].positions)));
     int64_t both =
-        inlayi_max(1, inlayi_min(blocks, inlayi_common_multiple(one, homes[1].positions)));
-    if (inlayi_same_blocks(axis, homes[1]) && both <= INT_MAX && axis.extent / both >= thin)
+        inlayi_max(1, inlayi_min(blocks, inlayi_common_multiple(one, owner_axes[1].positions)));
+    if (inlayi_same_blocks(axis, owner_axes[1]) && both <= INT_MAX && axis.extent / both >= thin)
         return both / axis.positions;
     return one <= INT_MAX && axis.extent / one >= thin ? one / axis.positions : 1;
 }
@@ -59,9 +59,9 @@ static inline bool inlayi_is_balanced(inlayi_axis axis) {
 // unless those would balance badly.
 static inline inlayi_partition inlayi_choose_partition(const inlayi_plan *plan, int dimension,
                                                        int positions, int slot_step, bool streams) {
-    inlayi_axis homes[2];
-    inlayi_homes_along(plan, dimension, homes);
-    inlayi_axis axis = homes[0];
+    inlayi_axis owner_axes[2];
+    inlayi_owner_axes(plan, dimension, owner_axes);
+    inlayi_axis axis = owner_axes[0];
     axis.positions = positions;
     axis.source %= positions;
     axis.copies = 1;
@@ -69,7 +69,7 @@ static inline inlayi_partition inlayi_choose_partition(const inlayi_plan *plan, 
         axis = inlayi_make_axis(axis.extent, 0, 0, positions, 0);
     axis.slot_step = slot_step;
     return inlayi_partition_of(
-        axis, streams && axis.extent > 0 ? inlayi_classes_per_rank(axis, homes) : 1);
+        axis, streams && axis.extent > 0 ? inlayi_classes_per_rank(axis, owner_axes) : 1);
 }
 
 // The GPUs' capacity for panels and partial sums. Each also has a host buffer, and those must leave
@@ -115,12 +115,12 @@ static inline void inlayi_keep_in_place(inlayi_plan *plan, const inlay_gemm_desc
     const inlayi_operand *operand = &plan->operands[kept];
     plan->algorithm = algorithms[kept];
     for (int side = 0; side < 2; side++) {
-        inlayi_axis home = operand->home[side];
+        inlayi_axis owner_axis = operand->axes[side];
         int dimension = operand->dimension[side];
         plan->partitions[dimension] = // replicas share the work
-            home.copies > 1
-                ? inlayi_choose_partition(plan, dimension, home.copies, home.slot_step, false)
-                : inlayi_partition_of(home, 1);
+            owner_axis.copies > 1 ? inlayi_choose_partition(plan, dimension, owner_axis.copies,
+                                                            owner_axis.slot_step, false)
+                                  : inlayi_partition_of(owner_axis, 1);
     }
     plan->partitions[operand->depth] = inlayi_choose_partition(plan, operand->depth, 1, 1, true);
     inlayi_anchor_at(plan, desc, kept);
@@ -131,8 +131,8 @@ static inline void inlayi_only_scale(inlayi_plan *plan) {
     inlayi_operand *c = &plan->operands[INLAYI_C];
     plan->algorithm = INLAY_KEEP_C;
     plan->anchor = INLAYI_C;
-    plan->partitions[INLAYI_M] = inlayi_partition_of(c->home[0], 1);
-    plan->partitions[INLAYI_N] = inlayi_partition_of(c->home[1], 1);
+    plan->partitions[INLAYI_M] = inlayi_partition_of(c->axes[0], 1);
+    plan->partitions[INLAYI_N] = inlayi_partition_of(c->axes[1], 1);
     plan->partitions[INLAYI_K] = inlayi_partition_of(inlayi_make_axis(0, 0, 0, 1, 0), 1);
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
         plan->operands[i].stays = true;

@@ -104,10 +104,10 @@ static inline int inlayi_split_ranks(const inlay_gemm_desc *desc) {
 // The cheapest shapes of this kind for `ranks` ranks. There is always one.
 static inline inlayi_shape_search inlayi_search_shapes(const inlayi_plan *plan,
                                                        inlayi_split_kind kind, int ranks) {
-    const inlayi_axis *c = plan->operands[INLAYI_C].home;
+    const inlayi_axis *c = plan->operands[INLAYI_C].axes;
     inlayi_shape_search search = {
         kind,
-        {c[0].extent, c[1].extent, inlayi_home_along(&plan->operands[INLAYI_A], INLAYI_K).extent},
+        {c[0].extent, c[1].extent, inlayi_operand_axis(&plan->operands[INLAYI_A], INLAYI_K).extent},
         plan->limit / inlayi_max(1, 4 * plan->element),
         {c[0].positions, c[1].positions},
         {{kind, {1, 1, 1}, 0}},
@@ -122,17 +122,18 @@ static inline inlayi_shape_search inlayi_search_shapes(const inlayi_plan *plan,
 // One coordinate of a nested grid may cover several neighbouring owners of a matrix. Their blocks
 // are then merged, so that each index is assigned to a rank in the same grid line as its owner.
 static inline void inlayi_follow_owners(inlayi_plan *plan, int dimension) {
-    inlayi_axis homes[2], work = plan->partitions[dimension].axis;
-    inlayi_homes_along(plan, dimension, homes);
-    const inlayi_axis home = homes[0];
-    int owners = work.slot_step / home.slot_step;
-    if (owners < 2 || work.slot_step % home.slot_step != 0 || home.positions % owners != 0 ||
-        owners >= inlayi_min(home.positions, inlayi_block_count(home)))
+    inlayi_axis owner_axes[2], work = plan->partitions[dimension].axis;
+    inlayi_owner_axes(plan, dimension, owner_axes);
+    const inlayi_axis owner_axis = owner_axes[0];
+    int owners = work.slot_step / owner_axis.slot_step;
+    if (owners < 2 || work.slot_step % owner_axis.slot_step != 0 ||
+        owner_axis.positions % owners != 0 ||
+        owners >= inlayi_min(owner_axis.positions, inlayi_block_count(owner_axis)))
         return;
-    inlayi_axis joined =
-        inlayi_make_axis(home.extent, owners * home.block,
-                         home.first + (owners - 1 - home.source % owners) * home.block,
-                         work.positions, home.source / owners % work.positions);
+    inlayi_axis joined = inlayi_make_axis(
+        owner_axis.extent, owners * owner_axis.block,
+        owner_axis.first + (owners - 1 - owner_axis.source % owners) * owner_axis.block,
+        work.positions, owner_axis.source / owners % work.positions);
     joined.slot_step = work.slot_step;
     if (work.positions > 1 && inlayi_is_balanced(joined))
         plan->partitions[dimension] = inlayi_partition_of(joined, 1);

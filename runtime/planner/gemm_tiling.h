@@ -64,10 +64,10 @@ static inline bool inlayi_sends_only_own_panels(const inlayi_plan *plan,
     bool only_own = operand->same_slots && inlayi_panels_have_one_owner(plan, operand);
     for (int side = 0; side < 2; side++) {
         inlayi_axis work = plan->partitions[operand->dimension[side]].axis,
-                    home = operand->home[side];
-        only_own = only_own && (work.positions == 1 ||
-                                (work.positions == home.positions && work.source == home.source &&
-                                 work.slot_step == home.slot_step));
+                    owner_axis = operand->axes[side];
+        only_own = only_own && (work.positions == 1 || (work.positions == owner_axis.positions &&
+                                                        work.source == owner_axis.source &&
+                                                        work.slot_step == owner_axis.slot_step));
     }
     return only_own;
 }
