@@ -8,7 +8,7 @@ source tests/cases.sh
 
 table=$TEST_TMPDIR/table
 
-# model PROFILE P N [GB/S]: fills the table.
+# model PROFILE P N [GB/S [RANK]]: fills the table.
 model() {
     local status=0
     tests/drivers/simulate cuda --time modelled --profile "$1" -- \
@@ -34,7 +34,7 @@ a_large_share_hides_its_messages() {
 
 # Pinning their gigabytes anew would take ten times as long as the call.
 partial_sums_use_the_pinned_memory_of_the_last_call() {
-    model pcie5 64 131072
+    model pcie5 64 131072 25 1549
     [[ $(grep -cE 'split-k .* 0\.[7-9][0-9]{2} +0\.85' "$table") == 12 ]] || fail "$(<"$table")"
 }
 
@@ -48,9 +48,19 @@ a_c_that_is_read_comes_home_as_fast_as_one_that_is_not() {
 }
 
 the_gpu_gathers_and_stores_the_pieces_of_pinned_arrays() {
-    model pcie5 8 65536
-    has 'GPU GPU-aware 0' 'split-k .* met$'
-    has 'pinned GPU-aware 0' 'split-k .* 1.00 \S+ 0.85 met$'
+    model pcie5 8 65536 25 32
+    has 'GPU GPU-aware 0' 'split-k .* 0\.[89][0-9]{2} 0.85'
+    has 'pinned GPU-aware 0' 'split-k .* 1.00 0\.[89][0-9]{2} 0.85'
+}
+
+# Split-k loads the ranks unevenly.
+the_slowest_rank_is_reported() {
+    local slowest last
+    model pcie5 6 12288
+    slowest=$(awk 'NR == 3 { print int(100 * $8) }' "$table")
+    model pcie5 6 12288 25 35
+    last=$(awk 'NR == 3 { print int(100 * $8) }' "$table")
+    ((slowest > last)) || fail "$slowest is reported, and the last rank takes $last"
 }
 
 # Staging all three would give 0.69.
@@ -61,11 +71,11 @@ inputs_that_travel_are_registered() {
 
 # A share has 2^27 bytes, and each figure is in milliseconds.
 the_bound_is_as_worked_out_by_hand() {
-    model pcie5 8 32768 10
+    model pcie5 8 32768 10 0
     has 'GPU GPU-aware 0' '\S+ \S+ 120.80 network' # 3 faces of 4 shares, less the 3 that it owns
-    model pcie4 8 32768 1000
+    model pcie4 8 32768 1000 0
     has 'GPU GPU-aware 0' '\S+ \S+ 59.53 BLAS' # 1080 squares of 128, 32800 deep, at 19.5 TFLOP/s
-    model pcie5 8 32768 1000
+    model pcie5 8 32768 1000 0
     has 'ordinary GPU-aware 0' '\S+ \S+ 33.55 host' # registered at 15 GB/s, and released at 60
 }
 
@@ -76,6 +86,7 @@ check one_of_64_ranks_hides_its_messages a_large_share_hides_its_messages pcie4 
 check partial_sums_use_the_pinned_memory_of_the_last_call partial_sums_use_the_pinned_memory_of_the_last_call
 check a_c_that_is_read_comes_home_as_fast_as_one_that_is_not a_c_that_is_read_comes_home_as_fast_as_one_that_is_not
 check the_gpu_gathers_and_stores_the_pieces_of_pinned_arrays the_gpu_gathers_and_stores_the_pieces_of_pinned_arrays
+check the_slowest_rank_is_reported the_slowest_rank_is_reported
 check inputs_that_travel_are_registered inputs_that_travel_are_registered
 check the_bound_is_as_worked_out_by_hand the_bound_is_as_worked_out_by_hand
 finish
