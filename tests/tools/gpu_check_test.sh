@@ -61,10 +61,12 @@ ends_in_time() {
 check passes_and_says_simulated gives 'cuda --devices 2' 0 \
     "GPU*simulated*conformance*passed*kernels*passed*own GEMM*passed*random graphs*passed*\
 random GEMMs*passed*pool*passed*registered*passed*ranks*skipped*inlay_copy*of the driver's*\
-INLAY_LAUNCH*profile*cuda.profile*placement*of the better*\
-inlay_symm*GFLOP/s*inlay_trsm*of cuBLAS*inlay_potrf*GFLOP/s*GB/s*BLAS*own kernel*of the ceiling*on the device*\
-pinned*ms, modelled*of the bound*cuBLASXt*pinned*times as fast*cuBLASXt*ordinary*times as fast*\
+INLAY_LAUNCH*profile*cuda.profile*placement*of the better*LU of 80*skipped: set XDLU*\
+inlay_symm*GFLOP/s*modelled*inlay_trsm*of cuBLAS*inlay_potrf*GFLOP/s*GB/s*BLAS*own kernel*of the ceiling*on the device*ms, modelled*\
+pinned memory*ms, modelled*of the bound*cuBLASXt*pinned*times as fast*cuBLASXt*ordinary*times as fast*\
 ordinary, 1 core*modelled*ordinary, 1/4 pool*modelled*beta = 1*of the time without it*\
+8 x 8 x 2048, TN*modelled*of the bound*256 x 256 x 4, NN*modelled*of the bound*times as fast*\
+112 x 112 x 112, NN*modelled*of the bound*times as fast*\
 traps*passed*6 tasks were replayed" CUDA_VISIBLE_DEVICES=1
 stand_in true conformance kernels own_gemm copies graph gemm
 check runs_several_ranks runs_several_ranks

@@ -3,11 +3,12 @@
 // core, and without recovery. Each figure is the median of three runs after one that is not timed,
 // and each product is checked. It is in double, or in float without fp64.
 //
-//     gpu [N [PROFILE [TABLE]]]
+//     gpu [--from-host] [SHAPE [PROFILE [TABLE]]]
 //
-// N is halved until the matrices fit easily; the default is 32768. With gpu_profile's PROFILE a
-// product from host memory is compared with its bound, and with gpu_model's TABLE, with the time
-// that the model predicts.
+// SHAPE is as in gpu_bound.h: N, tall or rank-k. Its sides are halved until the matrices fit
+// easily; the default is 32768. --from-host times only the ceiling and the products from host
+// memory. With gpu_profile's PROFILE those are compared with their bound, and with gpu_model's
+// TABLE, with the time that the model predicts.
 //
 // Exits with 1 if there is no GPU or anything fails, 2 on bad usage.
 #include <math.h>
@@ -25,7 +26,8 @@ typedef struct bench {
     inlay_device *gpu;
     inlay_stream stream;
     inlay_type type;
-    int64_t n;
+    gemm_shape shape;
+    bool only_from_host;
     // An allocation for each matrix, since some drivers give at most 4 GiB at once.
     void *host[MATRICES], *pinned[MATRICES], *device[MATRICES];
     void *const *operands; // one of those
@@ -39,44 +41,64 @@ typedef struct bench {
 
 typedef inlay_status action(const bench *b);
 
-static int64_t matrix_bytes(const bench *b) {
-    return b->n * b->n * inlay_type_size(b->type);
+static inlay_matrix describe(const bench *b, int matrix, void *array) {
+    return operand_of(&b->shape, matrix, b->type, array);
+}
+
+static int64_t elements(const bench *b, int matrix) {
+    const inlay_matrix stored = describe(b, matrix, NULL);
+    return stored.rows * stored.columns;
+}
+
+static int64_t matrix_bytes(const bench *b, int matrix) {
+    return elements(b, matrix) * inlay_type_size(b->type);
+}
+
+static int64_t all_bytes(const bench *b) {
+    return matrix_bytes(b, A) + matrix_bytes(b, B) + matrix_bytes(b, C);
 }
 
 static double entry(const bench *b, const void *matrix, int64_t at) {
     return b->type == INLAY_DOUBLE ? ((const double *)matrix)[at] : ((const float *)matrix)[at];
 }
 
-static inlay_status copy_matrix(const bench *b, void *to, const void *from) {
-    INLAY_TRY(inlay_copy(b->stream, &(inlay_copy_desc){to, from, matrix_bytes(b), .count = 1}));
+static inlay_status copy_matrix(const bench *b, int matrix, void *to, const void *from) {
+    INLAY_TRY(
+        inlay_copy(b->stream, &(inlay_copy_desc){to, from, matrix_bytes(b, matrix), .count = 1}));
     return inlay_stream_wait(b->stream);
 }
 
 static inlay_status upload(const bench *b) {
-    return copy_matrix(b, b->device[A], b->operands[A]);
+    return copy_matrix(b, A, b->device[A], b->operands[A]);
 }
 
 static inlay_status download(const bench *b) {
-    return copy_matrix(b, b->operands[A], b->device[A]);
+    return copy_matrix(b, A, b->operands[A], b->device[A]);
 }
 
-static inlay_product product_on_device(const bench *b) {
-    int64_t n = b->n;
+static inlay_transpose transpose_a(const bench *b) {
+    return b->shape.transposes_a ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE;
+}
+
+static inlay_product product_of(const bench *b, void *const *operands) {
+    const gemm_shape *s = &b->shape;
     return (inlay_product){.type = b->type,
-                           .m = n,
-                           .n = n,
-                           .k = n,
+                           .transpose_a = transpose_a(b),
+                           .m = s->m,
+                           .n = s->n,
+                           .k = s->k,
                            .alpha = {1, 0},
-                           .a = b->device[A],
-                           .b = b->device[B],
-                           .c = b->device[C],
-                           .lda = n,
-                           .ldb = n,
-                           .ldc = n};
+                           .beta = {b->beta, 0},
+                           .a = operands[A],
+                           .b = operands[B],
+                           .c = operands[C],
+                           .lda = s->transposes_a ? s->k : s->m,
+                           .ldb = s->k,
+                           .ldc = s->m};
 }
 
 static inlay_status multiply_on_device(const bench *b) {
-    inlay_product product = product_on_device(b);
+    inlay_product product = product_of(b, b->device);
     INLAY_TRY(inlay_device_gemm(b->stream, &product));
     return inlay_stream_wait(b->stream);
 }
@@ -87,25 +109,23 @@ static inlay_status multiply_by_cublas(const bench *b) {
 }
 
 static inlay_status multiply_with_own_kernel(const bench *b) {
-    inlay_product product = product_on_device(b);
+    inlay_product product = product_of(b, b->device);
     INLAY_TRY(inlayi_own_gemm(b->stream, &product, NULL));
     return inlay_stream_wait(b->stream);
 }
 
-static inlay_matrix describe(const bench *b, int matrix) {
-    return (inlay_matrix){b->type, b->n, b->n, .local = b->operands[matrix]};
-}
-
 static inlay_status multiply_by_xt(const bench *b) {
-    return xt_multiply(&b->peer, (size_t)b->n, b->operands, b->beta);
+    const inlay_product product = product_of(b, b->operands);
+    return xt_multiply(&b->peer, &product);
 }
 
 static inlay_status multiply_by_inlay(const bench *b) {
-    inlay_gemm_desc gemm = {.alpha = {1, 0},
+    inlay_gemm_desc gemm = {.transpose_a = transpose_a(b),
+                            .alpha = {1, 0},
                             .beta = {b->beta, 0},
-                            .a = describe(b, A),
-                            .b = describe(b, B),
-                            .c = describe(b, C)};
+                            .a = describe(b, A, b->operands[A]),
+                            .b = describe(b, B, b->operands[B]),
+                            .c = describe(b, C, b->operands[C])};
     return inlay_gemm(b->context, &gemm);
 }
 
@@ -125,14 +145,15 @@ static inlay_status measure(const bench *b, action *act, double *median) {
 // that the next product cannot pass on this one's result. The bound is that of errors with random
 // signs, with room to spare.
 static inlay_status check_and_overwrite(const bench *b, void *const *operands, int times) {
-    int64_t n = b->n;
-    double bound = 4 * sqrt((double)n) * (b->type == INLAY_DOUBLE ? 0x1p-53 : 0x1p-24);
+    const int64_t m = b->shape.m, k = b->shape.k;
+    double bound = 4 * sqrt((double)k) * (b->type == INLAY_DOUBLE ? 0x1p-53 : 0x1p-24);
     for (uint64_t sample = 0; sample < 256; sample++) {
-        int64_t at = (int64_t)(inlayi_hash(1, sample) % (uint64_t)(n * n)), i = at % n, j = at / n;
+        int64_t at = (int64_t)(inlayi_hash(1, sample) % (uint64_t)elements(b, C));
+        const int64_t i = at % m, j = at / m;
         double sum = 0, size = 0, found = entry(b, operands[C], at);
-        for (int64_t l = 0; l < n; l++) {
-            double term =
-                times * entry(b, operands[A], i + l * n) * entry(b, operands[B], l + j * n);
+        for (int64_t l = 0; l < k; l++) {
+            const int64_t in_a = b->shape.transposes_a ? l + i * k : i + l * m;
+            double term = times * entry(b, operands[A], in_a) * entry(b, operands[B], l + j * k);
             sum += term;
             size += fabs(term);
         }
@@ -140,25 +161,25 @@ static inlay_status check_and_overwrite(const bench *b, void *const *operands, i
             return inlay_error(INLAY_FAILED, "C(%" PRId64 ", %" PRId64 ") is %g, not %g", i, j,
                                found, sum);
     }
-    memset(operands[C], 0xff, (size_t)matrix_bytes(b));
+    memset(operands[C], 0xff, (size_t)matrix_bytes(b, C));
     return inlay_ok();
 }
 
 static inlay_status time_on_host(const bench *b, action *multiply, double *seconds) {
     if (b->beta != 0)
-        memset(b->operands[C], 0, (size_t)matrix_bytes(b));
+        memset(b->operands[C], 0, (size_t)matrix_bytes(b, C));
     INLAY_TRY(measure(b, multiply, seconds));
     return check_and_overwrite(b, b->operands, b->beta != 0 ? RUNS : 1);
 }
 
 static inlay_status allocate(bench *b, int matrix) {
-    int64_t bytes = matrix_bytes(b);
+    int64_t bytes = matrix_bytes(b, matrix);
     INLAY_TRY(inlay_allocate(b->gpu, INLAY_MEMORY_DEVICE, bytes, &b->device[matrix]));
     INLAY_TRY(inlay_allocate(b->gpu, INLAY_MEMORY_PINNED, bytes, &b->pinned[matrix]));
     void *host = b->host[matrix] = malloc((size_t)bytes);
     if (!host)
         return inlayi_no_memory("the matrices");
-    for (int64_t i = 0; i < b->n * b->n; i++) {
+    for (int64_t i = 0, count = elements(b, matrix); i < count; i++) {
         uint64_t bits = inlayi_hash((uint64_t)matrix << 60, (uint64_t)i) >> 11;
         double value = matrix == C ? NAN : (double)bits * 0x1p-52 - 1;
         if (b->type == INLAY_DOUBLE)
@@ -182,7 +203,7 @@ static void print_label(const char *what, const char *memory) {
 }
 
 static inlay_status time_copies(bench *b, void *const *operands, const char *memory) {
-    double up = 0, down = 0, gigabytes = 1e-9 * (double)matrix_bytes(b);
+    double up = 0, down = 0, gigabytes = 1e-9 * (double)matrix_bytes(b, A);
     b->operands = operands;
     INLAY_TRY(measure(b, upload, &up));
     INLAY_TRY(measure(b, download, &down));
@@ -192,7 +213,7 @@ static inlay_status time_copies(bench *b, void *const *operands, const char *mem
 }
 
 static double gflops(const bench *b, double seconds) {
-    return 2e-9 * pow((double)b->n, 3) / seconds;
+    return 2e-9 * (double)elements(b, C) * (double)b->shape.k / seconds;
 }
 
 static const char *verdict(bool met) {
@@ -200,9 +221,9 @@ static const char *verdict(bool met) {
 }
 
 static workload workload_of(const bench *b) {
-    return (workload){b->n,
-                      b->n,
-                      b->n,
+    return (workload){b->shape.m,
+                      b->shape.n,
+                      b->shape.k,
                       b->operands == b->pinned,
                       b->beta != 0,
                       inlay_thread_count(b->context),
@@ -220,23 +241,28 @@ static void print_share(const bench *b, double seconds, double ceiling) {
     printf("%.0f GFLOP/s: %.2f of the ceiling", gflops(b, seconds), ceiling / seconds);
 }
 
-// Goes on from that, for a product from host memory.
+// Goes on from that, for inlay_gemm.
 static void print_expected(const bench *b, double seconds, double ceiling) {
     const workload w = workload_of(b);
+    const bool resident = b->operands == b->device;
+    const char *host = w.pinned ? "pinned" : "ordinary";
     const double share = least_seconds(b, ceiling) / seconds, target = target_share(&w, b->pool);
-    const double predicted = predicted_seconds(b->predictions, &w, b->pool);
+    const double predicted =
+        predicted_seconds(b->predictions, b->shape.name, resident ? "device" : host, &w, b->pool);
+    if (resident)
+        printf(" (target 0.98: %s)", verdict(ceiling / seconds >= 0.98));
     printf(" at beta = %g; %.2f ms", b->beta, 1e3 * seconds);
     if (share > 0 && predicted > 0)
         printf(", modelled %.2f ms", 1e3 * predicted);
-    if (share > 0)
+    if (share > 0 && !resident)
         printf("; %.2f of the bound (target %.2f: %s)", share, target, verdict(share >= target));
 }
 
 static inlay_status time_on_device(const bench *b, action *multiply, double *seconds) {
     for (int matrix = A; matrix < MATRICES; matrix++)
-        INLAY_TRY(copy_matrix(b, b->device[matrix], b->pinned[matrix]));
+        INLAY_TRY(copy_matrix(b, matrix, b->device[matrix], b->pinned[matrix]));
     INLAY_TRY(measure(b, multiply, seconds));
-    INLAY_TRY(copy_matrix(b, b->pinned[C], b->device[C]));
+    INLAY_TRY(copy_matrix(b, C, b->pinned[C], b->device[C]));
     return check_and_overwrite(b, b->pinned, 1);
 }
 
@@ -245,7 +271,7 @@ static bool has_nvidia_peers(const bench *b) {
 }
 
 static inlay_status time_cublas(bench b, double *seconds) {
-    cublas vendor = {.stream = inlay_stream_native(b.stream), .arrays = b.device, .n = (int)b.n};
+    cublas vendor = {.stream = inlay_stream_native(b.stream), .product = product_of(&b, b.device)};
     b.vendor = &vendor;
     inlay_status status = cublas_load(b.gpu, &vendor);
     if (status.code == INLAY_OK)
@@ -265,8 +291,8 @@ static inlay_status time_kernels(const bench *b, double *ceiling) {
                   ? time_cublas(*b, ceiling)
                   : time_on_device(b, multiply_on_device, ceiling));
     print_label(routine, kernel.reason ? "Inlay's own kernel" : "the vendor's BLAS");
-    printf("%.0f GFLOP/s at N = %" PRId64 ": the ceiling\n", gflops(b, *ceiling), b->n);
-    if (kernel.reason)
+    printf("%.0f GFLOP/s in %.2f ms: the ceiling\n", gflops(b, *ceiling), 1e3 * *ceiling);
+    if (kernel.reason || b->only_from_host)
         return inlay_ok();
     inlay_status own = inlayi_own_gemm_ready(b->gpu, b->type, NULL);
     if (own.code != INLAY_NO_LIBRARY)
@@ -292,10 +318,7 @@ static inlay_status time_gemm(bench *b, void *const *operands, const char *memor
         return inlay_error(INLAY_FAILED, "%" PRId64 " tasks fell back to the CPU", cpu.tasks);
     print_label("inlay_gemm", memory);
     print_share(b, *seconds, ceiling);
-    if (operands == b->device)
-        printf(" (target 0.98: %s)", verdict(ceiling / *seconds >= 0.98));
-    else
-        print_expected(b, *seconds, ceiling);
+    print_expected(b, *seconds, ceiling);
     printf("\n");
     return inlay_ok();
 }
@@ -304,8 +327,10 @@ static inlay_status time_gemm(bench *b, void *const *operands, const char *memor
 static inlay_status time_xt(bench *b, const char *memory, double inlay_seconds, double ceiling) {
     double best = INFINITY;
     int best_block = 0, best_pins = 0;
+    const int64_t longest = inlayi_max(b->shape.n, b->shape.k);
+    const int largest = longest > 8192 ? 16384 : longest > 4096 ? 8192 : 4096;
     INLAY_TRY(multiply_by_xt(b)); // its first call also allocates
-    for (int block = 2048; block <= 16384; block *= 2) {
+    for (int block = largest / 8; block <= largest; block *= 2) {
         for (int pins = 0; pins <= (b->operands == b->host); pins++) {
             INLAY_TRY(xt_tune(&b->peer, block, pins));
             double start = inlayi_now();
@@ -336,7 +361,9 @@ static inlay_status time_from_host(bench *b, void *const *operands, const char *
     if (!has_nvidia_peers(b))
         return inlay_ok();
     b->peer = (xt){0};
-    inlay_status status = xt_open(b->gpu, &b->peer);
+    inlay_status status = b->shape.transposes_a && strstr(b->gpu->info.name, "simulated")
+                              ? inlay_error(INLAY_NO_LIBRARY, "the simulated one cannot transpose")
+                              : xt_open(b->gpu, &b->peer);
     if (status.code == INLAY_OK)
         status = time_xt(b, memory, seconds, ceiling);
     xt_close(&b->peer);
@@ -374,7 +401,7 @@ static inlay_status time_out_of_core(const bench *b, double ceiling) {
     bench tight;
     double seconds = 0;
     inlay_device_statistics gpu = {0};
-    int64_t pool = MATRICES * matrix_bytes(b) / 4;
+    int64_t pool = all_bytes(b) / 4;
     inlay_status status = reopen(b, (inlay_options){.device_memory = pool}, &tight);
     if (status.code == INLAY_OK)
         status = time_gemm(&tight, b->pinned, "pinned, 1/4 pool", ceiling, &seconds);
@@ -396,7 +423,7 @@ static inlay_status compare_recovery(bench *pair, double beta) {
     for (int run = 0; run < 8; run++) {
         bench *b = &pair[run % 2];
         b->beta = beta;
-        memset(b->host[C], 0, (size_t)matrix_bytes(b));
+        memset(b->host[C], 0, (size_t)matrix_bytes(b, C));
         double start = inlayi_now();
         INLAY_TRY(multiply_by_inlay(b));
         if (run >= 2)
@@ -424,8 +451,10 @@ static inlay_status choose_size(bench *b) {
     int64_t available = 0;
     INLAY_TRY(inlay_available_memory(b->gpu, &available));
     available = inlayi_min(available, inlayi_host_available() / 2);
-    while (b->n > 1 && MATRICES * matrix_bytes(b) > available / 5 * 4)
-        b->n /= 2;
+    gemm_shape *s = &b->shape;
+    // With no name, it takes no prediction that was made for another size.
+    while (s->m > 1 && s->k > 1 && all_bytes(b) > available / 5 * 4)
+        *s = (gemm_shape){"", s->m / 2, s->n / 2, s->k / 2, s->transposes_a};
     return inlay_ok();
 }
 
@@ -437,16 +466,20 @@ static inlay_status run(bench *b) {
     if (!b->gpu)
         return inlay_error(INLAY_NO_DEVICE, "there is no GPU; `inlay devices` says why");
     b->type = b->gpu->info.fp64 ? INLAY_DOUBLE : INLAY_FLOAT;
-    print_label("timed on", b->gpu->info.backend);
-    printf("%s\n", b->gpu->info.name);
     INLAY_TRY(choose_size(b));
+    print_label("timed on", b->gpu->info.backend);
+    printf("%s: %" PRId64 " x %" PRId64 " x %" PRId64 ", %s\n", b->gpu->info.name, b->shape.m,
+           b->shape.n, b->shape.k, b->shape.transposes_a ? "TN" : "NN");
     INLAY_TRY(inlay_stream_create(b->gpu, &b->stream));
     for (int matrix = A; matrix < MATRICES; matrix++)
         INLAY_TRY(allocate(b, matrix));
-    INLAY_TRY(time_copies(b, b->pinned, "pinned memory"));
-    INLAY_TRY(time_copies(b, b->host, "ordinary memory"));
+    if (!b->only_from_host) {
+        INLAY_TRY(time_copies(b, b->pinned, "pinned memory"));
+        INLAY_TRY(time_copies(b, b->host, "ordinary memory"));
+    }
     INLAY_TRY(time_kernels(b, &ceiling));
-    INLAY_TRY(time_gemm(b, b->device, "on the device", ceiling, &seconds));
+    if (!b->only_from_host)
+        INLAY_TRY(time_gemm(b, b->device, "on the device", ceiling, &seconds));
     free_device_memory(b); // the tasks may use it all
     for (int beta = 0; beta < 2; beta++) {
         b->beta = beta;
@@ -455,13 +488,18 @@ static inlay_status run(bench *b) {
         INLAY_TRY(time_on_one_core(b, ceiling));
         INLAY_TRY(time_out_of_core(b, ceiling));
     }
-    return time_recovery(b);
+    return b->only_from_host ? inlay_ok() : time_recovery(b);
 }
 
 int main(int argc, char **argv) {
-    bench b = {.n = 32768, .predictions = argc > 3 ? argv[3] : NULL};
-    if (argc > 4 || (argc > 1 && !inlayi_parse_count(argv[1], 1, 1 << 20, &b.n))) {
-        fprintf(stderr, "usage: %s [N [PROFILE [TABLE]]], with N from 1 to %d\n", argv[0], 1 << 20);
+    const char *program = argv[0];
+    bench b = {.only_from_host = argc > 1 && strcmp(argv[1], "--from-host") == 0};
+    argc -= b.only_from_host;
+    argv += b.only_from_host;
+    b.predictions = argc > 3 ? argv[3] : NULL;
+    if (argc > 4 || !parse_gemm_shape(argc > 1 ? argv[1] : "32768", &b.shape)) {
+        fprintf(stderr, "usage: %s [--from-host] [SHAPE [PROFILE [TABLE]]]\n" GEMM_SHAPES "\n",
+                program);
         return 2;
     }
     (void)setvbuf(stdout, NULL, _IOLBF, 0); // a time limit may end it
@@ -469,7 +507,7 @@ int main(int argc, char **argv) {
     if (status.code == INLAY_OK)
         status = run(&b);
     if (status.code != INLAY_OK)
-        fprintf(stderr, "%s: %s\n", argv[0], status.message);
+        fprintf(stderr, "%s: %s\n", program, status.message);
     if (b.gpu) {
         (void)inlay_stream_destroy(b.stream);
         free_device_memory(&b);

@@ -1,13 +1,52 @@
 // The least time that one rank's GEMM on host memory could take on a modelled machine. It knows
 // nothing of Inlay's planner. It is the longest of: the BLAS on resident operands; the bytes that
 // must cross the link, each way; and the least time in which the cores can stage those, or register
-// and release the arrays.
+// and release the arrays. The shapes that are timed against it are here too.
 #ifndef INLAY_TOOLS_BENCH_GPU_BOUND_H
 #define INLAY_TOOLS_BENCH_GPU_BOUND_H
 
 #include <math.h>
 
+#include <inlay/inlay.h>
+
+#include "runtime/os/parse.h"
 #include "tests/drivers/probe.h"
+
+typedef struct gemm_shape {
+    const char *name;
+    int64_t m, n, k;
+    bool transposes_a;
+} gemm_shape;
+
+// `name` is N, for a square product, or tall or rank-k. With /D after those, each side is divided
+// by D.
+static inline bool parse_gemm_shape(const char *name, gemm_shape *s) {
+    const gemm_shape named[] = {{"tall", 512, 512, 131072, true},
+                                {"rank-k", 8192, 8192, 128, false}};
+    int64_t n = 0, d = 1;
+    for (const gemm_shape *x = named; x < named + 2; x++) {
+        const size_t end = strlen(x->name);
+        if (strncmp(name, x->name, end) == 0 &&
+            (!name[end] || (name[end] == '/' && inlayi_parse_count(name + end + 1, 1, 128, &d)))) {
+            *s = (gemm_shape){name, x->m / d, x->n / d, x->k / d, x->transposes_a};
+            return true;
+        }
+    }
+    if (!inlayi_parse_count(name, 1, 1 << 17, &n))
+        return false;
+    *s = (gemm_shape){name, n, n, n, false};
+    return true;
+}
+
+#define GEMM_SHAPES "SHAPE is N, up to 131072, or tall[/D] or rank-k[/D], with D up to 128"
+
+// Of A, B or C, as it is stored.
+static inline inlay_matrix operand_of(const gemm_shape *s, int index, inlay_type type,
+                                      void *array) {
+    const int64_t sizes[][2] = {
+        {s->transposes_a ? s->k : s->m, s->transposes_a ? s->m : s->k}, {s->k, s->n}, {s->m, s->n}};
+    return (inlay_matrix){type, sizes[index][0], sizes[index][1], .local = array};
+}
 
 typedef struct workload {
     int64_t m, n, k; // in double
@@ -23,7 +62,7 @@ typedef struct bound {
 } bound;
 
 // How a row of gpu_model's table starts: shape, pool, memory, cores and beta.
-#define MODEL_ROW(shape) "%-8" shape "%-9s%-10s%5d%5d"
+#define MODEL_ROW "%-7s %-9s%-10s%5d%5d"
 
 // The share of its bound that a call should reach.
 static inline double target_share(const workload *w, bool quarter) {

@@ -15,8 +15,7 @@ typedef struct cublas {
                  const double *a, int lda, const double *b, int ldb, const double *beta, double *c,
                  int ldc);
     void *handle, *stream;
-    void *const *arrays; // A, B and C
-    int n;
+    inlay_product product; // for cublas_multiply, with alpha = 1 and beta = 0
 } cublas;
 
 typedef struct xt {
@@ -60,9 +59,9 @@ static inlay_status cublas_open(void *argument) {
 static inline inlay_status cublas_multiply(void *argument) {
     const cublas *peer = argument;
     const double one = 1, zero = 0;
-    void *const *x = peer->arrays;
-    int n = peer->n;
-    CUBLAS_TRY(dgemm, peer->handle, 0, 0, n, n, n, &one, x[0], n, x[1], n, &zero, x[2], n);
+    const inlay_product *p = &peer->product;
+    CUBLAS_TRY(dgemm, peer->handle, p->transpose_a != INLAY_NO_TRANSPOSE, 0, (int)p->m, (int)p->n,
+               (int)p->k, &one, p->a, (int)p->lda, p->b, (int)p->ldb, &zero, p->c, (int)p->ldc);
     return inlay_ok();
 }
 
@@ -71,7 +70,7 @@ static inlay_status cublas_close(void *argument) {
     return cublas_status("destroy", peer->handle ? peer->destroy(peer->handle) : 0);
 }
 
-// `peer` starts with its stream, arrays and n. Close it even on failure.
+// `peer` starts with its stream. Close it even on failure.
 static inlay_status cublas_load(inlay_device *gpu, cublas *peer) {
     static const inlayi_symbol symbols[] = {
         {"cublasCreate_v2", offsetof(cublas, create), true},
@@ -111,11 +110,11 @@ static inline inlay_status xt_tune(const xt *peer, int block, bool pins) {
     return inlay_ok();
 }
 
-// C = A B + beta C, for `arrays` A, B and C.
-static inline inlay_status xt_multiply(const xt *peer, size_t n, void *const *arrays, double beta) {
-    const double one = 1;
-    CUBLAS_TRY(dgemm, peer->handle, 0, 0, n, n, n, &one, arrays[0], n, arrays[1], n, &beta,
-               arrays[2], n);
+// For real doubles, with B not transposed.
+static inline inlay_status xt_multiply(const xt *peer, const inlay_product *p) {
+    CUBLAS_TRY(dgemm, peer->handle, p->transpose_a != INLAY_NO_TRANSPOSE, 0, (size_t)p->m,
+               (size_t)p->n, (size_t)p->k, &p->alpha.real, p->a, (size_t)p->lda, p->b,
+               (size_t)p->ldb, &p->beta.real, p->c, (size_t)p->ldc);
     return inlay_ok();
 }
 

@@ -17,16 +17,17 @@ static inline inlay_status read_profile(const char *path, sim_profile *profile) 
     return missing ? inlay_error(INLAY_INVALID, "%s has no valid %s", path, missing) : inlay_ok();
 }
 
-// The seconds in a table of gpu_model's, for a square product; 0 if there is no such table or row.
-static inline double predicted_seconds(const char *path, const workload *w, bool quarter) {
+// The seconds in a table of gpu_model's; 0 if there is no such table or row.
+static inline double predicted_seconds(const char *path, const char *shape, const char *memory,
+                                       const workload *w, bool quarter) {
     char start[64], line[256];
-    const int length =
-        snprintf(start, sizeof start, MODEL_ROW("d"), (int)w->n, quarter ? "quarter" : "default",
-                 w->pinned ? "pinned" : "ordinary", w->cores, w->reads_c);
+    snprintf(start, sizeof start, MODEL_ROW, shape, quarter ? "quarter" : "default", memory,
+             w->cores, w->reads_c);
+    const size_t length = strlen(start);
     double seconds = 0;
     FILE *table = path ? fopen(path, "r") : NULL;
     while (table && fgets(line, sizeof line, table))
-        if (strncmp(line, start, (size_t)length) == 0)
+        if (strncmp(line, start, length) == 0)
             seconds = 1e-3 * strtod(line + length, NULL);
     if (table)
         (void)fclose(table);

@@ -4,7 +4,7 @@
 //
 //     tests/drivers/simulate cuda --time modelled --profile pcie4 -- gpu_model [SHAPE [CORES]]
 //
-// SHAPE is N, for a square product, or tall, or rank-k. By default it runs four sizes and both
+// SHAPE is as in gpu_bound.h: N, tall or rank-k. By default it runs four sizes and both
 // shapes, on 1 and on 16 cores. A share is the bound over the time of the second of two calls of
 // inlay_gemm, with every product on the GPU. Exits with 1 if anything fails, and 2 on bad usage. A
 // target that is missed is no failure. With INLAY_BACKENDS=hip it runs on the simulated HIP.
@@ -13,24 +13,11 @@
 
 enum { A, B, C, MATRICES };
 
-typedef struct shape {
-    char name[16];
-    int64_t m, n, k;
-    inlay_transpose transpose_a;
-} shape;
-
-static const shape shapes[] = {
-    {"4096", 4096, 4096, 4096, INLAY_NO_TRANSPOSE},
-    {"8192", 8192, 8192, 8192, INLAY_NO_TRANSPOSE},
-    {"16384", 16384, 16384, 16384, INLAY_NO_TRANSPOSE},
-    {"32768", 32768, 32768, 32768, INLAY_NO_TRANSPOSE},
-    {"tall", 512, 512, 131072, INLAY_TRANSPOSE},
-    {"rank-k", 8192, 8192, 128, INLAY_NO_TRANSPOSE},
-};
+static const char *const shapes[] = {"4096", "8192", "16384", "32768", "tall", "rank-k"};
 
 // A context and the operands of one shape.
 typedef struct fixture {
-    const shape *shape;
+    const gemm_shape *shape;
     inlay_context *context;
     inlay_device *gpu;
     inlay_memory memory;
@@ -38,12 +25,7 @@ typedef struct fixture {
 } fixture;
 
 static inlay_matrix matrix_of(const fixture *f, int operand) {
-    const shape *s = f->shape;
-    const bool plain = s->transpose_a == INLAY_NO_TRANSPOSE;
-    const int64_t sizes[][2] = {
-        {plain ? s->m : s->k, plain ? s->k : s->m}, {s->k, s->n}, {s->m, s->n}};
-    return (inlay_matrix){INLAY_DOUBLE, sizes[operand][0], sizes[operand][1],
-                          .local = f->arrays[operand]};
+    return operand_of(f->shape, operand, INLAY_DOUBLE, f->arrays[operand]);
 }
 
 static int64_t bytes_of(const fixture *f, int operand) {
@@ -70,7 +52,7 @@ static void fixture_close(fixture *f) {
 }
 
 // Asks the model, since the operands may not fit the card.
-static inlay_status time_blas(const shape *s, double *seconds) {
+static inlay_status time_blas(const gemm_shape *s, double *seconds) {
     fixture f = {.shape = s};
     inlay_status status = fixture_open(&f, 1, 0);
     if (status.code == INLAY_OK)
@@ -82,7 +64,8 @@ static inlay_status time_blas(const shape *s, double *seconds) {
 static inlay_status time_gemm(fixture *f, double beta, outcome *taken) {
     for (int i = A; i < MATRICES; i++)
         INLAY_TRY(allocate_array(f->gpu, f->memory, bytes_of(f, i), &f->arrays[i]));
-    inlay_gemm_desc gemm = {.transpose_a = f->shape->transpose_a,
+    inlay_gemm_desc gemm = {.transpose_a =
+                                f->shape->transposes_a ? INLAY_TRANSPOSE : INLAY_NO_TRANSPOSE,
                             .alpha = {1, 0},
                             .beta = {beta, 0},
                             .a = matrix_of(f, A),
@@ -105,7 +88,8 @@ static inlay_status check_work(const workload *w, const outcome *taken) {
     return inlay_ok();
 }
 
-static inlay_status run_case(const shape *s, workload w, bool quarter, double blas, tally *total) {
+static inlay_status run_case(const gemm_shape *s, workload w, bool quarter, double blas,
+                             tally *total) {
     fixture f = {.shape = s, .memory = w.pinned ? INLAY_MEMORY_PINNED : INLAY_MEMORY_HOST};
     outcome taken = {0};
     int64_t pool = quarter ? (bytes_of(&f, A) + bytes_of(&f, B) + bytes_of(&f, C)) / 4 : 0;
@@ -120,16 +104,30 @@ static inlay_status run_case(const shape *s, workload w, bool quarter, double bl
     INLAY_TRY(check_work(&w, &taken));
     double share = least.seconds / taken.seconds;
     double target = target_share(&w, quarter);
-    printf(MODEL_ROW("s") "%12.2f%12.2f  %-9s%6.3f%7.2f %s\n", s->name,
-           quarter ? "quarter" : "default", w.pinned ? "pinned" : "ordinary", w.cores, w.reads_c,
-           1e3 * taken.seconds, 1e3 * least.seconds, least.cause, share, target,
-           share >= target ? "met" : "MISSED");
+    printf(MODEL_ROW "%12.2f%12.2f  %-9s%6.3f%7.2f %s\n", s->name, quarter ? "quarter" : "default",
+           w.pinned ? "pinned" : "ordinary", w.cores, w.reads_c, 1e3 * taken.seconds,
+           1e3 * least.seconds, least.cause, share, target, share >= target ? "met" : "MISSED");
     *total = (tally){total->cases + 1, total->met + (share >= target), fmin(total->least, share)};
     return inlay_ok();
 }
 
+// Not one of the cases: tools/gpu-check prints it beside its measurement.
+static inlay_status run_on_device(const gemm_shape *s, int cores) {
+    fixture f = {.shape = s, .memory = INLAY_MEMORY_DEVICE};
+    outcome taken = {0};
+    if ((double)(bytes_of(&f, A) + bytes_of(&f, B) + bytes_of(&f, C)) > 0.8 * machine->memory)
+        return inlay_ok();
+    inlay_status status = fixture_open(&f, cores, 0);
+    if (status.code == INLAY_OK)
+        status = time_gemm(&f, 0, &taken);
+    fixture_close(&f);
+    INLAY_TRY(status);
+    printf(MODEL_ROW "%12.2f\n", s->name, "default", "device", cores, 0, 1e3 * taken.seconds);
+    return inlay_ok();
+}
+
 // `cores` is 0 for both 1 and 16.
-static inlay_status run_shape(const shape *s, int cores, tally *total) {
+static inlay_status run_shape(const gemm_shape *s, int cores, tally *total) {
     double blas = 0;
     INLAY_TRY(time_blas(s, &blas));
     if (total->cases == 0)
@@ -143,32 +141,22 @@ static inlay_status run_shape(const shape *s, int cores, tally *total) {
         if (!(cores && many))
             INLAY_TRY(run_case(s, w, quarter, blas, total));
     }
-    return inlay_ok();
-}
-
-static bool parse_shape(const char *text, shape *s) {
-    for (int i = 0; i < INLAYI_LENGTH(shapes); i++)
-        if (strcmp(text, shapes[i].name) == 0)
-            *s = shapes[i];
-    if (s->m == 0 && inlayi_parse_count(text, 128, 1 << 17, &s->m)) {
-        s->n = s->k = s->m;
-        snprintf(s->name, sizeof s->name, "%d", (int)s->m);
-    }
-    return s->n > 0;
+    return cores ? run_on_device(s, cores) : inlay_ok();
 }
 
 int main(int argc, char **argv) {
-    shape chosen = {0};
+    gemm_shape chosen = {0};
     int64_t cores = 0;
-    if (argc > 3 || (argc > 1 && !parse_shape(argv[1], &chosen)) ||
+    if (argc > 3 || (argc > 1 && !parse_gemm_shape(argv[1], &chosen)) ||
         (argc > 2 && !inlayi_parse_count(argv[2], 1, INLAY_MAX_THREADS, &cores))) {
-        fprintf(stderr, "usage: %s [N|tall|rank-k [CORES]], with N from 128 to %d\n", argv[0],
-                1 << 17);
+        fprintf(stderr, "usage: %s [SHAPE [CORES]]\n" GEMM_SHAPES "\n", argv[0]);
         return 2;
     }
     tally total = {0, 0, 1};
     for (int i = 0; i < (argc > 1 ? 1 : INLAYI_LENGTH(shapes)); i++) {
-        inlay_status status = run_shape(argc > 1 ? &chosen : &shapes[i], (int)cores, &total);
+        if (argc == 1)
+            (void)parse_gemm_shape(shapes[i], &chosen);
+        inlay_status status = run_shape(&chosen, (int)cores, &total);
         if (status.code != INLAY_OK) {
             fprintf(stderr, "%s: %s\n", argv[0], status.message);
             return 1;

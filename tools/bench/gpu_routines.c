@@ -1,10 +1,11 @@
 // Times the routines of level3.h on matrices that are on one GPU, beside cuBLAS and cuSOLVER. Each
 // figure is the median of three runs after one that is not timed, and each result is checked.
 //
-//     gpu_routines [N]
+//     gpu_routines [N [TABLE]]
 //
-// N is halved until the matrices fit easily; the default is 16384. Exits with 1 if there is no GPU
-// with fp64 or anything fails, 2 on bad usage.
+// N is halved until the matrices fit easily; the default is 16384. With gpu_routines_model's TABLE
+// it also prints the rate that the model predicts. Exits with 1 if there is no GPU with fp64 or
+// anything fails, 2 on bad usage.
 #include <math.h>
 
 #include "tools/bench/gpu_routines_nvidia.h"
@@ -17,6 +18,7 @@ typedef struct bench {
     double *host;
     void *device[MATRICES];
     nvidia peer;
+    const char *predictions; // a path, or NULL
 } bench;
 
 // A is symmetric, and near enough to the identity to be positive definite.
@@ -86,6 +88,17 @@ static inlay_status measure(bench *b, routine r, bool by_nvidia, double *median)
     return check(b, r);
 }
 
+static void print_prediction(const bench *b, routine r) {
+    char start[32], line[256];
+    const int length = snprintf(start, sizeof start, ROUTINE_ROW, routine_names[r], "device");
+    FILE *table = b->predictions ? fopen(b->predictions, "r") : NULL;
+    while (table && fgets(line, sizeof line, table))
+        if (strncmp(line, start, (size_t)length) == 0)
+            printf(", modelled %.0f", 1e-6 * flops_of(r, b->n) / strtod(line + length, NULL));
+    if (table)
+        (void)fclose(table);
+}
+
 static inlay_status time_routine(bench *b, routine r) {
     const char *vendor = r == POTRF ? "cuSOLVER" : "cuBLAS";
     double seconds = 0, theirs = 0;
@@ -97,6 +110,7 @@ static inlay_status time_routine(bench *b, routine r) {
         INLAY_TRY(measure(b, r, true, &theirs));
     printf("inlay_%-8s%-22s%.0f GFLOP/s at N = %" PRId64, routine_names[r], "on the device",
            1e-9 * flops_of(r, b->n) / seconds, b->n);
+    print_prediction(b, r);
     if (theirs > 0)
         printf(": %.2f of %s (target 0.85: %s)", theirs / seconds, vendor,
                theirs / seconds >= 0.85 ? "met" : "MISSED");
@@ -110,8 +124,10 @@ static inlay_status make_matrices(bench *b) {
     int64_t available = 0;
     INLAY_TRY(inlay_available_memory(b->gpu, &available));
     available = inlayi_min(available, inlayi_host_available());
-    while (b->n > 1 && MATRICES * b->n * b->n * 8 > available / 2)
+    while (b->n > 1 && MATRICES * b->n * b->n * 8 > available / 2) {
         b->n /= 2;
+        b->predictions = NULL; // they are for the other size
+    }
     b->host = INLAYI_NEW(double, b->n * b->n);
     if (!b->host)
         return inlayi_no_memory("a matrix");
@@ -142,9 +158,9 @@ static inlay_status run(bench *b) {
 }
 
 int main(int argc, char **argv) {
-    bench b = {.n = 16384};
-    if (argc > 2 || (argc > 1 && !inlayi_parse_count(argv[1], 1, 1 << 20, &b.n))) {
-        fprintf(stderr, "usage: %s [N], with N from 1 to %d\n", argv[0], 1 << 20);
+    bench b = {.n = 16384, .predictions = argc > 2 ? argv[2] : NULL};
+    if (argc > 3 || (argc > 1 && !inlayi_parse_count(argv[1], 1, 1 << 20, &b.n))) {
+        fprintf(stderr, "usage: %s [N [TABLE]], with N from 1 to %d\n", argv[0], 1 << 20);
         return 2;
     }
     (void)setvbuf(stdout, NULL, _IOLBF, 0); // a time limit may end it

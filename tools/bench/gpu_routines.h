@@ -12,6 +12,9 @@ enum { A, B, C, MATRICES }; // C is always the result
 static const char *const routine_names[] = {"symm", "syrk",  "syr2k", "trmm",
                                             "trsm", "geadd", "potrf"};
 
+// How a row of gpu_routines_model's table starts: routine and memory.
+#define ROUTINE_ROW "%-9s%-10s"
+
 static inline double flops_of(routine r, int64_t n) {
     const double side = (double)n;
     const double per_element[] = {2 * side, side, 2 * side, side, side, 1, side / 3};

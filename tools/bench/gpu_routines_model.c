@@ -23,7 +23,7 @@ static inlay_status time_routine(inlay_context *context, routine r, int64_t n, v
     if (!(after.computing - before.computing >= 0.9 * least))
         return inlay_error(INLAY_FAILED, "the GPU was not given all the work of %s",
                            routine_names[r]);
-    printf("%-9s%-10s%10.2f%8.3f%8.3f%8.3f\n", routine_names[r], memory, 1e3 * seconds,
+    printf(ROUTINE_ROW "%10.2f%8.3f%8.3f%8.3f\n", routine_names[r], memory, 1e3 * seconds,
            least / seconds, (after.uploaded - before.uploaded) / bytes,
            (after.downloaded - before.downloaded) / bytes);
     return inlay_ok();
@@ -55,12 +55,12 @@ static inlay_status run(inlay_context *context, int64_t n) {
 
 int main(int argc, char **argv) {
     int64_t n = 16384;
-    if (argc > 2 || (argc > 1 && !inlayi_parse_count(argv[1], 2048, 1 << 16, &n))) {
-        fprintf(stderr, "usage: %s [N], with N from 2048 to %d\n", argv[0], 1 << 16);
+    if (argc > 2 || (argc > 1 && !inlayi_parse_count(argv[1], 128, 1 << 16, &n))) {
+        fprintf(stderr, "usage: %s [N], with N from 128 to %d\n", argv[0], 1 << 16);
         return 2;
     }
     // The log's budget would follow the memory of this machine, not that of the modelled one.
-    const inlay_options options = {.backends = "cuda",
+    const inlay_options options = {.backends = getenv("INLAY_BACKENDS") ? NULL : "cuda",
                                    .threads = 1,
                                    .max_gpus = 1,
                                    .placement = INLAY_PLACE_GPU,
