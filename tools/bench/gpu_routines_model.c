@@ -36,7 +36,8 @@ static inlay_status time_in(inlay_context *context, int64_t n, inlay_memory memo
     inlay_status status = inlay_ok();
     for (int i = A; i < MATRICES && status.code == INLAY_OK; i++)
         status = allocate_array(gpu, memory, 8 * n * n, &arrays[i]);
-    for (int r = memory == INLAY_MEMORY_DEVICE ? 0 : POTRF; r < ROUTINES; r++)
+    const int end = n < 2048 ? POTRF : ROUTINES; // much of a small Cholesky is the CPU's
+    for (int r = memory == INLAY_MEMORY_DEVICE ? 0 : POTRF; r < end; r++)
         if (status.code == INLAY_OK && r != GEADD) // whose rate is not one of flops
             status = time_routine(context, (routine)r, n, arrays, name);
     for (int i = A; i < MATRICES; i++)
