@@ -115,7 +115,7 @@ static inlay_status run_case(const gemm_shape *s, workload w, bool quarter, doub
 static inlay_status run_on_device(const gemm_shape *s, int cores) {
     fixture f = {.shape = s, .memory = INLAY_MEMORY_DEVICE};
     outcome taken = {0};
-    if ((double)(bytes_of(&f, A) + bytes_of(&f, B) + bytes_of(&f, C)) > 0.8 * machine->memory)
+    if (bytes_of(&f, A) + bytes_of(&f, B) + bytes_of(&f, C) > machine->memory / 5 * 4)
         return inlay_ok();
     inlay_status status = fixture_open(&f, cores, 0);
     if (status.code == INLAY_OK)
