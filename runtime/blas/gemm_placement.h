@@ -54,7 +54,8 @@ static inline inlayi_call_estimate inlayi_estimate_gemm(const inlayi_task_engine
                                                         const inlayi_plan *plan,
                                                         const inlay_gemm_desc *desc,
                                                         uint64_t gpus) {
-    const double link_rate = 12e9, latencies[] = {5e-6, 100e-6}, least_tile = 128 * 128;
+    const double link_rate = 12e9, fastest_link = 450e9; // PCIe 3, and NVLink-C2C
+    const double latencies[] = {5e-6, 100e-6}, least_tile = 128 * 128;
     const inlayi_machine *machine = &task_engine->context->machine;
     double extents[3];
     for (int i = INLAYI_M; i <= INLAYI_K; i++)
@@ -82,6 +83,8 @@ static inline inlayi_call_estimate inlayi_estimate_gemm(const inlayi_task_engine
         latencies[false] +
         call.flops / workers / inlayi_nominal_rate(machine->devices[INLAYI_CPU], call.fp64);
     call.seconds[true] = latencies[true] + (computing > moving ? computing : moving);
+    const double least_moving = moving * link_rate / fastest_link;
+    call.best_case = latencies[true] + (computing > least_moving ? computing : least_moving);
     return call;
 }
 

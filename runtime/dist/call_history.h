@@ -17,6 +17,7 @@ typedef struct inlayi_call_estimate {
     bool fp64;
     double flops, bytes; // bytes that would cross the host-GPU link
     double seconds[2];   // at nominal rates
+    double best_case;    // seconds on the GPUs, if their link is the fastest there is
     double start_up;     // seconds; 0 once the GPUs are ready
     int ranks;           // the number that a trial on this rank would delay
 } inlayi_call_estimate;
@@ -53,24 +54,28 @@ static inline double inlayi_predict(inlayi_call_history *history, const inlayi_c
     return call->seconds[on_gpus] * (last < before ? last : before);
 }
 
-// GPUs are started once the time that they would have saved covers their start-up. The slower
-// choice is retried occasionally if it might win, since its record may be stale, or from a time
-// when the GPU was contended.
+// GPUs are started once the time that they would have saved covers their start-up. The other choice
+// is tried occasionally if it might win, since its nominal rates may be wrong, or its record stale.
+// A trial that starts the GPUs must pay for that too.
 static inline bool inlayi_gpus_are_faster(inlayi_call_history *history,
                                           const inlayi_call_estimate *call) {
     const double seconds[] = {inlayi_predict(history, call, false),
                               inlayi_predict(history, call, true)};
-    const bool best = seconds[true] < seconds[false];
-    const double margin = seconds[!best] - seconds[best];
-    if (call->start_up > 0) {
-        history->forgone += best ? margin : 0;
-        return best && history->forgone >= call->start_up;
+    bool choice = seconds[true] < seconds[false];
+    if (choice && call->start_up > 0) {
+        history->forgone += seconds[false] - seconds[true];
+        if (history->forgone >= call->start_up)
+            return true;
+        choice = false;
     }
-    const bool might_win = margin < seconds[best] || call->seconds[!best] < 8 * seconds[best];
-    if (!might_win || history->credit < margin)
-        return best;
-    history->credit -= margin;
-    return !best;
+    const double margin = seconds[!choice] - seconds[choice], cost = margin + call->start_up;
+    const bool might_win = margin < seconds[choice] ||
+                           call->seconds[!choice] < 8 * seconds[choice] ||
+                           (!choice && call->best_case < seconds[false]);
+    if (!might_win || history->credit < cost)
+        return choice;
+    history->credit -= cost;
+    return !choice;
 }
 
 // `seconds` leaves out the time that this rank only waited for others.

@@ -11,7 +11,7 @@ typedef struct job {
 } job;
 
 static job job_of(double cpu, double gpu, double start_up) {
-    return (job){.call = {true, 1e9, 1e7, {cpu, gpu}, start_up, 1}, .actual = {cpu, gpu}};
+    return (job){.call = {true, 1e9, 1e7, {cpu, gpu}, gpu, start_up, 1}, .actual = {cpu, gpu}};
 }
 
 static void run(job *j, int calls) {
@@ -48,6 +48,41 @@ static void wrong_nominal_rates_cost_a_long_job_under_a_twentieth(void **state) 
     }
 }
 
+// As in the rank-64 updates of an LU, where the link decides. The nominal one makes the GPU look a
+// little faster than the CPU, slower, and far slower.
+static void a_gpu_that_is_underrated_is_started_for_a_trial(void **state) {
+    (void)state;
+    const double nominal[] = {0.00999, 0.015, 0.1};
+    for (int i = 0; i < COUNT(nominal); i++) {
+        job j = job_of(0.01, nominal[i], 0.5);
+        j.call.best_case = j.actual[true] = 0.003;
+        run(&j, 5000);
+        run(&j, 1000);
+        assert_in_range(j.on_gpus, 980, 1000);
+    }
+}
+
+static void a_trial_that_fails_costs_under_a_twentieth_wherever_the_job_ends(void **state) {
+    (void)state;
+    job j = job_of(0.01, 0.015, 0.5);
+    j.actual[true] = 0.05;
+    double seconds = 0;
+    for (int calls = 1; calls <= 20000; calls++) {
+        run(&j, 1);
+        seconds += j.seconds;
+        assert_true(seconds < 1.05 * 0.01 * calls);
+    }
+    assert_true(j.call.start_up == 0);
+}
+
+static void a_gpu_that_cannot_win_is_never_started(void **state) {
+    (void)state;
+    job j = job_of(0.01, 0.1, 0.5);
+    j.call.best_case = 0.011;
+    run(&j, 20000);
+    assert_int_equal(j.on_gpus, 0);
+}
+
 static void a_gpu_that_is_no_longer_contended_is_used_again(void **state) {
     (void)state;
     job j = job_of(1, 0.2, 0);
@@ -73,6 +108,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gpu_is_started_only_once_it_would_have_repaid_that),
         cmocka_unit_test(wrong_nominal_rates_cost_a_long_job_under_a_twentieth),
+        cmocka_unit_test(a_gpu_that_is_underrated_is_started_for_a_trial),
+        cmocka_unit_test(a_trial_that_fails_costs_under_a_twentieth_wherever_the_job_ends),
+        cmocka_unit_test(a_gpu_that_cannot_win_is_never_started),
         cmocka_unit_test(a_gpu_that_is_no_longer_contended_is_used_again),
         cmocka_unit_test(trials_are_rarer_on_many_ranks),
     };
