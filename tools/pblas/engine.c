@@ -202,8 +202,19 @@ static void find_common_scalars(engine *self, const inlayi_scalars *own, operati
     call->desc.beta.real = (double)all[KEEPS];
 }
 
-// Running a call with few right-hand sides as tasks makes it two to three times slower, which only
-// a GPU or several workers can make up for.
+// Whether some rank will use a GPU whatever its timings say. Collective.
+static bool is_bound_for_a_gpu(engine *self, const operation *call) {
+    device_operands operands;
+    int64_t none = process.options.placement != INLAY_PLACE_GPU &&
+                   !device_memory_find(call, self->rank, &operands);
+    if (self->user.size > 1)
+        engine_find_least(self, call->name, &none, 1);
+    return !none;
+}
+
+// Running a call with few right-hand sides as tasks makes it up to three times slower, which only
+// a GPU or several workers can make up for. Having a GPU is not enough, since the rank may then
+// choose its CPU.
 static bool needs_tasks(engine *self, const operation *call) {
     if (is_small(call))
         return false;
@@ -213,11 +224,11 @@ static bool needs_tasks(engine *self, const operation *call) {
     const inlay_resources most =
         inlay_get_resources(shared_context_take(&self->user, call->name, log));
     shared_context_give_back(&self->user, log);
-    return most.gpus > 0 || most.threads > 2;
+    return most.threads > 2 || (most.gpus > 0 && is_bound_for_a_gpu(self, call));
 }
 
-// The path never depends on where this rank's operands are, since the other ranks cannot know that.
-// Operands that the path cannot access are staged through the host.
+// All ranks take one path, wherever their own operands are. Operands that the path cannot access
+// are staged through the host.
 static void run_on_path(engine *self, operation *call, const inlayi_scalars *own,
                         inlay_context *context, bool overlaps) {
     const routine *r = &routines[call->id];

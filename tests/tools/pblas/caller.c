@@ -3,7 +3,9 @@
 // with the argument `exit` does not finalise MPI either. After the argument `overlap`, C lies in A.
 // With a first argument of `apart`, each rank has a grid of its own. The argument `thin` is a
 // large solve with one right-hand side, `disagree` the same with an alpha of 0 on all ranks but
-// one, `infinite` is a thin product with an infinity, and `fork` makes a child that exits at once.
+// one, and `resident` the same with the triangle on a CUDA device. `infinite` is a thin product
+// with an infinity, and `fork` makes a child that exits at once.
+#include <dlfcn.h>
 #include <math.h>
 #include <mpi.h>
 #include <stdlib.h>
@@ -46,15 +48,45 @@ static int faults_of_a_square(integer context, integer rank, integer ranks, inte
     return faults;
 }
 
+// Calls the CUDA driver, which the other cases must not load.
+#define CUDA(name, parameters, ...)                                                                \
+    do {                                                                                           \
+        int(*function) parameters;                                                                 \
+        *(void **)&function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name);                      \
+        if (!function || function(__VA_ARGS__) != 0)                                               \
+            abort();                                                                               \
+    } while (0)
+
+static double *copy_to_device(const double *from, size_t bytes) {
+    void *context, *to;
+    CUDA(cuInit, (unsigned), 0);
+    CUDA(cuDevicePrimaryCtxRetain, (void **, int), &context, 0);
+    CUDA(cuCtxPushCurrent_v2, (void *), context);
+    CUDA(cuMemAlloc_v2, (void **, size_t), &to, bytes);
+    CUDA(cuMemcpyAsync, (void *, const void *, size_t, void *), to, from, bytes, NULL);
+    return to;
+}
+
+static void free_on_device(double *array) {
+    void *context;
+    CUDA(cuMemFree_v2, (void *), array);
+    CUDA(cuCtxPopCurrent_v2, (void **), &context);
+    CUDA(cuDevicePrimaryCtxRelease_v2, (int), 0);
+}
+
 // The triangle has ones on its diagonal and just below it, so the solution's signs alternate.
-static int faults_of_a_thin_solve(integer context, integer rank, integer ranks, double alpha) {
+static int faults_of_a_thin_solve(integer context, integer rank, integer ranks, double alpha,
+                                  int resident) {
     enum { N = 2200 };
     const integer one = 1, n = N, descriptor[] = {1, context, n, n, 1, 1, 0, 0, n};
     double *a = calloc((size_t)N * N, sizeof *a), b[N] = {1};
     for (integer j = rank; j < n - 1; j += ranks)
         a[j + 1 + j / ranks * n] = 1;
-    pdtrsm_("L", "L", "N", "U", &n, &one, &alpha, a, &one, &one, descriptor, b, &one, &one,
+    double *triangle = resident ? copy_to_device(a, sizeof *a * N * N) : a;
+    pdtrsm_("L", "L", "N", "U", &n, &one, &alpha, triangle, &one, &one, descriptor, b, &one, &one,
             descriptor);
+    if (resident)
+        free_on_device(triangle);
     int faults = 0;
     for (integer i = 0; rank == 0 && i < n; i++)
         faults += b[i] != (i % 2 ? -2 : 2);
@@ -108,9 +140,11 @@ int main(int argc, char **argv) {
         if (strcmp(argv[i], "overlap") == 0)
             overlap = 1;
         else if (strcmp(argv[i], "thin") == 0)
-            faults += faults_of_a_thin_solve(context, rank, ranks, 2);
+            faults += faults_of_a_thin_solve(context, rank, ranks, 2, 0);
+        else if (strcmp(argv[i], "resident") == 0)
+            faults += faults_of_a_thin_solve(context, rank, ranks, 2, 1);
         else if (strcmp(argv[i], "disagree") == 0)
-            faults += faults_of_a_thin_solve(context, rank, ranks, rank ? 0 : 2);
+            faults += faults_of_a_thin_solve(context, rank, ranks, rank ? 0 : 2, 0);
         else if (strcmp(argv[i], "infinite") == 0)
             faults += faults_of_an_infinite_product(context, rank);
         else if (strcmp(argv[i], "fork") == 0)

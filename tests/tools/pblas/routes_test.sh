@@ -47,6 +47,16 @@ a_thin_call_runs_direct_on_few_workers() {
         "$MPIRUN" -n 1 env INLAY_THREADS=1 ./linked thin : -n 1 env INLAY_THREADS=3 ./linked thin
 }
 
+# One rank's setting or operand decides for both.
+a_thin_call_runs_as_tasks_only_if_it_must_use_a_gpu() {
+    [[ -d $checkout/tests/drivers/cuda ]] || skip "the CUDA toolkit is not installed"
+    export INLAY_BACKENDS=cuda INLAY_THREADS=1
+    local job=("$checkout/tests/drivers/simulate" cuda -- "$MPIRUN" -n 1 ./linked thin : -n 1)
+    says 0 'rank 0: p\?trsm: 1 direct calls and 0 as tasks' "${job[@]}" ./linked thin
+    says 0 'rank 0: p\?trsm: 0 direct calls and 1 as tasks' "${job[@]}" env INLAY_PLACEMENT=gpu ./linked thin
+    says 0 'rank 0: p\?trsm: 0 direct calls and 1 as tasks' "${job[@]}" ./linked resident
+}
+
 padding_meets_no_infinity() {
     says 0 'symm: 1 direct call' "$MPIRUN" -n 1 ./linked infinite
     says 0 'symm: 1 direct call' "$MPIRUN" -n 2 ./linked infinite
@@ -133,7 +143,8 @@ build linked "${inlay[@]}" -l:"$SCALAPACK"
 
 for name in exports_only_its_own_symbols preloading_works_and_the_summary_shows_it \
     names_an_absent_backend_once names_no_backend_that_is_there \
-    a_thin_call_runs_direct_on_few_workers padding_meets_no_infinity \
+    a_thin_call_runs_direct_on_few_workers a_thin_call_runs_as_tasks_only_if_it_must_use_a_gpu \
+    padding_meets_no_infinity \
     names_the_kernel_of_the_type_that_ran is_silent_unless_asked \
     linking_also_serves_the_calls_of_a_library \
     linked_after_scalapack_it_says_that_it_was_not_called \
