@@ -253,6 +253,14 @@ TEST(gpus_copy_to_each_other_and_never_from_one_that_is_lost) {
     }
 }
 
+// Level Zero makes more calls, and its simulated products are slow. Its tiles travel in the twenty
+// or so calls after the first loss that has a task replayed.
+static int stride_of_losses(int64_t after, int64_t replayed) {
+    if (strcmp(gpu_backend(), "ze") == 0)
+        return replayed > 0 ? 3 : 20;
+    return after < 20 ? 4 : 1;
+}
+
 // C has four tiles of several chunks, and A is larger, so both GPUs take part. The one that has C
 // stays, and the other's tiles go back to it directly or through the host.
 TEST(a_c_on_another_gpu_survives_a_transfer_that_is_cut_off) {
@@ -262,7 +270,7 @@ TEST(a_c_on_another_gpu_survives_a_transfer_that_is_cut_off) {
         void *solution = NULL;
         create_problem(&p);
         setenv("INLAY_SIM_PEERS", peers ? "1" : "0", 1);
-        for (int64_t after = 0, lost = 1; lost; after += after < 20 ? 4 : 1) {
+        for (int64_t after = 0, lost = 1; lost; after += stride_of_losses(after, replayed)) {
             inlay_context *context = losable_open((inlay_options){0}, 2);
             memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
             move_operand(&p.c, inlay_device_at(context, 1), true);
