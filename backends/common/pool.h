@@ -150,6 +150,33 @@ static inline inlay_status inlayi_pool_take(inlayi_pool *pool, int64_t bytes,
     return inlay_ok();
 }
 
+static inline int64_t inlayi_pool_slab_bytes(const inlayi_block *block) {
+    int64_t bytes = 0;
+    while (block->below)
+        block = block->below;
+    for (; block; block = block->above)
+        bytes += block->bytes;
+    return bytes;
+}
+
+// As inlayi_pool_take, but never from a much larger slab, which a trim could then not free.
+static inline inlay_status inlayi_pool_take_lasting(inlayi_pool *pool, int64_t bytes,
+                                                    inlayi_block **taken) {
+    bytes = inlayi_pool_footprint(bytes);
+    inlayi_link *link = pool->free_blocks.first;
+    for (; link; link = link->next) {
+        const inlayi_block *block = INLAYI_OWNER(inlayi_block, link, link);
+        if (block->bytes >= bytes && inlayi_pool_slab_bytes(block) / 2 <= bytes)
+            break;
+    }
+    if (!link) {
+        INLAY_TRY(inlayi_pool_grow(pool, bytes));
+        link = pool->free_blocks.last;
+    }
+    *taken = inlayi_pool_cut(pool, INLAYI_OWNER(inlayi_block, link, link), bytes, false);
+    return inlay_ok();
+}
+
 // Whether a plan needs all of the pool.
 static inline bool inlayi_pool_is_tight(const inlayi_pool *pool) {
     return pool->planned > 0 && pool->planned >= pool->limit;

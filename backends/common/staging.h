@@ -68,20 +68,27 @@ static inline inlayi_staging_pool *inlayi_staging_pool_of(inlay_device *device) 
     return inlayi_staging_pool_if_any(device);
 }
 
-static inline inlay_status inlayi_staging_take(inlay_device *device, int64_t bytes,
-                                               inlayi_staging *taken) {
+// A `lasting` buffer is one that outlives the call.
+static inline inlay_status inlayi_staging_take_for(inlay_device *device, int64_t bytes,
+                                                   bool lasting, inlayi_staging *taken) {
     inlayi_staging_pool *owner = inlayi_staging_pool_of(device);
     inlayi_block *block = NULL;
     if (!owner)
         return inlayi_no_memory("a staging buffer");
     inlayi_spin_lock(&owner->lock);
-    if (!inlayi_pool_best_fit(&owner->pool, inlayi_pool_footprint(bytes)))
+    if (lasting || !inlayi_pool_best_fit(&owner->pool, inlayi_pool_footprint(bytes)))
         inlayi_pool_trim(&owner->pool, INLAYI_STAGING_KEPT - bytes);
-    inlay_status status = inlayi_pool_take(&owner->pool, bytes, &block);
+    inlay_status status = lasting ? inlayi_pool_take_lasting(&owner->pool, bytes, &block)
+                                  : inlayi_pool_take(&owner->pool, bytes, &block);
     inlayi_spin_unlock(&owner->lock);
     const inlayi_staging staging = {block ? block->address : NULL, block, owner};
     *taken = staging;
     return inlayi_pass_on(&status);
+}
+
+static inline inlay_status inlayi_staging_take(inlay_device *device, int64_t bytes,
+                                               inlayi_staging *taken) {
+    return inlayi_staging_take_for(device, bytes, false, taken);
 }
 
 // Returns the buffer, if any, to its pool and clears `staging`. No work may still be using it.

@@ -64,7 +64,8 @@ static inline inlay_status inlayi_ze_copy_staged(inlay_stream stream, const inla
     inlayi_ze_stream *state = inlayi_ze_stream_of(stream);
     const int64_t most = INLAYI_ZE_STAGING_BYTES / copy->bytes;
     if (!state->staging.address)
-        INLAY_TRY(inlayi_staging_take(stream.device, INLAYI_ZE_STAGING_BYTES, &state->staging));
+        INLAY_TRY(
+            inlayi_staging_take_for(stream.device, INLAYI_ZE_STAGING_BYTES, true, &state->staging));
     for (int64_t run = 0; run < copy->count; run += most) {
         inlay_copy_desc in = *copy, out = *copy;
         in.count = out.count = inlayi_min(most, copy->count - run);

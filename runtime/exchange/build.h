@@ -57,9 +57,10 @@ static inline inlay_status inlayi_exchange_plan_allocate(const inlay_context *co
         if (plan->uses_collective && side->buffer_bytes / plan->format.entry_bytes > INT_MAX)
             return inlay_error(INLAY_UNSUPPORTED, "a neighbour all-to-all takes under 2^31 entries "
                                                   "a rank; use INLAY_POINT_TO_POINT");
-        INLAY_TRY(plan->staged ? inlayi_staging_take(gpu, side->buffer_bytes, &side->staging)
-                               : inlay_allocate(plan->buffer_device, INLAY_MEMORY_DEVICE,
-                                                side->buffer_bytes, &buffer));
+        INLAY_TRY(plan->staged
+                      ? inlayi_staging_take_for(gpu, side->buffer_bytes, true, &side->staging)
+                      : inlay_allocate(plan->buffer_device, INLAY_MEMORY_DEVICE, side->buffer_bytes,
+                                       &buffer));
         side->buffer = plan->staged ? side->staging.address : (char *)buffer;
         for (int64_t i = 0, bytes = 0; i < side->batch_count; i++) {
             int messages = inlayi_batch_messages(plan, &side->batches[i], &bytes);

@@ -20,7 +20,7 @@ static inline inlay_status inlayi_transfers_open(inlayi_transfer_queue *transfer
                   : inlay_stream_create(device, &transfers->stream));
     for (int i = 0; i < INLAYI_CHUNKS_IN_FLIGHT; i++)
         INLAY_TRY(inlay_event_create(device, &transfers->chunks[i].done));
-    return inlayi_staging_take(device, INLAYI_STAGING_BYTES, &transfers->staging);
+    return inlayi_staging_take_for(device, INLAYI_STAGING_BYTES, true, &transfers->staging);
 }
 
 // Forgets any copies under way. Errors are ignored: they mean that the device is already lost.

@@ -132,6 +132,17 @@ static void ordinary_memory_may_have_gaps(void **state) {
     }
 }
 
+static void a_stream_keeps_no_larger_slab_from_a_trim(void **state) {
+    (void)state;
+    const char gaps[4] = {0};
+    void *there = borrow(INLAY_MEMORY_DEVICE, 2);
+    inlayi_staging_free_unused(device);
+    inlayi_staging_reserve(device, 3 * MIB);
+    assert_ok(inlay_copy(stream, &(inlay_copy_desc){there, gaps, 1, 2, 1, 2}));
+    inlayi_staging_free_unused(device);
+    assert_int_equal(inlayi_staging_pool_if_any(device)->pool.size, INLAYI_ZE_STAGING_BYTES);
+}
+
 // The second pitch is past what a copy engine's command holds.
 static void each_direction_has_a_copy_engine(void **state) {
     (void)state;
@@ -302,7 +313,8 @@ int main(int argc, char **argv) {
         CASE(a_region_stays_within_32_bits),
         CASE(ordinary_memory_may_have_gaps),
         CASE(each_direction_has_a_copy_engine),
-        CASE(events_are_reused_only_after_their_waiters),
+        CASE(events_are_reused_only_after_their_waiters), // before other cases add a batch of marks
+        CASE(a_stream_keeps_no_larger_slab_from_a_trim),
         CASE(the_application_may_append_to_a_stream),
         CASE(a_list_is_in_order_where_it_can_be),
         CASE(the_application_may_lend_its_context_and_list),

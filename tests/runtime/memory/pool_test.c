@@ -111,12 +111,31 @@ static void small_blocks_spare_the_hole_of_a_large_input(void **state) {
     inlayi_pool_trim(&pool, 0);
 }
 
+static void a_lasting_block_avoids_a_large_slab_and_reuses_its_own(void **state) {
+    (void)state;
+    inlayi_pool pool = {.device = cpu.devices, .limit = LIMIT};
+    inlayi_block *brief = NULL, *lasting = NULL;
+    assert_ok(inlayi_pool_grow(&pool, 8 << 20));
+    assert_ok(inlayi_pool_take(&pool, 7 << 20, &brief)); // leaves a hole that fits exactly
+    for (int i = 0; i < 2; i++) {
+        inlayi_pool_give(&pool, lasting);
+        assert_ok(inlayi_pool_take_lasting(&pool, 1 << 20, &lasting));
+        assert_int_equal(pool.size, 9 << 20);
+    }
+    inlayi_pool_give(&pool, brief);
+    inlayi_pool_trim(&pool, 0);
+    assert_int_equal(pool.size, 1 << 20);
+    inlayi_pool_give(&pool, lasting);
+    inlayi_pool_trim(&pool, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_never_overlap_and_all_comes_back),
         cmocka_unit_test(equal_blocks_fill_the_limit_exactly_and_are_reused),
         cmocka_unit_test(a_planned_pool_keeps_the_blocks_that_last_apart),
         cmocka_unit_test(small_blocks_spare_the_hole_of_a_large_input),
+        cmocka_unit_test(a_lasting_block_avoids_a_large_slab_and_reuses_its_own),
     };
     return cmocka_run_group_tests(tests, open_cpu, close_cpu);
 }
