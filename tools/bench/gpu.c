@@ -361,9 +361,7 @@ static inlay_status time_from_host(bench *b, void *const *operands, const char *
     if (!has_nvidia_peers(b))
         return inlay_ok();
     b->peer = (xt){0};
-    inlay_status status = b->shape.transposes_a && strstr(b->gpu->info.name, "simulated")
-                              ? inlay_error(INLAY_NO_LIBRARY, "the simulated one cannot transpose")
-                              : xt_open(b->gpu, &b->peer);
+    inlay_status status = xt_open(b->gpu, &b->peer);
     if (status.code == INLAY_OK)
         status = time_xt(b, memory, seconds, ceiling);
     xt_close(&b->peer);

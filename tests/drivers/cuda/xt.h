@@ -42,7 +42,7 @@ cublasStatus_t cublasXtDgemm(cublasXtHandle_t handle, cublasOperation_t op_a,
                              const double *alpha, const double *a, size_t lda, const double *b,
                              size_t ldb, const double *beta, double *c, size_t ldc) {
     SIM_CALL();
-    SIM_REQUIRE(op_a == CUBLAS_OP_N && op_b == CUBLAS_OP_N, "that is not simulated");
+    SIM_REQUIRE(op_b == CUBLAS_OP_N, "that is not simulated");
     if (!handle->device)
         return CUBLAS_STATUS_NOT_INITIALIZED;
     for (size_t j = 0; j < n; j++) {
@@ -50,7 +50,8 @@ cublasStatus_t cublasXtDgemm(cublasXtHandle_t handle, cublasOperation_t op_a,
             c[i + j * ldc] = *beta == 0 ? 0 : *beta * c[i + j * ldc];
         for (size_t l = 0; l < k; l++)
             for (size_t i = 0; i < m; i++)
-                c[i + j * ldc] += *alpha * a[i + l * lda] * b[l + j * ldb];
+                c[i + j * ldc] +=
+                    *alpha * a[op_a == CUBLAS_OP_N ? i + l * lda : l + i * lda] * b[l + j * ldb];
     }
     return CUBLAS_STATUS_SUCCESS;
 }
