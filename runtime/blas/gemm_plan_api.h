@@ -67,7 +67,7 @@ static inline double inlayi_tuned_peak(const inlayi_plan *plan) {
 
 static inline void inlayi_report_near_bound(const inlay_gemm_desc *desc, inlay_gemm_plan *report) {
     const inlayi_plan_choice choice = inlayi_plan_near_bound(desc, &report->resources);
-    if (choice.near_bound_seconds == 0)
+    if (!choice.has_near_bound)
         return;
     for (int i = INLAYI_M; i <= INLAYI_K; i++)
         report->near_bound.grid[i] = choice.near_bound.partitions[i].axis.positions;

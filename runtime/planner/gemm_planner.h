@@ -26,7 +26,8 @@ static inline inlayi_plan inlayi_plan_split(const inlay_gemm_desc *desc,
 typedef struct inlayi_plan_choice {
     double most_bytes; // that count as near, for the whole job
     inlayi_plan fastest, near_bound;
-    double fastest_seconds, near_bound_seconds; // 0 until there is such a plan
+    double fastest_seconds, near_bound_seconds;
+    bool has_fastest, has_near_bound;
 } inlayi_plan_choice;
 
 static inline inlayi_plan_choice inlayi_plan_choice_for(const inlay_gemm_desc *desc) {
@@ -40,15 +41,17 @@ static inline inlayi_plan_choice inlayi_plan_choice_for(const inlay_gemm_desc *d
 static inline void inlayi_try_plan(inlayi_plan_choice *choice, const inlayi_plan *plan,
                                    const inlay_resources *resources) {
     const inlayi_plan_cost cost = inlayi_plan_estimate(plan, resources);
-    if (choice->fastest_seconds == 0 || cost.seconds < choice->fastest_seconds) {
+    if (!choice->has_fastest || cost.seconds < choice->fastest_seconds) {
+        choice->has_fastest = true;
         choice->fastest = *plan;
         choice->fastest_seconds = cost.seconds;
     }
-    if ((choice->near_bound_seconds > 0 && cost.seconds >= choice->near_bound_seconds) ||
+    if ((choice->has_near_bound && cost.seconds >= choice->near_bound_seconds) ||
         cost.bytes > 1.1 * choice->most_bytes)
         return;
     if (cost.bytes < 0.9 * choice->most_bytes || // else the quick estimate is too rough
         inlayi_estimate_plan_cost(plan, resources, 1024).bytes <= choice->most_bytes) {
+        choice->has_near_bound = true;
         choice->near_bound = *plan;
         choice->near_bound_seconds = cost.seconds;
     }
@@ -60,10 +63,11 @@ static inline void inlayi_try_splits(inlayi_plan_choice *choice, const inlay_gem
                                      int working) {
     const inlayi_plan operands = inlayi_plan_begin(desc, resources);
     const inlayi_shape_search search = inlayi_search_shapes(&operands, kind, working);
-    for (int i = 0; i < search.count && search.best[i].cost <= 1.12 * search.best[0].cost; i++) {
+    int i = 0;
+    do {
         const inlayi_plan plan = inlayi_plan_split(desc, resources, &search.best[i]);
         inlayi_try_plan(choice, &plan, resources);
-    }
+    } while (++i < search.count && search.best[i].cost <= 1.12 * search.best[0].cost);
 }
 
 // Split-k exists to minimize communication, so on GPUs it gives up a little time to be near the
@@ -80,9 +84,9 @@ static inline inlayi_plan inlayi_plan_best_split(const inlay_gemm_desc *desc,
     inlayi_plan_choice choice = inlayi_plan_choice_for(desc);
     inlayi_try_splits(&choice, desc, resources, INLAYI_SPLIT_CUBE, ranks);
     inlayi_try_splits(&choice, desc, resources, INLAYI_SPLIT_NESTED, ranks);
-    const double seconds = choice.near_bound_seconds;
-    return seconds > 0 && seconds <= 1.05 * choice.fastest_seconds ? choice.near_bound
-                                                                   : choice.fastest;
+    return choice.has_near_bound && choice.near_bound_seconds <= 1.05 * choice.fastest_seconds
+               ? choice.near_bound
+               : choice.fastest;
 }
 
 static inline inlayi_plan inlayi_plan_by(const inlay_gemm_desc *desc,
@@ -153,7 +157,7 @@ static inline inlayi_plan_choice inlayi_plan_near_bound(const inlay_gemm_desc *g
     do {
         inlayi_try_splits(&choice, &desc, &ample, INLAYI_SPLIT_CUBE, working);
         working -= 1 + working / 16;
-    } while (working > 0 && choice.near_bound_seconds == 0);
+    } while (working > 0 && !choice.has_near_bound);
     return choice;
 }
 

@@ -234,10 +234,10 @@ static inline bool inlayi_view_operands(const inlayi_level3_call *call, int rank
                                         inlayi_view views[3]) {
     const inlay_matrix *const matrices[] = {&call->c, &call->a, &call->b};
     const bool only_adds = call->kind == INLAYI_GEADD; // GEADD broadcasts nothing
-    const int triangle = !inlayi_updates_triangle(call->kind) && call->kind != INLAYI_POTRF;
+    const unsigned triangle = !inlayi_updates_triangle(call->kind) && call->kind != INLAYI_POTRF;
     const inlayi_diagonal_rule diagonal =
         call->unit_diagonal ? INLAYI_ONES_DIAGONAL : inlayi_diagonal_of(call);
-    for (int i = 0; i <= inlayi_input_count(call->kind); i++) {
+    for (unsigned i = 0; i <= (unsigned)inlayi_input_count(call->kind); i++) {
         inlayi_view_matrix(matrices[i], rank, &views[i]);
         if (inlayi_is_row_major(matrices[i]) ||
             (!only_adds && inlayi_holders_of(&views[i]) > INLAYI_SMALL_HOLDERS))

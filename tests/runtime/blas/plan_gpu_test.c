@@ -32,7 +32,7 @@ static figures figures_of(inlay_gemm_desc desc, const inlay_resources *resources
 static bool check_faster_than_near_bound(const inlay_gemm_desc *desc,
                                          const inlay_resources *resources, double seconds) {
     const inlayi_plan_choice choice = inlayi_plan_near_bound(desc, resources);
-    assert_true(choice.near_bound_seconds > 0);
+    assert_true(choice.has_near_bound);
     const inlayi_plan *near = &choice.near_bound;
     assert_true(inlayi_estimate_plan_cost(near, resources, 2000).bytes / resources->ranks <=
                 1.31 * inlayi_least_sent(desc, resources->ranks));
