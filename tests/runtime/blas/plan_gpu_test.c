@@ -2,6 +2,12 @@
 #include "tests/runtime/blas/dry_run.h"
 #include "tests/runtime/blas/products.h"
 
+#if defined(__SANITIZE_ADDRESS__)
+enum { STRIDE = 7 }; // each plan takes long
+#else
+enum { STRIDE = 1 };
+#endif
+
 static inlay_resources gpu_ranks(int ranks, int64_t device_memory) {
     return (inlay_resources){ranks, 16, 1, device_memory, 256, 0, 0, 0};
 }
@@ -79,7 +85,8 @@ static void square_products_send_near_the_bound_or_are_faster_for_sending_more(v
     (void)state;
     random_state random = {5};
     int cases = 0, near = 0;
-    for (int ranks = 65536; ranks >= 2; ranks -= 1 + ranks / random_between(&random, 16, 64)) {
+    for (int ranks = 65536; ranks >= 2;
+         ranks -= STRIDE * (1 + ranks / random_between(&random, 16, 64))) {
         for (int i = 0; i < 4; i++, cases++) {
             int64_t size = random_between(&random, 8192, 8192 << random_between(&random, 1, 6));
             inlay_resources resources =
@@ -92,7 +99,7 @@ static void square_products_send_near_the_bound_or_are_faster_for_sending_more(v
 
 static void every_count_of_a_few_ranks_is_near_the_bound_or_faster(void **state) {
     (void)state;
-    for (int ranks = 2; ranks < 200; ranks++) {
+    for (int ranks = 2; ranks < 200; ranks += STRIDE) {
         const inlay_resources resources = gpu_ranks(ranks, 70 * INLAYI_GIB);
         for (int64_t size = 16384; size <= 131072; size *= 2)
             check_square(size, &resources);
