@@ -167,16 +167,26 @@ static void each_direction_has_a_copy_engine(void **state) {
 static void events_are_reused_only_after_their_waiters(void **state) {
     (void)state;
     enum { ROUNDS = 40, LAG = 50 };
+    inlay_discovery fresh = discover(NULL); // with no marks left over from other cases
+    inlay_stream signalling = {0}, waiting = {0};
+    inlay_event signal = {0};
+    assert_ok(inlay_stream_create(fresh.devices, &signalling));
+    assert_ok(inlay_stream_create(fresh.devices, &waiting));
+    assert_ok(inlay_event_create(fresh.devices, &signal));
     int64_t before = counters().allocations;
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = 0; i < LAG; i++) {
-            assert_ok(inlay_event_record(event, stream));
-            assert_ok(inlay_stream_after(other_stream, event));
-            assert_ok(inlay_event_wait(event));
+            assert_ok(inlay_event_record(signal, signalling));
+            assert_ok(inlay_stream_after(waiting, signal));
+            assert_ok(inlay_event_wait(signal));
         }
-        assert_ok(inlay_stream_wait(other_stream));
+        assert_ok(inlay_stream_wait(waiting));
     }
     assert_in_range(counters().allocations - before, 1, 12); // one for each batch; not 60
+    assert_ok(inlay_event_destroy(signal));
+    assert_ok(inlay_stream_destroy(waiting));
+    assert_ok(inlay_stream_destroy(signalling));
+    inlayi_ze_close(&fresh);
 }
 
 static void time_runs_either_way_across_a_wrap(void **state) {
@@ -313,7 +323,6 @@ int main(int argc, char **argv) {
         CASE(a_region_stays_within_32_bits),
         CASE(ordinary_memory_may_have_gaps),
         CASE(each_direction_has_a_copy_engine),
-        CASE(events_are_reused_only_after_their_waiters), // before other cases add a batch of marks
         CASE(a_stream_keeps_no_larger_slab_from_a_trim),
         CASE(the_application_may_append_to_a_stream),
         CASE(a_list_is_in_order_where_it_can_be),
@@ -325,6 +334,7 @@ int main(int argc, char **argv) {
         CASE(double_needs_fp64),
         CASE(bad_launches_are_refused),
         CASE(threads_share_a_function),
+        cmocka_unit_test(events_are_reused_only_after_their_waiters),
         cmocka_unit_test(time_counts_the_wraps),
     };
     if (argc != 4)
