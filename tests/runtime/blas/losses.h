@@ -44,7 +44,7 @@ static outcome multiply_and_lose(problem *p, loss how) {
 }
 
 // Loses the GPU ever later, until the call ends first. Returns how many tasks ran again.
-static int64_t sweep_losses(problem p, loss how, int stride, void (*check)(const problem *)) {
+static int64_t sweep_losses(problem p, loss how, int stride, void (*check)(problem *)) {
     int64_t replayed = 0;
     create_problem(&p);
     for (outcome result = {.lost = 1}; result.lost;
@@ -58,10 +58,6 @@ static int64_t sweep_losses(problem p, loss how, int stride, void (*check)(const
     return replayed;
 }
 
-static void is_exact(const problem *p) {
-    assert_solved(p, 0);
-}
-
 static problem small_problem(int m, int n, int k, double beta) {
     problem p = plain_problem(INLAY_DOUBLE, m, n, k, 16);
     p.beta.real = beta;
@@ -69,7 +65,7 @@ static problem small_problem(int m, int n, int k, double beta) {
     return p;
 }
 
-static void has_equal_replicas(const problem *p) {
+static void has_equal_replicas(problem *p) {
     uint64_t hash = 0;
     for (size_t i = 0; i < p->c.bytes; i++)
         hash = hash * 1000003 + ((const unsigned char *)p->c.matrix.local)[i];

@@ -309,18 +309,21 @@ static inline void assert_solved(const problem *p, double tolerance) {
     free(columns.global);
 }
 
-// For a real problem in doubles that is solved many times. Checking the definition takes long, so
-// later results are compared with the first. C is then reset for the next run.
+// For a problem with integer contents that is solved many times. Checking the definition takes
+// long, so a result with the bits of the first is spared it. C is then reset for the next run.
 static inline void assert_solved_again(problem *p) {
-    if (!p->solution) {
+    void *c = p->c.matrix.local;
+    if (p->solution && memcmp(c, p->solution, p->c.bytes) == 0) {
+        assert_unchanged(&p->a);
+        assert_unchanged(&p->b);
+    } else {
         assert_solved(p, 0);
-        p->solution = memcpy(malloc(p->c.bytes), p->c.matrix.local, p->c.bytes);
     }
-    const double *c = p->c.matrix.local, *first = p->solution;
-    for (size_t i = 0; i < p->c.bytes / sizeof *c; i++)
-        if (c[i] != first[i])
-            fail_msg("element %zu is %g, not %g", i, c[i], first[i]);
-    memcpy(p->c.matrix.local, p->c.original, p->c.bytes);
+    if (p->c.bytes == 0)
+        return;
+    if (!p->solution)
+        p->solution = memcpy(malloc(p->c.bytes), c, p->c.bytes);
+    memcpy(c, p->c.original, p->c.bytes);
 }
 
 // For integer contents, which every type holds exactly whatever the order of the sums.

@@ -121,13 +121,13 @@ TEST(no_core_gathers_the_panels_of_a_pinned_array) {
         void *a = pin_operand(&p.a, inlay_device_at(context, 1));
         assert_ok(multiply(context, &p));
         unpin_operand(&p.a, inlay_device_at(context, 1), a);
-        is_exact(&p);
+        assert_solved(&p, 0);
         assert_true(statistics_of(context).bytes_sent > 0);
         assert_int_equal(gpu_aware_mpi.sent, aware ? statistics_of(context).bytes_sent : 0);
         destroy_problem(&p);
         losable_close(context);
     }
-    sweep_losses(padded_problem(), (loss){.gpus = 1, .pins = PINS_INPUTS}, 7, is_exact);
+    sweep_losses(padded_problem(), (loss){.gpus = 1, .pins = PINS_INPUTS}, 7, assert_solved_again);
 }
 
 // CUDA may refuse a 2-D copy within a GPU, unless its pitches are aligned.
@@ -174,7 +174,7 @@ TEST(what_left_a_gpu_as_it_was_lost_is_not_used) {
         gpu_aware_mpi.fatal_send = world_rank() == 0 ? ++send : 0;
         memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
         assert_ok(multiply(context, &p));
-        is_exact(&p);
+        assert_solved(&p, 0);
         if (world_rank() == 0)
             assert_int_equal(device_statistics_of(context, 1).lost, gpu_aware_mpi.fatal_send == 0);
         losable_close(context);

@@ -15,7 +15,7 @@ TEST(beta_applies_once_in_every_algorithm) {
             loss how = {
                 {.device_memory = 128 << 10}, 1 + i % 2, i % world_size(), algorithm + i, false};
             p.algorithm = (inlay_algorithm)algorithm;
-            replayed += sweep_losses(p, how, 41, is_exact);
+            replayed += sweep_losses(p, how, 41, assert_solved_again);
         }
         assert_true(replayed > 0);
     }
@@ -35,7 +35,7 @@ TEST(any_layouts) {
         p.c.seed = 3 * seed + 2;
         p.c.contents = old;
         p.algorithm = (inlay_algorithm)random_between(&random, 0, INLAY_SPLIT_K);
-        sweep_losses(p, (loss){{0}, 1, i % world_size(), i, false}, 29, is_exact);
+        sweep_losses(p, (loss){{0}, 1, i % world_size(), i, false}, 29, assert_solved_again);
     }
 }
 
@@ -61,8 +61,8 @@ TEST(pieces_of_pinned_arrays_survive_a_loss) {
         p.algorithm = (inlay_algorithm)algorithm;
         p.a.matrix.block_columns = 12;
         p.c.matrix.block_columns = 20;
-        assert_true(
-            sweep_losses(p, (loss){{0}, 1, last_rank(), 0, PINS_C | PINS_INPUTS}, 7, is_exact) > 0);
+        assert_true(sweep_losses(p, (loss){{0}, 1, last_rank(), 0, PINS_C | PINS_INPUTS}, 7,
+                                 assert_solved_again) > 0);
     }
 }
 
@@ -72,7 +72,7 @@ TEST(a_download_that_is_cut_off_corrupts_nothing) {
         problem p = small_problem(600, 660 * world_size(), 1, variant > 0);
         p.algorithm = INLAY_KEEP_C;
         assert_true(sweep_losses(p, (loss){{0}, 1, last_rank(), 0, variant == 2 ? PINS_C : 0}, 1,
-                                 is_exact) > 0);
+                                 assert_solved_again) > 0);
     }
 }
 
@@ -83,7 +83,7 @@ TEST(a_tile_that_is_partly_added_is_finished) {
     if (world_size() == 1)
         assert_true(sweep_losses(p,
                                  (loss){{.threads = 1, .device_memory = 18 << 20}, 1, 0, 0, false},
-                                 1, is_exact) > 0);
+                                 1, assert_solved_again) > 0);
 }
 
 TEST(without_recovery_a_loss_fails_on_all_ranks) {
@@ -94,7 +94,7 @@ TEST(without_recovery_a_loss_fails_on_all_ranks) {
     for (outcome result = {.lost = 1}; result.lost; how.after += 2) {
         result = multiply_and_lose(&p, how);
         if (result.status.code == INLAY_OK)
-            is_exact(&p);
+            assert_solved(&p, 0);
         else
             assert_fails(result.status, INLAY_DEVICE_LOST, "recovery is off");
         failures += result.status.code != INLAY_OK;
@@ -166,7 +166,7 @@ TEST(a_rank_that_works_alone_restarts_among_idle_ones) {
         assert_ok(result.status);
         assert_true(result.lost);
     }
-    is_exact(&p);
+    assert_solved(&p, 0);
     destroy_problem(&p);
 }
 
@@ -200,7 +200,7 @@ TEST(a_c_on_a_gpu_is_scaled_there) {
     assert_ok(multiply(context, &p));
     assert_int_equal(gpu_statistics_of(context).bytes_from_device, 0);
     move_operand(&p.c, inlay_device_at(context, 1), false);
-    is_exact(&p);
+    assert_solved(&p, 0);
     destroy_problem(&p);
     losable_close(context);
 }
@@ -241,7 +241,7 @@ TEST(gpus_copy_to_each_other_and_never_from_one_that_is_lost) {
         inlay_status status = multiply_across_gpus(context, &p, world_rank() ? INT64_MAX : after);
         lost = sum_over_ranks(device_statistics_of(context, 1).lost);
         if (status.code == INLAY_OK)
-            is_exact(&p);
+            assert_solved(&p, 0);
         else
             assert_true(lost && status.code == INLAY_DEVICE_LOST);
         if (!lost)
@@ -267,28 +267,21 @@ TEST(a_c_on_another_gpu_survives_a_transfer_that_is_cut_off) {
     for (int peers = 0; world_size() == 1 && peers < 2; peers++) {
         int64_t replayed = 0;
         problem p = small_problem(4096, 390, 391, -2);
-        void *solution = NULL;
         create_problem(&p);
         setenv("INLAY_SIM_PEERS", peers ? "1" : "0", 1);
         for (int64_t after = 0, lost = 1; lost; after += stride_of_losses(after, replayed)) {
             inlay_context *context = losable_open((inlay_options){0}, 2);
-            memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
             move_operand(&p.c, inlay_device_at(context, 1), true);
             define(context, "set up", NULL, do_nothing);
             losable_lose_after(1, after);
             assert_ok(multiply(context, &p));
             move_operand(&p.c, inlay_device_at(context, 1), false);
-            if (!solution) {
-                is_exact(&p);
-                solution = memcpy(malloc(p.c.bytes), p.c.matrix.local, p.c.bytes);
-            }
-            assert_true(memcmp(p.c.matrix.local, solution, p.c.bytes) == 0);
+            assert_solved_again(&p);
             lost = device_statistics_of(context, 2).lost;
             replayed += statistics_of(context).tasks_replayed;
             losable_close(context);
         }
         assert_true(replayed > 0);
-        free(solution);
         destroy_problem(&p);
     }
     unsetenv("INLAY_SIM_PEERS");
@@ -315,7 +308,7 @@ TEST(a_managed_operand_fails_the_call_on_all_ranks_if_a_result_is_lost) {
             inlay_status status = multiply(context, &p);
             lost = sum_over_ranks(device_statistics_of(context, 1).lost);
             if (status.code == INLAY_OK)
-                is_exact(&p);
+                assert_solved(&p, 0);
             else
                 assert_fails(status, INLAY_DEVICE_LOST, "managed memory");
             assert_int_equal(statistics_of(context).tasks_replayed, 0);

@@ -146,10 +146,9 @@ TEST(a_tuned_product_survives_a_loss) {
     create_problem(&p);
     for (int64_t after = 2, lost = 1; lost; after *= 3) {
         inlay_context *context = open_set_up((inlay_options){0});
-        memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
         losable_lose_after(0, after);
         assert_ok(multiply(context, &p));
-        assert_solved(&p, 0);
+        assert_solved_again(&p);
         lost = device_statistics_of(context, 1).lost;
         losable_close(context);
     }
