@@ -185,19 +185,27 @@ TEST(a_level_zero_driver_without_the_extension_stages) {
     unsetenv("INLAY_SIM_ZE_MAPS");
 }
 
-// A call of the driver fails, ever later. Only a GPU that is gone may keep anything.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { STRIDE_OF_ERRORS = 5, STRIDE_OF_LOSSES = 5 }; // each run takes long
+#else
+enum { STRIDE_OF_ERRORS = 3, STRIDE_OF_LOSSES = 1 };
+#endif
+
+// A call of the driver fails, ever later, until the product ends before that call. A product that
+// fails makes few more calls, so its count says nothing of the next run's. Only a GPU that is gone
+// may keep anything.
 TEST(errors_release_everything) {
     const int invalid_value = 1;
     int failures = 0;
     problem p = wide_problem(0);
     create_problem(&p);
-    for (int64_t call = 1, calls = 1; call <= calls; call += 1 + call / 8) {
+    for (int64_t call = 1, struck = 1; struck; call += STRIDE_OF_ERRORS) {
         inlay_context *context = losable_open(
             (inlay_options){.host_registration = INLAY_REGISTER_ALWAYS, .no_recovery = true}, 1);
         define(context, "set up", NULL, do_nothing);
         losable.driver->fail_call(call, invalid_value);
         inlay_status status = multiply(context, &p);
-        calls = losable.driver->fail_call(0, 0);
+        struck = losable.driver->fail_call(0, 0) >= call;
         int64_t available = 0;
         if (inlay_available_memory(inlay_device_at(context, 1), &available).code == INLAY_OK)
             assert_int_equal(losable.driver->counters(0).registered, 0);
@@ -207,12 +215,6 @@ TEST(errors_release_everything) {
     assert_true(failures > 0);
     destroy_problem(&p);
 }
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { STRIDE_OF_LOSSES = 5 }; // each run takes long
-#else
-enum { STRIDE_OF_LOSSES = 1 };
-#endif
 
 // C has several tiles. An update meets a loss at each call of the driver, and so between and inside
 // the two downloads of each.
@@ -228,10 +230,9 @@ TEST(a_loss_corrupts_nothing) {
                                              .device_memory = 3 * MIB},
                              2 - updates);
             define(context, "set up", NULL, do_nothing);
-            memcpy(p.c.matrix.local, p.c.original, p.c.bytes);
             losable_lose_after(0, after);
             assert_ok(multiply(context, &p));
-            assert_solved(&p, 0);
+            assert_solved_again(&p);
             lost = device_statistics_of(context, 1).lost;
             assert_true(lost || statistics_of(context).bytes_registered > MIB);
             losable_close(context);
