@@ -9,7 +9,8 @@
 enum {
     INLAYI_WORK_CLASSES = 16,     // each eight times the last
     INLAYI_INTENSITY_CLASSES = 7, // flops for each byte; each four times the last
-    INLAYI_TRIAL_SHARE = 64       // trials of the slower choice may take 1/64 of the run time
+    INLAYI_TRIAL_SHARE = 64,      // trials of the slower choice may take 1/64 of the run time
+    INLAYI_NOMINAL_ERROR = 8      // the factor by which a nominal estimate may be wrong
 };
 
 // This rank's part of a call. Pairs are for the CPU, and then for the GPUs.
@@ -59,6 +60,9 @@ static inline double inlayi_predict(inlayi_call_history *history, const inlayi_c
 // A trial that starts the GPUs must pay for that too.
 static inline bool inlayi_gpus_are_faster(inlayi_call_history *history,
                                           const inlayi_call_estimate *call) {
+    // If so small a call takes long, its rank was descheduled, which a GPU would not prevent.
+    if (INLAYI_NOMINAL_ERROR * call->seconds[false] < call->best_case)
+        return false;
     const double seconds[] = {inlayi_predict(history, call, false),
                               inlayi_predict(history, call, true)};
     bool choice = seconds[true] < seconds[false];
@@ -70,7 +74,7 @@ static inline bool inlayi_gpus_are_faster(inlayi_call_history *history,
     }
     const double margin = seconds[!choice] - seconds[choice], cost = margin + call->start_up;
     const bool might_win = margin < seconds[choice] ||
-                           call->seconds[!choice] < 8 * seconds[choice] ||
+                           call->seconds[!choice] < INLAYI_NOMINAL_ERROR * seconds[choice] ||
                            (!choice && call->best_case < seconds[false]);
     if (!might_win || history->credit < cost)
         return choice;

@@ -83,6 +83,17 @@ static void a_gpu_that_cannot_win_is_never_started(void **state) {
     assert_int_equal(j.on_gpus, 0);
 }
 
+// A rank that loses its core measures milliseconds for a call of microseconds.
+static void stalls_do_not_send_a_tiny_call_to_a_gpu(void **state) {
+    (void)state;
+    for (int started = 0; started < 2; started++) {
+        job j = job_of(5e-6, 1e-4, started ? 0 : 0.005);
+        j.actual[false] = 0.01;
+        run(&j, 1000);
+        assert_int_equal(j.on_gpus, 0);
+    }
+}
+
 static void a_gpu_that_is_no_longer_contended_is_used_again(void **state) {
     (void)state;
     job j = job_of(1, 0.2, 0);
@@ -111,6 +122,7 @@ int main(void) {
         cmocka_unit_test(a_gpu_that_is_underrated_is_started_for_a_trial),
         cmocka_unit_test(a_trial_that_fails_costs_under_a_twentieth_wherever_the_job_ends),
         cmocka_unit_test(a_gpu_that_cannot_win_is_never_started),
+        cmocka_unit_test(stalls_do_not_send_a_tiny_call_to_a_gpu),
         cmocka_unit_test(a_gpu_that_is_no_longer_contended_is_used_again),
         cmocka_unit_test(trials_are_rarer_on_many_ranks),
     };
