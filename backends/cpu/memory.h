@@ -18,11 +18,12 @@ static inline inlay_status inlayi_cpu_out_of_memory(int64_t wanted, int64_t avai
 // The header just before each allocation.
 typedef struct inlayi_cpu_origin {
     char *start;
-    size_t mapped; // mapped bytes; 0 if it came from malloc
+    size_t bytes; // from `start`
+    bool mapped;  // or else it came from malloc
 } inlayi_cpu_origin;
 
-static inline void *inlayi_cpu_add_header(char *start, size_t offset, size_t mapped) {
-    inlayi_cpu_origin origin = {start, mapped};
+static inline void *inlayi_cpu_add_header(char *start, size_t offset, size_t bytes, bool mapped) {
+    inlayi_cpu_origin origin = {start, bytes, mapped};
     memcpy(start + offset - sizeof origin, &origin, sizeof origin);
     return start + offset;
 }
@@ -32,7 +33,7 @@ static inline void *inlayi_cpu_allocate_small(int64_t bytes) {
     void *start = NULL;
     if (inlayi_posix_memalign(&start, alignment, alignment + (size_t)bytes))
         return NULL;
-    return inlayi_cpu_add_header((char *)start, alignment, 0);
+    return inlayi_cpu_add_header((char *)start, alignment, alignment + (size_t)bytes, false);
 }
 
 // Uses mmap, since malloc keeps freed pages and their madvise settings: a pool that replaces its
@@ -50,18 +51,27 @@ static inline void *inlayi_cpu_allocate_large(int64_t bytes) {
         (void)inlayi_munmap(region, before);
     (void)inlayi_munmap(start + kept, huge - before);
     (void)inlayi_madvise(start, kept, INLAYI_MADV_HUGEPAGE);
-    return inlayi_cpu_add_header(start, page, kept);
+    return inlayi_cpu_add_header(start, page, kept, true);
+}
+
+// Releases a block's whole pages first, since malloc would keep them too. Mapping each such block
+// instead would soon reach the kernel's limit on a process's mappings.
+static inline void inlayi_cpu_free_small(char *start, size_t bytes) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), before = -(uintptr_t)start % page;
+    if (bytes >= before + 128 * INLAYI_KIB)
+        (void)inlayi_madvise(start + before, (bytes - before) / page * page, INLAYI_MADV_DONTNEED);
+    free(start);
 }
 
 // `address` may be NULL.
 static inline void inlayi_cpu_free(void *address) {
-    inlayi_cpu_origin origin = {NULL, 0};
+    inlayi_cpu_origin origin = {NULL, 0, false};
     if (address)
         memcpy(&origin, (char *)address - sizeof origin, sizeof origin);
     if (origin.mapped)
-        (void)inlayi_munmap(origin.start, origin.mapped);
+        (void)inlayi_munmap(origin.start, origin.bytes);
     else
-        free(origin.start);
+        inlayi_cpu_free_small(origin.start, origin.bytes);
 }
 
 static inline inlay_status inlayi_cpu_allocate(inlay_device *device, inlay_memory kind,

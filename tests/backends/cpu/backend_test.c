@@ -1,5 +1,10 @@
 // What the CPU backend adds to the conformance suite: its description, its memory, its workspace,
 // and the checks of arguments that all backends share. Needs nothing to run.
+#define _DEFAULT_SOURCE
+
+#include <malloc.h>
+#include <sys/mman.h>
+
 #include "tests/backends/cpu/reference.h"
 
 static host cpu;
@@ -32,6 +37,23 @@ static void large_allocations_start_on_a_huge_page(void **state) {
     assert_non_null(memory);
     assert_int_equal((uintptr_t)memory % (2 * INLAYI_MIB), 0);
     assert_ok(inlay_free(cpu.device, INLAY_MEMORY_DEVICE, memory));
+}
+
+// malloc raises both thresholds by itself, once a program has freed a large block.
+static void a_freed_block_is_no_longer_resident(void **state) {
+    const size_t bytes = INLAYI_MIB, page = (size_t)sysconf(_SC_PAGESIZE);
+    void *memory = NULL;
+    unsigned char resident = 0;
+    (void)state;
+    mallopt(M_MMAP_THRESHOLD, 16 * INLAYI_MIB);
+    mallopt(M_TRIM_THRESHOLD, 32 * INLAYI_MIB);
+    assert_ok(inlay_allocate(cpu.device, INLAY_MEMORY_DEVICE, (int64_t)bytes, &memory));
+    char *middle = (char *)memset(memory, 1, bytes) + bytes / 2 - (uintptr_t)memory % page;
+    assert_int_equal(mincore(middle, page, &resident), 0);
+    assert_true(resident & 1);
+    assert_ok(inlay_free(cpu.device, INLAY_MEMORY_DEVICE, memory));
+    assert_int_equal(mincore(middle, page, &resident), 0);
+    assert_false(resident & 1);
 }
 
 // Under overcommit, malloc would grant the first of these.
@@ -116,6 +138,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(describes_one_device),
         cmocka_unit_test(large_allocations_start_on_a_huge_page),
+        cmocka_unit_test(a_freed_block_is_no_longer_resident),
         cmocka_unit_test(more_than_is_available_is_refused),
         cmocka_unit_test(a_stream_grows_its_workspace_and_keeps_it),
         cmocka_unit_test(bad_products_are_refused),
