@@ -19,7 +19,7 @@
 //     inlayi_broadcast, inlayi_node_gather, inlayi_reduce, INLAYI_MIN_INT64, INLAYI_MAX_INT64,
 //     INLAYI_SUM_INT64, INLAYI_MPI, inlayi_mpi_is_running
 // Numbers, which the tools must classify, parse and print just as the library does:
-//     inlayi_type_letter, inlayi_type_is_complex, inlayi_type_is_fp64, inlayi_scalar_in,
+//     inlay_type_letter, inlay_type_is_complex, inlayi_type_is_fp64, inlayi_scalar_in,
 //     inlayi_scalar_is_zero, inlayi_scalar_is_one, inlayi_scalar_is_finite, inlayi_element_at,
 //     inlayi_set_element, inlayi_parse_count, inlayi_parse_size, inlayi_check_workspace,
 //     inlayi_bytes

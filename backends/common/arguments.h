@@ -80,7 +80,7 @@ static inline void inlayi_copy_on_host(const inlay_copy_desc *copy) {
 }
 
 static inline inlay_status inlayi_gemm_type_check(inlay_type type) {
-    if (!inlayi_type_letter(type))
+    if (!inlay_type_letter(type))
         return inlay_error(INLAY_INVALID,
                            "gemm: the type is %s; use float, double or their complex forms",
                            inlay_type_name(type));
@@ -137,7 +137,7 @@ static inline inlay_status inlayi_product_check(const inlay_product *product) {
             INLAY_INVALID,
             "gemm: negative size (m = %" PRId64 ", n = %" PRId64 ", k = %" PRId64 ")", m, n, k);
     bool real_alpha = inlayi_is_zero(product->alpha.imaginary);
-    if (!inlayi_type_is_complex(type) && !(real_alpha && inlayi_is_zero(product->beta.imaginary)))
+    if (!inlay_type_is_complex(type) && !(real_alpha && inlayi_is_zero(product->beta.imaginary)))
         return inlay_error(INLAY_INVALID, "gemm: %s has an imaginary part, but the type is %s",
                            real_alpha ? "beta" : "alpha", inlay_type_name(type));
     INLAY_TRY(inlayi_operand_check(type, 'a', product->transpose_a, m, k, product->lda));

@@ -94,7 +94,7 @@ static inline void inlayi_set_diagonal(inlay_type type, const inlayi_mask *mask,
     const int64_t part = inlayi_type_alignment(type);
     const bool ones = mask->diagonal == INLAYI_ONES_DIAGONAL;
     const bool real =
-        inlayi_type_is_complex(type) && (ones || mask->diagonal == INLAYI_REAL_DIAGONAL);
+        inlay_type_is_complex(type) && (ones || mask->diagonal == INLAYI_REAL_DIAGONAL);
     for (int64_t j = 0; (ones || real) && j < n; j++) {
         const int64_t i = inlayi_diagonal_row(mask, m, j);
         if (i < 0)

@@ -18,7 +18,7 @@ static inline bool inlayi_operand_is_finite(inlay_type type, const void *array,
 static inline bool inlayi_blas_matches_builtin(const inlay_product *p) {
     if (!inlayi_scalar_is_finite(p->alpha) || !inlayi_scalar_is_finite(p->beta))
         return false;
-    return !inlayi_type_is_complex(p->type) ||
+    return !inlay_type_is_complex(p->type) ||
            (inlayi_operand_is_finite(p->type, p->a, p->transpose_a, p->m, p->k, p->lda) &&
             inlayi_operand_is_finite(p->type, p->b, p->transpose_b, p->k, p->n, p->ldb) &&
             (inlayi_scalar_is_zero(p->beta) ||
@@ -28,11 +28,11 @@ static inline bool inlayi_blas_matches_builtin(const inlay_product *p) {
 // After a call of the BLAS, adds +0 to the columns of C that hold a -0.
 static inline void inlayi_clear_negative_zeros(const inlayi_blas *blas, const inlay_product *p) {
     // OpenBLAS and BLIS start each sum from +0, so with a positive alpha they leave no -0 in C.
-    if ((blas->openblas_config || blas->blis_runtime) && !inlayi_type_is_complex(p->type) &&
+    if ((blas->openblas_config || blas->blis_runtime) && !inlay_type_is_complex(p->type) &&
         p->alpha.real > 0 && inlayi_scalar_is_one(p->beta))
         return;
     const volatile float zero = 0; // volatile, or -ffast-math would drop the addition
-    const int64_t reals = p->m * (1 + inlayi_type_is_complex(p->type));
+    const int64_t reals = p->m * (1 + inlay_type_is_complex(p->type));
     for (int64_t j = 0; j < p->n; j++) {
         char *column = (char *)p->c + j * p->ldc * inlay_type_size(p->type);
         if (!inlayi_type_is_fp64(p->type)) {

@@ -39,7 +39,7 @@ static inline void inlayi_add_rectangle(const inlayi_sum *sum, inlayi_row_range 
         inlayi_transpose_block(size, (char *)block, sizeof block[0],
                                a + (first + i * sum->lda) * size, sum->lda * size, columns, count);
         for (int64_t j = 0; j < columns; j++) {
-            if (sum->transpose == INLAY_CONJUGATE_TRANSPOSE && inlayi_type_is_complex(sum->type))
+            if (sum->transpose == INLAY_CONJUGATE_TRANSPOSE && inlay_type_is_complex(sum->type))
                 inlayi_conjugate_run(size, block[j], count);
             inlayi_sum_run(sum, c + i * size + j * pitch, block[j], count);
         }

@@ -24,7 +24,7 @@ static inline int64_t inlayi_even_block(int64_t total, int64_t limit, int64_t un
 // Whether `lines` x `depth` elements stay in or near the L1 cache, whatever their layout. A complex
 // element is used for twice as long, so packing pays off sooner.
 static inline bool inlayi_fits_near_l1(inlay_type type, int64_t lines, int64_t depth) {
-    const int64_t most = inlayi_type_is_complex(type) ? 28 * INLAYI_KIB : 56 * INLAYI_KIB;
+    const int64_t most = inlay_type_is_complex(type) ? 28 * INLAYI_KIB : 56 * INLAYI_KIB;
     return lines < most && depth < most && lines * depth * inlay_type_size(type) <= most;
 }
 

@@ -12,7 +12,7 @@ static inline inlayi_update inlayi_update_for(const inlay_product *product, inla
     inlayi_update update;
     update.alpha = product->alpha;
     update.beta = beta;
-    update.is_complex = inlayi_type_is_complex(product->type);
+    update.is_complex = inlay_type_is_complex(product->type);
     update.conjugate_a = product->transpose_a == INLAY_CONJUGATE_TRANSPOSE;
     update.conjugate_b = product->transpose_b == INLAY_CONJUGATE_TRANSPOSE;
     update.reads_c = !inlayi_scalar_is_zero(beta);

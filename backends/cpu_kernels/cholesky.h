@@ -18,7 +18,7 @@ static inline bool inlayi_is_positive(double value) {
 // factor is U^T, so nothing is conjugated. Gives the first minor that is not positive, or 0.
 static inline int64_t inlayi_cholesky_leaf(const inlayi_cholesky_tile *tile) {
     const inlay_type type = tile->type;
-    const bool is_complex = inlayi_type_is_complex(type);
+    const bool is_complex = inlay_type_is_complex(type);
     const inlayi_lines rows =
         inlayi_lines_of(tile->a, inlay_type_size(type), tile->lda, tile->triangle == INLAY_LOWER);
     inlay_scalar l[INLAYI_CHOLESKY_LEAF][INLAYI_CHOLESKY_LEAF];

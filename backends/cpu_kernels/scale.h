@@ -28,7 +28,7 @@ INLAYI_SCALE_FUNCTION(inlayi_scale_doubles, double)
 
 static inline void inlayi_cpu_scale(const inlay_product *product) {
     int64_t size = inlay_type_size(product->type);
-    int64_t reals = product->m * (inlayi_type_is_complex(product->type) ? 2 : 1);
+    int64_t reals = product->m * (inlay_type_is_complex(product->type) ? 2 : 1);
     if (inlayi_scalar_is_one(product->beta))
         return;
     for (int64_t j = 0; j < product->n; j++) {

@@ -76,7 +76,7 @@ static inline double inlayi_pivot_scale(inlay_scalar pivot) {
 static inline void inlayi_pack_factors(const inlayi_triangular *t, bool forward,
                                        inlayi_lines corner, int64_t columns, char *to) {
     const int64_t pitch = inlayi_factor_pitch(t->type);
-    const inlay_type real = inlayi_real_part_type(t->type);
+    const inlay_type real = inlay_real_type(t->type);
     const double sign = t->solves ? -1 : 1;
     if (!forward) {
         corner = inlayi_lines_from(corner, columns - 1, columns - 1);

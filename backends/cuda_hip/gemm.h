@@ -152,9 +152,9 @@ static inline inlay_status inlayi_cuda_hip_enqueue_product(inlay_stream stream,
         // works in place and ignores an operand whose factor is zero: C = beta C + 0 C.
         inlayi_blas_scalar zero = {{0, 0}};
         // A real beta scales the parts as reals, or 0 times an infinite part would be NaN.
-        if (inlayi_type_is_complex(p->type) && inlayi_is_zero(p->beta.imaginary) &&
+        if (inlay_type_is_complex(p->type) && inlayi_is_zero(p->beta.imaginary) &&
             ldc <= INT_MAX / 2) {
-            form = (int)inlayi_real_part_type(p->type) - INLAY_FLOAT;
+            form = (int)inlay_real_type(p->type) - INLAY_FLOAT;
             m *= 2;
             ldc *= 2;
         }

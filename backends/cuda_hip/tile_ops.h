@@ -45,7 +45,7 @@ static inline bool inlayi_is_rank_update(const inlay_product *p, const inlayi_ma
     if (mask->rows.gap || mask->columns.gap || mask->diagonal == INLAYI_WITHOUT_DIAGONAL ||
         transpose == INLAY_NO_TRANSPOSE)
         return false;
-    return !inlayi_type_is_complex(p->type) ||
+    return !inlay_type_is_complex(p->type) ||
            (transpose == INLAY_CONJUGATE_TRANSPOSE) == (mask->diagonal == INLAYI_REAL_DIAGONAL);
 }
 
@@ -59,7 +59,7 @@ static inline inlay_status inlayi_cuda_hip_enqueue_rank_update(inlay_stream stre
     const inlayi_blas_scalar beta = inlayi_blas_scalar_of(p->type, p->beta);
     const inlayi_cuda_hip_blas_fill fill = vendor->triangles[triangle];
     const int n = (int)p->n, k = (int)p->k, lda = (int)p->lda, ldb = (int)p->ldb, ldc = (int)p->ldc;
-    if (inlayi_type_is_complex(p->type) && inlayi_sole_transpose(p) == INLAY_CONJUGATE_TRANSPOSE)
+    if (inlay_type_is_complex(p->type) && inlayi_sole_transpose(p) == INLAY_CONJUGATE_TRANSPOSE)
         return INLAYI_CUDA_HIP_BLAS(stream, herkx[p->type - INLAY_COMPLEX_FLOAT], handle, fill,
                                     vendor->transposes[p->transpose_a], n, k, &alpha, p->a, lda,
                                     p->b, ldb, &beta, p->c, ldc);

@@ -172,7 +172,7 @@ static inline inlayi_tile_source inlayi_tile_source_of(inlay_type type, bool sma
 
     const char *const *gemm = inlayi_gpu_gemm_of(type, small)->parts;
     const inlayi_tile_source source = {
-        {gemm[0], gemm[1], inlayi_type_is_complex(type) ? complexes : reals, masks, gemm[3], entries}};
+        {gemm[0], gemm[1], inlay_type_is_complex(type) ? complexes : reals, masks, gemm[3], entries}};
     return source;
 }
 

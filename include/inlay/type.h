@@ -2,6 +2,7 @@
 #ifndef INLAY_TYPE_H
 #define INLAY_TYPE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "status.h"
@@ -28,6 +29,24 @@ INLAY_INLINE const char *inlay_type_name(inlay_type type) {
     static const char *const names[] = {"untyped", "byte",   "int32",         "int64",
                                         "float",   "double", "complex float", "complex double"};
     return names[(unsigned)type <= INLAY_COMPLEX_DOUBLE ? type : INLAY_UNTYPED];
+}
+
+// The letter that BLAS gives the type: s, d, c or z, or 0 if it has none. Thread-safe.
+INLAY_INLINE char inlay_type_letter(inlay_type type) {
+    return (char)(type >= INLAY_FLOAT && type <= INLAY_COMPLEX_DOUBLE ? "sdcz"[type - INLAY_FLOAT]
+                                                                      : 0);
+}
+
+// Thread-safe.
+INLAY_INLINE bool inlay_type_is_complex(inlay_type type) {
+    return type == INLAY_COMPLEX_FLOAT || type == INLAY_COMPLEX_DOUBLE;
+}
+
+// The type of each part of a complex number. Any other type is returned unchanged. Thread-safe.
+INLAY_INLINE inlay_type inlay_real_type(inlay_type type) {
+    if (type == INLAY_COMPLEX_FLOAT)
+        return INLAY_FLOAT;
+    return type == INLAY_COMPLEX_DOUBLE ? INLAY_DOUBLE : type;
 }
 
 typedef enum inlay_transpose {

@@ -17,7 +17,7 @@ static inline inlay_status inlayi_check_gemm(const inlay_gemm_desc *desc, int ra
     const inlay_matrix *a = &desc->a, *b = &desc->b, *c = &desc->c;
     for (int i = INLAYI_C; i >= INLAYI_A; i--) {
         const inlay_matrix *matrix = inlayi_matrix_in(desc, i);
-        if (!inlayi_type_letter(matrix->type))
+        if (!inlay_type_letter(matrix->type))
             return inlay_error(
                 INLAY_INVALID,
                 "%s has type %s, but GEMM takes float, double and their complex forms",
@@ -35,7 +35,7 @@ static inline inlay_status inlayi_check_gemm(const inlay_gemm_desc *desc, int ra
         return inlay_error(INLAY_INVALID, "the algorithm is %d; use inlay_algorithm",
                            (int)desc->algorithm);
     bool real_alpha = inlayi_is_zero(desc->alpha.imaginary);
-    if (!inlayi_type_is_complex(c->type) && !(real_alpha && inlayi_is_zero(desc->beta.imaginary)))
+    if (!inlay_type_is_complex(c->type) && !(real_alpha && inlayi_is_zero(desc->beta.imaginary)))
         return inlay_error(INLAY_INVALID, "%s has an imaginary part, but the matrices are %s",
                            real_alpha ? "beta" : "alpha", inlay_type_name(c->type));
 
@@ -70,7 +70,7 @@ static inline void inlayi_record_gemm(inlay_context *context, const inlay_gemm_d
     inlayi_record_integer(context, "transpose_b", desc->transpose_b);
     inlayi_record_real(context, "alpha", desc->alpha.real);
     inlayi_record_real(context, "beta", desc->beta.real);
-    if (inlayi_type_is_complex(desc->c.type)) {
+    if (inlay_type_is_complex(desc->c.type)) {
         inlayi_record_real(context, "alpha.imaginary", desc->alpha.imaginary);
         inlayi_record_real(context, "beta.imaginary", desc->beta.imaginary);
     }

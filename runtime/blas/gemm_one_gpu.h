@@ -35,7 +35,7 @@ static inline inlay_product inlayi_whole_product(const inlay_gemm_desc *desc, in
 
 static inline void inlayi_trace_whole(inlayi_timeline *timeline, const inlay_product *product,
                                       int device, double start) {
-    const char name[] = {inlayi_type_letter(product->type), 'g', 'e', 'm', 'm', '\0'};
+    const char name[] = {inlay_type_letter(product->type), 'g', 'e', 'm', 'm', '\0'};
     inlayi_trace_span *span =
         timeline ? inlayi_add_trace_span(timeline, false, INLAYI_SPAN_TASK, name) : NULL;
     if (span)

@@ -64,7 +64,7 @@ static inline inlayi_call_estimate inlayi_estimate_gemm(const inlayi_task_engine
                  k = inlayi_gemm_adds(desc) ? extents[INLAYI_K] : 0;
     inlayi_call_estimate call = INLAYI_ZERO;
     call.fp64 = inlayi_type_is_fp64(desc->c.type);
-    call.flops = (inlayi_type_is_complex(desc->c.type) ? 8 : 2) * area * (k + 1);
+    call.flops = (inlay_type_is_complex(desc->c.type) ? 8 : 2) * area * (k + 1);
     call.bytes = (double)plan->element * (k * (extents[INLAYI_M] + extents[INLAYI_N]) +
                                           area * (2 - inlayi_scalar_is_zero(desc->beta)));
     call.ranks = task_engine->context->transport.size;

@@ -167,7 +167,7 @@ static inline void inlayi_gather_items(const inlayi_sparse_call *call, void *to,
 }
 
 static inline void inlayi_conjugate_values(inlay_type type, void *values, int64_t count) {
-    if (inlayi_type_is_complex(type))
+    if (inlay_type_is_complex(type))
         inlayi_conjugate_run(inlay_type_size(type), (char *)values, count);
 }
 

@@ -241,7 +241,7 @@ static inline void inlayi_record_sparse_layout(inlay_context *context,
 }
 
 static inline inlay_status inlayi_check_sparse_layout(const inlay_sparse_layout *layout) {
-    if (!inlayi_type_letter(layout->type))
+    if (!inlay_type_letter(layout->type))
         return inlay_error(INLAY_INVALID,
                            "a sparse matrix is of float, double or their complex forms, not %s",
                            inlay_type_name(layout->type));

@@ -91,7 +91,7 @@ static inline void inlayi_transpose_columns(const inlayi_move *move, char *to, c
                                             int64_t columns) {
     const int64_t size = inlay_type_size(move->type);
     const bool conjugates =
-        move->transpose == INLAY_CONJUGATE_TRANSPOSE && inlayi_type_is_complex(move->type);
+        move->transpose == INLAY_CONJUGATE_TRANSPOSE && inlay_type_is_complex(move->type);
     const int64_t to_pitch = move->to.ld * size, from_pitch = move->from.ld * size;
     const int64_t most = conjugates ? 8 : INT32_MAX; // rows at a time, to stay in the cache
     int64_t packed = 0;

@@ -76,7 +76,7 @@ static inline void inlayi_fill_index_table(const inlayi_move *move, int64_t *tab
 // of integers, so that they keep every bit and need no fp64.
 static inline inlay_status inlayi_move_kernel(inlay_device *device, const inlayi_move *move,
                                               inlay_function *function) {
-    const int64_t part = inlay_type_size(move->type) / (1 + inlayi_type_is_complex(move->type));
+    const int64_t part = inlay_type_size(move->type) / (1 + inlay_type_is_complex(move->type));
     const bool copies = inlayi_move_only_copies(move);
     if (!copies && part == 8 && !device->info.fp64)
         return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64", device->info.name);
@@ -135,7 +135,7 @@ static inline inlay_status inlayi_move_on_gpu(inlay_stream stream, const inlayi_
     inlay_function function = INLAYI_ZERO;
     INLAY_TRY(inlayi_move_kernel(stream.device, move, &function));
     const bool plain = move->transpose == INLAY_NO_TRANSPOSE;
-    const int64_t parts = 1 + inlayi_type_is_complex(move->type);
+    const int64_t parts = 1 + inlay_type_is_complex(move->type);
     const int64_t down = plain ? 1 : move->to.ld, across = plain ? move->to.ld : 1;
     const int64_t conjugates = move->conjugates || move->transpose == INLAY_CONJUGATE_TRANSPOSE;
     const size_t part = (size_t)(inlay_type_size(move->type) / parts);

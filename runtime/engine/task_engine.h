@@ -42,7 +42,7 @@ static inline inlay_status inlayi_task_engine_multiply(inlayi_engine *engine,
     }
     desc.arguments = &arguments;
     desc.argument_bytes = sizeof arguments;
-    desc.flops = (inlayi_type_is_complex(product->type) ? 8.0 : 2.0) * (double)product->m *
+    desc.flops = (inlay_type_is_complex(product->type) ? 8.0 : 2.0) * (double)product->m *
                  (double)product->n * (double)inlayi_max(1, product->k);
     inlayi_task *task = NULL;
     const inlay_status status =
@@ -166,7 +166,7 @@ static inline inlay_status inlayi_task_engine_expect_products(inlayi_task_engine
     const inlayi_partition *m = &plan->partitions[INLAYI_M], *n = &plan->partitions[INLAYI_N];
     inlay_type type = task_engine->engine.matrices[INLAYI_C]->type;
     char name[] = "?gemm";
-    name[0] = inlayi_type_letter(type);
+    name[0] = inlay_type_letter(type);
     inlay_incarnation incarnation = INLAYI_ZERO;
     // With no GPU at all, the class records why each backend is absent.
     incarnation.backend = gpus || context->machine.device_count == 1 ? NULL : "cpu";

@@ -40,7 +40,7 @@ static inline inlay_status inlayi_allreduce_open(const inlay_context *context,
         return inlay_error(INLAY_INVALID, "a reduction needs a number type other than byte");
     if ((unsigned)desc->reduction > INLAY_REDUCE_MAX)
         return inlay_error(INLAY_INVALID, "%d is not an inlay_reduction", (int)desc->reduction);
-    if (desc->reduction != INLAY_REDUCE_SUM && inlayi_type_is_complex(desc->type))
+    if (desc->reduction != INLAY_REDUCE_SUM && inlay_type_is_complex(desc->type))
         return inlay_error(INLAY_INVALID, "complex numbers have no minimum or maximum");
     if (!inlayi_multiply(desc->count, inlay_type_size(desc->type), &call->bytes))
         return inlay_error(INLAY_INVALID, "'count' is %" PRId64 ", which %s", desc->count,
@@ -68,7 +68,7 @@ static inline int inlayi_records_pack(const inlayi_allreduce_call *call, int64_t
         inlayi_reduced_record *record = &records[count++];
         memset(record, 0, sizeof *record);
         record->bytes = call->bytes;
-        record->type = (int16_t)inlayi_real_part_type(call->desc.type);
+        record->type = (int16_t)inlay_real_type(call->desc.type);
         record->reduction = (int16_t)call->desc.reduction;
         if (call->numbers.address)
             memcpy(&record->numbers, call->numbers.address + at,

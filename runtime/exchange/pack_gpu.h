@@ -133,7 +133,7 @@ static inline inlay_status inlayi_gpu_packer_upload(inlayi_gpu_packer *packer, i
 static inline inlay_status inlayi_gpu_packer_open(inlayi_gpu_packer *packer,
                                                   const inlayi_side *sides,
                                                   const inlayi_exchange_format *format) {
-    inlay_type real = inlayi_real_part_type(format->type);
+    inlay_type real = inlay_real_type(format->type);
     packer->numbers = format->entry_bytes / inlayi_max(1, inlay_type_size(real));
     INLAY_TRY(inlayi_gpu_packer_compile(packer, real));
     INLAY_TRY(inlay_stream_create(packer->caller.device, &packer->own));

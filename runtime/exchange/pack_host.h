@@ -13,7 +13,7 @@
 // NOLINTEND(bugprone-macro-parentheses)
 
 static inline void inlayi_add_run(inlay_type type, void *to, const void *from, int64_t bytes) {
-    switch (inlayi_real_part_type(type)) {
+    switch (inlay_real_type(type)) {
     case INLAY_DOUBLE:
         INLAYI_ADD_AS(double);
     case INLAY_FLOAT:

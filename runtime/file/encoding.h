@@ -53,7 +53,7 @@ static inline bool inlayi_encoding_is_integer(inlayi_encoding encoding) {
 // How one of the four floating-point types lies in memory.
 static inline inlayi_encoding inlayi_native_encoding(inlay_type type) {
     inlayi_encoding encoding = INLAYI_ZERO;
-    encoding.kind = inlayi_type_is_complex(type) ? INLAYI_NUMBER_COMPLEX : INLAYI_NUMBER_REAL;
+    encoding.kind = inlay_type_is_complex(type) ? INLAYI_NUMBER_COMPLEX : INLAYI_NUMBER_REAL;
     encoding.part_bytes = inlayi_type_is_fp64(type) ? 8 : 4;
     encoding.big_endian = inlayi_host_is_big_endian();
     return encoding;
@@ -125,8 +125,8 @@ static inline bool inlayi_overflows_float(double value) {
 // Checks that the numbers of the file `name` can be converted to `type`, allowing rounding.
 static inline inlay_status inlayi_decode_check(inlayi_encoding encoding, inlay_type type,
                                                const char *name) {
-    if (!inlayi_type_letter(type) ||
-        (encoding.kind == INLAYI_NUMBER_COMPLEX && !inlayi_type_is_complex(type)))
+    if (!inlay_type_letter(type) ||
+        (encoding.kind == INLAYI_NUMBER_COMPLEX && !inlay_type_is_complex(type)))
         return inlay_error(INLAY_INVALID, "%s holds %s numbers, which cannot be read as %s", name,
                            encoding.kind == INLAYI_NUMBER_COMPLEX ? "complex" : "real",
                            inlay_type_name(type));
@@ -137,7 +137,7 @@ static inline inlay_status inlayi_decode_check(inlayi_encoding encoding, inlay_t
 static inline inlay_status inlayi_decode(inlayi_encoding encoding, const char *from, int64_t count,
                                          inlay_type type, void *to, const char *name) {
     int stored_parts = inlayi_encoding_parts(encoding);
-    int parts = inlayi_type_is_complex(type) ? 2 : 1;
+    int parts = inlay_type_is_complex(type) ? 2 : 1;
     for (int64_t i = 0; i < count * parts; i++) {
         double value = 0;
         if (parts == stored_parts || i % 2 == 0) {

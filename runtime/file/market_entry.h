@@ -31,7 +31,7 @@ static inline bool inlayi_sum_is_large(double one, double other) {
 // sum. A sum of integers saturates once it passes 2^53, since it may have been rounded.
 static inline const char *inlayi_market_add(const inlayi_market_header *header, inlay_type type,
                                             void *array, int64_t at, const double *parts) {
-    const int count = inlayi_type_is_complex(type) ? 2 : 1;
+    const int count = inlay_type_is_complex(type) ? 2 : 1;
     const bool wide = inlayi_type_is_fp64(type);
     const inlay_scalar held = inlayi_element_at(type, array, at);
     double sums[2] = {held.real, held.imaginary};

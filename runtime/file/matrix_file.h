@@ -191,7 +191,7 @@ static inline inlay_status inlayi_begin_writing(const inlayi_transport *transpor
                                                 inlayi_output_header *head, inlayi_output *output) {
     inlayi_dense_layout *layout = &head->layout;
     int64_t bytes = 0;
-    if (!inlayi_type_letter(matrix->type))
+    if (!inlay_type_letter(matrix->type))
         return inlay_error(INLAY_UNSUPPORTED, "cannot write %s: the matrix is of type %s", path,
                            inlay_type_name(matrix->type));
     INLAY_TRY(inlayi_refuse_other_formats(path));

@@ -31,7 +31,7 @@ static inline inlay_status inlayi_check_accumulation(const inlayi_rma_arguments 
                                                      const inlayi_typed_transfer *sides) {
     const char *const names[] = {"sum", "product", "minimum", "maximum"};
     inlay_accumulation operation = arguments->operation;
-    bool is_complex = inlayi_type_is_complex(sides->element);
+    bool is_complex = inlay_type_is_complex(sides->element);
     if ((unsigned)operation > INLAY_ACCUMULATE_REPLACE)
         return inlay_error(INLAY_INVALID, "%s: %d is not an inlay_accumulation", arguments->call,
                            (int)operation);

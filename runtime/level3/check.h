@@ -34,7 +34,7 @@ static inline const char *inlayi_level3_operand_name(const inlayi_level3_call *c
 }
 
 static inline inlay_status inlayi_check_level3_options(const inlayi_level3_call *call) {
-    const bool is_complex = inlayi_type_is_complex(call->c.type),
+    const bool is_complex = inlay_type_is_complex(call->c.type),
                hermitian = inlayi_is_hermitian(call->kind);
     if ((unsigned)call->side > INLAY_RIGHT)
         return inlay_error(INLAY_INVALID, "the side is %d; use inlay_side", (int)call->side);
@@ -74,7 +74,7 @@ static inline void inlayi_wanted_shape(const inlayi_level3_call *call, int i, in
 static inline inlay_status inlayi_check_level3(const inlayi_level3_call *call, int ranks) {
     const inlay_matrix *c = &call->c;
     const char *result = inlayi_level3_operand_name(call, INLAYI_C);
-    if (!inlayi_type_letter(c->type))
+    if (!inlay_type_letter(c->type))
         return inlay_error(INLAY_INVALID,
                            "%s has type %s; use float, double or their complex forms", result,
                            inlay_type_name(c->type));

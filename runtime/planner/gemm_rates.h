@@ -36,7 +36,7 @@ static inline double inlayi_multiply_rate(const inlay_resources *resources, inla
                                           bool on_gpus) {
     const bool fp64 = inlayi_type_is_fp64(type);
     const int64_t gflops = on_gpus ? inlayi_gpu_gflops(resources, fp64) : fp64 ? 50 : 100;
-    return 1e9 * (double)gflops / (inlayi_type_is_complex(type) ? 8 : 2);
+    return 1e9 * (double)gflops / (inlay_type_is_complex(type) ? 8 : 2);
 }
 
 #endif

@@ -43,7 +43,7 @@ static inline bool inlayi_gemm_is_small(const inlay_gemm_desc *desc) {
     const double others[] = {a * (double)desc->c.columns, b * (double)desc->c.rows};
     for (int i = 0; i < INLAYI_LENGTH(others); i++)
         least = others[i] < least ? others[i] : least;
-    return least * (inlayi_type_is_complex(desc->c.type) ? 4 : 1) + 16 * (a + b + c) <= 3e7;
+    return least * (inlay_type_is_complex(desc->c.type) ? 4 : 1) + 16 * (a + b + c) <= 3e7;
 }
 
 static inline inlay_status inlayi_check_workspace(int64_t workspace) {

@@ -49,7 +49,7 @@ static inline bool inlayi_is_hermitian(inlayi_level3_kind kind) {
 }
 
 static inline inlay_transpose inlayi_mirror_of(const inlayi_level3_call *call) {
-    return inlayi_is_hermitian(call->kind) && inlayi_type_is_complex(call->c.type)
+    return inlayi_is_hermitian(call->kind) && inlay_type_is_complex(call->c.type)
                ? INLAY_CONJUGATE_TRANSPOSE
                : INLAY_TRANSPOSE;
 }
@@ -117,7 +117,7 @@ static inline bool inlayi_level3_is_small(const inlayi_level3_call *call) {
     const int inputs = inlayi_level3_adds(call) ? inlayi_input_count(call->kind) : 0;
     const double elements = c + (inputs > 0 ? inlayi_fullest_share(&call->a) : 0) +
                             (inputs > 1 ? inlayi_fullest_share(&call->b) : 0);
-    return c * inlayi_level3_terms(call) * (inlayi_type_is_complex(call->c.type) ? 4 : 1) +
+    return c * inlayi_level3_terms(call) * (inlay_type_is_complex(call->c.type) ? 4 : 1) +
                16 * elements <=
            3e7;
 }

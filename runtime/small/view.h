@@ -124,7 +124,7 @@ static inline void inlayi_transpose_view(inlayi_view *view, inlay_transpose op) 
     view->coords[1] = coord;
     view->lower = !view->lower;
     inlayi_transpose_array(&view->array);
-    if (op == INLAY_CONJUGATE_TRANSPOSE && inlayi_type_is_complex(view->grid->type))
+    if (op == INLAY_CONJUGATE_TRANSPOSE && inlay_type_is_complex(view->grid->type))
         view->array.conjugated = !view->array.conjugated;
 }
 

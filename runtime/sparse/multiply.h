@@ -26,7 +26,7 @@ static inline inlay_status inlayi_check_product_kind(const inlay_context *contex
                                  &product->matrix));
     product->desc = *desc;
     product->desc.vectors = desc->vectors ? desc->vectors : 1;
-    if (desc->transpose && !inlayi_type_is_complex(product->matrix->type))
+    if (desc->transpose && !inlay_type_is_complex(product->matrix->type))
         product->desc.transpose = INLAY_TRANSPOSE;
     return inlay_ok();
 }
@@ -71,7 +71,7 @@ static inline inlay_status inlayi_check_vector_product(const inlay_context *cont
     inlay_multiply_desc *desc = &product->desc;
     INLAY_TRY(inlayi_check_product_kind(context, given, product));
     const inlay_type type = product->matrix->type;
-    if (!inlayi_type_is_complex(type) &&
+    if (!inlay_type_is_complex(type) &&
         !(inlayi_is_zero(desc->alpha.imaginary) && inlayi_is_zero(desc->beta.imaginary)))
         return inlay_error(INLAY_INVALID, "alpha or beta is complex, but the matrix is of %s",
                            inlay_type_name(type));

@@ -22,7 +22,7 @@ static inline inlay_status inlayi_build_product_kernels(inlayi_sparse_matrix *ma
     // clang-format off
     const char *parts[] = {
         inlayi_type_is_fp64(matrix->type) ? "typedef double real;\n" : "typedef float real;\n",
-        inlayi_type_is_complex(matrix->type) ? "enum { PARTS = 2 };\n" : "enum { PARTS = 1 };\n",
+        inlay_type_is_complex(matrix->type) ? "enum { PARTS = 2 };\n" : "enum { PARTS = 1 };\n",
         INLAYI_ROW_KERNEL(INLAYI_CODE, inlayi_row, real, PARTS),
         "#define PARAMETERS " INLAYI_CODE(
             INLAYI_GLOBAL const int32_t *table, int64_t count, INLAYI_GLOBAL const int32_t *rows,

@@ -126,7 +126,7 @@ static inline inlay_status inlayi_write_entries(inlayi_sparse_call *call, const 
     writer.header_bytes = snprintf(writer.header, sizeof writer.header,
                                    "%%%%MatrixMarket matrix coordinate %s general\n%" PRId64
                                    " %" PRId64 " %" PRId64 "\n",
-                                   inlayi_type_is_complex(matrix->type) ? "complex" : "real",
+                                   inlay_type_is_complex(matrix->type) ? "complex" : "real",
                                    matrix->rows.extent, matrix->columns.extent, matrix->entries);
     writer.text = INLAYI_SCRATCH(
         call, char, inlayi_min(INLAYI_LINES_A_ROUND, matrix->entries) * writer.line_bytes);

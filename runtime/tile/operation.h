@@ -57,7 +57,7 @@ static inline double inlayi_operation_flops(const inlayi_operation *op) {
                          (double)inlayi_max(1, op->extents[INLAYI_K]);
     const bool rectangle = op->kind <= INLAYI_OP_GEADD && !op->masked;
     const double flops = op->kind == INLAYI_OP_POTRF ? terms / 3 : rectangle ? 2 * terms : terms;
-    return inlayi_type_is_complex(op->type) ? 4 * flops : flops;
+    return inlay_type_is_complex(op->type) ? 4 * flops : flops;
 }
 
 static inline inlay_status inlayi_run_potrf(inlay_stream stream, const inlayi_operation *op,

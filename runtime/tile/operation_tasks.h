@@ -32,7 +32,7 @@ static inline inlay_status inlayi_find_operation_class(inlayi_operation_engine *
     inlay_context *context = engine->tasks.context;
     const inlay_type type = engine->tasks.engine.matrices[INLAYI_C]->type;
     char name[16];
-    (void)snprintf(name, sizeof name, "%c%s", inlayi_type_letter(type), names[kind]);
+    (void)snprintf(name, sizeof name, "%c%s", inlay_type_letter(type), names[kind]);
     inlay_incarnation incarnation = INLAYI_ZERO;
     incarnation.backend = on_gpus && kind != INLAYI_OP_POTRF ? NULL : "cpu";
     incarnation.body = inlayi_operation_body;

@@ -65,7 +65,7 @@ static inline bool inlayi_same_elements(inlayi_slice x, inlayi_slice y) {
 static inline inlayi_slice inlayi_apply_op(inlay_transpose op, inlayi_slice slice) {
     slice.transposed ^= op != INLAY_NO_TRANSPOSE;
     slice.conjugated ^=
-        op == INLAY_CONJUGATE_TRANSPOSE && inlayi_type_is_complex(slice.tiled->matrix.type);
+        op == INLAY_CONJUGATE_TRANSPOSE && inlay_type_is_complex(slice.tiled->matrix.type);
     return slice;
 }
 

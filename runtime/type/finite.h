@@ -37,7 +37,7 @@ static inline bool inlayi_all_finite(inlay_type type, const void *array, int64_t
                                      int64_t columns, int64_t ld) {
     const uint64_t fp64 = UINT64_C(0x7ff) << 52;
     const uint32_t fp32 = UINT32_C(0xff) << 23;
-    const int64_t reals = inlayi_type_is_complex(type) ? 2 * rows : rows;
+    const int64_t reals = inlay_type_is_complex(type) ? 2 * rows : rows;
     for (int64_t j = 0; j < columns; j++) {
         const char *column = (const char *)array + j * ld * inlay_type_size(type);
         if (inlayi_type_is_fp64(type) ? inlayi_find_64_bits(column, reals, fp64, fp64)

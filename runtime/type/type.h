@@ -6,26 +6,9 @@
 
 #include "../os/base.h"
 
-// 0 if BLAS does not have the type.
-static inline char inlayi_type_letter(inlay_type type) {
-    return (char)(type >= INLAY_FLOAT && type <= INLAY_COMPLEX_DOUBLE ? "sdcz"[type - INLAY_FLOAT]
-                                                                      : 0);
-}
-
-static inline bool inlayi_type_is_complex(inlay_type type) {
-    return type == INLAY_COMPLEX_FLOAT || type == INLAY_COMPLEX_DOUBLE;
-}
-
-// The real type of a complex type. Other types are returned unchanged.
-static inline inlay_type inlayi_real_part_type(inlay_type type) {
-    if (type == INLAY_COMPLEX_FLOAT)
-        return INLAY_FLOAT;
-    return type == INLAY_COMPLEX_DOUBLE ? INLAY_DOUBLE : type;
-}
-
 // The alignment that arithmetic on an element needs.
 static inline int64_t inlayi_type_alignment(inlay_type type) {
-    return inlay_type_size(inlayi_real_part_type(type));
+    return inlay_type_size(inlay_real_type(type));
 }
 
 static inline bool inlayi_type_is_fp64(inlay_type type) {
@@ -76,7 +59,7 @@ static inline bool inlayi_scalar_is_finite(inlay_scalar scalar) {
 
 // Element `at` of an array of a type that BLAS has.
 static inline inlay_scalar inlayi_element_at(inlay_type type, const void *array, int64_t at) {
-    const int count = inlayi_type_is_complex(type) ? 2 : 1;
+    const int count = inlay_type_is_complex(type) ? 2 : 1;
     double parts[2] = {0, 0};
     for (int part = 0; part < count; part++)
         parts[part] = inlayi_type_is_fp64(type) ? ((const double *)array)[at * count + part]
@@ -87,7 +70,7 @@ static inline inlay_scalar inlayi_element_at(inlay_type type, const void *array,
 
 static inline void inlayi_set_element(inlay_type type, void *array, int64_t at,
                                       inlay_scalar value) {
-    const int count = inlayi_type_is_complex(type) ? 2 : 1;
+    const int count = inlay_type_is_complex(type) ? 2 : 1;
     const double parts[2] = {value.real, value.imaginary};
     for (int part = 0; part < count; part++) {
         if (inlayi_type_is_fp64(type))

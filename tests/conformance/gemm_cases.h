@@ -30,7 +30,7 @@ static double part_at(const array *x, int64_t i) {
 
 static double complex entry_at(const array *x, inlay_transpose transpose, int64_t i, int64_t j) {
     int64_t at = transpose == INLAY_NO_TRANSPOSE ? i + j * x->ld : j + i * x->ld;
-    if (!inlayi_type_is_complex(x->type))
+    if (!inlay_type_is_complex(x->type))
         return part_at(x, at);
     double complex entry = part_at(x, 2 * at) + part_at(x, 2 * at + 1) * I;
     return transpose == INLAY_CONJUGATE_TRANSPOSE ? conj(entry) : entry;
@@ -41,7 +41,7 @@ static array make_array(inlay_type type, inlay_transpose transpose, int64_t rows
                         bool unread, random_state *random) {
     bool plain = transpose == INLAY_NO_TRANSPOSE;
     int64_t used_rows = plain ? rows : columns, used_columns = plain ? columns : rows;
-    int64_t parts = inlayi_type_is_complex(type) ? 2 : 1;
+    int64_t parts = inlay_type_is_complex(type) ? 2 : 1;
     array x = {.type = type, .ld = used_rows + random_between(random, 1, 3)};
     x.count = x.ld * (used_columns + 1);
     x.bytes = x.count * inlay_type_size(type);
@@ -72,7 +72,7 @@ static double complex expected_entry(const inlay_product *p, const array *a, con
 // Supplies the arrays, in memory of the given kind. What BLAS must not read is NaN.
 static void check_product(inlay_product p, inlay_memory kind) {
     random_state random = {(uint64_t)(p.m + 100 * p.n + 10000 * p.k)};
-    if (!inlayi_type_is_complex(p.type))
+    if (!inlay_type_is_complex(p.type))
         p.alpha.imaginary = p.beta.imaginary = 0;
     bool no_alpha = inlayi_scalar_is_zero(p.alpha), no_beta = inlayi_scalar_is_zero(p.beta);
     array a = make_array(p.type, p.transpose_a, p.m, p.k, no_alpha, &random);

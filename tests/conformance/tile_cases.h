@@ -26,7 +26,7 @@ static inline int draw(int low, int high) {
 
 static inline double complex draw_number(inlay_type type) {
     const double re = random_real(&tile_random), im = random_real(&tile_random);
-    return inlayi_type_is_complex(type) ? re + im * I : re;
+    return inlay_type_is_complex(type) ? re + im * I : re;
 }
 
 // Often 0 or 1.
@@ -50,7 +50,7 @@ static inline char *tile_element(const host_tile *x, int64_t i, int64_t j) {
 
 static inline double complex tile_at(const host_tile *x, inlay_transpose op, int64_t i, int64_t j) {
     const void *at = op == INLAY_NO_TRANSPOSE ? tile_element(x, i, j) : tile_element(x, j, i);
-    if (!inlayi_type_is_complex(x->type))
+    if (!inlay_type_is_complex(x->type))
         return x->type == INLAY_FLOAT ? *(const float *)at : *(const double *)at;
     const double complex value =
         x->type == INLAY_COMPLEX_FLOAT ? *(const float complex *)at : *(const double complex *)at;
@@ -219,7 +219,7 @@ static inline void expect_update(const host_tile *c, const host_tile *result, in
 // Draws C and beta. Where the diagonal is real so is beta, and the imaginary parts are NaN.
 static inline host_tile draw_output(inlay_type type, int64_t m, int64_t n, const char *places,
                                     bool real, inlay_scalar *beta) {
-    *beta = draw_scalar(real ? inlayi_real_part_type(type) : type);
+    *beta = draw_scalar(real ? inlay_real_type(type) : type);
     const host_tile c = masked_tile(type, 0, m, n, places, *beta);
     for (int64_t at = 0; at < m * n; at++)
         if (places[at] == REAL_PART_ONLY)
@@ -450,7 +450,7 @@ static inline void check_extreme_pivots(void) {
                            .m = M,
                            .n = N,
                            .alpha = {1, 0}};
-    const double complex unit = inlayi_type_is_complex(t.type) ? 1 + I : 1;
+    const double complex unit = inlay_type_is_complex(t.type) ? 1 + I : 1;
     const host_tile a = tile_of_nans(t.type, 0, N, N), b = tile_of_nans(t.type, 0, M, N);
     for (int j = 0; j < N; j++) {
         const double scale = scales[inlayi_type_is_fp64(t.type)][j % 3];

@@ -30,7 +30,7 @@ typedef struct example {
 } example;
 
 static double complex rounded(const example *e, double complex value) {
-    if (!inlayi_type_is_complex(e->type))
+    if (!inlay_type_is_complex(e->type))
         value = creal(value);
     return inlayi_type_is_fp64(e->type) ? value : (float complex)value;
 }
@@ -200,7 +200,7 @@ static void one_wrong_entry_or_nan_fails_in_every_type_and_transpose(void **stat
             assert_ok(verdict(&e, ANY_INPUTS));
             assert_caught(&e, ANY_INPUTS, row, column, (inlay_scalar){small, 0});
             assert_caught(&e, ANY_INPUTS, row, column, (inlay_scalar){ops % 2 ? NAN : INFINITY, 0});
-            if (inlayi_type_is_complex(type)) {
+            if (inlay_type_is_complex(type)) {
                 assert_caught(&e, ANY_INPUTS, row, column, (inlay_scalar){0, -small});
                 assert_caught(&e, ANY_INPUTS, row, column, (inlay_scalar){0, NAN});
             }

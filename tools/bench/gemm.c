@@ -36,7 +36,7 @@ static struct {
 
 static inlay_status load_libraries(const char *scalapack) {
     char name[] = "p?gemm_";
-    name[1] = inlayi_type_letter(bench.type);
+    name[1] = inlay_type_letter(bench.type);
     INLAY_TRY(peer_load(scalapack));
     INLAY_TRY(look_up(scalapack, name + 1, (void *)&bench.local_gemm));
     for (side *s = bench.sides; s < bench.sides + bench.side_count; s++)

@@ -23,7 +23,7 @@ typedef struct problem {
 
 static double complex term(inlay_type type, char name, int64_t index) {
     uint64_t bits = inlayi_hash(inlayi_hash(0, (uint64_t)name), (uint64_t)index) >> 8;
-    return (double)(bits % 5) - 2 + (inlayi_type_is_complex(type) ? (double)(bits / 5 % 3) * I : 0);
+    return (double)(bits % 5) - 2 + (inlay_type_is_complex(type) ? (double)(bits / 5 % 3) * I : 0);
 }
 
 // The terms of this rank's rows or columns. The caller frees them.
@@ -47,7 +47,7 @@ static bool store_or_compare(inlay_type type, void *array, int64_t i, double com
                              bool stores) {
 #define AS(number)                                                                                 \
     (stores ? (((number *)array)[i] = (number)value, true) : ((number *)array)[i] == value)
-    if (inlayi_type_is_complex(type))
+    if (inlay_type_is_complex(type))
         return type == INLAY_COMPLEX_FLOAT ? AS(float complex) : AS(double complex);
     return type == INLAY_FLOAT ? AS(float) : AS(double);
 #undef AS

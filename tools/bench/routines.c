@@ -90,7 +90,7 @@ static inlay_status load_side(side *s) {
     const char *library = is_gemm ? bench.sides[0].name : s->name;
     char name[32];
     s->routine = is_gemm ? &routines[0] : bench.routine;
-    snprintf(name, sizeof name, "p%c%s_", inlayi_type_letter(bench.type), s->routine->name);
+    snprintf(name, sizeof name, "p%c%s_", inlay_type_letter(bench.type), s->routine->name);
     INLAY_TRY(
         look_up_in_side(s->routine->calls_pblas ? "stock" : library, name, (void *)&s->function));
     if (!is_peer(library) && !s->routine->calls_pblas)
@@ -101,7 +101,7 @@ static inlay_status load_side(side *s) {
 }
 
 static double complex element_at(const void *array, int64_t i) {
-    if (inlayi_type_is_complex(bench.type))
+    if (inlay_type_is_complex(bench.type))
         return bench.type == INLAY_COMPLEX_FLOAT ? ((const float complex *)array)[i]
                                                  : ((const double complex *)array)[i];
     return bench.type == INLAY_FLOAT ? ((const float *)array)[i] : ((const double *)array)[i];

@@ -86,7 +86,7 @@ static void print_rounds(const char *before, const double *seconds, int rounds) 
 
 static inlay_type type_of_letter(char letter) {
     for (int type = INLAY_FLOAT; type <= INLAY_COMPLEX_DOUBLE; type++)
-        if (letter == inlayi_type_letter((inlay_type)type))
+        if (letter == inlay_type_letter((inlay_type)type))
             return (inlay_type)type;
     return INLAY_UNTYPED;
 }

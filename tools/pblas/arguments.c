@@ -170,7 +170,7 @@ __attribute__((cold)) static bool refuse_option(const checker *check, int index,
 static const char *letters_of(const routine *r, char option, inlay_type type) {
     if (option != 'T')
         return option == 'S' ? "LR" : option == 'U' ? "UL" : "NU";
-    if (!r->refused_transpose || !inlayi_type_is_complex(type))
+    if (!r->refused_transpose || !inlay_type_is_complex(type))
         return "NTC";
     return r->refused_transpose == 'C' ? "NT" : "NC";
 }
@@ -217,7 +217,7 @@ static inlay_scalar read_scalar(inlay_type type, const void *value) {
     const double *doubles = value;
     bool single = type == INLAY_FLOAT || type == INLAY_COMPLEX_FLOAT;
     inlay_scalar scalar = {single ? floats[0] : doubles[0], 0};
-    if (inlayi_type_is_complex(type))
+    if (inlay_type_is_complex(type))
         scalar.imaginary = single ? floats[1] : doubles[1];
     return scalar;
 }

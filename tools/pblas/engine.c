@@ -33,7 +33,7 @@ static inlay_status report_kernel(inlay_type type) {
     INLAY_TRY(inlay_device_gemm_kernel(process.cpu.devices, type, &kernel));
     if (__atomic_exchange_n(&reported[type - INLAY_FLOAT], kernel.name, __ATOMIC_RELAXED) !=
         kernel.name)
-        report_note("the CPU's GEMM is %s, for p%cgemm%s%s", kernel.name, inlayi_type_letter(type),
+        report_note("the CPU's GEMM is %s, for p%cgemm%s%s", kernel.name, inlay_type_letter(type),
                     kernel.reason ? ": " : "", kernel.reason ? kernel.reason : "");
     return inlay_ok();
 }

@@ -33,7 +33,7 @@ static double work_of(const operation *call) {
         return elements * (double)inlay_type_size(c->type);
     if (inlayi_scalar_is_zero(call->desc.alpha))
         return 0;
-    return (inlayi_type_is_complex(c->type) ? 8 : 2) * work * elements * (double)call->depth;
+    return (inlay_type_is_complex(c->type) ? 8 : 2) * work * elements * (double)call->depth;
 }
 
 void shapes_add(shape_table *table, const operation *call, const blacs_grid *grid, double seconds) {
@@ -71,7 +71,7 @@ void shapes_describe(shape_table *table, const char *prefix, char *text, size_t 
     for (int i = 0; i < table->count && i < SHOWN; i++) {
         const shape *each = &table->shapes[i];
         const routine *r = &routines[each->id];
-        const char letter = inlayi_type_letter(each->type);
+        const char letter = inlay_type_letter(each->type);
         append_text(text, size, "%s  %" PRId64 " of p%c%s%s%s on %dx%d,", prefix, each->calls,
                     letter ? letter : 'i', r->name, each->options[0] ? " " : "", each->options,
                     each->grid[0], each->grid[1]);

@@ -4,7 +4,7 @@
 
 int main(int argc, char **argv) {
     for (inlay_type type = INLAY_FLOAT; argc == 3 && type <= INLAY_COMPLEX_DOUBLE; type++) {
-        if (argv[2][0] != inlayi_type_letter(type) || argv[2][1])
+        if (argv[2][0] != inlay_type_letter(type) || argv[2][1])
             continue;
         const bool gemm = strcmp(argv[1], "gemm") == 0;
         const inlayi_tile_source tile = inlayi_tile_source_of(type, true);

@@ -221,7 +221,7 @@ static void one_past_each_real_block(void **state) {
 static void padding_raises_no_trap(void **state) {
     (void)state;
     for (const inlayi_cpu_kernel *k = kernels; k < kernels + kernel_count; k++)
-        if (!inlayi_type_is_complex(k->type))
+        if (!inlay_type_is_complex(k->type))
             check_infinities(with_kernel, k, k->type);
 }
 

@@ -69,7 +69,7 @@ static inline array array_create(inlay_type type, int64_t rows, int64_t columns,
         char *at = element(&x, i % rows, i / rows);
         x.values[i].re = random_between(random, -4, 4);
         store_real(type, at, (double)x.values[i].re);
-        if (inlayi_type_is_complex(type)) {
+        if (inlay_type_is_complex(type)) {
             x.values[i].im = random_between(random, -4, 4);
             store_real(type, at + size / 2, (double)x.values[i].im);
         }
@@ -117,7 +117,7 @@ static inline bool entry_is_right(const inlay_product *p, const array *a, const 
         return memcmp(at, poison(p->type), inlay_type_size(p->type)) == 0;
     gaussian wanted = expected_entry(p, a, b, c, i, j);
     return holds_real(p->type, at, (double)wanted.re) &&
-           (!inlayi_type_is_complex(p->type) ||
+           (!inlay_type_is_complex(p->type) ||
             holds_real(p->type, at + real_size(p->type), (double)wanted.im));
 }
 
@@ -126,7 +126,7 @@ typedef void multiplier(const void *with, const inlay_product *product);
 // `p` gives the type, transposes, sizes and whole-number scalars. What BLAS must not read is NaN.
 static inline void check_product(multiplier *multiply, const void *with, inlay_product p) {
     random_state random = {(uint64_t)(p.m + 1000 * p.n + 1000000 * p.k)};
-    if (!inlayi_type_is_complex(p.type))
+    if (!inlay_type_is_complex(p.type))
         p.alpha.imaginary = p.beta.imaginary = 0;
     random_state *operands = inlayi_scalar_is_zero(p.alpha) ? NULL : &random;
     array a = operand_create(p.type, p.transpose_a, p.m, p.k, operands);
@@ -143,7 +143,7 @@ static inline void check_product(multiplier *multiply, const void *with, inlay_p
         for (int64_t i = -GUARD; i < p.m; i++)
             if (!entry_is_right(&p, &a, &b, &c, i, j))
                 fail_msg("%cgemm %c%c of %d x %d x %d, alpha %g%+gi, beta %g%+gi: wrong at %d, %d",
-                         inlayi_type_letter(p.type), "NTC"[p.transpose_a], "NTC"[p.transpose_b],
+                         inlay_type_letter(p.type), "NTC"[p.transpose_a], "NTC"[p.transpose_b],
                          (int)p.m, (int)p.n, (int)p.k, p.alpha.real, p.alpha.imaginary, p.beta.real,
                          p.beta.imaginary, (int)i, (int)j);
     array_destroy(&a);

@@ -134,7 +134,7 @@ sim_cost sim_kernel_cost(double items) {
 sim_cost sim_product_cost(const inlay_product *p) {
     const sim_profile *machine = sim_model_profile();
     int64_t squares = inlayi_divide_up(p->m, SQUARE) * inlayi_divide_up(p->n, SQUARE);
-    double flops = (inlayi_type_is_complex(p->type) ? 8.0 : 2.0) * SQUARE * SQUARE *
+    double flops = (inlay_type_is_complex(p->type) ? 8.0 : 2.0) * SQUARE * SQUARE *
                    (double)(p->k + EXTRA_DEPTH) *
                    (double)inlayi_round_up(squares, machine->multiprocessors);
     double rate = inlayi_type_is_fp64(p->type) ? machine->fp64_rate : machine->fp32_rate;

@@ -70,7 +70,7 @@ static inlay_scalar scalar_at(inlay_type type, const void *address) {
     SIM_REQUIRE((uintptr_t)address % (size_t)inlay_type_size(type) == 0, "a scalar is misaligned");
     const double *fp64 = address;
     const float *fp32 = address;
-    bool two_parts = inlayi_type_is_complex(type);
+    bool two_parts = inlay_type_is_complex(type);
     if (inlayi_type_is_fp64(type))
         return (inlay_scalar){fp64[0], two_parts ? fp64[1] : 0};
     return (inlay_scalar){fp32[0], two_parts ? fp32[1] : 0};
@@ -184,7 +184,7 @@ static blas_status rank_update(blas_handle handle, blas_fill fill, inlay_product
 #define SYRKX(upper, lower, T, type)                                                               \
     RANK_UPDATE(upper, lower, syrkx, T, type, T, type, INLAY_TRANSPOSE)
 #define HERKX(upper, lower, T, type, Real)                                                         \
-    RANK_UPDATE(upper, lower, herkx, T, type, Real, inlayi_real_part_type(type),                   \
+    RANK_UPDATE(upper, lower, herkx, T, type, Real, inlay_real_type(type),                         \
                 INLAY_CONJUGATE_TRANSPOSE)
 
 SYRKX(S, s, float, INLAY_FLOAT)

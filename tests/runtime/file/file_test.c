@@ -161,7 +161,7 @@ static void any_layout_is_written_and_read_on_any_other(void **state) {
         assert_stored_in_order("raw", &layout);
 
         // Half of the reads convert between float and double.
-        inlay_type other = inlayi_type_is_complex(type) ? INLAY_COMPLEX_FLOAT : INLAY_FLOAT;
+        inlay_type other = inlay_type_is_complex(type) ? INLAY_COMPLEX_FLOAT : INLAY_FLOAT;
         other += random_between(&random, 0, 1);
         inlay_matrix read = with_array(random_layout(&random, other, rows, columns), 2);
         inlayi_file file = {0};

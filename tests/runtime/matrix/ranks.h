@@ -54,7 +54,7 @@ static inline inlay_matrix with_array(inlay_matrix matrix, int64_t padding) {
 
 // A real matrix keeps only the real part.
 static inline void set_local(const inlay_matrix *matrix, int64_t i, int64_t j, inlay_scalar value) {
-    int parts = inlayi_type_is_complex(matrix->type) ? 2 : 1;
+    int parts = inlay_type_is_complex(matrix->type) ? 2 : 1;
     for (int part = 0; part < parts; part++) {
         int64_t at = (i + j * matrix->ld) * parts + part;
         double number = part ? value.imaginary : value.real;

@@ -204,7 +204,7 @@ void check_append_number(inlay_status *status, inlay_type type, long double real
                          long double imaginary) {
     int digits = inlayi_type_is_fp64(type) ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
     append_text(status->message, sizeof status->message, "%.*Lg", digits, real);
-    if (inlayi_type_is_complex(type))
+    if (inlay_type_is_complex(type))
         append_text(status->message, sizeof status->message, "%+.*Lgi", digits, imaginary);
 }
 
@@ -323,7 +323,7 @@ inlay_status check_gemm(const inlayi_transport *ranks, const inlay_gemm_desc *ge
     int64_t bytes = check_workspace(gemm), outer = max64(gemm->c.rows, gemm->c.columns);
     if (bytes == 0)
         return inlay_ok();
-    int64_t parts = inlayi_type_is_complex(gemm->c.type) ? 2 : 1;
+    int64_t parts = inlay_type_is_complex(gemm->c.type) ? 2 : 1;
     wide *vectors = calloc(1, (size_t)bytes);
     inlay_status status = inlayi_agree(ranks, vectors ? inlay_ok() : out_of_memory("the check"));
     if (vectors && status.code == INLAY_OK)

@@ -74,7 +74,7 @@ static inlay_status scan_bound(const inlayi_transport *ranks, const inlay_matrix
                                int64_t *marks) {
     int rank = ranks->rank;
     int64_t rows = inlay_local_rows(bound, rank), first = INT64_MAX;
-    int64_t parts = inlayi_type_is_complex(bound->type) ? 2 : 1;
+    int64_t parts = inlay_type_is_complex(bound->type) ? 2 : 1;
     for (int64_t j = 0; j < inlay_local_columns(bound, rank); j++) {
         int64_t column = inlay_global_column(bound, rank, j);
         for (int64_t i = 0; i < rows && first == INT64_MAX; i++) {

@@ -55,7 +55,7 @@ static wide dot_complex(const linear_map *map, const batch *batch, int64_t offse
 }
 
 static void add_batch(const linear_map *map, const batch *batch, side out, wide *y) {
-    bool is_complex = inlayi_type_is_complex(map->matrix->type);
+    bool is_complex = inlay_type_is_complex(map->matrix->type);
     for (int64_t i = 0; i < out.length; i++) {
         wide sum = (is_complex ? dot_complex : dot_real)(map, batch, i * out.stride);
         wide *total = &y[i];

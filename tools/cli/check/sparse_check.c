@@ -188,7 +188,7 @@ static inlay_status judge(const sparse_check *check, entry found, const sum *exp
     const bool exact = check->inputs == INTEGER_INPUTS;
     if (exact && expected->size > INLAYI_EXACT_LIMIT)
         return exact_refusal(found.row, found.column);
-    const long double terms = expected->terms * (inlayi_type_is_complex(type) ? 2.0L : 1);
+    const long double terms = expected->terms * (inlay_type_is_complex(type) ? 2.0L : 1);
     const long double underflow = 4 * least_normal(type) * fmaxl(1, size_of(check->alpha));
     const long double unit = 1.01L * unit_roundoff(type), size = expected->size + underflow;
     const long double sums = fminl(terms, 256 + 4 * sqrtl(terms)) * (expected->peak + underflow);

@@ -46,7 +46,7 @@ static bool parse_path(const char *text, void *field) {
 
 static bool parse_type(const char *text, void *field) {
     for (inlay_type type = INLAY_FLOAT; type <= INLAY_COMPLEX_DOUBLE; type++)
-        if (tolower((unsigned char)text[0]) == inlayi_type_letter(type) && !text[1]) {
+        if (tolower((unsigned char)text[0]) == inlay_type_letter(type) && !text[1]) {
             *(inlay_type *)field = type;
             return true;
         }

@@ -186,7 +186,7 @@ static inlay_status choose_type(const problem *problem, inlay_type asked, inlay_
         encodings[i] = problem->files[i].header.layout.encoding;
     *type = problem->file_count ? inlayi_promote(encodings, problem->file_count) : INLAY_DOUBLE;
     if (problem->exact)
-        *type = inlayi_type_is_complex(*type) ? INLAY_COMPLEX_DOUBLE : INLAY_DOUBLE;
+        *type = inlay_type_is_complex(*type) ? INLAY_COMPLEX_DOUBLE : INLAY_DOUBLE;
     if (asked != INLAY_UNTYPED)
         *type = asked;
     for (int i = 0; i < problem->file_count; i++)
@@ -198,7 +198,7 @@ static inlay_status choose_type(const problem *problem, inlay_type asked, inlay_
 static inlay_status choose_scalar(const char *name, optional_scalar asked, double otherwise,
                                   inlay_type type, inlay_scalar *scalar) {
     inlay_scalar value = asked.given ? asked.value : (inlay_scalar){otherwise, 0};
-    if (value.imaginary != 0 && !inlayi_type_is_complex(type))
+    if (value.imaginary != 0 && !inlay_type_is_complex(type))
         return inlay_error(INLAY_INVALID, "%s is complex, but the type is %s; give --type c or z",
                            name, inlay_type_name(type));
     if (!inlayi_type_is_fp64(type)) {
@@ -279,7 +279,7 @@ inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int
 double problem_flops(const problem *problem) {
     if (inlayi_scalar_is_zero(problem->gemm.alpha))
         return 0;
-    double each = inlayi_type_is_complex(problem->gemm.c.type) ? 8 : 2;
+    double each = inlay_type_is_complex(problem->gemm.c.type) ? 8 : 2;
     if (problem->sparsity == SPARSE_A)
         return each * (double)problem->entries[A] * (double)problem->n;
     return each * (double)problem->m * (double)problem->n * (double)problem->k;

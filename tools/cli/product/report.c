@@ -14,7 +14,7 @@ static char op_letter(inlay_transpose op) {
 void report_problem_text(const problem *problem) {
     const inlay_gemm_desc *gemm = &problem->gemm;
     printf("%c%s    %c%c, M = %" PRId64 ", N = %" PRId64 ", K = %" PRId64 "\n",
-           inlayi_type_letter(gemm->c.type), problem->sparsity ? "spmm" : "gemm",
+           inlay_type_letter(gemm->c.type), problem->sparsity ? "spmm" : "gemm",
            op_letter(gemm->transpose_a), op_letter(gemm->transpose_b), problem->m, problem->n,
            problem->k);
     for (int i = 0; i < (int)problem->sparsity; i++)
@@ -31,7 +31,7 @@ void report_problem_json(json *json, const problem *problem) {
     json_integer(json, "m", problem->m);
     json_integer(json, "n", problem->n);
     json_integer(json, "k", problem->k);
-    json_string(json, "type", (char[]){inlayi_type_letter(gemm->c.type), '\0'});
+    json_string(json, "type", (char[]){inlay_type_letter(gemm->c.type), '\0'});
     json_string(json, "trans",
                 (char[]){op_letter(gemm->transpose_a), op_letter(gemm->transpose_b), '\0'});
     json_integer(json, "ranks", grid_size(&gemm->c));
