@@ -17,40 +17,31 @@
 // Collectives, for before there is a context:
 //     inlayi_transport, inlayi_one_rank, inlayi_mpi_open, inlayi_agree, inlayi_agree_verbatim,
 //     inlayi_broadcast, inlayi_node_gather, inlayi_reduce, INLAYI_MIN_INT64, INLAYI_MAX_INT64,
-//     INLAYI_SUM_INT64, INLAYI_MPI, inlayi_mpi_is_running
-// Numbers, which the tools must classify, parse and print just as the library does:
-//     inlay_type_letter, inlay_type_is_complex, inlayi_type_is_fp64, inlayi_scalar_in,
-//     inlayi_scalar_is_zero, inlayi_scalar_is_one, inlayi_scalar_is_finite, inlayi_element_at,
-//     inlayi_set_element, inlayi_parse_count, inlayi_parse_size, inlayi_check_workspace,
-//     inlayi_bytes
+//     INLAYI_SUM_INT64, INLAYI_MPI
+// Numbers and text, which the tools must treat just as the library does:
+//     inlayi_scalar_in, inlayi_scalar_is_zero, inlayi_scalar_is_one, inlayi_scalar_is_finite,
+//     inlayi_element_at, inlayi_set_element, inlayi_parse_count, inlayi_parse_size, inlayi_bytes,
+//     inlayi_utf8_length, inlayi_hash
 // The system:
-//     inlayi_launch, inlayi_find_launch, inlayi_cores, INLAYI_MAX_CORES, inlayi_cores_has,
-//     inlayi_cores_count, inlayi_cores_overlap, inlayi_unbound_cores, inlayi_host_available,
-//     inlayi_library_path, inlayi_now, inlayi_hash, inlayi_utf8_length
-// For `inlay devices`:
-//     inlayi_compiler_info, inlayi_device_compiler, inlayi_device_searches
-// The program's input files, whose headers it reads to choose a type and a grid:
-//     inlayi_input, inlayi_input_open, inlayi_input_open_any, inlayi_input_duplicate,
-//     inlayi_input_close, inlayi_input_read, inlayi_input_fits_memory, inlayi_input_workspace,
-//     INLAYI_FILE_WORKSPACE, inlayi_layout_check, inlayi_encoding, inlayi_promote,
-//     inlayi_decode_check
-// Exact products of integers:
-//     inlayi_input_holds_integers, inlayi_input_treat_large, INLAYI_SATURATE_LARGE,
-//     INLAYI_EXACT_LIMIT
+//     inlayi_launch, inlayi_find_launch, inlayi_unbound_cores, inlayi_now, inlayi_path_follow,
+//     inlayi_path_descriptor
+// The program's inputs, whose headers it reads to choose a type and a grid:
+//     inlayi_input, inlayi_input_open_next, inlayi_inputs_type, inlayi_input_holds_integers,
+//     inlayi_input_treat_large, INLAYI_SATURATE_LARGE, inlayi_layout_check,
+//     inlayi_input_fits_memory, inlayi_input_workspace, inlayi_input_read, inlayi_input_close
 // The program's output, which it checks before the product and abandons on a signal:
-//     inlayi_output, inlayi_npy_form, inlayi_can_write, inlayi_refuse_sparse_name, inlayi_write,
-//     inlayi_output_abandon, inlayi_path_descriptor, inlayi_path_follow, INLAYI_MAX_PATH
+//     inlayi_output, inlayi_npy_form, inlayi_can_write, inlayi_write, inlayi_output_abandon,
+//     INLAYI_FILE_WORKSPACE
 // The drop-in's calls, and the choice of their path:
 //     INLAYI_PBLAS_ROUTINES, INLAYI_PBLAS_##SIGNATURE, inlayi_level3_call, inlayi_level3_kind,
 //     INLAYI_SYMM, INLAYI_HEMM, INLAYI_SYRK, INLAYI_HERK, INLAYI_SYR2K, INLAYI_HER2K, INLAYI_TRMM,
-//     INLAYI_TRSM, INLAYI_GEADD, INLAYI_POTRF, inlayi_scalars, inlayi_gemm_adds,
-//     inlayi_gemm_is_small, inlayi_level3_is_small, inlayi_level3_is_thin, inlayi_level3_is_local,
-//     inlayi_mpi_channel, inlayi_mpi_channel_close, INLAYI_EAGER_BYTES
+//     INLAYI_TRSM, INLAYI_GEADD, INLAYI_POTRF, inlayi_scalars, inlayi_gemm_is_small,
+//     inlayi_level3_is_small, inlayi_level3_is_thin, inlayi_level3_is_local, inlayi_mpi_channel,
+//     inlayi_mpi_channel_borrow, inlayi_mpi_channel_close
 // The drop-in's operands, and its copies of them:
 //     inlayi_submatrix, inlayi_overlaps, inlayi_mask, inlayi_operand_mask, inlayi_masked_rows,
 //     inlayi_row_range, inlayi_host_copy, inlayi_host_copy_open, inlayi_host_copy_move,
 //     inlayi_host_copy_close, inlayi_device_trim
-#include "../backends/jit/program.h"
 #include "copy/host_copy.h"
 #include "discovery/counts.h"
 #include "file/matrix_file.h"
@@ -58,13 +49,11 @@
 #include "node/cores.h"
 #include "node/host_model.h"
 #include "node/launcher.h"
-#include "node/memory.h"
 #include "os/utf8.h"
 #include "planner/level3_call.h"
 
 #ifndef INLAYI_DECLARE_ONLY
-#include "task/connection.h"
-#include "task/tool_hooks.h"
+#include "context/connection.h"
 #ifdef INLAYI_WITH_MPI
 #include "level3/direct.h"
 #elif defined(INLAYI_ONE_RANK)
@@ -73,16 +62,7 @@
 #else
 // The rest is documented where it is defined.
 
-// For the `inlay` program.
-INLAYI_TOOL_API void inlayi_start_drivers_before_mpi(void);
-INLAYI_TOOL_API const inlayi_cores *inlayi_context_cores(const inlay_context *context);
-INLAYI_TOOL_API int inlayi_device_sharers(const inlay_context *context, int device);
-INLAYI_TOOL_API uint64_t inlayi_gpu_identity(const inlay_device_info *info);
-
-// For that and the drop-in.
 INLAYI_TOOL_API void inlayi_add_discovery_time(inlay_context *context, double seconds);
-
-// For benchmarks in modelled time.
 INLAYI_TOOL_API void inlayi_set_host_model(inlay_context *context, const inlayi_host_model *model);
 
 // For the drop-in, which opens backends without a context, and ends contexts without a collective.
@@ -122,9 +102,6 @@ INLAYI_TOOL_API inlay_status inlayi_input_read_sparse(inlay_context *context, in
                                                       inlay_sparse *matrix);
 INLAYI_TOOL_API inlay_status inlayi_write_sparse(inlay_context *context, const char *path,
                                                  inlay_sparse matrix, inlayi_output *output);
-
-INLAYI_TOOL_API inlay_status inlayi_sparse_set_stream(inlay_context *context, inlay_sparse handle,
-                                                      inlay_stream stream);
 
 // Small calls on the calling thread.
 typedef struct inlayi_direct_gemm inlayi_direct_gemm;

@@ -2,11 +2,17 @@
 #ifndef INLAY_TOOLS_COMMON_H
 #define INLAY_TOOLS_COMMON_H
 
+#include <linux/limits.h>
+
 #include "runtime/tools.h"
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 enum { CPU_INDEX = 0 }; // among the backends, and among a context's devices
+
+static inline bool is_fp64(inlay_type type) {
+    return inlay_real_type(type) == INLAY_DOUBLE;
+}
 
 static inline int64_t min64(int64_t a, int64_t b) {
     return a < b ? a : b;

@@ -2,6 +2,8 @@
 #ifndef INLAYI_JIT_PROGRAM_H
 #define INLAYI_JIT_PROGRAM_H
 
+#include <inlay/compiler.h>
+
 #include "../../runtime/os/traps.h"
 #include "../common/attachments.h"
 #include "builder.h"
@@ -91,18 +93,11 @@ static inline inlay_status inlayi_programs_open(inlay_device *device, inlayi_com
     return inlay_ok();
 }
 
-// How a device compiles. The device owns the strings.
-typedef struct inlayi_compiler_info {
-    const char *name, *version; // "NVRTC" and "13.0"; the version may be empty
-    const char *library, *architecture;
-    const char *cache;         // the folder, or NULL
-    inlay_status cache_status; // why there is no cache, or why the last entry was not stored
-} inlayi_compiler_info;
-
-// Finds the compiler and makes the cache's folder, but compiles nothing. A failure says
-// why the device has no compiler. Thread-safe.
-static inline inlay_status inlayi_device_compiler(inlay_device *device,
-                                                  inlayi_compiler_info *info) {
+INLAY_API inlay_status inlay_device_compiler(inlay_device *device, inlay_compiler_info *info) {
+    inlayi_may_write(info);
+    if (!device || !info)
+        return inlay_error(INLAY_INVALID, "`%s` is null", device ? "info" : "device");
+    INLAY_TRY(inlayi_check_device(device));
     inlayi_programs *programs = inlayi_programs_of(device);
     if (!programs)
         return inlayi_device_lacks(device, "compiler");
@@ -122,13 +117,11 @@ static inline inlay_status inlayi_device_compiler(inlay_device *device,
     return status;
 }
 
-// Writes a line for each path at which the device has looked for a BLAS or a compiler.
-static inline void inlayi_device_searches(const inlay_device *device, char *text, size_t size) {
+INLAY_API void inlay_device_searches(const inlay_device *device, char *text, size_t size) {
     const inlayi_programs *programs = inlayi_programs_of(device);
-    *text = '\0';
-    inlayi_append(text, size, "%s%s",
-                  device->internal.gemm_search ? device->internal.gemm_search : "",
-                  programs ? programs->builder.compiler.search.log : "");
+    (void)snprintf(text, size, "%s%s",
+                   device->internal.gemm_search ? device->internal.gemm_search : "",
+                   programs ? programs->builder.compiler.search.log : "");
 }
 
 // Compares contents, since a string's address may be reused once its call has returned.

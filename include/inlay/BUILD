@@ -32,6 +32,7 @@ layer(
     ],
     deps = [
         "//runtime/blas",
+        "//runtime/context",
         "//runtime/copy",
         "//runtime/file",
         "//runtime/kernel",

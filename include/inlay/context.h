@@ -18,6 +18,11 @@
 
 typedef struct inlay_context inlay_context;
 
+// Starts the GPU drivers that must start before MPI_Init, so call it before that. With some
+// releases of Cray MPICH, HIP otherwise finds no device. It obeys INLAY_BACKENDS, and a failure
+// shows when a context opens. There is nothing to close. Thread-safe.
+INLAY_API void inlay_start_drivers(void);
+
 // Finds the devices and opens a context of one rank. The caller closes it with inlay_close.
 // `options` may be NULL, and is not kept. The worker threads start when they are first needed.
 INLAY_API inlay_status inlay_open(const inlay_options *options, inlay_context **context);
@@ -92,6 +97,12 @@ INLAY_API int inlay_rank_count(const inlay_context *context);
 // The number of worker threads on this rank, counting the calling thread.
 INLAY_API int inlay_thread_count(const inlay_context *context);
 
+// Whether this rank's workers may run on a core, as the operating system numbers them.
+INLAY_API bool inlay_has_core(const inlay_context *context, int core);
+
+// The settings in force, with the environment's variables filled in.
+INLAY_API const inlay_options *inlay_get_options(const inlay_context *context);
+
 // Every backend, whether or not it is available, with the CPU first. An index that is out of range
 // gives NULL.
 INLAY_API int inlay_backend_count(const inlay_context *context);
@@ -101,5 +112,13 @@ INLAY_API const inlay_backend_info *inlay_backend_at(const inlay_context *contex
 // NULL.
 INLAY_API int inlay_device_count(const inlay_context *context);
 INLAY_API inlay_device *inlay_device_at(const inlay_context *context, int index);
+
+// How many ranks on this node use the device at that index, this one included; 0 if the index is
+// out of range. For a GPU it counts the context's ranks, and for the CPU all of the job's.
+INLAY_API int inlay_device_sharers(const inlay_context *context, int index);
+
+// A number that is equal on the ranks of a node if they see the same GPU, whatever index each gives
+// it. It comes from the UUID, else the PCI address, else the index.
+INLAY_API uint64_t inlay_device_identity(const inlay_device_info *info);
 
 #endif

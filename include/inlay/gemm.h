@@ -22,6 +22,8 @@ typedef enum inlay_algorithm {
     INLAY_SPLIT_K // none: groups of ranks each take a part of K, and their products are summed
 } inlay_algorithm;
 
+enum { INLAY_MIN_WORKSPACE = 64 * 1024 };
+
 // C = alpha op(A) op(B) + beta C. The three matrices have the same type, which is float, double or
 // one of their complex forms. A and B may be the same array, but a C that shares a byte with either
 // is refused. Set alpha, since it is 0 if it is left out.
@@ -33,9 +35,9 @@ typedef struct inlay_gemm_desc {
     inlay_stream stream; // optional: the call begins when the work on this stream is complete
 
     // The most host memory, in bytes, that each rank uses for panels and partial sums. It must be
-    // at least 64 KiB. The default is 64 MiB, or a quarter of the largest local parts of the
-    // matrices if that is more. With GPUs, the default is raised to the memory that they have for
-    // tasks, but not past a quarter of the host's.
+    // at least INLAY_MIN_WORKSPACE. The default is 64 MiB, or a quarter of the largest local parts
+    // of the matrices if that is more. With GPUs, the default is raised to the memory that they
+    // have for tasks, but not past a quarter of the host's.
     int64_t workspace;
 
     inlay_algorithm algorithm;

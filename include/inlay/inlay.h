@@ -13,6 +13,7 @@
 #define INLAY_INLAY_H
 
 #include "backend.h"
+#include "compiler.h"
 #include "context.h"
 #include "data.h"
 #include "datatype.h"
@@ -38,11 +39,15 @@
 #include "../../runtime/blas/gemm.h"
 #include "../../runtime/blas/gemm_plan_api.h"
 #include "../../runtime/blas/redistribute.h"
+#include "../../runtime/context/open.h"
 #include "../../runtime/copy/typed_copy.h"
 #include "../../runtime/file/api.h"
 #include "../../runtime/level3/api.h"
 #include "../../runtime/matrix/api.h"
-#include "../../runtime/task/open.h"
+#include "../../runtime/task/compute.h"
+#include "../../runtime/task/queries.h"
+#include "../../runtime/task/register.h"
+#include "../../runtime/task/submit.h"
 #endif
 
 #endif

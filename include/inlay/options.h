@@ -20,6 +20,9 @@ typedef enum inlay_host_registration {
 
 enum { INLAY_NO_GPUS = -1, INLAY_MAX_GPUS = 16, INLAY_MAX_THREADS = 1024 };
 
+// Cores are numbered below this, which is the most that Linux can be built for.
+enum { INLAY_MAX_CORES = 8192 };
+
 typedef struct inlay_options {
     // INLAY_BACKENDS. The backends to use, such as "cpu,cuda"; each must be available. The CPU is
     // always used. Default: all that are found.

@@ -102,6 +102,12 @@ typedef struct inlay_sparse_info {
 INLAY_API inlay_status inlay_sparse_query(inlay_context *context, inlay_sparse matrix,
                                           inlay_sparse_info *info);
 
+// Gives the matrix another stream, as `inlay_sparse_layout.stream` would have; none means the CPU.
+// The old stream's GPU may have been lost. Prepared products are dropped, and the old stream may
+// then be destroyed. The stream may differ between ranks.
+INLAY_API inlay_status inlay_sparse_set_stream(inlay_context *context, inlay_sparse matrix,
+                                               inlay_stream stream);
+
 // Makes op(matrix). Its rows are owned as the columns were, and its columns as the rows.
 INLAY_API inlay_status inlay_sparse_transpose(inlay_context *context, inlay_sparse matrix,
                                               inlay_transpose transpose, inlay_sparse *transposed);

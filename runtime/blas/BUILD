@@ -11,11 +11,11 @@ layer(
         "//runtime/level3:__pkg__",
     ],
     deps = [
+        "//runtime/context",
         "//runtime/dist",
         "//runtime/engine",
         "//runtime/matrix",
         "//runtime/planner",
-        "//runtime/task",
         "//runtime/tile",
     ],
 )

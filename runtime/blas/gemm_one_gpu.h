@@ -3,8 +3,8 @@
 #ifndef INLAYI_BLAS_GEMM_ONE_GPU_H
 #define INLAYI_BLAS_GEMM_ONE_GPU_H
 
+#include "../context/wait.h"
 #include "../planner/gemm_planner.h"
-#include "../task/wait.h"
 
 // `devices` says where this rank's arrays are.
 static inline bool inlayi_is_all_on_one_gpu(const inlayi_plan *plan, const int devices[3]) {

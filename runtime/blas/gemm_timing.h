@@ -3,7 +3,7 @@
 #ifndef INLAYI_BLAS_GEMM_TIMING_H
 #define INLAYI_BLAS_GEMM_TIMING_H
 
-#include "../task/wait.h"
+#include "../context/wait.h"
 
 // A GPU's BLAS computes C in waves, with one square of this side on each multiprocessor.
 enum { INLAYI_GPU_SQUARE = 128 };

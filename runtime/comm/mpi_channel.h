@@ -69,6 +69,24 @@ static inline int64_t inlayi_part_count(const inlayi_mpi_channel *channel, int64
     return inlayi_divide_up(bytes, inlayi_part_bytes(channel, bytes));
 }
 
+// Opens a zeroed channel on the program's own communicator of `size` ranks, since MPICH allows only
+// about 2000 duplicates. It uses the highest tag, which is above all those of the BLACS. Within a
+// node, messages are split because Open MPI's rendezvous needs a system call, which takes longer
+// than five eager messages. Collective.
+static inline inlay_status inlayi_mpi_channel_borrow(MPI_Comm communicator, int size,
+                                                     inlayi_mpi_channel *channel) {
+    MPI_Comm node = MPI_COMM_NULL;
+    int neighbours = 0;
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_split_type, communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
+                         &node));
+    MPI_Comm_size(node, &neighbours);
+    MPI_Comm_free(&node);
+    channel->max_bytes = INLAYI_GIB;
+    channel->split_bytes = neighbours == size ? 5 * INLAYI_EAGER_BYTES : 0;
+    channel->communicator = communicator;
+    return inlayi_mpi_max_tag(&channel->tag);
+}
+
 // The channel's calls must be complete.
 static inline void inlayi_mpi_channel_close(inlayi_mpi_channel *channel) {
     if (channel->owns_communicator && inlayi_mpi_is_running(NULL))

@@ -28,6 +28,13 @@ static inline MPI_Status *inlayi_mpi_no_statuses(void) {
     return none;
 }
 
+static inline inlay_status inlayi_mpi_max_tag(int *tag) {
+    int *limit = NULL, found = 0;
+    INLAY_TRY(INLAYI_MPI(MPI_Comm_get_attr, MPI_COMM_WORLD, MPI_TAG_UB, &limit, &found));
+    *tag = found ? *limit : 32767; // the least that MPI promises
+    return inlay_ok();
+}
+
 static inline bool inlayi_mpi_has_ended(void) {
     int ended = 0;
     MPI_Finalized(&ended);

@@ -230,7 +230,7 @@ static inline void inlayi_mpi_close(void *state) {
 
 static inline inlay_status inlayi_mpi_connect(MPI_Comm communicator, inlayi_mpi *mpi,
                                               inlayi_transport *transport) {
-    int *tag_limit = NULL, found = 0, level = MPI_THREAD_SINGLE;
+    int level = MPI_THREAD_SINGLE;
     INLAY_TRY(INLAYI_MPI(MPI_Comm_dup, communicator, &mpi->all));
     INLAY_TRY(INLAYI_MPI(MPI_Comm_set_errhandler, mpi->all, MPI_ERRORS_RETURN));
     INLAY_TRY(INLAYI_MPI(MPI_Comm_rank, mpi->all, &transport->rank));
@@ -239,9 +239,8 @@ static inline inlay_status inlayi_mpi_connect(MPI_Comm communicator, inlayi_mpi 
                          MPI_INFO_NULL, &mpi->node));
     INLAY_TRY(INLAYI_MPI(MPI_Comm_rank, mpi->node, &transport->node_rank));
     INLAY_TRY(INLAYI_MPI(MPI_Comm_size, mpi->node, &transport->node_size));
-    INLAY_TRY(INLAYI_MPI(MPI_Comm_get_attr, MPI_COMM_WORLD, MPI_TAG_UB, &tag_limit, &found));
+    INLAY_TRY(inlayi_mpi_max_tag(&transport->max_tag));
     INLAY_TRY(INLAYI_MPI(MPI_Query_thread, &level));
-    transport->max_tag = found ? *tag_limit : 32767; // the least that MPI promises
     transport->max_bytes = mpi->channel.max_bytes = INLAYI_GIB;
     mpi->channel.communicator = mpi->all;
     mpi->channel.tag = transport->max_tag;

@@ -7,8 +7,8 @@
 #ifndef INLAYI_CONTEXT_ADMIT_H
 #define INLAYI_CONTEXT_ADMIT_H
 
-#include "packed.h"
 #include "progress.h"
+#include "user_data.h"
 
 // The submissions that may be made past a limit.
 enum { INLAYI_MAX_QUEUED = 1 << 20 };
@@ -102,6 +102,8 @@ static inline bool inlayi_may_enter(inlay_context *context, const inlayi_node *n
 static inline inlayi_reference inlayi_admit(inlay_context *context, inlayi_node *node) {
     if (node->kind == INLAYI_TASK)
         inlayi_filter_candidates(&context->sched, inlayi_task_of(node));
+    else if (node->kind == INLAYI_ACQUISITION)
+        context->acquisitions++;
     if (context->packed_count > 0)
         inlayi_packed_fill(context, node);
     const bool lifted = inlayi_limits_are_lifted(context);

@@ -133,6 +133,14 @@ static inline inlay_status inlayi_null_argument(const char *name) {
     return inlay_error(INLAY_INVALID, "the argument '%s' is null", name);
 }
 
+// NULL is the CPU. -1 for a device that is not one of this rank's.
+static inline int inlayi_index_of_device(const inlay_context *context, const inlay_device *device) {
+    int index = device ? context->machine.device_count - 1 : INLAYI_CPU;
+    while (device && index >= 0 && context->machine.devices[index] != device)
+        index--;
+    return index;
+}
+
 // The GPU whose device memory, which the host cannot access, contains `address`; or NULL.
 static inline inlay_device *inlayi_device_holding(const inlay_context *context,
                                                   const void *address) {

@@ -1,10 +1,11 @@
-// Waiting for what other threads of the program have acquired. A call keeps the caller lock from
+// What the program's threads have acquired, and waiting for that. A call keeps the caller lock from
 // start to end, but another thread needs it to release, so these waits yield it between attempts.
 #ifndef INLAYI_CONTEXT_HOLDERS_H
 #define INLAYI_CONTEXT_HOLDERS_H
 
 #include "call.h"
 #include "progress.h"
+#include "user_data.h"
 
 extern int inlayi_pthread_getcpuclockid(pthread_t thread,
                                         int *clock) __asm__("pthread_getcpuclockid");
@@ -29,6 +30,25 @@ static inline void inlayi_add_holder(inlay_context *context, inlayi_user_datum *
     user->stuck_at = 0;
     context->several_holders = first && (context->several_holders || first->thread != user->thread);
     inlayi_list_append(&context->acquired, &user->acquired_link);
+}
+
+static inline void inlayi_end_acquisition(inlay_context *context, const inlayi_user_datum *user,
+                                          inlayi_node *node, bool failed) {
+    bool wrote = inlayi_writes(node->uses[0].mode);
+    if (wrote && user->packed)
+        inlayi_packed_move(context, user->packed, true);
+    if (wrote && user->datum.array.resident)
+        inlayi_copy_written(user->datum.array.resident);
+    context->acquisitions--;
+    inlayi_finish(&context->sched, node, failed);
+}
+
+static inline void inlayi_release_datum(inlay_context *context, inlayi_user_datum *user) {
+    if (user->acquisition)
+        inlayi_end_acquisition(context, user, user->acquisition, false);
+    inlayi_list_remove(&context->acquired, &user->acquired_link);
+    user->acquisition = NULL;
+    user->acquired = false;
 }
 
 // Whether another live thread holds acquired data, and is not marked as stuck at `activity`.

@@ -15,6 +15,12 @@ static inline void inlayi_record_hashed(inlay_context *context, uint64_t value, 
     inlayi_remote_record(&context->remote, value, format, name, first, second);
 }
 
+// Counts one of the program's tasks, whether or not it runs on this rank.
+static inline void inlayi_count_task(inlay_context *context, bool local) {
+    context->submitted[local]++;
+    inlayi_count_submission(&context->remote);
+}
+
 // A collective call, and then each of its global arguments. An error shows them as
 // "called inlay_gemm, m 100, alpha 0.5", with up to 31 bytes of each name.
 static inline void inlayi_record_call(inlay_context *context, const char *name) {

@@ -5,8 +5,8 @@
 
 #include <inlay/sparse.h>
 
+#include "../context/wait.h"
 #include "../exchange/spec.h"
-#include "../task/wait.h"
 
 // Arrays in one device's memory that are freed together. Zero it, then set `device`.
 typedef struct inlayi_arena {

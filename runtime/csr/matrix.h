@@ -2,7 +2,7 @@
 #ifndef INLAYI_CSR_MATRIX_H
 #define INLAYI_CSR_MATRIX_H
 
-#include "../context/handle_table.h"
+#include "../os/handle_table.h"
 #include "ownership.h"
 #include "route.h"
 
@@ -240,6 +240,16 @@ static inline void inlayi_record_sparse_layout(inlay_context *context,
     inlayi_record_integer(context, "overlapping", layout->overlapping);
 }
 
+static inline inlay_status inlayi_check_sparse_stream(inlay_stream stream, inlay_type type) {
+    if (!inlayi_is_gpu_stream(stream))
+        return inlay_ok();
+    INLAY_TRY(inlayi_check_device(stream.device));
+    if (inlayi_type_is_fp64(type) && !stream.device->info.fp64)
+        return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64; choose with inlay_best_device",
+                           stream.device->info.name);
+    return inlay_ok();
+}
+
 static inline inlay_status inlayi_check_sparse_layout(const inlay_sparse_layout *layout) {
     if (!inlay_type_letter(layout->type))
         return inlay_error(INLAY_INVALID,
@@ -251,13 +261,7 @@ static inline inlay_status inlayi_check_sparse_layout(const inlay_sparse_layout 
                            "the matrix is %" PRId64 " x %" PRId64
                            ", but its sizes must be from 0 to 2^62",
                            layout->rows, layout->columns);
-    if (!inlayi_is_gpu_stream(layout->stream))
-        return inlay_ok();
-    INLAY_TRY(inlayi_check_device(layout->stream.device));
-    if (inlayi_type_is_fp64(layout->type) && !layout->stream.device->info.fp64)
-        return inlay_error(INLAY_UNSUPPORTED, "%s has no fp64; choose with inlay_best_device",
-                           layout->stream.device->info.name);
-    return inlay_ok();
+    return inlayi_check_sparse_stream(layout->stream, layout->type);
 }
 
 // Makes a matrix with row and column owners, but no entries. Even after a failure, the caller must

@@ -28,9 +28,8 @@ INLAYI_TOOL_API int inlayi_backend_of_runtime(const char *file) {
     return 0;
 }
 
-// For a program that is about to call MPI_Init. With some releases of Cray MPICH, HIP finds no
-// device unless it was started first. It stays started; a failure shows when a context opens.
-INLAYI_TOOL_API void inlayi_start_drivers_before_mpi(void) {
+// The driver stays started after its backend closes.
+INLAY_API void inlay_start_drivers(void) {
     const inlay_backend hip = inlayi_hip_backend();
     const inlay_options options = INLAYI_ZERO;
     const char *wanted = inlayi_variable("INLAY_BACKENDS");

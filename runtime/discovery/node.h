@@ -56,7 +56,7 @@ static inline int inlayi_core_share(const inlayi_cores *mine, const inlayi_cores
     const int64_t whole = INT64_C(1) << 40; // fixed point, rounded up so that thirds add up to one
     const int unseen = inlayi_unseen_sharers(mine, count, limits);
     int64_t share = 0;
-    for (int core = 0; core < INLAYI_MAX_CORES; core++) {
+    for (int core = 0; core < INLAY_MAX_CORES; core++) {
         if (!inlayi_cores_has(mine, core))
             continue;
         int users = unseen;

@@ -16,9 +16,8 @@ static inline inlay_device *inlayi_gpu_at(const inlay_backend_info *backends, in
     return NULL;
 }
 
-// The UUID comes first, as the partitions of one card share a PCI address. A device with neither
-// is taken to have the same number on every rank.
-INLAYI_TOOL_API uint64_t inlayi_gpu_identity(const inlay_device_info *info) {
+// The UUID comes first, as the partitions of one card share a PCI address.
+INLAY_API uint64_t inlay_device_identity(const inlay_device_info *info) {
     const char *label = info->uuid[0] ? info->uuid : info->pci_address;
     uint64_t identity = *label ? 0 : 1 + (uint64_t)info->index;
     for (const char *c = *label ? label : info->backend; *c; c++)
@@ -31,7 +30,7 @@ static inline void inlayi_visible_gpus_add(inlayi_visible_gpus *list, const inla
     if (list->candidate_count == INLAYI_MAX_CANDIDATES)
         return;
     inlayi_candidate *candidate = &list->candidates[list->candidate_count++];
-    candidate->identity = inlayi_gpu_identity(&gpu->info);
+    candidate->identity = inlay_device_identity(&gpu->info);
     candidate->index = index;
 }
 
@@ -42,7 +41,7 @@ static inline inlay_status inlayi_visible_gpus_fill(const inlay_options *options
                                                     inlayi_visible_gpus *list) {
     int found = 0;
     for (const inlay_device *gpu; (gpu = inlayi_gpu_at(backends, count, found)) != NULL; found++) {
-        list->found += inlayi_gpu_identity(&gpu->info); // independent of their order
+        list->found += inlay_device_identity(&gpu->info); // independent of their order
         list->confined |= gpu->internal.confined;
     }
     if (options->max_gpus == INLAY_NO_GPUS)

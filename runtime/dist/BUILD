@@ -9,9 +9,9 @@ layer(
         "//runtime/planner:__pkg__",
     ],
     deps = [
+        "//runtime/context",
         "//runtime/matrix",
         "//runtime/memory",
         "//runtime/recovery",
-        "//runtime/task",
     ],
 )

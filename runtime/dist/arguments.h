@@ -2,8 +2,8 @@
 #ifndef INLAYI_DIST_ARGUMENTS_H
 #define INLAYI_DIST_ARGUMENTS_H
 
+#include "../context/wait.h"
 #include "../matrix/overlap.h"
-#include "../task/wait.h"
 
 // Checks a matrix whose array will be used, and finds the device that holds this rank's array.
 static inline inlay_status inlayi_find_array(const inlay_context *context,

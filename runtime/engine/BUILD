@@ -10,7 +10,10 @@ layer(
         "//runtime/blas:__pkg__",
         "//runtime/tile:__pkg__",
     ],
-    deps = ["//runtime/dist"],
+    deps = [
+        "//runtime/dist",
+        "//runtime/task",
+    ],
 )
 
 layer(

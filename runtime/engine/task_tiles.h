@@ -3,9 +3,10 @@
 #ifndef INLAYI_ENGINE_TASK_TILES_H
 #define INLAYI_ENGINE_TASK_TILES_H
 
+#include "../context/wait.h"
 #include "../dist/plan.h"
+#include "../task/register.h"
 #include "../task/submit.h"
-#include "../task/wait.h"
 #include "backups.h"
 #include "task_bodies.h"
 

@@ -11,7 +11,7 @@ layer(
     name = "spec",
     hdrs = SPEC,
     visibility = ["//runtime/csr:__pkg__"],
-    deps = ["//runtime/task"],
+    deps = ["//runtime/context"],
 )
 
 layer(
@@ -27,7 +27,7 @@ layer(
     deps = [
         ":spec",
         "//runtime/comm:mpi",
+        "//runtime/context",
         "//runtime/copy",
-        "//runtime/task",
     ],
 )

@@ -4,7 +4,7 @@
 #define INLAYI_EXCHANGE_PLAN_H
 
 #include "../comm/mpi_allreduce.h"
-#include "../task/wait.h"
+#include "../context/wait.h"
 #include "pack_gpu.h"
 
 typedef enum inlayi_run_phase {

@@ -11,7 +11,7 @@
 #ifndef INLAYI_EXCHANGE_REGISTRY_H
 #define INLAYI_EXCHANGE_REGISTRY_H
 
-#include "../context/handle_table.h"
+#include "../os/handle_table.h"
 #include "plan.h"
 
 // Run counts for one direction of one plan. Each member is reduced with MPI_MIN.

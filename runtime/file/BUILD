@@ -8,9 +8,9 @@ layer(
         "//runtime/sparse:__pkg__",
     ],
     deps = [
+        "//runtime/context",
         "//runtime/copy",
         "//runtime/io",
         "//runtime/matrix",
-        "//runtime/task",
     ],
 )

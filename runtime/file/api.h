@@ -5,10 +5,10 @@
 
 #include <inlay/file.h>
 
+#include "../context/wait.h"
 #include "../copy/host_copy.h"
 #include "../matrix/overlap.h"
 #include "../os/fp_mode.h"
-#include "../task/wait.h"
 #include "held_pipes.h"
 #include "matrix_file.h"
 
@@ -54,9 +54,9 @@ static inline inlay_status inlayi_end_file_call(inlay_context *context, const in
 static inline inlay_status inlayi_take_shape(const inlayi_transport *transport,
                                              const inlayi_input *input, inlay_matrix *matrix) {
     const inlayi_dense_layout *layout = &input->header.layout;
-    inlay_type type = matrix->type ? matrix->type : inlayi_promote(&layout->encoding, 1);
+    inlay_type type = matrix->type;
     INLAY_TRY(inlayi_input_can_be_dense(input));
-    INLAY_TRY(inlayi_decode_check(layout->encoding, type, input->file.name));
+    INLAY_TRY(inlayi_inputs_type(input, 1, &type));
     INLAY_TRY(inlayi_input_fits_memory(transport, input, type));
     if (!matrix->type)
         INLAY_TRY(inlayi_input_fits_double(transport, *input));

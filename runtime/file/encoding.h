@@ -65,21 +65,6 @@ static inline bool inlayi_encoding_is_native(inlayi_encoding encoding, inlay_typ
            encoding.big_endian == native.big_endian && !encoding.decimal;
 }
 
-// The type that NumPy would promote all of `encodings` to, but double in place of an integer type,
-// and float in place of float16.
-static inline inlay_type inlayi_promote(const inlayi_encoding *encodings, int count) {
-    bool all_integers = true, wide = false, any_complex = false;
-    for (int i = 0; i < count; i++) {
-        bool integer = inlayi_encoding_is_integer(encodings[i]);
-        all_integers &= integer;
-        wide |= encodings[i].part_bytes > (integer ? 2 : 4);
-        any_complex |= encodings[i].kind == INLAYI_NUMBER_COMPLEX;
-    }
-    if (any_complex)
-        return wide ? INLAY_COMPLEX_DOUBLE : INLAY_COMPLEX_FLOAT;
-    return wide || all_integers ? INLAY_DOUBLE : INLAY_FLOAT;
-}
-
 static inline double inlayi_decode_half(uint64_t bits) {
     uint64_t exponent = bits >> 10 & 31, fraction = bits & 1023;
     uint64_t wide = (exponent == 31 ? 2047 : exponent + 1023 - 15) << 52 | fraction << 42;

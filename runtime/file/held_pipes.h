@@ -31,7 +31,7 @@ static inline void inlayi_held_pipes_close(inlay_context *context) {
     free(pipes);
 }
 
-// As inlayi_input_open_any, but if the context holds a pipe with this path, the caller takes it
+// As inlayi_input_open, but if the context holds a pipe with this path, the caller takes it
 // over.
 static inline inlay_status inlayi_input_take(inlay_context *context, const char *path,
                                              inlayi_input *input) {
@@ -47,7 +47,7 @@ static inline inlay_status inlayi_input_take(inlay_context *context, const char 
             return inlay_ok();
         }
     }
-    return inlayi_input_open_any(&context->transport, path, input);
+    return inlayi_input_open(&context->transport, path, input);
 }
 
 // If the open input is a pipe, the context takes it over from the caller. Collective.

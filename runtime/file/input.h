@@ -189,8 +189,8 @@ static inline inlay_status inlayi_input_open_on_all(const inlayi_transport *tran
 
 // Opens a file and reads its header. The caller closes it, and keeps `path` alive until then.
 // Collective.
-static inline inlay_status inlayi_input_open_any(const inlayi_transport *transport,
-                                                 const char *path, inlayi_input *input) {
+static inline inlay_status inlayi_input_open(const inlayi_transport *transport, const char *path,
+                                             inlayi_input *input) {
     inlayi_input opened = INLAYI_ZERO;
     const inlay_status status = inlayi_input_open_on_all(transport, path, &opened);
     if (status.code == INLAY_OK)

@@ -16,14 +16,41 @@ static inline inlay_status inlayi_input_can_be_dense(const inlayi_input *input) 
                : inlay_ok();
 }
 
-// As inlayi_input_open_any, for a file that is to be read as a dense matrix.
-static inline inlay_status inlayi_input_open(const inlayi_transport *transport, const char *path,
-                                             inlayi_input *input) {
-    INLAY_TRY(inlayi_input_open_any(transport, path, input));
-    const inlay_status status = inlayi_input_can_be_dense(input);
-    if (status.code != INLAY_OK)
-        inlayi_input_close(input);
-    return status;
+// Opens the next of a program's inputs, after the `count` in `inputs`. A pipe that is named twice
+// is read once. Close the input even after a failure.
+static inline inlay_status inlayi_input_open_next(const inlayi_transport *transport,
+                                                  const char *path, bool must_be_dense,
+                                                  inlayi_input *inputs, int count) {
+    inlayi_input *next = &inputs[count];
+    const inlayi_input *same = inputs;
+    while (same < next && strcmp(same->file.name, path) != 0)
+        same++;
+    INLAY_TRY(same < next ? inlayi_input_duplicate(transport, same, next)
+                          : inlayi_input_open(transport, path, next));
+    return must_be_dense ? inlayi_input_can_be_dense(next) : inlay_ok();
+}
+
+// Local. Checks that the inputs can be read as `*type`. If that is untyped, it first becomes the
+// type that NumPy would promote theirs to, but double in place of an integer type, and float in
+// place of float16.
+static inline inlay_status inlayi_inputs_type(const inlayi_input *inputs, int count,
+                                              inlay_type *type) {
+    bool all_integers = true, wide = false, any_complex = false;
+    for (int i = 0; i < count; i++) {
+        const inlayi_encoding encoding = inputs[i].header.layout.encoding;
+        const bool integer = inlayi_encoding_is_integer(encoding);
+        all_integers &= integer;
+        wide |= encoding.part_bytes > (integer ? 2 : 4);
+        any_complex |= encoding.kind == INLAYI_NUMBER_COMPLEX;
+    }
+    if (!*type && any_complex)
+        *type = wide ? INLAY_COMPLEX_DOUBLE : INLAY_COMPLEX_FLOAT;
+    else if (!*type)
+        *type = wide || all_integers ? INLAY_DOUBLE : INLAY_FLOAT;
+    for (int i = 0; i < count; i++)
+        INLAY_TRY(
+            inlayi_decode_check(inputs[i].header.layout.encoding, *type, inputs[i].file.name));
+    return inlay_ok();
 }
 
 // Refuses a matrix that no layout could fit in the job's memory, as `type`. A few lines of a
@@ -210,13 +237,16 @@ static inline inlay_status inlayi_begin_writing(const inlayi_transport *transpor
     return inlayi_output_open(transport, path, layout->offset + bytes, output);
 }
 
-// Whether a matrix of this type and shape could be written to `path` now. It leaves nothing behind.
-// `output` is as for inlayi_write.
+// Whether a matrix of this type and shape could be written to `path` now, or for NULL, a sparse
+// one. It leaves nothing behind. `output` is as for inlayi_write.
 static inline inlay_status inlayi_can_write(const inlayi_transport *transport, const char *path,
                                             const inlay_matrix *matrix, inlayi_output *output) {
     const inlayi_npy_form form = {2, false};
     inlayi_output_header head = INLAYI_ZERO;
-    INLAY_TRY(inlayi_begin_writing(transport, path, matrix, form, &head, output));
+    if (!matrix)
+        INLAY_TRY(inlayi_refuse_sparse_name(path));
+    INLAY_TRY(matrix ? inlayi_begin_writing(transport, path, matrix, form, &head, output)
+                     : inlayi_output_open(transport, path, 1, output));
     inlayi_output_discard(output);
     return inlay_ok();
 }

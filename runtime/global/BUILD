@@ -6,7 +6,7 @@ layer(
     visibility = ["//include/inlay:__pkg__"],
     deps = [
         "//runtime/comm:mpi",
+        "//runtime/context",
         "//runtime/copy",
-        "//runtime/task",
     ],
 )

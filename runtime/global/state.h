@@ -4,7 +4,7 @@
 #define INLAYI_GLOBAL_STATE_H
 
 #include "../comm/mpi_rma.h"
-#include "../task/wait.h"
+#include "../context/wait.h"
 #include "../type/transfer.h"
 
 typedef struct inlayi_allocation {

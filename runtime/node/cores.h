@@ -6,14 +6,14 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <inlay/options.h>
+
 #include "../os/libc.h"
 #include "cgroup.h"
 
-// The most that Linux can be built for. libc's cpu_set_t stops at 1024.
-enum { INLAYI_MAX_CORES = 8192 };
-
+// libc's cpu_set_t stops at 1024.
 typedef struct inlayi_cores {
-    uint64_t words[INLAYI_MAX_CORES / 64];
+    uint64_t words[INLAY_MAX_CORES / 64];
 } inlayi_cores;
 
 extern int inlayi_sched_getaffinity(int thread, size_t bytes,
@@ -26,7 +26,7 @@ static inline bool inlayi_cores_has(const inlayi_cores *cores, int core) {
 }
 
 static inline void inlayi_cores_add(inlayi_cores *cores, int64_t first, int64_t last) {
-    for (int64_t core = inlayi_max(first, 0); core <= last && core < INLAYI_MAX_CORES; core++)
+    for (int64_t core = inlayi_max(first, 0); core <= last && core < INLAY_MAX_CORES; core++)
         cores->words[core / 64] |= UINT64_C(1) << (core % 64);
 }
 

@@ -27,7 +27,7 @@ static inline int inlayi_numa_distance(const char *root, int node, const inlayi_
     const inlayi_cores online = inlayi_cores_read(root, "sys/devices/system/node/online");
     const char *entry = row;
     int64_t nearest = INLAYI_UNKNOWN_DISTANCE;
-    for (int other = 0; other < INLAYI_MAX_CORES; other++) {
+    for (int other = 0; other < INLAY_MAX_CORES; other++) {
         if (!inlayi_cores_has(&online, other))
             continue;
         int64_t distance = 0;

@@ -47,11 +47,11 @@ static inline bool inlayi_gemm_is_small(const inlay_gemm_desc *desc) {
 }
 
 static inline inlay_status inlayi_check_workspace(int64_t workspace) {
-    if (workspace != 0 && workspace < 64 * INLAYI_KIB)
+    if (workspace != 0 && workspace < INLAY_MIN_WORKSPACE)
         return inlay_error(INLAY_INVALID,
                            "the workspace is %" PRId64
-                           " bytes; give at least 65536, or 0 for the default",
-                           workspace);
+                           " bytes; give at least %d, or 0 for the default",
+                           workspace, INLAY_MIN_WORKSPACE);
     return inlay_ok();
 }
 

@@ -171,20 +171,24 @@ INLAY_API inlay_status inlay_sparse_prepare(inlay_context *context,
     return inlayi_sparse_leave(&call, inlayi_prepare_product(&call, desc, false));
 }
 
-// For the `inlay` program: moves a matrix to another GPU's stream, or to none. The old GPU may have
-// been lost. Collective.
-INLAYI_TOOL_API inlay_status inlayi_sparse_set_stream(inlay_context *context, inlay_sparse handle,
-                                                      inlay_stream stream) {
-    inlayi_sparse_call call;
+static inline inlay_status inlayi_set_sparse_stream(inlayi_sparse_call *call,
+                                                    const inlay_sparse *handle,
+                                                    inlay_stream stream) {
+    const inlay_stream none = INLAYI_ZERO;
     inlayi_sparse_matrix *matrix = NULL;
+    INLAY_TRY(inlayi_sparse_wait(
+        call, inlayi_sparse_argument(call->context, handle, "matrix", INLAYI_CHANGES, &matrix)));
+    INLAY_TRY(inlayi_sparse_agree(call, inlayi_check_sparse_stream(stream, matrix->type)));
+    inlayi_clear_vector_products(call->context, matrix);
+    matrix->stream = inlayi_is_gpu_stream(stream) ? stream : none;
+    return inlay_ok();
+}
+
+INLAY_API inlay_status inlay_sparse_set_stream(inlay_context *context, inlay_sparse matrix,
+                                               inlay_stream stream) {
+    inlayi_sparse_call call;
     INLAY_TRY(inlayi_sparse_enter(&call, context, __func__));
-    const inlay_status status = inlayi_sparse_wait(
-        &call, inlayi_sparse_argument(context, &handle, "matrix", INLAYI_CHANGES, &matrix));
-    if (matrix && status.code == INLAY_OK) {
-        inlayi_clear_vector_products(context, matrix);
-        matrix->stream = stream;
-    }
-    return inlayi_sparse_leave(&call, status);
+    return inlayi_sparse_leave(&call, inlayi_set_sparse_stream(&call, &matrix, stream));
 }
 
 static inline inlay_status inlayi_multiply_block(inlay_context *context,

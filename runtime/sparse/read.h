@@ -239,10 +239,8 @@ static inline inlay_status inlayi_layout_of_file(inlayi_input *input, inlay_spar
                            "%s holds a dense matrix, and a sparse one needs a Matrix Market "
                            "coordinate file",
                            input->file.name);
-    if (!layout->type) {
-        layout->type = inlayi_promote(&found->encoding, 1);
+    if (!layout->type)
         inlayi_input_treat_large(input, INLAYI_REFUSE_LARGE);
-    }
     layout->rows = layout->rows ? layout->rows : found->rows;
     layout->columns = layout->columns ? layout->columns : found->columns;
     if (layout->rows != found->rows || layout->columns != found->columns)
@@ -255,7 +253,7 @@ static inline inlay_status inlayi_layout_of_file(inlayi_input *input, inlay_spar
         return inlay_error(INLAY_INVALID,
                            "a file cannot be read into an overlapping layout; import "
                            "it with inlay_sparse_redistribute");
-    return inlayi_decode_check(found->encoding, layout->type, input->file.name);
+    return inlayi_inputs_type(input, 1, &layout->type);
 }
 
 // Collective.

@@ -2,7 +2,7 @@
 #ifndef INLAYI_TASK_ACQUIRE_H
 #define INLAYI_TASK_ACQUIRE_H
 
-#include "datum_barrier.h"
+#include "../context/datum_barrier.h"
 
 static inline bool inlayi_is_released(const inlay_context *context, const void *user) {
     (void)context;
@@ -30,17 +30,6 @@ static inline inlay_status inlayi_undefined(const inlayi_datum *datum) {
                        datum->array.name);
 }
 
-static inline void inlayi_end_acquisition(inlay_context *context, const inlayi_user_datum *user,
-                                          inlayi_node *node, bool failed) {
-    bool wrote = inlayi_writes(node->uses[0].mode);
-    if (wrote && user->packed)
-        inlayi_packed_move(context, user->packed, true);
-    if (wrote && user->datum.array.resident)
-        inlayi_copy_written(user->datum.array.resident);
-    context->acquisitions--;
-    inlayi_finish(&context->sched, node, failed);
-}
-
 // Runs on the owner, once no earlier task conflicts with the acquisition.
 static inline inlay_status inlayi_acquire_here(inlay_context *context, inlayi_user_datum *user,
                                                inlay_mode mode) {
@@ -49,7 +38,6 @@ static inline inlay_status inlayi_acquire_here(inlay_context *context, inlayi_us
     INLAY_TRY(inlayi_node_make(&context->graph, INLAYI_ACQUISITION, &size, &node));
     ((inlayi_acquisition *)node)->granted = false;
     inlayi_node_use(node, &user->datum, mode == INLAY_READ ? INLAY_READ : INLAY_READ_WRITE);
-    context->acquisitions++;
     inlayi_admit(context, node);
     INLAY_TRY(inlayi_progress_or_fail(context, inlayi_is_granted, node));
     inlayi_packed_write_back(context, user->packed);
@@ -88,14 +76,6 @@ static inline inlay_status inlayi_acquire(inlay_context *context, const inlay_da
         INLAY_TRY(inlayi_acquire_here(context, user, mode));
     inlayi_add_holder(context, user);
     return inlay_ok();
-}
-
-static inline void inlayi_release_datum(inlay_context *context, inlayi_user_datum *user) {
-    if (user->acquisition)
-        inlayi_end_acquisition(context, user, user->acquisition, false);
-    inlayi_list_remove(&context->acquired, &user->acquired_link);
-    user->acquisition = NULL;
-    user->acquired = false;
 }
 
 static inline inlay_status inlayi_release(inlay_context *context, const inlay_data *data) {

@@ -26,6 +26,14 @@ INLAY_API int inlay_thread_count(const inlay_context *context) {
     return context->machine.threads;
 }
 
+INLAY_API bool inlay_has_core(const inlay_context *context, int core) {
+    return core >= 0 && core < INLAY_MAX_CORES && inlayi_cores_has(&context->machine.cores, core);
+}
+
+INLAY_API const inlay_options *inlay_get_options(const inlay_context *context) {
+    return &context->machine.options;
+}
+
 INLAY_API int inlay_backend_count(const inlay_context *context) {
     return context->machine.backend_count;
 }
@@ -42,6 +50,10 @@ INLAY_API int inlay_device_count(const inlay_context *context) {
 INLAY_API inlay_device *inlay_device_at(const inlay_context *context, int index) {
     return index >= 0 && index < inlay_device_count(context) ? context->machine.devices[index]
                                                              : NULL;
+}
+
+INLAY_API int inlay_device_sharers(const inlay_context *context, int index) {
+    return inlay_device_at(context, index) ? context->machine.sharers[index] : 0;
 }
 
 #endif

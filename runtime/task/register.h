@@ -5,14 +5,6 @@
 #include "../context/progress_thread.h"
 #include "acquire.h"
 
-// NULL is the CPU. -1 for a device that is not one of this rank's.
-static inline int inlayi_index_of_device(const inlay_context *context, const inlay_device *device) {
-    int index = device ? context->machine.device_count - 1 : INLAYI_CPU;
-    while (device && index >= 0 && context->machine.devices[index] != device)
-        index--;
-    return index;
-}
-
 // What is wrong with the description of a datum, or NULL.
 static inline const char *inlayi_array_fault(const inlay_context *context,
                                              const inlay_data_desc *desc, const inlayi_array *array,
@@ -134,10 +126,7 @@ static inline inlay_status inlayi_add_user_datum(inlay_context *context,
         return inlay_error(status.code, "datum '%s' is refused: %s", array.name, status.message);
     }
     inlayi_user_datum *user = (inlayi_user_datum *)datum;
-    user->region = inlayi_region_of(extent, packed ? &packed->layout : NULL, datum->array.name);
-    inlayi_region_set_add(&context->regions, &user->region);
-    inlayi_packed_attach(context, packed, user);
-    inlayi_list_append(&context->data, &user->link);
+    inlayi_user_datum_open(context, user, extent, packed);
     if (!desc->local)
         inlayi_share(context, user, desc->owner);
     data->internal = inlayi_handle_for(context, datum, datum->serial);
@@ -157,14 +146,6 @@ static inline bool inlayi_is_at_rest(const inlay_context *context, const void *a
 static inline bool inlayi_is_freed(const inlay_context *context, const void *datum) {
     (void)context;
     return !((const inlayi_datum *)datum)->retired;
-}
-
-// Frees what this layer added to a datum's record.
-static inline void inlayi_user_datum_close(inlay_context *context, inlayi_user_datum *user) {
-    inlayi_list_remove(&context->data, &user->link);
-    inlayi_region_set_remove(&context->regions, &user->region);
-    inlayi_sharing_close(&user->sharing);
-    inlayi_packed_free(context, user->packed);
 }
 
 static inline inlay_status inlayi_remove_user_datum(inlay_context *context,

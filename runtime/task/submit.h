@@ -6,7 +6,7 @@
 
 #include "../context/call.h"
 #include "../context/progress_thread.h"
-#include "shared_data.h"
+#include "../context/shared_data.h"
 
 static inline inlay_status inlayi_define(inlay_context *context, const inlay_class_desc *desc,
                                          inlay_class *handle) {
@@ -242,8 +242,7 @@ static inline inlay_status inlayi_submit(inlay_context *context, const inlay_tas
             return inlayi_not_submitted(task_class, local, number, &made);
         node = &made_task->node;
     }
-    context->submitted[local] = number;
-    inlayi_count_submission(&context->remote);
+    inlayi_count_task(context, local);
     bool spans_ranks = !local && context->transport.size > 1;
     if (spans_ranks)
         inlayi_record_task(context, desc, rank, number);

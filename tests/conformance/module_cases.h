@@ -76,7 +76,7 @@ static void the_host_has_no_modules(void **state) {
 }
 
 static inlay_status compiler_status(void) {
-    return inlayi_device_compiler(device, &(inlayi_compiler_info){0});
+    return inlay_device_compiler(device, &(inlay_compiler_info){0});
 }
 
 static void source_is_refused_with_the_reason(void **state) {

@@ -7,7 +7,8 @@
 
 // Each letter of `gpus` is one that the rank sees, and is a capital if the rank uses it.
 static rank_info make_rank_info(int rank, int workers, const char *cores, const char *gpus) {
-    rank_info made = {rank, workers, .cores = inlayi_cores_parse(cores), .node_cores = 4};
+    rank_info made = {rank, workers, .node_cores = 4};
+    memcpy(made.cores.words, inlayi_cores_parse(cores).words, sizeof made.cores.words);
     for (made.device_count = 1; *gpus; gpus++) {
         seen_device *gpu = &made.devices[made.device_count++];
         gpu->used = *gpus < 'a';
@@ -150,7 +151,7 @@ static layout gather(int odd, bool in_full) {
             .in_full = in_full};
         me->rank_info.devices[1].identity += 1000 * (uint64_t)host;
         if (host < odd && local)
-            inlayi_cores_add(&me->rank_info.cores, 2 + host, 2 + host);
+            cores_add(&me->rank_info.cores, 2 + host);
         snprintf(me->rank_info.host, sizeof me->rank_info.host, "n%d", host);
         assert_int_equal(pthread_create(&me->thread, NULL, take_part, me), 0);
     }

@@ -7,7 +7,7 @@
 static inlay_status join_ranks(session *session, inlayi_launch launch) {
     int level = 0, size = 0;
     const double start = inlayi_now();
-    inlayi_start_drivers_before_mpi();
+    inlay_start_drivers();
     session->driver_seconds = inlayi_now() - start;
     INLAY_TRY(INLAYI_MPI(MPI_Init_thread, NULL, NULL, MPI_THREAD_SERIALIZED, &level));
     session->started_mpi = true;

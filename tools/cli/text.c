@@ -53,14 +53,6 @@ void number_list_add(number_list *list, int number) {
     }
 }
 
-number_list list_cores(const inlayi_cores *cores) {
-    number_list list = {0};
-    for (int core = 0; core < INLAYI_MAX_CORES; core++)
-        if (inlayi_cores_has(cores, core))
-            number_list_add(&list, core);
-    return list;
-}
-
 uint64_t hash_text(uint64_t hash, const char *text) {
     for (; *text; text++)
         hash = inlayi_hash(hash, (unsigned char)*text);

@@ -18,8 +18,6 @@ typedef struct number_list {
 // Add numbers in ascending order.
 void number_list_add(number_list *list, int number);
 
-number_list list_cores(const inlayi_cores *cores);
-
 // Folds the text into a running hash.
 uint64_t hash_text(uint64_t hash, const char *text);
 

@@ -257,8 +257,7 @@ bool read_arguments(argument_list arguments, blacs_grid *grid, operation *call) 
                      INLAY_NO_TRANSPOSE, &desc->c))
         return false;
 
-    const inlay_type type = desc->c.type,
-                     real = inlayi_type_is_fp64(type) ? INLAY_DOUBLE : INLAY_FLOAT;
+    const inlay_type type = desc->c.type, real = is_fp64(type) ? INLAY_DOUBLE : INLAY_FLOAT;
     call->depth = r->depth ? size_of(&check, r->depth) : 1;
     desc->alpha = read_scalar(r->real_alpha ? real : type, arguments[at_alpha]);
     if (!r->in_place)

@@ -68,26 +68,6 @@ static inlay_status check_same_limit(MPI_Comm communicator) {
     return inlay_ok();
 }
 
-// The channel does not duplicate the communicator, since MPICH allows only about 2000. It uses the
-// highest tag instead, which is above all those of the BLACS. Within a node, messages are split
-// because Open MPI's rendezvous needs a system call, which takes longer than five eager messages.
-// Collective.
-static inlay_status borrow_channel(MPI_Comm communicator, int size, inlayi_mpi_channel *channel) {
-    MPI_Comm node = MPI_COMM_NULL;
-    int neighbours = 0, *tag_limit = NULL, found = 0;
-    INLAY_TRY(INLAYI_MPI(MPI_Comm_split_type, communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
-                         &node));
-    MPI_Comm_size(node, &neighbours);
-    MPI_Comm_free(&node);
-    INLAY_TRY(INLAYI_MPI(MPI_Comm_get_attr, MPI_COMM_WORLD, MPI_TAG_UB, &tag_limit, &found));
-    *channel = (inlayi_mpi_channel){.max_bytes = 1 << 30,
-                                    .split_bytes = neighbours == size ? 5 * INLAYI_EAGER_BYTES : 0,
-                                    .communicator = communicator,
-                                    // The smallest MPI_TAG_UB that MPI allows.
-                                    .tag = found ? *tag_limit : 32767};
-    return inlay_ok();
-}
-
 static void require_parent(const char *name, int size) {
     if (process.forked && size > 1)
         report_fatal("%s was called in a forked child, on a grid of %d ranks; MPI does not work "
@@ -106,7 +86,7 @@ engine *engine_open(MPI_Comm communicator, int rank, int size, const char *name)
     self->rank = rank;
     self->user.size = size;
     if (size > 1) {
-        REQUIRE(name, borrow_channel(communicator, size, &self->channel));
+        REQUIRE(name, inlayi_mpi_channel_borrow(communicator, size, &self->channel));
         REQUIRE(name, check_same_limit(communicator));
     }
     return self;
@@ -133,10 +113,6 @@ static bool is_small(const operation *call) {
     return !__builtin_mul_overflow(call->desc.c.rows, call->desc.c.columns, &work) &&
            !__builtin_mul_overflow(work, max64(call->depth, 1), &work) &&
            work <= process.direct_limit;
-}
-
-static bool adds(const operation *call) {
-    return !inlayi_scalar_is_zero(call->desc.alpha) && call->depth > 0;
 }
 
 static bool changes_output(const operation *call) {

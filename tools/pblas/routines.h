@@ -67,4 +67,9 @@ static inline char option_of(const operation *call, char option) {
     return call->options[i];
 }
 
+// Whether the call does more than scale its output.
+static inline bool adds(const operation *call) {
+    return !inlayi_scalar_is_zero(call->desc.alpha) && call->depth > 0;
+}
+
 #endif

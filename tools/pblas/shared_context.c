@@ -148,8 +148,6 @@ static inlay_status open_connection(context_user *user, bool log) {
     inlayi_connection_close(user->connection);
     if (user->size > 1)
         INLAY_TRY(inlayi_mpi_open(user->communicator, &transport));
-    // MPI is called by the thread that calls the drop-in and by no other, just as in ScaLAPACK.
-    transport.any_thread = true;
     INLAY_TRY(inlayi_connection_make(&transport, &user->connection));
     int has_context = shared.node_ranks >= transport.node_size;
     INLAY_TRY(allreduce_min(user, &has_context, 1));

@@ -28,13 +28,12 @@ static void *replace_array(const operation *call, inlay_matrix *matrix, bool cop
 
 void stand_in_for_missing(operation *call, const inlayi_scalars *own, int rank, stand_ins *arrays) {
     inlay_gemm_desc *desc = &call->desc;
-    const bool lacks_inputs = inlayi_scalar_is_zero(own->alpha) && inlayi_gemm_adds(desc);
+    const bool lacks_inputs = inlayi_scalar_is_zero(own->alpha) && adds(call);
     if (lacks_inputs) {
         arrays->a = replace_array(call, &desc->a, false, rank);
         arrays->b = replace_array(call, &desc->b, false, rank);
     }
-    if (!desc->c.local && inlayi_scalar_is_one(own->beta) &&
-        (lacks_inputs || !inlayi_gemm_adds(desc)))
+    if (!desc->c.local && inlayi_scalar_is_one(own->beta) && (lacks_inputs || !adds(call)))
         arrays->c = replace_array(call, &desc->c, false, rank);
 }
 

@@ -145,9 +145,9 @@ static void the_gemm_refuses_what_the_device_cannot_do(void **state) {
 
 static void discovery_hands_over_the_cache(void **state) {
     (void)state;
-    inlayi_compiler_info info = {0};
+    inlay_compiler_info info = {0};
     check_totals(false);
-    assert_ok(inlayi_device_compiler(device, &info));
+    assert_ok(inlay_device_compiler(device, &info));
     assert_ok(info.cache_status);
     assert_string_equal(info.cache, scratch);
     assert_true(count_files(scratch, NULL) > 0 && facts_of(info.library).st_size > 0);

@@ -29,11 +29,11 @@ static inlay_status cache_status; // at the end of the latest run
 // One run of a program. Gives the number of its compilations.
 static int run_with(inlayi_compiler compiler, inlayi_disk_cache cache, const char *text) {
     inlay_device device = mock_device(compiler, NULL);
-    inlayi_compiler_info info = {0};
+    inlay_compiler_info info = {0};
     inlayi_programs_of(&device)->builder.cache = cache;
     mock.compilations = 0;
     assert_ok(mock_run(&device, "axpy", text));
-    assert_ok(inlayi_device_compiler(&device, &info));
+    assert_ok(inlay_device_compiler(&device, &info));
     cache_status = info.cache_status;
     inlayi_programs_close(&device);
     return mock.compilations;

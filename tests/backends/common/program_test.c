@@ -65,23 +65,23 @@ static void a_lack_of_memory_is_not(void **state) {
 static void an_image_needs_no_compiler(void **state) {
     (void)state;
     inlayi_source source = {.name = "gemm", .image = "gemm", .image_bytes = 4};
-    inlayi_compiler_info info;
+    inlay_compiler_info info;
     inlay_function function;
     inlayi_programs_of(&device)->builder.compiler.path.text[0] = 0;
     for (int i = 0; i < 2; i++)
         assert_ok(inlayi_program_function(&device, &source, &function));
     assert_true(mock.loads == 1 && mock.searches == 0);
     assert_fails(mock_run(&device, "axpy", "axpy"), INLAY_NO_LIBRARY, "install the mock");
-    assert_fails(inlayi_device_compiler(&device, &info), INLAY_NO_LIBRARY, "install the mock");
+    assert_fails(inlay_device_compiler(&device, &info), INLAY_NO_LIBRARY, "install the mock");
     assert_int_equal(mock.searches, 1);
 }
 
 static void a_device_may_have_no_programs(void **state) {
     (void)state;
-    inlayi_compiler_info info;
+    inlay_compiler_info info;
     inlayi_programs_close(&device);
     assert_fails(mock_run(&device, "axpy", "axpy"), INLAY_UNSUPPORTED, "no compiler");
-    assert_fails(inlayi_device_compiler(&device, &info), INLAY_UNSUPPORTED, "no compiler");
+    assert_fails(inlay_device_compiler(&device, &info), INLAY_UNSUPPORTED, "no compiler");
 }
 
 static void *run_many(void *failures) {

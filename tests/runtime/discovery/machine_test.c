@@ -256,10 +256,12 @@ static void gpus_are_told_apart_by_uuid_then_pci_address(void **state) {
                                        {.backend = "y"}};
     for (int i = 0; i < COUNT(infos); i++) {
         for (int j = 0; j < i; j++)
-            assert_int_not_equal(inlayi_gpu_identity(&infos[i]), inlayi_gpu_identity(&infos[j]));
+            assert_int_not_equal(inlay_device_identity(&infos[i]),
+                                 inlay_device_identity(&infos[j]));
         inlay_device_info renumbered = infos[i];
         renumbered.index += 5;
-        assert_int_equal(inlayi_gpu_identity(&renumbered) == inlayi_gpu_identity(&infos[i]), i < 4);
+        assert_int_equal(inlay_device_identity(&renumbered) == inlay_device_identity(&infos[i]),
+                         i < 4);
     }
 }
 

@@ -27,8 +27,8 @@ static inlay_status read_both_ways(const inlayi_transport *rank, const inlayi_in
     int64_t elements = layout->rows * layout->columns;
     if (elements > MOST_ELEMENTS || inlayi_max(layout->rows, layout->columns) > MOST_ELEMENTS)
         return inlay_error(INLAY_INVALID, "%s is large", input->file.name);
-    inlay_matrix whole = {inlayi_promote(&layout->encoding, 1), layout->rows,
-                          .columns = layout->columns};
+    inlay_matrix whole = {.rows = layout->rows, .columns = layout->columns};
+    INLAY_TRY(inlayi_inputs_type(input, 1, &whole.type));
     size_t bytes = (size_t)(elements * inlay_type_size(whole.type));
     inlay_matrix pieced = whole;
     whole.local = calloc(bytes + 1, 1);
@@ -54,7 +54,7 @@ bool fuzz_reads(const uint8_t *data, size_t size) {
         abort();
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     inlayi_input input = {0};
-    inlay_status status = inlayi_input_open(&rank, path, &input);
+    inlay_status status = inlayi_input_open_next(&rank, path, true, &input, 0);
     if (status.code == INLAY_OK)
         status = read_both_ways(&rank, &input, size);
     inlayi_input_close(&input);

@@ -158,4 +158,23 @@ TEST(a_product_makes_one_event_wait_in_every_memory) {
     }
 }
 
+TEST(a_prepared_matrix_moves_between_streams_and_the_cpu) {
+    const reference whole = random_reference(INLAY_DOUBLE, shapes[4], 1);
+    const inlay_sparse matrix = assembled(&whole, layout_for(&whole, EVENLY, EVENLY, places));
+    inlay_stream cpu = {0};
+    assert_ok(inlay_stream_create(inlay_device_at(context, 0), &cpu));
+    // Each rank starts from another place, and each visits the CPU.
+    for (int turn = 0; turn <= place_count; turn++) {
+        const place *at = &places[(turn + rank) % place_count];
+        assert_ok(inlay_sparse_set_stream(context, matrix, at->stream.device ? at->stream : cpu));
+        check_multiply(at, matrix, whole, INLAY_NO_TRANSPOSE, 1, 1, 0);
+    }
+    assert_ok(inlay_sparse_set_stream(context, matrix, (inlay_stream){0}));
+    assert_ok(inlay_stream_destroy(cpu));
+    check_multiply(places, matrix, whole, INLAY_TRANSPOSE, 1, 1, 0);
+    assert_fails(agreed(inlay_sparse_set_stream(context, (inlay_sparse){0}, (inlay_stream){0})),
+                 INLAY_INVALID, "none");
+    end_case();
+}
+
 #endif

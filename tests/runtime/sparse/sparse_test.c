@@ -48,6 +48,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(alpha_meets_the_whole_sum_and_a_zero_is_positive),
         cmocka_unit_test(large_products_are_exact),
         cmocka_unit_test(a_product_makes_one_event_wait_in_every_memory),
+        cmocka_unit_test(a_prepared_matrix_moves_between_streams_and_the_cpu),
         cmocka_unit_test(sparse_products_are_exact_and_can_be_updated),
         cmocka_unit_test(empty_rows_without_an_owner_can_be_multiplied_and_imported),
         cmocka_unit_test(a_product_too_large_for_memory_is_refused),

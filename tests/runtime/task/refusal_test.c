@@ -2,6 +2,8 @@
 // Run on 1 and 2 ranks.
 #include "tests/support/fixture.h"
 
+#include <unistd.h>
+
 typedef struct test_state {
     inlay_context *context;
     inlay_class update;
@@ -258,6 +260,31 @@ TEST(streams_and_events_that_are_none_or_of_two_devices) {
     assert_ok(inlay_close(context));
 }
 
+TEST(queries_answer_for_what_exists_and_refuse_the_rest) {
+    inlay_context *context = open_gpu((inlay_options){.window = 77});
+    inlay_device *cpu = inlay_device_at(context, 0);
+    int cores = 0;
+    for (int core = -1; core <= INLAY_MAX_CORES; core++)
+        cores += inlay_has_core(context, core);
+    assert_in_range(cores, 1, sysconf(_SC_NPROCESSORS_CONF));
+    assert_int_equal(inlay_get_options(context)->window, 77);
+    assert_non_null(inlay_get_options(context)->blas); // a default
+    assert_int_equal(inlay_device_sharers(context, 0), world_size());
+    assert_int_equal(inlay_device_sharers(context, -1), 0);
+    assert_int_equal(inlay_device_sharers(context, inlay_device_count(context)), 0);
+
+    inlay_compiler_info info;
+    char searched[] = "x";
+    assert_fails(inlay_device_compiler(cpu, &info), INLAY_UNSUPPORTED, "no compiler");
+    assert_fails(inlay_device_compiler(NULL, &info), INLAY_INVALID, "`device` is null");
+    assert_fails(inlay_device_compiler(cpu, NULL), INLAY_INVALID, "`info` is null");
+    inlay_device_searches(cpu, searched, 0);
+    assert_string_equal(searched, "x");
+    inlay_device_searches(cpu, searched, 1);
+    assert_string_equal(searched, "");
+    assert_ok(inlay_close(context));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_tasks),
@@ -271,6 +298,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(no_context),
         cmocka_unit_test(bad_options_on_one_rank_fail_the_opening_on_all),
         cmocka_unit_test(streams_and_events_that_are_none_or_of_two_devices),
+        cmocka_unit_test(queries_answer_for_what_exists_and_refuse_the_rest),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));
 }

@@ -4,11 +4,11 @@
 #include <math.h>
 
 long double unit_roundoff(inlay_type type) {
-    return inlayi_type_is_fp64(type) ? DBL_EPSILON / 2 : FLT_EPSILON / 2;
+    return is_fp64(type) ? DBL_EPSILON / 2 : FLT_EPSILON / 2;
 }
 
 long double least_normal(inlay_type type) {
-    return inlayi_type_is_fp64(type) ? DBL_MIN : FLT_MIN;
+    return is_fp64(type) ? DBL_MIN : FLT_MIN;
 }
 
 bool accuracy_add(accuracy *accuracy, inlay_type type, entry_accuracy entry) {
@@ -31,7 +31,7 @@ bool accuracy_is_too_coarse(const accuracy *accuracy, inlay_type type, long doub
 void accuracy_append_advice(inlay_status *status, inlay_type type, long double size) {
     append_text(status->message, sizeof status->message,
                 "; rounding could explain that, as its terms' sizes add up to %.2Lg. %s", size,
-                inlayi_type_is_fp64(type)     ? "Leave out --check to get the result"
+                is_fp64(type)                 ? "Leave out --check to get the result"
                 : inlay_type_is_complex(type) ? "Try --type z"
                                               : "Try --type d");
 }

@@ -202,7 +202,7 @@ static inlay_status find_suspect(const checker *checker, dimension dimension, bo
 
 void check_append_number(inlay_status *status, inlay_type type, long double real,
                          long double imaginary) {
-    int digits = inlayi_type_is_fp64(type) ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
+    int digits = is_fp64(type) ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
     append_text(status->message, sizeof status->message, "%.*Lg", digits, real);
     if (inlay_type_is_complex(type))
         append_text(status->message, sizeof status->message, "%+.*Lgi", digits, imaginary);

@@ -26,8 +26,8 @@ typedef struct batch {
 } batch;
 
 static double load(const inlay_matrix *matrix, int64_t part) {
-    return inlayi_type_is_fp64(matrix->type) ? ((const double *)matrix->local)[part]
-                                             : ((const float *)matrix->local)[part];
+    return is_fp64(matrix->type) ? ((const double *)matrix->local)[part]
+                                 : ((const float *)matrix->local)[part];
 }
 
 static wide dot_real(const linear_map *map, const batch *batch, int64_t offset) {

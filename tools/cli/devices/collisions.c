@@ -3,46 +3,38 @@
 #define WARN(found, ...)                                                                           \
     append_text((found)->warnings[(found)->warning_count++], sizeof *(found)->warnings, __VA_ARGS__)
 
-static void unite(inlayi_cores *all, const inlayi_cores *more) {
-    for (int i = 0; i < LENGTH(all->words); i++)
-        all->words[i] |= more->words[i];
+static bool is_within(const core_set *part, const core_set *whole) {
+    return cores_in_common(part, whole) == cores_count(part);
 }
 
-static bool is_within(const inlayi_cores *part, const inlayi_cores *whole) {
-    for (int i = 0; i < LENGTH(part->words); i++)
-        if (part->words[i] & ~whole->words[i])
-            return false;
-    return true;
-}
-
-static inlayi_cores cores_in_use(const node *node) {
-    inlayi_cores all = {0};
+static core_set cores_in_use(const node *node) {
+    core_set all = {0};
     for (int i = 0; i < node->rank_count; i++)
-        unite(&all, &node->rank_infos[i].cores);
+        cores_unite(&all, &node->rank_infos[i].cores);
     return all;
 }
 
 // The number of workers that are bound within `cores`.
-static int workers_within(const node *node, const inlayi_cores *cores) {
+static int workers_within(const node *node, const core_set *cores) {
     int workers = 0;
     for (int i = 0; i < node->rank_count; i++)
         workers += is_within(&node->rank_infos[i].cores, cores) ? node->rank_infos[i].workers : 0;
     return workers;
 }
 
-static bool is_crowded(const node *node, const inlayi_cores *cores) {
-    return workers_within(node, cores) > inlayi_cores_count(cores);
+static bool is_crowded(const node *node, const core_set *cores) {
+    return workers_within(node, cores) > cores_count(cores);
 }
 
 // Tries each rank's cores, and then all of them together, for masks that overlap only in part.
 static void check_workers(const node *node, collisions *found) {
-    inlayi_cores crowded = {0}, all = cores_in_use(node);
+    core_set crowded = {0}, all = cores_in_use(node);
     for (int i = 0; i < node->rank_count; i++)
         if (is_crowded(node, &node->rank_infos[i].cores))
-            unite(&crowded, &node->rank_infos[i].cores);
-    if (inlayi_cores_count(&crowded) == 0 && is_crowded(node, &all))
+            cores_unite(&crowded, &node->rank_infos[i].cores);
+    if (cores_count(&crowded) == 0 && is_crowded(node, &all))
         crowded = all;
-    number_list ranks = {0}, cores = list_cores(&crowded);
+    number_list ranks = {0}, cores = cores_list(&crowded);
     for (int i = 0; i < node->rank_count; i++)
         if (is_within(&node->rank_infos[i].cores, &crowded))
             number_list_add(&ranks, node->rank_infos[i].rank);
@@ -56,19 +48,19 @@ static void check_workers(const node *node, collisions *found) {
 
 // Sharing alone does no harm: unbound ranks share every core, and divide the workers between them.
 static void check_cores(const node *node, collisions *found) {
-    inlayi_cores all = cores_in_use(node);
+    core_set all = cores_in_use(node);
     number_list ranks = {0};
     int node_cores = 0;
     for (int i = 0; i < node->rank_count; i++) {
         bool shares = false;
         for (int j = 0; j < node->rank_count && !shares; j++)
             shares = j != i &&
-                     inlayi_cores_overlap(&node->rank_infos[i].cores, &node->rank_infos[j].cores);
+                     cores_in_common(&node->rank_infos[i].cores, &node->rank_infos[j].cores) > 0;
         if (shares)
             number_list_add(&ranks, node->rank_infos[i].rank);
         node_cores = (int)max64(node_cores, node->rank_infos[i].node_cores);
     }
-    int spare = node_cores - inlayi_cores_count(&all);
+    int spare = node_cores - cores_count(&all);
     if (ranks.count > 0 && spare > 0)
         WARN(found,
              "ranks %s share cores while %d of the node's %d %s free; check the launcher's binding",

@@ -10,7 +10,7 @@ static const char *unless_empty(const char *text) {
 static void print_lines(json *json, const char *key, const char *lines) {
     json_open(json, key, '[');
     while (lines && *lines) {
-        char line[INLAYI_MAX_PATH] = "";
+        char line[PATH_MAX] = "";
         size_t length = strcspn(lines, "\n");
         append_text(line, sizeof line, "%.*s", (int)length, lines);
         json_string(json, NULL, line);
@@ -27,7 +27,7 @@ static void print_gemm(json *json, const char *type, const gemm_choice *choice) 
 }
 
 static void print_compiler(json *json, const examined *found) {
-    const inlayi_compiler_info *compiler = &found->compiler;
+    const inlay_compiler_info *compiler = &found->compiler;
     json_open(json, "compiler", '{');
     json_string(json, "name", compiler->name);
     json_string(json, "reason", found->no_compiler.message);
@@ -113,8 +113,8 @@ static void print_rank_info(json *json, const node *node, const rank_info *rank_
     json_integer(json, "rank", rank_info->rank);
     json_integer(json, "threads", rank_info->workers);
     json_open(json, "cores", '[');
-    for (int core = 0; core < INLAYI_MAX_CORES; core++)
-        if (inlayi_cores_has(&rank_info->cores, core))
+    for (int core = 0; core < INLAY_MAX_CORES; core++)
+        if (cores_has(&rank_info->cores, core))
             json_integer(json, NULL, core);
     json_close(json, ']');
     if (probed)

@@ -65,7 +65,7 @@ static phrase say_gemm(const examined *found) {
 }
 
 static phrase say_compiler(const examined *found) {
-    const inlayi_compiler_info *compiler = &found->compiler;
+    const inlay_compiler_info *compiler = &found->compiler;
     phrase said = {0};
     if (compiler->name)
         SAY(said, "%s%s%s for %s, from %s", compiler->name, *compiler->version ? " " : "",
@@ -152,7 +152,8 @@ static void print_backend(const inventory *inventory, int index, bool verbose) {
            backend->status.code == INLAY_OK ? "available" : "unavailable");
     print_field("reason", backend->status.message);
     if (index == 0) {
-        number_list cores = list_cores(inlayi_context_cores(inventory->context));
+        const core_set mine = cores_of(inventory->context);
+        number_list cores = cores_list(&mine);
         phrase workers = {0};
         SAY(workers, "%d, on core%s %s", inlay_thread_count(inventory->context),
             plural(cores.count), cores.text);

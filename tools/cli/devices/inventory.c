@@ -24,22 +24,23 @@ static inlay_status set_up(inlay_device *device, int64_t *available) {
 
 static void examine(const inlay_context *context, int index, bool probe, examined *found) {
     inlay_device *device = found->device = inlay_device_at(context, index);
-    int64_t available = 0;
+    int64_t available = 0, on_host = 0;
     found->health = set_up(device, &available);
     if (found->health.code != INLAY_OK)
         return;
     if (index != CPU_INDEX)
-        found->no_compiler = inlayi_device_compiler(device, &found->compiler);
+        found->no_compiler = inlay_device_compiler(device, &found->compiler);
 
-    int64_t room = min64(available / 2 / inlayi_device_sharers(context, index),
-                         inlayi_host_available() / 4 / inlayi_device_sharers(context, CPU_INDEX));
+    (void)inlay_available_memory(inlay_device_at(context, CPU_INDEX), &on_host);
+    int64_t room = min64(available / 2 / inlay_device_sharers(context, index),
+                         on_host / 4 / inlay_device_sharers(context, CPU_INDEX));
     for (probe_kind kind = 0; probe && kind < PROBE_KINDS; kind++)
         found->figures[kind] = probe_run(device, kind, room, &found->probe_reasons[kind]);
 
     // After the probe, which may have found that the BLAS does not start.
     found->sgemm = choose_gemm(device, INLAY_FLOAT);
     found->dgemm = choose_gemm(device, INLAY_DOUBLE);
-    inlayi_device_searches(device, found->searched, sizeof found->searched);
+    inlay_device_searches(device, found->searched, sizeof found->searched);
 }
 
 inlay_status inventory_take(inlay_context *context, bool probe, inventory *inventory) {
@@ -78,7 +79,7 @@ static void add_device(const inventory *inventory, const inlay_device *device,
                        rank_info *rank_info) {
     const examined *found = inventory_find(inventory, device);
     seen_device *seen = &rank_info->devices[rank_info->device_count++];
-    seen->identity = inlayi_gpu_identity(&device->info);
+    seen->identity = inlay_device_identity(&device->info);
     seen->label = label_device(&device->info);
     memcpy(seen->pci_address, device->info.pci_address, sizeof seen->pci_address);
     seen->used = found != NULL;
@@ -94,7 +95,7 @@ void inventory_rank_info(const inventory *inventory, rank_info *rank_info) {
     rank_info->rank = inlay_rank(inventory->context);
     append_text(rank_info->host, sizeof rank_info->host, "%s", system.nodename);
     rank_info->workers = inlay_thread_count(context);
-    rank_info->cores = *inlayi_context_cores(context);
+    rank_info->cores = cores_of(context);
     rank_info->node_cores = inlayi_unbound_cores("", (int)max64(sysconf(_SC_NPROCESSORS_ONLN), 1));
     append_text(rank_info->trouble, sizeof rank_info->trouble, "%s",
                 inventory_first_failure(inventory).message);

@@ -14,7 +14,7 @@ typedef struct examined {
     inlay_device *device;
     inlay_status health; // why it cannot be used; the other members are then zeroed
     gemm_choice sgemm, dgemm;
-    inlayi_compiler_info compiler; // zeroed for the CPU, or if `no_compiler` is set
+    inlay_compiler_info compiler; // zeroed for the CPU, or if `no_compiler` is set
     inlay_status no_compiler;
     char searched[2 * 4096]; // a line for each path tried for a BLAS or a compiler
     probe_figure figures[PROBE_KINDS];

@@ -2,6 +2,7 @@
 #ifndef INLAY_CLI_DEVICES_LAYOUT_H
 #define INLAY_CLI_DEVICES_LAYOUT_H
 
+#include "tools/cli/devices/cores.h"
 #include "tools/cli/devices/probe.h"
 #include "tools/cli/text.h"
 #include "tools/common.h"
@@ -20,7 +21,7 @@ enum { MOST_SEEN = 1 + 64 };
 typedef struct rank_info {
     int rank, workers;
     char host[72];
-    inlayi_cores cores;
+    core_set cores;
     int node_cores;                 // how many an unbound process would have
     seen_device devices[MOST_SEEN]; // the CPU, the GPUs that it uses, and then the rest
     int device_count;

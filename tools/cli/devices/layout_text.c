@@ -10,7 +10,7 @@ static columns measure_columns(const layout *layout) {
     for (const node *node = layout->nodes; node < layout->nodes + layout->node_count; node++) {
         host = max64(host, (int64_t)strlen(node->rank_infos->host));
         for (int i = 0; i < node->rank_count; i++)
-            cores = max64(cores, (int64_t)strlen(list_cores(&node->rank_infos[i].cores).text));
+            cores = max64(cores, (int64_t)strlen(cores_list(&node->rank_infos[i].cores).text));
     }
     return (columns){(int)host, (int)min64(cores, 24)};
 }
@@ -19,7 +19,7 @@ static void print_rank_info(const node *node, const rank_info *rank_info, column
     char head[512] = "", gpus[1024] = "";
     append_text(head, sizeof head, "%5d  %-*s  %7d  %-*s  ", rank_info->rank, widths.host,
                 rank_info->host, rank_info->workers, widths.cores,
-                list_cores(&rank_info->cores).text);
+                cores_list(&rank_info->cores).text);
     for (int i = 1; i < rank_info->device_count && rank_info->devices[i].used; i++) {
         const seen_device *gpu = &rank_info->devices[i];
         int users = count_users(node, gpu->identity);

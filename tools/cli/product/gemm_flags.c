@@ -36,7 +36,7 @@ static bool parse_bytes(const char *text, void *field) {
 }
 
 static bool parse_workspace(const char *text, void *field) {
-    return parse_bytes(text, field) && inlayi_check_workspace(*(int64_t *)field).code == INLAY_OK;
+    return parse_bytes(text, field) && *(int64_t *)field >= INLAY_MIN_WORKSPACE;
 }
 
 static bool parse_path(const char *text, void *field) {

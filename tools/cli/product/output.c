@@ -53,10 +53,8 @@ inlay_status output_check(const inlayi_transport *ranks, const char *path, const
     catch_signals();
     INLAY_TRY(inlayi_agree_verbatim(ranks, ranks->rank == 0 ? refuse_private_descriptor(path)
                                                             : inlay_ok()));
-    if (problem->sparsity != ALL_SPARSE)
-        return inlayi_can_write(ranks, path, &problem->gemm.c, &output);
-    INLAY_TRY(inlayi_refuse_sparse_name(path));
-    return inlayi_can_write(ranks, path, &(inlay_matrix){.type = problem->gemm.c.type}, &output);
+    return inlayi_can_write(ranks, path, problem->sparsity == ALL_SPARSE ? NULL : &problem->gemm.c,
+                            &output);
 }
 
 inlay_status output_write(const session *session, const char *path, const problem *problem) {

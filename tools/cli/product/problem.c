@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "tools/cli/check/exact.h"
 #include "tools/cli/product/random.h"
 #include "tools/common.h"
 
@@ -112,17 +113,6 @@ static inlay_status size_from_files(problem *problem, const gemm_request *reques
     return inlay_ok();
 }
 
-// A pipe that is named twice can be read only once.
-static inlay_status open_file(problem *problem, const inlayi_transport *ranks, const char *path) {
-    inlayi_input *next = &problem->files[problem->file_count];
-    for (const inlayi_input *open = problem->files; open < next; open++)
-        if (strcmp(open->file.name, path) == 0)
-            return inlayi_input_duplicate(ranks, open, next);
-    return problem->sparsity != ALL_DENSE && problem->file_count < C
-               ? inlayi_input_open_any(ranks, path, next)
-               : inlayi_input_open(ranks, path, next);
-}
-
 static bool is_sparse(const inlayi_input *file) {
     return file->header.is_market && file->header.market.coordinate;
 }
@@ -149,8 +139,11 @@ static inlay_status open_files(problem *problem, const inlayi_transport *ranks,
         return inlay_error(INLAY_INVALID, "%s is the only file; give both A and B",
                            arguments->operands[A]);
     INLAY_TRY(refuse_random_flags(arguments->request));
-    for (; problem->file_count < arguments->operand_count; problem->file_count++)
-        INLAY_TRY(open_file(problem, ranks, arguments->operands[problem->file_count]));
+    problem->file_count = arguments->operand_count;
+    for (int i = 0; i < problem->file_count; i++)
+        INLAY_TRY(inlayi_input_open_next(ranks, arguments->operands[i],
+                                         problem->sparsity == ALL_DENSE || i == C, problem->files,
+                                         i));
     if (problem->sparsity != ALL_DENSE)
         INLAY_TRY(find_sparsity(problem, arguments->request));
     return size_from_files(problem, arguments->request);
@@ -176,22 +169,8 @@ static bool must_be_exact(const problem *problem, const gemm_request *request) {
 // A scalar beyond 2^53 either multiplies only zeros, or causes the product to be refused. So it is
 // clamped to just beyond 2^53, where it cannot overflow.
 static void saturate(optional_scalar asked, inlay_scalar *scalar) {
-    if (fabsl(asked.real) > INLAYI_EXACT_LIMIT)
-        scalar->real = copysign(nextafter(INLAYI_EXACT_LIMIT, INFINITY), scalar->real);
-}
-
-static inlay_status choose_type(const problem *problem, inlay_type asked, inlay_type *type) {
-    inlayi_encoding encodings[MAX_OPERANDS] = {0};
-    for (int i = 0; i < problem->file_count; i++)
-        encodings[i] = problem->files[i].header.layout.encoding;
-    *type = problem->file_count ? inlayi_promote(encodings, problem->file_count) : INLAY_DOUBLE;
-    if (problem->exact)
-        *type = inlay_type_is_complex(*type) ? INLAY_COMPLEX_DOUBLE : INLAY_DOUBLE;
-    if (asked != INLAY_UNTYPED)
-        *type = asked;
-    for (int i = 0; i < problem->file_count; i++)
-        INLAY_TRY(inlayi_decode_check(encodings[i], *type, problem->files[i].file.name));
-    return inlay_ok();
+    if (fabsl(asked.real) > EXACT_LIMIT)
+        scalar->real = copysign(nextafter(EXACT_LIMIT, INFINITY), scalar->real);
 }
 
 // Rounds the scalar to the type here, so that the product and its check use the same number.
@@ -201,7 +180,7 @@ static inlay_status choose_scalar(const char *name, optional_scalar asked, doubl
     if (value.imaginary != 0 && !inlay_type_is_complex(type))
         return inlay_error(INLAY_INVALID, "%s is complex, but the type is %s; give --type c or z",
                            name, inlay_type_name(type));
-    if (!inlayi_type_is_fp64(type)) {
+    if (!is_fp64(type)) {
         const inlay_scalar exact = value;
         value = inlayi_scalar_in(type, exact);
         if ((isinf(value.real) && !isinf(exact.real)) ||
@@ -241,7 +220,10 @@ inlay_status problem_define(problem *problem, const inlayi_transport *ranks, int
     INLAY_TRY(arguments->operand_count || !dense ? open_files(problem, ranks, arguments)
                                                  : size_from_flags(problem, request));
     problem->exact = must_be_exact(problem, request);
-    INLAY_TRY(choose_type(problem, request->type, &layout.type));
+    layout.type = request->type;
+    INLAY_TRY(inlayi_inputs_type(problem->files, problem->file_count, &layout.type));
+    if (problem->exact)
+        layout.type = inlay_type_is_complex(layout.type) ? INLAY_COMPLEX_DOUBLE : INLAY_DOUBLE;
     INLAY_TRY(choose_scalar("--alpha", request->alpha, 1, layout.type, &gemm->alpha));
     INLAY_TRY(choose_scalar("--beta", request->beta, problem->file_count > C ? 1 : 0, layout.type,
                             &gemm->beta));
@@ -311,7 +293,7 @@ static int64_t add_saturating(int64_t a, int64_t b) {
 }
 
 // Each allocation alone might succeed, and the kernel would kill the job as the pages are filled.
-static inlay_status check_room(const inlayi_transport *ranks, int64_t mine) {
+static inlay_status check_room(const inlayi_transport *ranks, inlay_device *host, int64_t mine) {
     int64_t *needs = calloc(ranks->node_size, sizeof(int64_t)), total = 0;
     inlay_status status = inlayi_agree(ranks, needs ? inlay_ok() : out_of_memory("the ranks"));
     if (needs && status.code == INLAY_OK)
@@ -319,7 +301,9 @@ static inlay_status check_room(const inlayi_transport *ranks, int64_t mine) {
     for (int i = 0; needs && i < ranks->node_size; i++)
         total = add_saturating(total, needs[i]);
     free(needs);
-    int64_t available = inlayi_host_available();
+    int64_t available = 0;
+    if (status.code == INLAY_OK)
+        status = inlay_available_memory(host, &available);
     if (status.code == INLAY_OK && total > available)
         status = inlay_error(INLAY_OUT_OF_MEMORY,
                              "out of memory: the job needs %s on this node, but %s are available; "
@@ -354,8 +338,8 @@ inlay_status problem_load(problem *problem, const session *session, int64_t spar
             need, inlayi_input_workspace(&problem->files[i], matrix_at(problem, i), ranks->rank));
     for (int i = problem->sparsity; matrix_at(problem, i); i++)
         need = add_saturating(need, local_bytes(matrix_at(problem, i), ranks->rank));
-    INLAY_TRY(check_room(ranks, need));
-    problem->host = inlay_device_at(session->context, 0);
+    problem->host = inlay_device_at(session->context, CPU_INDEX);
+    INLAY_TRY(check_room(ranks, problem->host, need));
     INLAY_TRY(inlayi_agree(ranks, allocate(problem, ranks->rank)));
     return problem_fill(problem, ranks);
 }

@@ -18,7 +18,7 @@ void random_fill(const inlay_matrix *matrix, int rank, uint64_t seed) {
     const int64_t rows = inlay_local_rows(matrix, rank), ld = matrix->ld ? matrix->ld : rows;
     const int64_t columns = inlay_local_columns(matrix, rank);
     const int64_t parts = inlay_type_is_complex(matrix->type) ? 2 : 1;
-    const bool wide = inlayi_type_is_fp64(matrix->type);
+    const bool wide = is_fp64(matrix->type);
     for (int64_t first = 0; columns > 0 && first < rows; first += BAND) {
         const int64_t count = min64(BAND, rows - first) * parts;
         int64_t indices[2 * BAND];

@@ -31,9 +31,8 @@ static void use_cpu(spmm_job *job, inlay_status why) {
 
 static inlay_status choose_device(spmm_job *job, const gemm_request *request) {
     inlay_context *context = job->session->context;
-    inlay_options options;
-    INLAY_TRY(inlayi_options_resolve(&request->options, &options));
-    if (options.placement != INLAY_PLACE_GPU && inlay_device_count(context) > 1 &&
+    if (inlay_get_options(context)->placement != INLAY_PLACE_GPU &&
+        inlay_device_count(context) > 1 &&
         !problem_suits_gpu(&job->problem, request->runs, inlay_thread_count(context))) {
         job->devices.used = inlay_device_at(context, 1); // inlay_best_device would build a kernel
         use_cpu(job,
@@ -148,7 +147,7 @@ static inlay_status prepare_dense(spmm_job *job) {
     const inlay_gemm_desc *gemm = &problem->gemm;
     const matrix_rows b = dense_rows(job, &gemm->b, problem->k);
     inlay_multiply_desc *desc = &job->multiply;
-    INLAY_TRY(inlayi_sparse_set_stream(job->session->context, problem->sparse[A], job->stream));
+    INLAY_TRY(inlay_sparse_set_stream(job->session->context, problem->sparse[A], job->stream));
     if (gemm->transpose_b == INLAY_CONJUGATE_TRANSPOSE)
         scale(&b, (inlay_scalar){1, 0}, true, gemm->b.local);
     *desc = (inlay_multiply_desc){problem->sparse[A], gemm->transpose_a, (int)problem->n,
@@ -259,7 +258,7 @@ static inlay_status fall_back(spmm_job *job, inlay_status failure) {
         return failure;
     (void)inlay_wait(job->session->context); // it may report the failure once more
     INLAY_TRY(
-        inlayi_sparse_set_stream(job->session->context, job->problem.sparse[A], (inlay_stream){0}));
+        inlay_sparse_set_stream(job->session->context, job->problem.sparse[A], (inlay_stream){0}));
     free_vectors(job);
     if (job->stream.device && (health.code != INLAY_OK || gpus[1] == 0)) {
         (void)inlay_stream_destroy(job->stream);

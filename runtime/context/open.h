@@ -1,11 +1,8 @@
-// Opening and closing a context. It includes the definitions of the task runtime's other calls.
-#ifndef INLAYI_TASK_OPEN_H
-#define INLAYI_TASK_OPEN_H
+// Opening and closing a context.
+#ifndef INLAYI_CONTEXT_OPEN_H
+#define INLAYI_CONTEXT_OPEN_H
 
-#include "../context/compute.h"
-#include "../context/statistics.h"
-#include "queries.h"
-#include "submit.h"
+#include "statistics.h"
 #include "wait.h"
 
 // Frees what inlayi_context_make made, and all that has been added since, except for memory that a
@@ -182,6 +179,18 @@ INLAY_API inlay_status inlay_close(inlay_context *context) {
     inlayi_leave(context);
     inlayi_dispose(context);
     return status;
+}
+
+// For a program that loaded the drivers before it opened the context, which then found them at
+// once. The runtime estimates a GPU's start-up cost from that time.
+INLAYI_TOOL_API void inlayi_add_discovery_time(inlay_context *context, double seconds) {
+    inlayi_machine_add_discovery_time(&context->machine, seconds);
+}
+
+// For benchmarks in modelled time, on a context with nothing in flight. `model` must outlive it.
+INLAYI_TOOL_API void inlayi_set_host_model(inlay_context *context, const inlayi_host_model *model) {
+    inlayi_machine_set_host_model(&context->machine, model);
+    inlayi_memory_set_host_model(&context->memory, model);
 }
 
 #endif

@@ -1,9 +1,11 @@
 // The wait: returning all data to the program's arrays, and agreeing on the result with the other
 // ranks.
-#ifndef INLAYI_TASK_WAIT_H
-#define INLAYI_TASK_WAIT_H
+#ifndef INLAYI_CONTEXT_WAIT_H
+#define INLAYI_CONTEXT_WAIT_H
 
-#include "register.h"
+#include "holders.h"
+#include "progress_thread.h"
+#include "shared_data.h"
 
 static inline void inlayi_trim(inlay_context *context, int64_t keep) {
     inlayi_memory_trim(&context->memory, keep);

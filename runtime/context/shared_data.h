@@ -1,8 +1,8 @@
 // Submitting the messages that remote/shared.h plans for a shared datum.
-#ifndef INLAYI_TASK_SHARED_DATA_H
-#define INLAYI_TASK_SHARED_DATA_H
+#ifndef INLAYI_CONTEXT_SHARED_DATA_H
+#define INLAYI_CONTEXT_SHARED_DATA_H
 
-#include "../context/record.h"
+#include "record.h"
 
 // The datum that this rank's tasks and messages use: its own, or a replica.
 static inline inlay_status inlayi_local_datum(inlay_context *context, inlayi_user_datum *user,

@@ -1,9 +1,9 @@
 // The objects that a layer has given handles to, in the order in which they were made. A serial
 // number is never used twice, so a stale handle finds nothing.
-#ifndef INLAYI_CONTEXT_HANDLE_TABLE_H
-#define INLAYI_CONTEXT_HANDLE_TABLE_H
+#ifndef INLAYI_OS_HANDLE_TABLE_H
+#define INLAYI_OS_HANDLE_TABLE_H
 
-#include "../os/base.h"
+#include "base.h"
 
 typedef struct inlayi_table_entry {
     uint64_t serial;

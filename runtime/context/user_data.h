@@ -1,9 +1,9 @@
-// Registered data whose datatype leaves gaps. Tasks, copies and messages see only a packed buffer,
-// in the same memory as the program's array. The buffer is packed at the first use after the
-// program has had access to the array. If a task wrote it, it is unpacked whenever the program
-// regains access.
-#ifndef INLAYI_CONTEXT_PACKED_H
-#define INLAYI_CONTEXT_PACKED_H
+// The context's registered data. If a datatype leaves gaps, tasks, copies and messages see only a
+// packed buffer, in the same memory as the program's array. The buffer is packed at the first use
+// after the program has had access to the array. If a task wrote it, it is unpacked whenever the
+// program regains access.
+#ifndef INLAYI_CONTEXT_USER_DATA_H
+#define INLAYI_CONTEXT_USER_DATA_H
 
 #include "../copy/typed_copy.h"
 #include "context.h"
@@ -64,17 +64,7 @@ static inline inlay_status inlayi_packed_make(inlay_context *context, int device
     return inlay_ok();
 }
 
-// These two take a null `packed` too.
-static inline void inlayi_packed_attach(inlay_context *context, inlayi_packed *packed,
-                                        inlayi_user_datum *user) {
-    if (!packed)
-        return;
-    packed->datum = &user->datum;
-    user->packed = packed;
-
-    context->packed_count++;
-}
-
+// `packed` may be NULL.
 static inline void inlayi_packed_free(inlay_context *context, inlayi_packed *packed) {
     if (!packed)
         return;
@@ -148,6 +138,27 @@ static inline void inlayi_packed_write_back_all(inlay_context *context) {
         inlayi_packed_write_back(context, packed);
         packed->filled = false;
     }
+}
+
+// Lists a datum as registered. It takes over `packed`, which may be NULL.
+static inline void inlayi_user_datum_open(inlay_context *context, inlayi_user_datum *user,
+                                          inlayi_extent extent, inlayi_packed *packed) {
+    user->region =
+        inlayi_region_of(extent, packed ? &packed->layout : NULL, user->datum.array.name);
+    inlayi_region_set_add(&context->regions, &user->region);
+    inlayi_list_append(&context->data, &user->link);
+    if (!packed)
+        return;
+    packed->datum = &user->datum;
+    user->packed = packed;
+    context->packed_count++;
+}
+
+static inline void inlayi_user_datum_close(inlay_context *context, inlayi_user_datum *user) {
+    inlayi_list_remove(&context->data, &user->link);
+    inlayi_region_set_remove(&context->regions, &user->region);
+    inlayi_sharing_close(&user->sharing);
+    inlayi_packed_free(context, user->packed);
 }
 
 #endif

@@ -1,10 +1,10 @@
 // The barrier that ends an acquire or an unregister of shared data. What one rank waits for there
 // may need tasks and messages of any other, which are served only inside a call. So no rank may
 // return, and perhaps block in MPI, until all have what they need.
-#ifndef INLAYI_TASK_DATUM_BARRIER_H
-#define INLAYI_TASK_DATUM_BARRIER_H
+#ifndef INLAYI_CONTEXT_DATUM_BARRIER_H
+#define INLAYI_CONTEXT_DATUM_BARRIER_H
 
-#include "../context/holders.h"
+#include "holders.h"
 #include "shared_data.h"
 
 static inline bool inlayi_barrier_round_is_over(const inlay_context *context, const void *user) {

@@ -2,8 +2,8 @@
 // what belongs to a set of ranks is kept in a connection while the context works with another.
 //
 // The context has no data or tasks between two connections, and one thread at a time uses it.
-#ifndef INLAYI_TASK_CONNECTION_H
-#define INLAYI_TASK_CONNECTION_H
+#ifndef INLAYI_CONTEXT_CONNECTION_H
+#define INLAYI_CONTEXT_CONNECTION_H
 
 #include "../remote/switch.h"
 #include "open.h"
@@ -21,6 +21,8 @@ INLAYI_TOOL_API inlay_status inlayi_connection_make(const inlayi_transport *tran
     if (!*made)
         return inlayi_no_memory("a connection");
     (*made)->transport = *transport;
+    // MPI is called by the thread that calls the drop-in and by no other, just as in ScaLAPACK.
+    (*made)->transport.any_thread = true;
     return inlay_ok();
 }
 

@@ -1,11 +1,11 @@
 // For a program that launches its own kernels: choosing a device, a stream that uses the whole
 // device, and memory on it.
-#ifndef INLAYI_CONTEXT_COMPUTE_H
-#define INLAYI_CONTEXT_COMPUTE_H
+#ifndef INLAYI_TASK_COMPUTE_H
+#define INLAYI_TASK_COMPUTE_H
 
+#include "../context/call.h"
 #include "../kernel/fill.h"
 #include "../sched/caller.h"
-#include "call.h"
 
 // Fails, with the reason, if a GPU cannot run kernels on numbers of that type.
 static inline inlay_status inlayi_check_computes(inlay_device *gpu, inlay_type type) {
@@ -123,13 +123,9 @@ INLAY_API inlay_status inlay_best_stream(inlay_context *context, inlay_type type
 static inline inlay_status inlayi_workspace_make(inlay_context *context, inlay_stream stream,
                                                  int64_t count, inlay_type type, void **array) {
     int64_t bytes = 0;
-    int index = 0;
     if (!array)
         return inlayi_null_argument("array");
-    while (index < context->machine.device_count &&
-           context->machine.devices[index] != stream.device)
-        index++;
-    if (index == context->machine.device_count)
+    if (!stream.device || inlayi_index_of_device(context, stream.device) < 0)
         return inlay_error(INLAY_INVALID, "the stream is not on a device of this context");
     if (inlay_type_size(type) == 0 || !inlayi_multiply(count, inlay_type_size(type), &bytes))
         return inlay_error(INLAY_INVALID, "a workspace cannot have %" PRId64 " elements of %s",
