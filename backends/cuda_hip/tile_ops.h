@@ -27,11 +27,6 @@ static inline inlay_status inlayi_cuda_hip_uses_blas(inlay_stream stream, const 
     return status.code == INLAY_DECLINED ? inlay_ok() : status;
 }
 
-static inline inlay_status inlayi_cuda_hip_add(inlay_stream stream, const inlayi_sum *sum,
-                                               const inlayi_mask *mask) {
-    return inlayi_own_add(stream, sum, mask, NULL);
-}
-
 // The transpose that one of the operands has, if the other has none.
 static inline inlay_transpose inlayi_sole_transpose(const inlay_product *p) {
     if (p->transpose_a == INLAY_NO_TRANSPOSE)
@@ -75,23 +70,18 @@ static inline inlay_status inlayi_cuda_hip_rank_update(inlay_stream stream, cons
                            inlayi_cuda_hip_enqueue_rank_update(stream, p, mask->triangle));
 }
 
-static inline inlay_status inlayi_cuda_hip_own_gemmt(inlay_stream stream, const inlay_product *p,
-                                                     const inlayi_mask *mask) {
-    return inlayi_own_gemmt(stream, p, mask, NULL);
-}
-
 static inline inlay_status inlayi_cuda_hip_gemmt(inlay_stream stream, const inlay_product *p,
                                                  const inlayi_mask *mask, const bool packed[2]) {
     (void)packed;
     bool uses_blas = false;
     INLAY_TRY(inlayi_cuda_hip_uses_blas(stream, p, &uses_blas));
     if (!uses_blas)
-        return inlayi_own_gemmt(stream, p, mask, NULL);
+        return inlayi_own_gemmt(stream, p, mask);
     inlayi_gemmt_halves halves = {stream, inlayi_cuda_hip_rank_update, p->n, false};
     if (!inlayi_is_rank_update(p, mask)) {
         inlay_function function = INLAYI_ZERO;
-        INLAY_TRY(inlayi_own_gemmt_function(stream.device, p, NULL, &function));
-        halves.leaf = inlayi_cuda_hip_own_gemmt;
+        INLAY_TRY(inlayi_own_gemmt_function(stream.device, p, &function));
+        halves.leaf = inlayi_own_gemmt;
         halves.leaf_columns = INLAYI_CUDA_HIP_GEMMT_LEAF;
     }
     return inlayi_gemmt_by_halves(&halves, p, mask);
@@ -120,11 +110,6 @@ static inline inlay_status inlayi_cuda_hip_blas_triangular(inlay_stream stream,
     INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_enqueue_triangular(stream, t));
 }
 
-static inline inlay_status inlayi_cuda_hip_triangular_leaf(inlay_stream stream,
-                                                           const inlayi_triangular *t) {
-    return inlayi_own_triangular_leaf(stream, t, NULL);
-}
-
 static inline inlay_status inlayi_cuda_hip_triangular(inlay_stream stream,
                                                       const inlayi_triangular *t) {
     const inlayi_cuda_hip_vendor *vendor = inlayi_cuda_hip_vendor_of(stream.device);
@@ -136,14 +121,14 @@ static inline inlay_status inlayi_cuda_hip_triangular(inlay_stream stream,
     bool uses_blas = false;
     INLAY_TRY(inlayi_cuda_hip_uses_blas(stream, &alike, &uses_blas));
     if (!uses_blas)
-        return inlayi_own_triangular(stream, t, inlayi_cuda_hip_triangular_leaf);
+        return inlayi_own_triangular(stream, t);
     return inlayi_triangular_by_halves(stream, t, inlayi_cuda_hip_blas_triangular,
                                        t->solves ? vendor->largest_solve : INT32_MAX);
 }
 
-static inline const inlayi_tile_ops *inlayi_cuda_hip_tile_ops(void) {
-    static const inlayi_tile_ops ops = {inlayi_cuda_hip_add, inlayi_cuda_hip_gemmt,
-                                        inlayi_cuda_hip_triangular, NULL};
+static inline const inlayi_gpu_tile_ops *inlayi_cuda_hip_tile_ops(void) {
+    static const inlayi_gpu_tile_ops ops = {
+        {inlayi_own_add, inlayi_cuda_hip_gemmt, inlayi_cuda_hip_triangular, NULL}, NULL};
     return &ops;
 }
 

@@ -1,5 +1,4 @@
-// Inlay's own tile operations for GPUs, as a backend calls them. With `shipped` NULL, the source is
-// compiled.
+// Inlay's own tile operations for GPUs, as a backend calls them.
 #ifndef INLAYI_JIT_OWN_TILE_OPS_H
 #define INLAYI_JIT_OWN_TILE_OPS_H
 
@@ -7,13 +6,24 @@
 #include "gemm.h"
 #include "tile_kernels.h"
 
+// What a backend that uses these attaches as INLAYI_TILE_OPS.
+typedef struct inlayi_gpu_tile_ops {
+    inlayi_tile_ops ops;
+    const inlayi_shipped_images *(*shipped)(void); // NULL if the source is to be compiled
+} inlayi_gpu_tile_ops;
+
+static inline const inlayi_shipped_images *inlayi_shipped_tile_ops(const inlay_device *device) {
+    const inlayi_gpu_tile_ops *ops = (const inlayi_gpu_tile_ops *)inlayi_tile_ops_of(device);
+    return ops->shipped ? ops->shipped() : NULL;
+}
+
 // The entries share a module, so once one has been found the others will be. `addresses` are those
 // of the arrays, or'ed. If the kernels are unavailable, this returns INLAY_UNSUPPORTED, so that the
 // CPU takes over.
 static inline inlay_status inlayi_own_tile_function(inlay_device *device, inlay_type type,
                                                     uintptr_t addresses, const char *entry,
-                                                    const inlayi_shipped_images *shipped,
                                                     inlay_function *function) {
+    const inlayi_shipped_images *shipped = inlayi_shipped_tile_ops(device);
     const inlayi_tile_source text = inlayi_tile_source_of(type, shipped != NULL);
     const inlayi_source source = {entry, text.parts, INLAYI_GPU_TILE_PARTS, NULL, 0};
     INLAY_TRY(inlayi_own_alignment_check(type, addresses));
@@ -46,13 +56,12 @@ static inline inlay_status inlayi_launch_on_squares(inlay_stream stream, inlay_f
 }
 
 static inline inlay_status inlayi_own_add(inlay_stream stream, const inlayi_sum *sum,
-                                          const inlayi_mask *mask,
-                                          const inlayi_shipped_images *shipped) {
+                                          const inlayi_mask *mask) {
     const inlay_type type = sum->type;
     const void *a = inlayi_scalar_is_zero(sum->alpha) ? sum->c : sum->a; // a driver may look at it
     inlay_function function = INLAYI_ZERO;
     INLAY_TRY(inlayi_own_tile_function(stream.device, type, (uintptr_t)a | (uintptr_t)sum->c,
-                                       "inlay_add", shipped, &function));
+                                       "inlay_add", &function));
     const int32_t transpose = (int32_t)sum->transpose;
     const inlayi_real scalars[] = {
         inlayi_real_of(type, sum->alpha.real), inlayi_real_of(type, sum->alpha.imaginary),
@@ -70,31 +79,29 @@ static inline inlay_status inlayi_own_add(inlay_stream stream, const inlayi_sum 
 }
 
 static inline inlay_status inlayi_own_gemmt_function(inlay_device *device, const inlay_product *p,
-                                                     const inlayi_shipped_images *shipped,
                                                      inlay_function *function) {
     return inlayi_own_tile_function(device, p->type,
                                     (uintptr_t)p->a | (uintptr_t)p->b | (uintptr_t)p->c,
-                                    "inlay_gemmt", shipped, function);
+                                    "inlay_gemmt", function);
 }
 
 static inline inlay_status inlayi_own_gemmt(inlay_stream stream, const inlay_product *p,
-                                            const inlayi_mask *mask,
-                                            const inlayi_shipped_images *shipped) {
+                                            const inlayi_mask *mask) {
     const inlayi_gpu_mask kept = inlayi_gpu_mask_of(mask);
     const inlay_argument last = {&kept, sizeof kept};
+    const bool small = inlayi_shipped_tile_ops(stream.device) != NULL;
     inlay_function function = INLAYI_ZERO;
-    INLAY_TRY(inlayi_own_gemmt_function(stream.device, p, shipped, &function));
-    return inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p->type, shipped != NULL), p,
-                                  &last, INLAYI_GPU_GEMM_GROUPS);
+    INLAY_TRY(inlayi_own_gemmt_function(stream.device, p, &function));
+    return inlayi_own_gemm_launch(stream, function, inlayi_gpu_gemm_of(p->type, small), p, &last,
+                                  INLAYI_GPU_GEMM_GROUPS);
 }
 
 // The order is at most INLAYI_GPU_TILE_SIDE. See the kernel for X and T.
 static inline inlay_status inlayi_own_triangular_leaf(inlay_stream stream,
-                                                      const inlayi_triangular *t,
-                                                      const inlayi_shipped_images *shipped) {
+                                                      const inlayi_triangular *t) {
     inlay_function function = INLAYI_ZERO;
     INLAY_TRY(inlayi_own_tile_function(stream.device, t->type, (uintptr_t)t->a | (uintptr_t)t->b,
-                                       "inlay_triangular", shipped, &function));
+                                       "inlay_triangular", &function));
     const bool left = t->side == INLAY_LEFT, forward = inlayi_triangular_is_forward(t);
     const bool transposed = left == (t->transpose == INLAY_NO_TRANSPOSE);
     const int64_t order = inlayi_triangular_order(t), rows = left ? t->n : t->m;
@@ -115,14 +122,12 @@ static inline inlay_status inlayi_own_triangular_leaf(inlay_stream stream,
                                     arguments, INLAYI_LENGTH(arguments));
 }
 
-// `leaf` calls inlayi_own_triangular_leaf.
-static inline inlay_status inlayi_own_triangular(inlay_stream stream, const inlayi_triangular *t,
-                                                 inlayi_triangular_leaf *leaf) {
+static inline inlay_status inlayi_own_triangular(inlay_stream stream, const inlayi_triangular *t) {
     inlay_gemm_kernel kernel = INLAYI_ZERO;
     if (inlayi_triangular_order(t) > INLAYI_GPU_TILE_SIDE) // load GEMM before anything is written
         INLAY_TRY(inlayi_fail_as(INLAY_UNSUPPORTED,
                                  inlay_device_gemm_kernel(stream.device, t->type, &kernel)));
-    return inlayi_triangular_by_halves(stream, t, leaf, INLAYI_GPU_TILE_SIDE);
+    return inlayi_triangular_by_halves(stream, t, inlayi_own_triangular_leaf, INLAYI_GPU_TILE_SIDE);
 }
 
 #endif

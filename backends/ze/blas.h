@@ -18,28 +18,15 @@ static inline inlay_status inlayi_ze_gemm(inlay_stream stream, const inlay_produ
     return inlayi_own_gemm(stream, product, inlayi_gemm_spirv());
 }
 
-static inline inlay_status inlayi_ze_add(inlay_stream stream, const inlayi_sum *sum,
-                                         const inlayi_mask *mask) {
-    return inlayi_own_add(stream, sum, mask, inlayi_tile_spirv());
-}
-
 static inline inlay_status inlayi_ze_gemmt(inlay_stream stream, const inlay_product *product,
                                            const inlayi_mask *mask, const bool packed[2]) {
     (void)packed;
-    return inlayi_own_gemmt(stream, product, mask, inlayi_tile_spirv());
+    return inlayi_own_gemmt(stream, product, mask);
 }
 
-static inline inlay_status inlayi_ze_triangular_leaf(inlay_stream stream,
-                                                     const inlayi_triangular *t) {
-    return inlayi_own_triangular_leaf(stream, t, inlayi_tile_spirv());
-}
-
-static inline inlay_status inlayi_ze_triangular(inlay_stream stream, const inlayi_triangular *t) {
-    return inlayi_own_triangular(stream, t, inlayi_ze_triangular_leaf);
-}
-
-static inline const inlayi_tile_ops *inlayi_ze_tile_ops(void) {
-    static const inlayi_tile_ops ops = {inlayi_ze_add, inlayi_ze_gemmt, inlayi_ze_triangular, NULL};
+static inline const inlayi_gpu_tile_ops *inlayi_ze_tile_ops(void) {
+    static const inlayi_gpu_tile_ops ops = {
+        {inlayi_own_add, inlayi_ze_gemmt, inlayi_own_triangular, NULL}, inlayi_tile_spirv};
     return &ops;
 }
 
