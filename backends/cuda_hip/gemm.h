@@ -145,8 +145,6 @@ static inline inlay_status inlayi_cuda_hip_enqueue_product(inlay_stream stream,
     inlayi_blas_scalar alpha = inlayi_blas_scalar_of(p->type, p->alpha);
     inlayi_blas_scalar beta = inlayi_blas_scalar_of(p->type, p->beta);
     int form = (int)p->type - INLAY_FLOAT, m = (int)p->m, n = (int)p->n, ldc = (int)p->ldc;
-    if (!queue->blas)
-        INLAY_TRY(inlayi_cuda_hip_blas_attach(stream));
     if (inlayi_product_only_scales(p)) {
         // cuBLAS does not promise that GEMM with alpha = 0 ignores A and B. In both libraries GEAM
         // works in place and ignores an operand whose factor is zero: C = beta C + 0 C.
@@ -186,24 +184,36 @@ static inline inlay_status inlayi_cuda_hip_blas_limits_check(const char *blas,
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_cuda_hip_blas_gemm(inlay_stream stream, const inlay_product *p) {
+static inline inlay_status inlayi_cuda_hip_start_blas(inlay_stream stream) {
+    INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_blas_attach(stream));
+}
+
+// Finds whether the BLAS serves the stream. It is started, and its limits are checked on a product
+// of the same arrays, before anything is written.
+static inline inlay_status inlayi_cuda_hip_uses_blas(inlay_stream stream, const inlay_product *p,
+                                                     bool *uses) {
+    *uses = false;
+    if (inlayi_cuda_hip_blas_status(stream.device)->code != INLAY_OK)
+        return inlay_ok();
     INLAY_TRY(inlayi_cuda_hip_blas_limits_check(inlayi_cuda_hip_vendor_of(stream.device)->blas, p));
-    INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_enqueue_product(stream, p));
+    inlay_status status =
+        inlayi_cuda_hip_queue_of(stream)->blas ? inlay_ok() : inlayi_cuda_hip_start_blas(stream);
+    *uses = status.code == INLAY_OK;
+    return *uses || status.code == INLAY_DECLINED ? inlay_ok() : status;
 }
 
 static inline inlay_status inlayi_cuda_hip_gemm(inlay_stream stream, const inlay_product *p) {
     inlay_gemm_kernel kernel = INLAYI_ZERO;
-    inlay_scalar change = {p->beta.real - 1, p->beta.imaginary};
-    if (p->m == 0 || p->n == 0 || (inlayi_product_only_scales(p) && inlayi_scalar_is_zero(change)))
+    bool uses_blas = false;
+    if (p->m == 0 || p->n == 0 || (inlayi_product_only_scales(p) && inlayi_scalar_is_one(p->beta)))
         return inlay_ok();
-    if (inlayi_cuda_hip_blas_status(stream.device)->code == INLAY_OK) {
-        inlay_status status = inlayi_cuda_hip_blas_gemm(stream, p);
-        if (status.code != INLAY_DECLINED)
-            return status;
+    INLAY_TRY(inlayi_cuda_hip_uses_blas(stream, p, &uses_blas));
+    if (!uses_blas) {
+        // Its error gives both reasons.
+        INLAY_TRY(inlayi_cuda_hip_gemm_kernel(stream.device, p->type, &kernel));
+        return inlayi_own_gemm(stream, p, NULL);
     }
-    // Its error gives both reasons.
-    INLAY_TRY(inlayi_cuda_hip_gemm_kernel(stream.device, p->type, &kernel));
-    return inlayi_own_gemm(stream, p, NULL);
+    INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_enqueue_product(stream, p));
 }
 
 #endif

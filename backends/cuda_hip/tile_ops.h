@@ -9,24 +9,6 @@
 // A staircase is halved down to this many columns, which still give Inlay's own kernel 64 groups.
 enum { INLAYI_CUDA_HIP_GEMMT_LEAF = 1024 };
 
-static inline inlay_status inlayi_cuda_hip_start_blas(inlay_stream stream) {
-    INLAYI_CUDA_HIP_RETURN(stream.device, inlayi_cuda_hip_blas_attach(stream));
-}
-
-// Finds whether the BLAS serves the stream. It is started, and its limits are checked on a product
-// of the same arrays, before anything is written.
-static inline inlay_status inlayi_cuda_hip_uses_blas(inlay_stream stream, const inlay_product *p,
-                                                     bool *uses) {
-    *uses = false;
-    if (inlayi_cuda_hip_blas_status(stream.device)->code != INLAY_OK)
-        return inlay_ok();
-    INLAY_TRY(inlayi_cuda_hip_blas_limits_check(inlayi_cuda_hip_vendor_of(stream.device)->blas, p));
-    inlay_status status =
-        inlayi_cuda_hip_queue_of(stream)->blas ? inlay_ok() : inlayi_cuda_hip_start_blas(stream);
-    *uses = status.code == INLAY_OK;
-    return status.code == INLAY_DECLINED ? inlay_ok() : status;
-}
-
 // The transpose that one of the operands has, if the other has none.
 static inline inlay_transpose inlayi_sole_transpose(const inlay_product *p) {
     if (p->transpose_a == INLAY_NO_TRANSPOSE)
