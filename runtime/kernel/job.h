@@ -59,14 +59,11 @@ static inline const char *inlayi_mode_fault(int role, inlay_mode mode) {
 static inline const char *inlayi_datum_fault(const inlay_kernel *kernel,
                                              const inlayi_listed *parameter,
                                              const inlayi_kernel_datum *datum) {
-    inlay_type real = datum->type == INLAY_COMPLEX_FLOAT    ? INLAY_FLOAT
-                      : datum->type == INLAY_COMPLEX_DOUBLE ? INLAY_DOUBLE
-                                                            : datum->type;
     int64_t size = inlay_type_size(datum->type), element = (int64_t)parameter->bytes;
     bool gaps = datum->columns > 1 && datum->ld > datum->rows;
     if (datum->type == INLAY_UNTYPED)
         return "needs a datum that has a type";
-    if (parameter->number != INLAY_UNTYPED && parameter->number != real)
+    if (parameter->number != INLAY_UNTYPED && parameter->number != inlay_real_type(datum->type))
         return "has another type";
     if (datum->rows * size % element != 0 || (gaps && datum->ld * size % element != 0))
         return "has elements that do not divide the datum's columns";

@@ -5,6 +5,7 @@
 #include <inlay/module.h>
 
 #include "../../backends/common/arguments.h"
+#include "../../backends/jit/source_fixes.h"
 #include "expand.h"
 #include "function_cache.h"
 #include "parallel.h"
@@ -19,14 +20,10 @@ enum {
     INLAYI_DEEPEST_GROUP = 64      // items along the third axis
 };
 
-static inline bool inlayi_is_word_character(char c) {
-    return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
 static inline bool inlayi_mentions(const char *text, const char *word) {
     for (const char *at = text; (at = strstr(at, word)) != NULL; at++)
-        if ((at == text || !inlayi_is_word_character(at[-1])) &&
-            !inlayi_is_word_character(at[strlen(word)]))
+        if ((at == text || inlayi_word_length(at - 1) == 0) &&
+            inlayi_word_length(at) == strlen(word))
             return true;
     return false;
 }
@@ -100,13 +97,6 @@ typedef struct inlayi_kernel_call {
     const inlay_argument *arguments;
     int64_t extents[3], items;
 } inlayi_kernel_call;
-
-static inline void *inlayi_pointer_in(const inlay_argument *argument) {
-    void *pointer;
-    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): inlayi_make_call has checked it
-    memcpy(&pointer, argument->value, sizeof pointer);
-    return pointer;
-}
 
 // Adds one of the kernel's extents to the call.
 static inline inlay_status inlayi_take_extent(inlayi_kernel_call *call, int axis, const char *name,

@@ -65,6 +65,13 @@ static inline int inlayi_argument_words(const inlayi_listed *parameter) {
     return (int)inlayi_divide_up((int64_t)inlayi_argument_bytes(parameter), 8);
 }
 
+static inline void *inlayi_pointer_in(const inlay_argument *argument) {
+    void *pointer;
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): inlayi_make_call has checked it
+    memcpy(&pointer, argument->value, sizeof pointer);
+    return pointer;
+}
+
 static inline bool inlayi_has_ld(const inlay_kernel *kernel, const inlayi_listed *buffer) {
     return buffer + 1 < kernel->internal.list + kernel->internal.count &&
            buffer[1].role == INLAYI_LD;

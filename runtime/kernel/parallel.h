@@ -83,11 +83,9 @@ static inline inlay_status inlayi_run_on_team(const inlayi_thread_team *team,
     inlayi_team_run(team, inlayi_launch_part, &launch, parts);
     INLAYI_FOR_LISTED (parameter, kernel, INLAYI_PARAMETERS) {
         const inlay_argument *argument = arguments++;
-        void *result = NULL;
         if (!(parameter->role & INLAYI_REDUCTIONS))
             continue;
-        memcpy(&result, argument->value, sizeof result);
-        inlayi_combine_totals(parameter, result, totals, parts);
+        inlayi_combine_totals(parameter, inlayi_pointer_in(argument), totals, parts);
         totals += parts;
     }
     free(launch.totals);
