@@ -112,10 +112,9 @@ static inline inlay_status inlayi_own_gemm_launch(inlay_stream stream, inlay_fun
     return inlay_ok();
 }
 
-// Checks any product, and puts it on the stream.
+// Puts a valid product on the stream.
 static inline inlay_status inlayi_own_gemm(inlay_stream stream, const inlay_product *product,
                                            const inlayi_shipped_images *shipped) {
-    INLAY_TRY(inlayi_product_check(product));
     inlay_product p = *product;
     inlay_function function = INLAYI_ZERO;
     if (inlayi_product_only_scales(&p)) {
