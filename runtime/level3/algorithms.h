@@ -126,14 +126,7 @@ static inline inlay_status inlayi_gemmt(inlayi_routine *routine, inlay_scalar al
     return inlayi_add_whole_sum(routine, alpha, sum, beta, c);
 }
 
-// c = alpha a a' + beta c, on c's stored triangle. ' denotes the op `mirror`.
-static inline inlay_status inlayi_syrk(inlayi_routine *routine, inlay_transpose mirror,
-                                       inlay_scalar alpha, inlayi_slice a, inlay_scalar beta,
-                                       inlayi_slice c) {
-    return inlayi_gemmt(routine, alpha, a, inlayi_apply_op(mirror, a), beta, c);
-}
-
-// c = alpha a b' + alpha' b a' + beta c.
+// c = alpha a b' + alpha' b a' + beta c, on c's stored triangle. ' denotes the op `mirror`.
 static inline inlay_status inlayi_syr2k(inlayi_routine *routine, inlay_transpose mirror,
                                         inlay_scalar alpha, inlayi_slice a, inlayi_slice b,
                                         inlay_scalar beta, inlayi_slice c) {
@@ -167,8 +160,9 @@ static inline inlay_status inlayi_factor_block(inlayi_routine *routine, inlayi_s
 
 static inline inlay_status inlayi_subtract_square(inlayi_routine *routine, inlayi_slice panel,
                                                   inlayi_slice c) {
-    return inlayi_syrk(routine, INLAY_CONJUGATE_TRANSPOSE, inlayi_real_scalar(-1), panel,
-                       inlayi_real_scalar(1), c);
+    return inlayi_gemmt(routine, inlayi_real_scalar(-1), panel,
+                        inlayi_apply_op(INLAY_CONJUGATE_TRANSPOSE, panel), inlayi_real_scalar(1),
+                        c);
 }
 
 // rest -= panel panel^H, and then the first block of `rest` is factored. A copy of that block is

@@ -14,10 +14,6 @@ static inline const char *inlayi_level3_function(inlayi_level3_kind kind) {
     return names[kind];
 }
 
-static inline const char *inlayi_level3_name(inlayi_level3_kind kind) {
-    return inlayi_level3_function(kind) + strlen("inlay_");
-}
-
 // NULL for an operand that the routine does not have.
 static inline const inlay_matrix *inlayi_level3_operand(const inlayi_level3_call *call, int i) {
     if (i == INLAYI_C)

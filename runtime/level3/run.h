@@ -55,7 +55,8 @@ static inline inlay_status inlayi_run_algorithm(inlayi_routine *routine,
     switch (call->kind) {
     case INLAYI_SYRK:
     case INLAYI_HERK:
-        return inlayi_syrk(routine, mirror, call->alpha, inlayi_apply_op(op, a), call->beta, c);
+        a = inlayi_apply_op(op, a);
+        return inlayi_gemmt(routine, call->alpha, a, inlayi_apply_op(mirror, a), call->beta, c);
     case INLAYI_SYR2K:
     case INLAYI_HER2K:
         return inlayi_syr2k(routine, mirror, call->alpha, inlayi_apply_op(op, a),

@@ -121,12 +121,11 @@ static inline inlay_status inlayi_agree_on_minor(const inlay_context *context, i
 static inline inlay_status inlayi_level3(inlay_context *context, inlayi_level3_kind kind,
                                          const inlayi_level3_call *given, bool strict,
                                          int64_t *minor) {
-    const char *name = inlayi_level3_name(kind);
-    INLAY_TRY(inlayi_enter_to_wait(context, inlayi_level3_function(kind)));
+    const char *function = inlayi_level3_function(kind), *name = function + strlen("inlay_");
+    INLAY_TRY(inlayi_enter_to_wait(context, function));
     inlayi_level3_job job = INLAYI_ZERO;
     if (given) {
         job.call = *given;
-        job.call.kind = kind;
         job.call.alpha = inlayi_scalar_in(given->c.type, given->alpha);
         job.call.beta = inlayi_scalar_in(given->c.type, given->beta);
     }
