@@ -30,6 +30,10 @@ typedef struct inlayi_row_range {
     int64_t start, end;
 } inlayi_row_range;
 
+static inline bool inlayi_reads_diagonal(inlayi_diagonal_rule rule) {
+    return rule == INLAYI_WITH_DIAGONAL || rule == INLAYI_REAL_DIAGONAL;
+}
+
 static inline int64_t inlayi_mapped_index(const inlayi_index_map *p, int64_t index) {
     const int64_t blocks = p->gap ? inlayi_quotient(inlayi_max(0, p->phase + index), p->block) : 0;
     return p->first + index + blocks * p->gap;
@@ -76,9 +80,7 @@ static inline inlayi_row_range inlayi_triangle_rows(const inlayi_mask *mask, int
 // The rows that are computed in a column.
 static inline inlayi_row_range inlayi_masked_rows(const inlayi_mask *mask, int64_t rows,
                                                   int64_t column) {
-    return inlayi_triangle_rows(mask, rows, column,
-                                mask->diagonal == INLAYI_WITH_DIAGONAL ||
-                                    mask->diagonal == INLAYI_REAL_DIAGONAL);
+    return inlayi_triangle_rows(mask, rows, column, inlayi_reads_diagonal(mask->diagonal));
 }
 
 // The row at which a column meets the diagonal, or -1.

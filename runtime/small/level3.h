@@ -22,10 +22,7 @@ static inline inlay_status inlayi_small_geadd(inlayi_small_call *small,
         return inlayi_copy_view(small, a, c);
     inlayi_view x = *c;
     INLAY_TRY(inlayi_fetch_view(small, a, &x));
-    const inlayi_sum sum = {small->type, call->transpose, c->array.shape[0], c->array.shape[1],
-                            call->alpha, call->beta,      x.array.address,   c->array.address,
-                            x.array.ld,  c->array.ld};
-    return inlayi_tile_add(small->cpu, &sum, NULL);
+    return inlayi_add_arrays(small, call->alpha, &x.array, call->beta, &c->array);
 }
 
 // Fetches `a` as the left factor of `c`, and its (conjugate) transpose as the right. If some ranks

@@ -190,8 +190,8 @@ static inline int64_t inlayi_copy_common_piece(const inlayi_piece_copy *copy,
             const int64_t width = inlayi_min(INLAYI_PIECE_COLUMNS, c->length - j);
             const int64_t columns[] = {c->starts[0] + j, c->starts[1] + j};
             for (const inlayi_common_run *r = down->first; r; r = r->next) {
-                const int64_t edge =
-                    c->global + j - r->global + (source->lower != inlayi_reads_diagonal(source));
+                const int64_t edge = c->global + j - r->global +
+                                     (source->lower != inlayi_reads_diagonal(source->diagonal));
                 int64_t top = 0, bottom = r->length;
                 if (source->triangular && source->lower)
                     top = inlayi_max(0, edge);

@@ -44,6 +44,16 @@ static inline inlay_status inlayi_multiply_arrays(const inlayi_small_call *small
     return small->cpu.device->ops->gemm(small->cpu, &product);
 }
 
+// c = alpha a + beta c on this rank.
+static inline inlay_status inlayi_add_arrays(const inlayi_small_call *small, inlay_scalar alpha,
+                                             const inlayi_view_array *a, inlay_scalar beta,
+                                             const inlayi_view_array *c) {
+    const int64_t m = c->shape[c->transposed], n = c->shape[!c->transposed];
+    const inlayi_sum sum = {small->type, inlayi_op_for(a, c), m,          n,     alpha,
+                            beta,        a->address,          c->address, a->ld, c->ld};
+    return inlayi_tile_add(small->cpu, &sum, NULL);
+}
+
 // Lays out the factor that is aligned with the rows of `c` or, with `side` 1, with its columns.
 static inline void inlayi_lay_out_factor(const inlayi_view *c, int side, int64_t depth,
                                          inlayi_view *factor) {
@@ -169,17 +179,7 @@ static inline inlay_status inlayi_multiply_in_place(inlayi_small_call *small, in
     a.array.conjugated = false;
     INLAY_TRY(inlayi_allocate_array(small, &turned));
     INLAY_TRY(inlayi_multiply_share(small, one, &a, &x, &turned));
-    const inlayi_sum sum = {small->type,
-                            inlayi_op_for(&turned, w),
-                            w->shape[w->transposed],
-                            w->shape[!w->transposed],
-                            alpha,
-                            zero,
-                            turned.address,
-                            w->address,
-                            turned.ld,
-                            w->ld};
-    return inlayi_tile_add(small->cpu, &sum, NULL);
+    return inlayi_add_arrays(small, alpha, &turned, zero, w);
 }
 
 // c = alpha a b + beta c, where `a` is stationary, not replicated, and may be triangular. `b` has

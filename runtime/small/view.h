@@ -30,13 +30,6 @@ static inline char *inlayi_array_at(const inlayi_view_array *array, int64_t row,
     return array->address + index * array->size;
 }
 
-static inline void inlayi_transpose_array(inlayi_view_array *array) {
-    const int64_t rows = array->shape[0];
-    array->shape[0] = array->shape[1];
-    array->shape[1] = rows;
-    array->transposed = !array->transposed;
-}
-
 // Restricts the array to rows [start, end) or, with `side` 1, to those columns.
 static inline void inlayi_cut_array(inlayi_view_array *array, int side, int64_t start,
                                     int64_t end) {
@@ -109,21 +102,20 @@ static inline void inlayi_keep_triangle(inlayi_view *view, inlay_triangle triang
     view->diagonal = diagonal;
 }
 
-static inline bool inlayi_reads_diagonal(const inlayi_view *view) {
-    return view->diagonal == INLAYI_WITH_DIAGONAL || view->diagonal == INLAYI_REAL_DIAGONAL;
-}
-
 static inline void inlayi_transpose_view(inlayi_view *view, inlay_transpose op) {
     if (op == INLAY_NO_TRANSPOSE)
         return;
     const inlayi_axis rows = view->axes[0];
     const int coord = view->coords[0];
+    const int64_t height = view->array.shape[0];
     view->axes[0] = view->axes[1];
     view->axes[1] = rows;
     view->coords[0] = view->coords[1];
     view->coords[1] = coord;
+    view->array.shape[0] = view->array.shape[1];
+    view->array.shape[1] = height;
+    view->array.transposed = !view->array.transposed;
     view->lower = !view->lower;
-    inlayi_transpose_array(&view->array);
     if (op == INLAY_CONJUGATE_TRANSPOSE && inlay_type_is_complex(view->grid->type))
         view->array.conjugated = !view->array.conjugated;
 }
