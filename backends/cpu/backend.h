@@ -69,8 +69,13 @@ static inline inlay_status inlayi_cpu_packed_gemm(inlay_stream stream, const inl
     return inlayi_cpu_builtin_gemm(stream, product, NULL, packed);
 }
 
-static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_product *product) {
+static inline inlay_status inlayi_cpu_plain_gemm(inlay_stream stream, const inlay_product *product,
+                                                 const inlayi_mask *mask) {
     static const bool plain[] = {false, false};
+    return inlayi_cpu_builtin_gemm(stream, product, mask, plain);
+}
+
+static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_product *product) {
     inlayi_cpu *cpu = (inlayi_cpu *)stream.device->state;
     if (product->m == 0 || product->n == 0)
         return inlay_ok();
@@ -80,16 +85,10 @@ static inline inlay_status inlayi_cpu_gemm(inlay_stream stream, const inlay_prod
     }
     if (!inlayi_blas_fits(product) || inlayi_why_builtin(cpu, product->type) ||
         !inlayi_blas_matches_builtin(product))
-        return inlayi_cpu_packed_gemm(stream, product, plain);
+        return inlayi_cpu_plain_gemm(stream, product, NULL);
     inlayi_blas_gemm(&cpu->choice.blas, product);
     inlayi_clear_negative_zeros(&cpu->choice.blas, product);
     return inlay_ok();
-}
-
-static inline inlay_status inlayi_cpu_gemmt_leaf(inlay_stream stream, const inlay_product *product,
-                                                 const inlayi_mask *mask) {
-    static const bool plain[] = {false, false};
-    return inlayi_cpu_builtin_gemm(stream, product, mask, plain);
 }
 
 // The largest block on the diagonal for the built-in kernels. The portable ones are far slower than
@@ -101,7 +100,7 @@ static inline int64_t inlayi_cpu_leaf_order(inlay_stream stream, inlay_type type
 
 static inline inlay_status inlayi_cpu_gemmt(inlay_stream stream, const inlay_product *product,
                                             const inlayi_mask *mask, const bool packed[2]) {
-    inlayi_gemmt_halves halves = {stream, inlayi_cpu_gemmt_leaf,
+    inlayi_gemmt_halves halves = {stream, inlayi_cpu_plain_gemm,
                                   inlayi_cpu_leaf_order(stream, product->type), false};
     if (packed[0] || packed[1] || product->n <= halves.leaf_columns ||
         inlayi_why_builtin((inlayi_cpu *)stream.device->state, product->type))

@@ -7,18 +7,16 @@
 
 // The kernels of one instruction set and precision, and a list of them for inlayi_micro_kernels.
 // clang-format off
-#define INLAYI_KERNELS_2(target, name, precision, multiply_add, lanes, width)                      \
-    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 2, width)                    \
-    target INLAYI_TRIANGLE_KERNEL(name##_triangle, precision, multiply_add, lanes, 2)              \
+#define INLAYI_KERNELS(target, name, precision, multiply_add, lanes, height, width)                \
+    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, height, width)               \
+    target INLAYI_TRIANGLE_KERNEL(name##_triangle, precision, multiply_add, lanes, height)         \
     target INLAYI_STRIDED_KERNEL(name##_narrow, precision, multiply_add, lanes, 4, 2)              \
     target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
     target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)
+#define INLAYI_KERNELS_2(target, name, precision, multiply_add, lanes, width)                      \
+    INLAYI_KERNELS(target, name, precision, multiply_add, lanes, 2, width)
 #define INLAYI_KERNELS_3(target, name, precision, multiply_add, lanes, width)                      \
-    target INLAYI_PACKED_KERNEL(name, precision, multiply_add, lanes, 3, width)                    \
-    target INLAYI_TRIANGLE_KERNEL(name##_triangle, precision, multiply_add, lanes, 3)              \
-    target INLAYI_STRIDED_KERNEL(name##_narrow, precision, multiply_add, lanes, 4, 2)              \
-    target INLAYI_STRIDED_KERNEL(name##_1, precision, multiply_add, lanes, 1, width)               \
-    target INLAYI_STRIDED_KERNEL(name##_2, precision, multiply_add, lanes, 2, width)               \
+    INLAYI_KERNELS(target, name, precision, multiply_add, lanes, 3, width)                         \
     target INLAYI_STRIDED_KERNEL(name##_3, precision, multiply_add, lanes, 3, width)
 #define INLAYI_LIST_2(name) {2, name, {name##_1, name##_2, NULL}, name##_narrow, name##_triangle}
 #define INLAYI_LIST_3(name) {3, name, {name##_1, name##_2, name##_3}, name##_narrow, name##_triangle}

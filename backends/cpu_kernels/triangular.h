@@ -7,6 +7,7 @@
 #ifndef INLAYI_CPU_KERNELS_TRIANGULAR_H
 #define INLAYI_CPU_KERNELS_TRIANGULAR_H
 
+#include "../../runtime/type/move.h"
 #include "../../runtime/type/transpose.h"
 #include "../common/halves.h"
 #include "builtin.h"
@@ -21,40 +22,30 @@ typedef struct inlayi_packed_triangle {
     int64_t order, size;
     bool forward, solves;
     char *blocks;
-    int64_t block_bytes, factor_bytes, factor_pitch;
+    int64_t factor_pitch; // the bytes of the scales, and of each column of factors
+    int64_t factor_bytes, block_bytes, bytes;
 } inlayi_packed_triangle;
-
-// The bytes of the scales, and of each column of factors.
-static inline int64_t inlayi_factor_pitch(inlay_type type) {
-    return INLAYI_WIDEST_TILE * inlayi_type_alignment(type);
-}
 
 static inline inlayi_packed_triangle inlayi_packed_triangle_for(const inlayi_cpu_kernel *kernel,
                                                                 const inlayi_triangular *t) {
-    inlayi_packed_triangle packed = {kernel,
-                                     inlayi_triangular_order(t),
-                                     inlay_type_size(t->type),
-                                     inlayi_triangular_is_forward(t),
-                                     t->solves,
-                                     NULL,
-                                     0,
-                                     0,
-                                     inlayi_factor_pitch(t->type)};
+    inlayi_packed_triangle packed = INLAYI_ZERO;
+    packed.kernel = kernel;
+    packed.order = inlayi_triangular_order(t);
+    packed.size = inlay_type_size(t->type);
+    packed.forward = inlayi_triangular_is_forward(t);
+    packed.solves = t->solves;
+    packed.factor_pitch = INLAYI_WIDEST_TILE * inlayi_type_alignment(t->type);
     packed.factor_bytes = (1 + kernel->nr) * packed.factor_pitch;
     packed.block_bytes = inlayi_round_up(
         packed.factor_bytes + packed.order * kernel->nr * packed.size, INLAYI_WIDEST_VECTOR);
+    packed.bytes = inlayi_divide_up(packed.order, kernel->nr) * packed.block_bytes;
     return packed;
-}
-
-static inline int64_t inlayi_packed_triangle_bytes(const inlayi_packed_triangle *packed) {
-    return inlayi_divide_up(packed->order, packed->kernel->nr) * packed->block_bytes;
 }
 
 static inline int64_t inlayi_triangular_workspace(const inlayi_cpu_kernel *kernel,
                                                   const inlayi_triangular *t) {
     const inlayi_packed_triangle packed = inlayi_packed_triangle_for(kernel, t);
-    return inlayi_packed_triangle_bytes(&packed) +
-           INLAYI_TRIANGULAR_PANELS * kernel->mr * packed.order * packed.size;
+    return packed.bytes + INLAYI_TRIANGULAR_PANELS * kernel->mr * packed.order * packed.size;
 }
 
 // The rows that some columns of T have outside their own triangle.
@@ -73,12 +64,13 @@ static inline double inlayi_pivot_scale(inlay_scalar pivot) {
 }
 
 // `corner` is where the triangle starts among T's columns.
-static inline void inlayi_pack_factors(const inlayi_triangular *t, bool forward,
-                                       inlayi_lines corner, int64_t columns, char *to) {
-    const int64_t pitch = inlayi_factor_pitch(t->type);
+static inline void inlayi_pack_factors(const inlayi_triangular *t,
+                                       const inlayi_packed_triangle *packed, inlayi_lines corner,
+                                       int64_t columns, char *to) {
+    const int64_t pitch = packed->factor_pitch;
     const inlay_type real = inlay_real_type(t->type);
     const double sign = t->solves ? -1 : 1;
-    if (!forward) {
+    if (!packed->forward) {
         corner = inlayi_lines_from(corner, columns - 1, columns - 1);
         corner.line_step = -corner.line_step;
         corner.depth_step = -corner.depth_step;
@@ -117,7 +109,7 @@ static inline void inlayi_pack_triangle(const inlayi_triangular *t,
         const inlayi_row_range rows = inlayi_rows_off_diagonal(packed, j, columns);
         const inlayi_run run = {0, 0, (int32_t)(rows.end - rows.start), 0};
         const inlayi_selection depth = {&run, 1, run.length};
-        inlayi_pack_factors(t, packed->forward, inlayi_lines_from(lines, j, j), columns, block);
+        inlayi_pack_factors(t, packed, inlayi_lines_from(lines, j, j), columns, block);
         if (run.length > 0)
             (void)inlayi_pack_edge(inlayi_lines_from(lines, j, rows.start), columns, 1, depth,
                                    block + packed->factor_bytes);
@@ -173,22 +165,18 @@ static inline void inlayi_triangular_micro_panels(const inlayi_packed_triangle *
 // Copies `rows` rows of X, from `first` on, between B and one micro-panel.
 static inline void inlayi_copy_micro_panel(const inlayi_triangular *t, int64_t mr, int64_t first,
                                            int64_t rows, char *x, bool packs) {
-    const int64_t size = inlay_type_size(t->type), pitch = t->ldb * size, bytes = rows * size;
+    const int64_t size = inlay_type_size(t->type), pitch = t->ldb * size;
     char *b = (char *)t->b + first * (t->side == INLAY_LEFT ? pitch : size);
-    if (t->side == INLAY_LEFT && packs) {
-        inlayi_transpose_block(size, x, mr * size, b, pitch, t->m, rows);
-    } else if (t->side == INLAY_LEFT) {
-        inlayi_transpose_block(size, b, pitch, x, mr * size, rows, t->m);
+    char *to = packs ? x : b;
+    const char *from = packs ? b : x;
+    const int64_t to_pitch = packs ? mr * size : pitch, from_pitch = packs ? pitch : mr * size;
+    if (t->side == INLAY_LEFT) {
+        inlayi_transpose_block(size, to, to_pitch, from, from_pitch, packs ? t->m : rows,
+                               packs ? rows : t->m);
     } else {
-        for (int64_t j = 0; j < t->n; j++, b += pitch, x += mr * size) {
-            char *to = packs ? x : b;
-            const char *from = packs ? b : x;
-            int64_t done = 0;
-            for (; done + 16 <= bytes; done += 16)
-                memcpy(to + done, from + done, 16);
-            for (; done < bytes; done += 4)
-                memcpy(to + done, from + done, 4);
-        }
+        const inlayi_run_pairs runs = {to,   from, to_pitch, from_pitch,
+                                       NULL, NULL, t->n,     rows * size};
+        inlayi_move_runs(&runs, false);
     }
 }
 
@@ -211,7 +199,7 @@ static inline void inlayi_builtin_triangular(const inlayi_cpu_kernel *kernel,
     const inlayi_lines lines = inlayi_lines_of(t->b, packed.size, t->ldb, !left);
     const int64_t mr = kernel->mr, bytes = mr * packed.order * packed.size;
     const int64_t count = left ? t->n : t->m;
-    char *x = workspace + inlayi_packed_triangle_bytes(&packed);
+    char *x = workspace + packed.bytes;
     inlayi_poll_counter counter = inlayi_poll_counter_for(kernel, t->poller);
     for (int64_t first = 0; first < count; first += INLAYI_TRIANGULAR_PANELS * mr) {
         const int64_t rows = inlayi_min(INLAYI_TRIANGULAR_PANELS * mr, count - first);
