@@ -5,11 +5,11 @@
 #include "distribution.h"
 
 INLAY_API int64_t inlay_local_rows(const inlay_matrix *matrix, int rank) {
-    return inlayi_rank_share(matrix, inlayi_row_axis(matrix), rank);
+    return inlayi_owned_below(matrix, inlayi_row_axis(matrix), rank, matrix->rows);
 }
 
 INLAY_API int64_t inlay_local_columns(const inlay_matrix *matrix, int rank) {
-    return inlayi_rank_share(matrix, inlayi_column_axis(matrix), rank);
+    return inlayi_owned_below(matrix, inlayi_column_axis(matrix), rank, matrix->columns);
 }
 
 INLAY_API int64_t inlay_global_row(const inlay_matrix *matrix, int rank, int64_t local_row) {

@@ -84,10 +84,6 @@ static inline int64_t inlayi_owned_below(const inlay_matrix *matrix, inlayi_axis
     return slot < 0 ? 0 : inlayi_axis_below(axis, inlayi_axis_position(axis, slot), global);
 }
 
-static inline int64_t inlayi_rank_share(const inlay_matrix *matrix, inlayi_axis axis, int rank) {
-    return inlayi_owned_below(matrix, axis, rank, axis.extent);
-}
-
 static inline int64_t inlayi_rank_global(const inlay_matrix *matrix, inlayi_axis axis, int rank,
                                          int64_t local) {
     int slot = (int)inlayi_max(0, inlayi_slot_of(matrix, rank));

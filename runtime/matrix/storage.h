@@ -43,8 +43,8 @@ static inline bool inlayi_swaps(inlay_transpose op) {
 static inline inlay_transpose inlayi_op_of_transpose(inlay_transpose op, inlay_type type) {
     if (!inlayi_swaps(op))
         return op == INLAYI_CONJUGATE ? INLAY_CONJUGATE_TRANSPOSE : INLAY_TRANSPOSE;
-    const bool is_complex = type == INLAY_COMPLEX_FLOAT || type == INLAY_COMPLEX_DOUBLE;
-    return op == INLAY_CONJUGATE_TRANSPOSE && is_complex ? INLAYI_CONJUGATE : INLAY_NO_TRANSPOSE;
+    const bool conjugates = op == INLAY_CONJUGATE_TRANSPOSE && inlay_type_is_complex(type);
+    return conjugates ? INLAYI_CONJUGATE : INLAY_NO_TRANSPOSE;
 }
 
 // Rewrites an input and its op in column-major form, for an output that is rewritten likewise.

@@ -57,18 +57,22 @@ static inline void inlayi_list_row(void *argument, const inlayi_row *row) {
     }
 }
 
-// Lists the layout's runs. The caller frees the list. NULL if out of memory.
-static inline inlayi_interval *inlayi_layout_runs(const inlayi_layout *layout, int64_t *count) {
+// Decides by listing the layout's runs, and sorting them. The layout has a loop.
+static inline inlayi_overlap inlayi_overlap_of_runs(const inlayi_layout *layout) {
     int64_t most = layout->size / layout->run;
+    if (most > INLAYI_MAX_SORTED_RUNS)
+        return INLAYI_TOO_INTERLEAVED;
     const inlayi_loop_level *inner = layout->loops;
-    if (layout->depth > 0 && inner->table && inner->stride == layout->run)
+    if (inner->table && inner->stride == layout->run)
         most = most / inner->count * inner->table->blocks;
     inlayi_interval *runs = INLAYI_NEW(inlayi_interval, most), *end = runs;
+    if (!runs)
+        return INLAYI_NO_ROOM_TO_SORT;
     inlayi_visitor visitor = {inlayi_list_row, &end};
-    if (runs)
-        inlayi_visit_layout(layout, 0, layout->size, visitor);
-    *count = runs ? end - runs : 0;
-    return runs;
+    inlayi_visit_layout(layout, 0, layout->size, visitor);
+    const int64_t gap = inlayi_least_gap(runs, end - runs);
+    free(runs);
+    return gap > 0 ? INLAYI_DISJOINT : INLAYI_OVERLAPPING;
 }
 
 static inline inlayi_overlap inlayi_layout_overlap(const inlayi_layout *layout) {
@@ -80,17 +84,7 @@ static inline inlayi_overlap inlayi_layout_overlap(const inlayi_layout *layout) 
     inlayi_keep_interleaved(&rest);
     if (rest.depth == 0)
         return INLAYI_DISJOINT;
-    if (rest.size > rest.high - rest.low)
-        return INLAYI_OVERLAPPING;
-    if (rest.size / rest.run > INLAYI_MAX_SORTED_RUNS)
-        return INLAYI_TOO_INTERLEAVED;
-    int64_t count = 0;
-    inlayi_interval *runs = inlayi_layout_runs(&rest, &count);
-    if (!runs)
-        return INLAYI_NO_ROOM_TO_SORT;
-    int64_t gap = inlayi_least_gap(runs, count);
-    free(runs);
-    return gap > 0 ? INLAYI_DISJOINT : INLAYI_OVERLAPPING;
+    return rest.size > rest.high - rest.low ? INLAYI_OVERLAPPING : inlayi_overlap_of_runs(&rest);
 }
 
 // A 2-D cover of the layout. Its pitch is the GCD of the strides of loop `first` and the loops
