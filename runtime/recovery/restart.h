@@ -16,21 +16,14 @@ typedef struct inlayi_commit {
     int64_t skips;        // of those, how many an earlier attempt had committed
     int64_t block;        // the routine's block, which restarts whole or not at all
     int64_t reads_old_at; // the update that uploads the part's old values, if the engine names one
+    struct inlayi_commit *next;
 } inlayi_commit;
-
-// Tasks point to the records, so they never move.
-typedef struct inlayi_commit_page {
-    struct inlayi_commit_page *next;
-    int count;
-    inlayi_commit records[64];
-} inlayi_commit_page;
 
 // A rank's records, in the order in which the routine reaches them. It starts zeroed.
 typedef struct inlayi_commits {
-    inlayi_commit_page *first;
-    inlayi_commit_page *page; // the page of the next record; NULL before the first
-    int next;
-    int64_t block; // the current one
+    inlayi_commit *first;
+    inlayi_commit *reached; // the last one in this attempt, or NULL
+    int64_t block;          // the current one
 } inlayi_commits;
 
 // Stops the logs until inlayi_restartable_end. Nothing may be in flight.
@@ -43,29 +36,19 @@ static inline void inlayi_restartable_end(inlayi_recovery *recovery) {
     recovery->restartable = recovery->unsafe_inputs = false;
 }
 
-// The next record, which is zeroed if it is new. NULL if there is no memory.
-static inline inlayi_commit *inlayi_commits_advance(inlayi_commits *commits) {
-    if (!commits->page || commits->next == INLAYI_LENGTH(commits->page->records)) {
-        inlayi_commit_page **place = commits->page ? &commits->page->next : &commits->first;
-        if (!*place && !(*place = INLAYI_NEW(inlayi_commit_page, 1)))
-            return NULL;
-        commits->page = *place;
-        commits->next = 0;
-    }
-    if (commits->next == commits->page->count)
-        commits->page->records[commits->page->count++].block = commits->block;
-    return &commits->page->records[commits->next++];
-}
-
 // The record of the current block's next part. NULL if there is no memory.
 static inline inlayi_commit *inlayi_next_commit(inlayi_commits *commits) {
-    inlayi_commit *commit = inlayi_commits_advance(commits);
-    while (commit && commit->block < commits->block) // blocks that this attempt has skipped
-        commit = inlayi_commits_advance(commits);
-    if (commit) {
-        commit->updates = 0;
-        commit->skips = commit->writes.kept;
+    inlayi_commit **place = commits->reached ? &commits->reached->next : &commits->first;
+    while (*place && (*place)->block < commits->block) // blocks that this attempt has skipped
+        place = &(*place)->next;
+    if (!*place) {
+        if (!(*place = INLAYI_NEW(inlayi_commit, 1)))
+            return NULL;
+        (*place)->block = commits->block;
     }
+    inlayi_commit *commit = commits->reached = *place;
+    commit->updates = 0;
+    commit->skips = commit->writes.kept;
     return commit;
 }
 
@@ -90,25 +73,22 @@ static inline void inlayi_commits_begin_block(inlayi_commits *commits, int64_t b
 static inline bool inlayi_commits_rewind(inlayi_commits *commits, bool overwrites,
                                          int64_t *unfinished) {
     bool intact = true;
-    for (inlayi_commit_page *page = commits->first; page; page = page->next) {
-        for (inlayi_commit *commit = page->records; commit < page->records + page->count;
-             commit++) {
-            intact &= overwrites || !commit->writes.damaged;
-            if (commit->writes.damaged)
-                commit->writes.kept = 0;
-            commit->writes.damaged = false;
-            unfinished[commit->block] |= commit->writes.kept < commit->updates;
-        }
+    for (inlayi_commit *commit = commits->first; commit; commit = commit->next) {
+        intact &= overwrites || !commit->writes.damaged;
+        if (commit->writes.damaged)
+            commit->writes.kept = 0;
+        commit->writes.damaged = false;
+        unfinished[commit->block] |= commit->writes.kept < commit->updates;
     }
-    commits->page = NULL;
+    commits->reached = NULL;
     return intact;
 }
 
 static inline void inlayi_commits_close(inlayi_commits *commits) {
     while (commits->first) {
-        inlayi_commit_page *page = commits->first;
-        commits->first = page->next;
-        free(page);
+        inlayi_commit *commit = commits->first;
+        commits->first = commit->next;
+        free(commit);
     }
 }
 
