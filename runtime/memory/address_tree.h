@@ -6,7 +6,7 @@
 #ifndef INLAYI_MEMORY_ADDRESS_TREE_H
 #define INLAYI_MEMORY_ADDRESS_TREE_H
 
-#include "../os/base.h"
+#include "../type/rectangle.h"
 
 // Bounds on a set of addresses.
 typedef struct inlayi_bounds {
@@ -46,16 +46,11 @@ static inline bool inlayi_extent_meets_run(const inlayi_extent *extent, uintptr_
     return next < extent->count && extent->start + next * extent->pitch < start + bytes;
 }
 
-// Whether the two share a byte.
+// Whether the two, which are not empty, share a byte.
 static inline bool inlayi_extents_meet(const inlayi_extent *a, const inlayi_extent *b) {
-    if (a->pitch == b->pitch) // with equal pitches, testing the later extent's first run suffices
-        return a->start <= b->start ? inlayi_extent_meets_run(a, b->start, b->bytes)
-                                    : inlayi_extent_meets_run(b, a->start, a->bytes);
-    const inlayi_extent *few = a->count < b->count ? a : b, *many = few == a ? b : a;
-    for (uintptr_t i = 0; i < few->count; i++)
-        if (inlayi_extent_meets_run(many, few->start + i * few->pitch, few->bytes))
-            return true;
-    return false;
+    const inlayi_rectangle x = {a->start, a->bytes, a->pitch, a->count};
+    const inlayi_rectangle y = {b->start, b->bytes, b->pitch, b->count};
+    return inlayi_rectangles_overlap(&x, &y);
 }
 
 // The exact overlap test, for an extent that its bounds did not rule out.
