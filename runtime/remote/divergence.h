@@ -4,11 +4,7 @@
 
 #include "remote.h"
 
-typedef struct inlayi_call_text {
-    char text[360];
-} inlayi_call_text;
-
-static inline void inlayi_format_number(inlayi_call_text *call, char code, int64_t number) {
+static inline void inlayi_format_number(inlayi_description *call, char code, int64_t number) {
     static const char *const modes[] = {"commuting on", "reading", "writing", "updating"};
     double real;
     memcpy(&real, &number, sizeof real);
@@ -22,7 +18,7 @@ static inline void inlayi_format_number(inlayi_call_text *call, char code, int64
                                   : modes[number == INLAY_COMMUTE ? 0 : number]);
 }
 
-static inline void inlayi_format_entry(inlayi_call_text *call, const inlayi_call_entry *entry) {
+static inline void inlayi_format_entry(inlayi_description *call, const inlayi_call_entry *entry) {
     const int64_t *number = entry->numbers;
     for (const char *next = entry->format; *next; next++) {
         if (*next != '%')
@@ -39,9 +35,9 @@ static inline bool inlayi_is_detail(const inlayi_call_entry *entry) {
 }
 
 // The call that begins at `start`, with those of its details that are near `index`.
-static inline inlayi_call_text inlayi_format_call(const inlayi_call_log *log, int64_t start,
-                                                  int64_t index) {
-    inlayi_call_text call = INLAYI_ZERO;
+static inline inlayi_description inlayi_format_call(const inlayi_call_log *log, int64_t start,
+                                                    int64_t index) {
+    inlayi_description call = INLAYI_ZERO;
     const inlayi_call_entry *head = inlayi_call_log_at(log, start);
     if (head)
         inlayi_format_entry(&call, head);
@@ -93,7 +89,7 @@ static inline inlay_status inlayi_show_difference(const inlayi_remote *remote, i
     int64_t least[] = {mine == first ? transport->size : transport->rank, start};
     INLAY_TRY(inlayi_reduce(transport, INLAYI_MIN_INT64, least, 2));
 
-    inlayi_call_text one = inlayi_format_call(log, least[1], index), other = one;
+    inlayi_description one = inlayi_format_call(log, least[1], index), other = one;
     INLAY_TRY(inlayi_broadcast(transport, &one, (int)sizeof one, 0));
     INLAY_TRY(inlayi_broadcast(transport, &other, (int)sizeof other, (int)least[0]));
     if (strcmp(one.text, other.text) == 0)

@@ -106,12 +106,8 @@ static inline void inlayi_message_keep_order(inlayi_remote *remote, inlayi_node 
     *place = message;
 }
 
-typedef struct inlayi_message_text {
-    char text[200];
-} inlayi_message_text;
-
-static inline inlayi_message_text inlayi_describe_message(const inlayi_message *message) {
-    inlayi_message_text result = INLAYI_ZERO;
+static inline inlayi_description inlayi_describe_message(const inlayi_message *message) {
+    inlayi_description result = INLAYI_ZERO;
     const inlayi_array *array = inlayi_message_array(message);
     const inlayi_route *route = &message->header.request.route;
     bool sends = message->node.kind == INLAYI_SEND;

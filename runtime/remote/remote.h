@@ -126,10 +126,6 @@ typedef struct inlayi_round {
     uint64_t activity, own_activity, page; // as of the last round that this rank joined
 } inlayi_round;
 
-typedef struct inlayi_wait_text {
-    char text[320];
-} inlayi_wait_text;
-
 // See stall.h.
 typedef struct inlayi_stall_watch {
     double timeout;               // the longest that any rank has set, or 0
@@ -137,7 +133,7 @@ typedef struct inlayi_stall_watch {
     double looked, worked, heard; // times of the last check, this rank's last work, and another's
     double queried;               // when the other ranks were queried, or 0
     bool reported;                // this stall has been printed
-    inlayi_wait_text *answers;    // to that query, by rank
+    inlayi_description *answers;  // to that query, by rank
     inlayi_list inbox;            // probes that have arrived
     int64_t balance, calls;       // as in inlayi_messages, but for probes
 } inlayi_stall_watch;

@@ -14,17 +14,15 @@ typedef struct inlayi_wait_reason {
 } inlayi_wait_reason;
 
 // The oldest node waits for nothing on this rank, so it is the one to report.
-static inline inlayi_wait_text inlayi_describe_wait(const inlayi_remote *remote,
-                                                    const inlayi_wait_reason *reason) {
-    inlayi_wait_text wait = INLAYI_ZERO;
+static inline inlayi_description inlayi_describe_wait(const inlayi_remote *remote,
+                                                      const inlayi_wait_reason *reason) {
+    inlayi_description wait = INLAYI_ZERO;
     const inlayi_node *oldest =
         inlayi_graph_oldest(remote->sched->graph, ~inlayi_bit(INLAYI_ACQUISITION)).node;
     if (oldest && oldest->kind == INLAYI_TASK)
-        inlayi_append(wait.text, sizeof wait.text, "%s",
-                      inlayi_describe_task(inlayi_task_of(oldest)).text);
+        wait = inlayi_describe_task(inlayi_task_of(oldest));
     else if (oldest)
-        inlayi_append(wait.text, sizeof wait.text, "%s",
-                      inlayi_describe_message(inlayi_message_of(oldest)).text);
+        wait = inlayi_describe_message(inlayi_message_of(oldest));
     else if (reason->blocked_on || !reason->acquired)
         inlayi_append(wait.text, sizeof wait.text, "%s",
                       reason->blocked_on ? reason->blocked_on : "the other ranks to finish");
@@ -63,7 +61,7 @@ static inline inlay_status inlayi_send_probe_all(inlayi_remote *remote, inlayi_p
 // are grouped.
 static inline void inlayi_list_answers(const inlayi_remote *remote, bool silent,
                                        inlay_status *stall) {
-    const inlayi_wait_text *answers = remote->watch.answers;
+    const inlayi_description *answers = remote->watch.answers;
     for (int first = 0, last = 0; answers && first < remote->transport->size; first = ++last) {
         const char *text = answers[first].text;
         while (last + 1 < remote->transport->size && strcmp(answers[last + 1].text, text) == 0)
@@ -163,7 +161,7 @@ static inline inlay_status inlayi_watch_once(inlayi_remote *remote,
     } else if (watch->queried <= 0) {
         watch->queried = watch->looked;
         free(watch->answers);
-        watch->answers = INLAYI_NEW(inlayi_wait_text, remote->transport->size);
+        watch->answers = INLAYI_NEW(inlayi_description, remote->transport->size);
         return connected ? inlayi_send_probe_all(remote, INLAYI_PROBE_QUERY, "") : inlay_ok();
     } else if (watch->looked - watch->queried >= half) {
         inlayi_print_stall(remote, reason);

@@ -121,12 +121,13 @@ static inline int inlayi_chosen_device(const inlayi_task *task) {
     return task->task_class->candidates[task->candidate].device;
 }
 
-typedef struct inlayi_task_text {
-    char text[160];
-} inlayi_task_text;
+// A task, a message, a call or a wait, in words for an error.
+typedef struct inlayi_description {
+    char text[360];
+} inlayi_description;
 
-static inline inlayi_task_text inlayi_describe_task(const inlayi_task *task) {
-    inlayi_task_text result = INLAYI_ZERO;
+static inline inlayi_description inlayi_describe_task(const inlayi_task *task) {
+    inlayi_description result = INLAYI_ZERO;
     char which[40] = "a task";
     if (task->node.number)
         (void)snprintf(which, sizeof which, "%stask %" PRId64, task->local ? "local " : "",
