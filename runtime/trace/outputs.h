@@ -11,11 +11,6 @@ typedef struct inlayi_trace_outputs {
     inlayi_trace_file trace, graph;
     inlayi_trace_writer writer;
     int64_t *sizes;
-
-    // For naming the tracks, which is done once.
-    int workers, device_count;
-    inlay_device *const *devices;
-    bool tracks_are_named;
 } inlayi_trace_outputs;
 
 // `outputs` may be NULL.
@@ -59,9 +54,9 @@ static inline inlay_status inlayi_trace_outputs_open(const inlayi_transport *tra
                                    (int)sizeof outputs->writer.origin, 0));
     outputs->writer.rank = transport->rank;
     outputs->writer.timeline = &outputs->timeline;
-    outputs->workers = options->threads;
-    outputs->devices = devices;
-    outputs->device_count = device_count;
+    outputs->writer.workers = options->threads;
+    outputs->writer.devices = devices;
+    outputs->writer.device_count = device_count;
     return inlay_ok();
 }
 
@@ -70,36 +65,10 @@ static inline inlay_status inlayi_trace_outputs_open(const inlayi_transport *tra
 static inline void inlayi_trace_outputs_resume(inlayi_trace_outputs *outputs, int workers,
                                                inlay_device *const *devices, int device_count,
                                                uint64_t nodes) {
-    outputs->workers = workers;
-    outputs->devices = devices;
-    outputs->device_count = device_count;
+    outputs->writer.workers = workers;
+    outputs->writer.devices = devices;
+    outputs->writer.device_count = device_count;
     inlayi_timeline_clear(&outputs->timeline, nodes);
-}
-
-static inline void inlayi_name_tracks(inlayi_trace_writer *writer,
-                                      const inlayi_trace_outputs *outputs) {
-    static const char *const streams[] = {" tasks", " uploads", " downloads"};
-    inlayi_name_track(writer, "process", 0, "rank", writer->rank, "");
-    for (int worker = 0; worker < outputs->workers; worker++)
-        inlayi_name_track(writer, "thread", worker, "worker", worker, "");
-    for (int device = 1; device < outputs->device_count; device++) {
-        const inlay_device_info *info = &outputs->devices[device]->info;
-        for (int stream = 0; stream < INLAYI_STREAMS; stream++)
-            inlayi_name_track(writer, "thread", inlayi_stream_track(device, stream), info->backend,
-                              info->index, streams[stream]);
-    }
-}
-
-static inline void inlayi_print_trace(inlayi_trace_writer *writer, void *argument) {
-    const inlayi_trace_outputs *outputs = (const inlayi_trace_outputs *)argument;
-    if (!outputs->tracks_are_named)
-        inlayi_name_tracks(writer, outputs);
-    inlayi_print_perfetto(writer);
-}
-
-static inline void inlayi_print_graph(inlayi_trace_writer *writer, void *unused) {
-    (void)unused;
-    inlayi_print_dot(writer);
 }
 
 // Collective, with nothing in flight. `nodes` is the total number of nodes that the graph has had.
@@ -108,18 +77,18 @@ static inline inlay_status inlayi_trace_outputs_update(inlayi_trace_outputs *out
                                                        const inlayi_transport *transport,
                                                        uint64_t nodes) {
     inlayi_trace_file *targets[] = {&outputs->trace, &outputs->graph};
-    inlayi_printer *printers[] = {inlayi_print_trace, inlayi_print_graph};
+    inlayi_printer *printers[] = {inlayi_print_perfetto, inlayi_print_dot};
     inlay_status result = inlay_ok();
     for (int i = 0; i < INLAYI_LENGTH(targets); i++) {
         inlay_status status = inlayi_trace_file_add(transport, targets[i], &outputs->writer,
-                                                    outputs->sizes, printers[i], outputs);
+                                                    outputs->sizes, printers[i]);
         if (status.code == INLAY_OK)
             continue;
         result = inlay_error(status.code, "the work is done, but its trace ends here: %s",
                              status.message);
         (void)inlayi_file_close(&targets[i]->file);
     }
-    outputs->tracks_are_named = true;
+    outputs->writer.tracks_are_named = true;
     inlayi_timeline_clear(&outputs->timeline, nodes);
     return result;
 }

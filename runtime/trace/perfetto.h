@@ -35,6 +35,19 @@ static inline void inlayi_name_track(inlayi_trace_writer *writer, const char *ki
     inlayi_print(writer, " %d%s\"}}", number, after);
 }
 
+static inline void inlayi_name_tracks(inlayi_trace_writer *writer) {
+    static const char *const streams[] = {" tasks", " uploads", " downloads"};
+    inlayi_name_track(writer, "process", 0, "rank", writer->rank, "");
+    for (int worker = 0; worker < writer->workers; worker++)
+        inlayi_name_track(writer, "thread", worker, "worker", worker, "");
+    for (int device = 1; device < writer->device_count; device++) {
+        const inlay_device_info *info = &writer->devices[device]->info;
+        for (int stream = 0; stream < INLAYI_STREAMS; stream++)
+            inlayi_name_track(writer, "thread", inlayi_stream_track(device, stream), info->backend,
+                              info->index, streams[stream]);
+    }
+}
+
 static inline void inlayi_print_slice(inlayi_trace_writer *writer, const inlayi_trace_span *span) {
     int64_t start = inlayi_nanoseconds(writer, span->start);
     inlayi_begin_event(writer, 'X', span->track);
@@ -69,6 +82,8 @@ static inline void inlayi_print_perfetto(inlayi_trace_writer *writer) {
     const inlayi_timeline *timeline = writer->timeline;
     const inlayi_trace_span *nodes = (const inlayi_trace_span *)timeline->nodes.items;
     uint64_t seed = inlayi_hash(inlayi_hash(0, (uint64_t)writer->rank), timeline->earlier_nodes);
+    if (!writer->tracks_are_named)
+        inlayi_name_tracks(writer);
     for (int row = 0; row < timeline->rows.count; row++)
         inlayi_name_track(writer, "thread", INLAYI_FIRST_ROW + row, "in flight", row, "");
     for (int i = 0; i < timeline->others.count; i++)

@@ -86,21 +86,21 @@ static inline inlay_status inlayi_trace_file_open(const inlayi_transport *transp
     return inlayi_agree(transport, joins ? inlayi_trace_file_join(trace, 0) : inlay_ok());
 }
 
-typedef void inlayi_printer(inlayi_trace_writer *writer, void *argument);
+typedef void inlayi_printer(inlayi_trace_writer *writer);
 
 // Collective. Each rank prints twice, first to measure. `sizes` has room for one number for each
 // rank. After a failure the file is as it was.
 static inline inlay_status inlayi_trace_file_add(const inlayi_transport *transport,
                                                  inlayi_trace_file *trace,
                                                  inlayi_trace_writer *writer, int64_t *sizes,
-                                                 inlayi_printer *print, void *argument) {
+                                                 inlayi_printer *print) {
     int64_t end = trace->end;
     if (!trace->file.name)
         return inlay_ok();
     writer->file.name = NULL;
     writer->offset = writer->used = 0;
     writer->status.code = INLAY_OK;
-    print(writer, argument);
+    print(writer);
     memset(sizes, 0, (size_t)transport->size * sizeof *sizes);
     sizes[transport->rank] = writer->offset + writer->used;
     INLAY_TRY(inlayi_reduce(transport, INLAYI_SUM_INT64, sizes, transport->size));
@@ -112,7 +112,7 @@ static inline inlay_status inlayi_trace_file_add(const inlayi_transport *transpo
 
     writer->file = trace->file;
     writer->used = 0;
-    print(writer, argument);
+    print(writer);
     if (transport->rank == transport->size - 1)
         inlayi_print(writer, "%s", trace->tail);
     inlayi_trace_writer_flush(writer);

@@ -11,6 +11,11 @@ typedef struct inlayi_trace_writer {
     int rank;
     double origin; // the time at which the trace starts
 
+    // For naming the tracks, which is done once.
+    int workers, device_count;
+    inlay_device *const *devices;
+    bool tracks_are_named;
+
     inlayi_file file;
     inlay_status status;
     int64_t offset; // the file offset of `text`
