@@ -12,7 +12,7 @@ static inline void inlayi_class_free(inlayi_class *task_class) {
     while (task_class->drops) {
         inlayi_drop_entry *entry = task_class->drops;
         task_class->drops = entry->next;
-        inlayi_drop_entry_free(entry);
+        free(entry);
     }
     free(task_class->candidates);
     free(task_class->libraries);
@@ -80,16 +80,15 @@ static inline inlay_status inlayi_add_candidates(inlayi_sched *sched, inlayi_cla
                                task_class->name, INLAYI_MAX_BODIES);
         if (!INLAYI_RESIZE(inlayi_bound_body, &task_class->candidates, index + 1))
             return inlayi_no_memory("a task class");
-        memset(&task_class->candidates[task_class->candidate_count++], 0,
-               sizeof(inlayi_bound_body));
-        task_class->candidates[index].body = incarnation->body;
-        task_class->candidates[index].user = incarnation->user;
+        inlayi_bound_body *candidate = &task_class->candidates[task_class->candidate_count++];
+        memset(candidate, 0, sizeof *candidate);
+        candidate->body = incarnation->body;
+        candidate->user = incarnation->user;
         if (incarnation->needs_library && task_class->libraries) // opened just before
-            task_class->candidates[index].library =
-                task_class->libraries[task_class->library_count - 1];
-        task_class->candidates[index].kernel = incarnation->kernel;
-        task_class->candidates[index].accepts = incarnation->accepts;
-        task_class->candidates[index].device = device;
+            candidate->library = task_class->libraries[task_class->library_count - 1];
+        candidate->kernel = incarnation->kernel;
+        candidate->accepts = incarnation->accepts;
+        candidate->device = device;
         task_class->has_predicate |= incarnation->accepts != NULL;
         *(device == INLAYI_CPU ? &task_class->on_cpu : &task_class->on_gpus) |= inlayi_bit(index);
     }

@@ -7,12 +7,6 @@
 
 #include "sched.h"
 
-static inline void inlayi_drop_entry_free(inlayi_drop_entry *entry) {
-    free(entry->backend);
-    free(entry->reason);
-    free(entry);
-}
-
 // Needs the log's lock. NULL if there is no memory.
 static inline inlayi_drop_entry *inlayi_drop_entry_for(inlayi_drop_log *log,
                                                        inlayi_class *task_class,
@@ -24,17 +18,15 @@ static inline inlayi_drop_entry *inlayi_drop_entry_for(inlayi_drop_log *log,
             (cause != INLAYI_UNFIT || strcmp((*place)->reason, reason) == 0))
             return *place;
     const bool fits = INLAYI_GROW(inlayi_drop_entry *, &log->entries, log->count, &log->capacity);
-    inlayi_drop_entry *entry = fits ? INLAYI_NEW(inlayi_drop_entry, 1) : NULL;
+    const size_t reason_size = strlen(reason) + 1;
+    inlayi_drop_entry *entry =
+        fits ? (inlayi_drop_entry *)calloc(1, sizeof *entry + reason_size) : NULL;
     if (!entry)
         return NULL;
     entry->task_class = task_class->name;
     entry->cause = cause;
-    entry->backend = inlayi_strdup(backend);
-    entry->reason = inlayi_strdup(reason);
-    if (!entry->backend || !entry->reason) {
-        inlayi_drop_entry_free(entry);
-        return NULL;
-    }
+    entry->backend = backend;
+    entry->reason = (const char *)memcpy(entry + 1, reason, reason_size);
     return *place = log->entries[log->count++] = entry;
 }
 

@@ -39,9 +39,9 @@ typedef enum inlayi_cause {
 } inlayi_cause;
 
 typedef struct inlayi_drop_entry {
-    const char *task_class;
+    const char *task_class, *backend; // owned by the class and the machine
     inlayi_cause cause;
-    char *backend, *reason;
+    const char *reason; // follows the entry in memory
     int64_t tasks;
     struct inlayi_drop_entry *next; // of its class
 } inlayi_drop_entry;
