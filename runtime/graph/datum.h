@@ -77,12 +77,10 @@ static inline inlay_status inlayi_scratch_make(inlayi_graph *graph, const char *
 static inline inlay_status inlayi_replica_make(inlayi_graph *graph, inlayi_datum *original,
                                                bool now, inlayi_datum **made) {
     const inlayi_array *array = &original->array;
-    INLAY_TRY(now ? inlayi_scratch_make(graph, array->name, array->type, array->rows,
-                                        array->columns, INT64_MAX, made)
-                  : inlayi_datum_make(graph,
-                                      inlayi_array_of(array->name, array->type, array->rows,
-                                                      array->columns, NULL, array->rows),
-                                      0, made));
+    const inlayi_array packed =
+        inlayi_array_of(array->name, array->type, array->rows, array->columns, NULL, array->rows);
+    INLAY_TRY(now ? inlayi_scratch_make_in(graph, &graph->memory->scratch, packed, INT64_MAX, made)
+                  : inlayi_datum_make(graph, packed, 0, made));
     (*made)->original = original;
     original->replicas++;
     graph->unallocated += !now;

@@ -39,8 +39,8 @@ static inline void inlayi_unpark(inlayi_datum *datum, inlayi_list *ready) {
 }
 
 static inline void inlayi_leave_updates(const inlayi_node *node, inlayi_list *ready) {
-    for (int i = 0; i < node->update_count;
-         i++) { // release all first; a parked node may need several
+    // Release all first: a parked node may need several.
+    for (int i = 0; i < node->update_count; i++) {
         inlayi_spin_lock(&node->updates[i]->lock);
         node->updates[i]->updating = false;
         inlayi_spin_unlock(&node->updates[i]->lock);
@@ -224,7 +224,7 @@ INLAYI_HOT void inlayi_graph_finish(inlayi_graph *graph, inlayi_node *node, bool
 // For the calling thread. Takes a finished node out of the window.
 static inline void inlayi_graph_remove(inlayi_graph *graph, inlayi_node *node) {
     if (graph->timeline)
-        inlayi_trace_end(graph, node, node->cancelled);
+        inlayi_trace_end(graph, node);
     if (node->cancelled)
         inlayi_failures_add(&graph->failed, node);
     node->serial = 0;

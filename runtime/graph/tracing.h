@@ -63,11 +63,10 @@ static inline void inlayi_trace_start(const inlayi_graph *graph, const inlayi_no
         inlayi_open_in_row(graph->timeline, span);
 }
 
-static inline void inlayi_trace_end(const inlayi_graph *graph, const inlayi_node *node,
-                                    bool failed) {
+static inline void inlayi_trace_end(const inlayi_graph *graph, const inlayi_node *node) {
     inlayi_trace_span *span = inlayi_node_trace(graph, node);
     if (span)
-        inlayi_close_trace_span(graph->timeline, span, failed);
+        inlayi_close_trace_span(graph->timeline, span, node->cancelled);
 }
 
 #endif

@@ -86,17 +86,25 @@ static inline inlayi_byte_block *inlayi_byte_block_add(inlayi_byte_set *set, uin
     return *inlayi_byte_block_place(set, number) = block;
 }
 
+static inline void inlayi_byte_set_clear(inlayi_byte_set *set) {
+    for (size_t i = 0; i < set->bucket_count; i++) {
+        for (inlayi_byte_block *block = set->buckets[i], *next; block; block = next) {
+            next = block->next;
+            free(block);
+        }
+    }
+    free((void *)set->buckets);
+    memset(set, 0, sizeof *set);
+}
+
 static inline void inlayi_byte_block_drop_if_empty(inlayi_byte_set *set, inlayi_byte_block *block) {
     for (int word = 0; word < INLAYI_LENGTH(block->bits); word++)
         if (block->bits[word])
             return;
     *inlayi_byte_block_place(set, block->number) = block->next;
     free(block);
-    if (--set->block_count > 0)
-        return;
-    free((void *)set->buckets);
-    set->buckets = NULL;
-    set->bucket_count = 0;
+    if (--set->block_count == 0)
+        inlayi_byte_set_clear(set);
 }
 
 // Applies the operation to a run of addresses. Returns true if it stopped early: a find has found
@@ -124,17 +132,6 @@ static inline bool inlayi_byte_set_has(const inlayi_byte_set *set, uintptr_t add
     const inlayi_byte_block *block =
         set->buckets ? *inlayi_byte_block_place(set, address / INLAYI_BYTE_BLOCK) : NULL;
     return block && (block->bits[address % INLAYI_BYTE_BLOCK / 64] & inlayi_bit(address % 64));
-}
-
-static inline void inlayi_byte_set_clear(inlayi_byte_set *set) {
-    for (size_t i = 0; i < set->bucket_count; i++) {
-        for (inlayi_byte_block *block = set->buckets[i], *next; block; block = next) {
-            next = block->next;
-            free(block);
-        }
-    }
-    free((void *)set->buckets);
-    memset(set, 0, sizeof *set);
 }
 
 #endif

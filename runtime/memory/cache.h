@@ -336,6 +336,11 @@ static inline void inlayi_copy_recovered(inlayi_copy *copy) {
     free(copy);
 }
 
+static inline void inlayi_cache_trim(inlayi_cache *cache, int64_t keep) {
+    if (cache->pins == 0)
+        inlayi_pool_trim(&cache->pool, keep);
+}
+
 // Frees all but the lost copies, without moving data.
 static inline void inlayi_cache_close(inlayi_cache *cache) {
     inlayi_transfers_close(&cache->up);
@@ -350,8 +355,7 @@ static inline void inlayi_cache_close(inlayi_cache *cache) {
             inlayi_copy_drop(copy);
         }
     }
-    if (cache->pins == 0)
-        inlayi_pool_trim(&cache->pool, 0);
+    inlayi_cache_trim(cache, 0);
 }
 
 // While MPI uses any of the cache's memory, none is given back to the driver, even after a loss.
@@ -363,11 +367,6 @@ static inline void inlayi_cache_unpin(inlayi_cache *cache, int64_t sent, int64_t
     cache->pins--;
     cache->bytes_sent += sent;
     cache->bytes_received += received;
-}
-
-static inline void inlayi_cache_trim(inlayi_cache *cache, int64_t keep) {
-    if (cache->pins == 0)
-        inlayi_pool_trim(&cache->pool, keep);
 }
 
 #endif

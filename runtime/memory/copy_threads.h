@@ -108,21 +108,16 @@ static inline void inlayi_copy_threads_wake(inlayi_copy_threads *threads) {
     inlayi_unlock(&threads->lock);
 }
 
-// How many threads share a copy of that size.
-static inline int inlayi_copy_threads_for(const inlayi_copy_threads *threads, int64_t bytes) {
-    return bytes < INLAYI_LEAST_THREADED_COPY ? 1 : threads->count;
-}
-
 // As inlayi_home_copy, for the calling thread.
 static inline void inlayi_home_copy_threaded(inlayi_copy_threads *threads,
                                              const inlayi_array *array, inlayi_direction direction,
                                              int64_t offset, int64_t bytes, char *buffer) {
+    const int count = bytes < INLAYI_LEAST_THREADED_COPY ? 1 : threads->count;
     if (threads->model && threads->model->copy) {
-        threads->model->copy(inlayi_home_copy_bytes(array, offset, bytes),
-                             inlayi_copy_threads_for(threads, bytes));
+        threads->model->copy(inlayi_home_copy_bytes(array, offset, bytes), count);
         return;
     }
-    if (inlayi_copy_threads_for(threads, bytes) == 1) {
+    if (count == 1) {
         inlayi_home_copy(array, direction, offset, bytes, buffer);
         return;
     }

@@ -175,11 +175,8 @@ static inline bool inlayi_derivation_commit(inlayi_derivation *derivation) {
 
 // Takes a derivation out of its log, though values may still need it.
 static inline void inlayi_derivation_remove(inlayi_derivation *derivation) {
-    inlayi_list unneeded = INLAYI_ZERO;
     for (int i = 0; i < derivation->effect_count; i++)
-        if (derivation->effects[i].after)
-            inlayi_value_detach(derivation->effects[i].after, &unneeded);
-    inlayi_derivations_release(&unneeded);
+        inlayi_value_drop_derivation(derivation->effects[i].after);
 }
 
 // `scratch` may be NULL. Recovery frees it once the value is released.
