@@ -20,8 +20,8 @@ static inline int64_t inlayi_own_tiles(const inlayi_gemm_schedule *schedule) {
     int64_t tiles = 1;
     for (int side = INLAYI_M; side <= INLAYI_N; side++) {
         const inlayi_partition *partition = &schedule->plan->partitions[side];
-        tiles *= inlayi_divide_up(inlayi_axis_share(partition->classes, schedule->coords[side]),
-                                  partition->size);
+        const int coord = schedule->output.transfer.coords[side];
+        tiles *= inlayi_divide_up(inlayi_axis_share(partition->classes, coord), partition->size);
     }
     return inlayi_max(1, tiles);
 }

@@ -133,7 +133,7 @@ static inline void inlayi_time_rank(inlay_context *context, const inlayi_gemm_sc
 static inline inlayi_rank_costs
 inlayi_rank_costs_of(inlay_context *context, const inlayi_gemm_schedule *schedule, uint64_t gpus) {
     inlayi_rank_costs costs = INLAYI_ZERO;
-    if (!gpus || schedule->plan->gpus == 0 || schedule->coords[INLAYI_M] < 0 ||
+    if (!gpus || schedule->plan->gpus == 0 || schedule->output.transfer.coords[INLAYI_M] < 0 ||
         !inlayi_gemm_adds(schedule->desc) ||
         context->sched.gpus[__builtin_ctzll(gpus)].health.code != INLAY_OK)
         return costs;

@@ -23,7 +23,6 @@ typedef struct inlayi_gemm_schedule {
     const inlayi_plan *plan;
     inlayi_panel_transfer inputs[2];
     inlayi_tile_reduction output;
-    int coords[3]; // this rank's; -1 if it does no products
     int64_t subtile_size[2];
     bool transfers_started;
 
@@ -81,9 +80,6 @@ static inline inlay_status inlayi_gemm_schedule_begin(inlayi_gemm_schedule *sche
     for (int i = INLAYI_A; i <= INLAYI_C; i++)
         inlayi_panel_transfer_begin(
             i == INLAYI_C ? &schedule->output.transfer : &schedule->inputs[i], engine, plan, i);
-    int slot = schedule->output.transfer.work_slot;
-    for (int i = INLAYI_M; i <= INLAYI_K; i++)
-        schedule->coords[i] = slot < 0 ? -1 : inlayi_coord_of_slot(&plan->partitions[i].axis, slot);
 
     int64_t subtiles = inlayi_size_subtiles(plan, engine->workers, schedule->subtile_size);
     schedule->panel_count = plan->partitions[INLAYI_M].sweep + plan->partitions[INLAYI_N].sweep;
@@ -135,14 +131,14 @@ static inline inlayi_part inlayi_tile_part(const inlayi_gemm_schedule *schedule,
     return inlayi_part_at(&schedule->plan->partitions[side], schedule->round[side], tile);
 }
 
-static inline int64_t inlayi_own_length(const inlayi_gemm_schedule *schedule, int dimension,
-                                        inlayi_part part) {
-    int coord = schedule->coords[dimension];
-    return coord < 0 ? 0 : inlayi_part_length(&schedule->plan->partitions[dimension], coord, part);
+static inline int64_t inlayi_tile_length(const inlayi_gemm_schedule *schedule, int side,
+                                         int64_t tile) {
+    return inlayi_own_length(&schedule->output.transfer, side,
+                             inlayi_tile_part(schedule, side, tile));
 }
 
 static inline int64_t inlayi_own_depth(const inlayi_gemm_schedule *schedule, int64_t step) {
-    return inlayi_own_length(schedule, INLAYI_K,
+    return inlayi_own_length(&schedule->output.transfer, INLAYI_K,
                              inlayi_part_at(&schedule->plan->partitions[INLAYI_K], step, 0));
 }
 
@@ -165,8 +161,8 @@ static inline inlay_status inlayi_make_subtiles(inlayi_gemm_schedule *schedule, 
     inlayi_engine *engine = schedule->engine;
     inlayi_part down = inlayi_tile_part(schedule, INLAYI_M, i),
                 across = inlayi_tile_part(schedule, INLAYI_N, j);
-    int64_t rows = inlayi_own_length(schedule, INLAYI_M, down),
-            columns = inlayi_own_length(schedule, INLAYI_N, across);
+    int64_t rows = inlayi_own_length(&schedule->output.transfer, INLAYI_M, down),
+            columns = inlayi_own_length(&schedule->output.transfer, INLAYI_N, across);
     const int64_t *size = schedule->subtile_size;
     for (int64_t column = 0; column < columns; column += size[1]) {
         for (int64_t row = 0; row < rows; row += size[0]) {
@@ -324,8 +320,7 @@ static inline inlay_status inlayi_defer_step(inlayi_gemm_schedule *schedule, int
         corner[k] = inlayi_deferred_depth(schedule, step);
         for (int64_t tile = 0; tile < plan->partitions[side].sweep; tile++) {
             inlayi_tile_handle *panel = *inlayi_panel_at(schedule, step, side, tile);
-            shape[!k] = deep[!k] =
-                inlayi_own_length(schedule, side, inlayi_tile_part(schedule, side, tile));
+            shape[!k] = deep[!k] = inlayi_tile_length(schedule, side, tile);
             if (panel)
                 INLAY_TRY(inlayi_copy_into_tile(&schedule->inputs[side], plain, panel, shape,
                                                 inlayi_panel_at(schedule, last, side, tile), deep,
@@ -364,9 +359,8 @@ static inline inlay_status inlayi_join_subtiles(inlayi_gemm_schedule *schedule, 
                                                 inlayi_tile_handle **tile) {
     const inlayi_packing plain = INLAYI_ZERO;
     const inlayi_subtile *end = schedule->subtiles + schedule->subtile_count;
-    const int64_t shape[] = {
-        inlayi_own_length(schedule, INLAYI_M, inlayi_tile_part(schedule, INLAYI_M, i)),
-        inlayi_own_length(schedule, INLAYI_N, inlayi_tile_part(schedule, INLAYI_N, j))};
+    const int64_t shape[] = {inlayi_tile_length(schedule, INLAYI_M, i),
+                             inlayi_tile_length(schedule, INLAYI_N, j)};
     for (; *next < end && (*next)->tile[0] == i && (*next)->tile[1] == j; ++*next) {
         inlayi_subtile *subtile = *next;
         if (subtile->shape[0] == shape[0] && subtile->shape[1] == shape[1]) {

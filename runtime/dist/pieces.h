@@ -22,7 +22,8 @@ typedef struct inlayi_panel_transfer {
     inlayi_engine *engine;
     const inlayi_plan *plan;
     int operand;
-    int owner_slot, work_slot; // this rank's; -1 if it has none
+    int coords[3];             // this rank's in the work grid; -1 if it does no products
+    int positions[2];          // this rank's in the operand's grid; -1 if it is outside
     inlayi_run_list owners[2]; // of this rank's panel, by side
     inlayi_run_list users[2];  // of this rank's array, by side
     inlayi_part listed_for[2];
@@ -30,7 +31,9 @@ typedef struct inlayi_panel_transfer {
     uint64_t panels; // visited so far, the same on every rank; part of the message keys
 
     // The current panel.
-    int64_t shape[2]; // of this rank's panel; 0 x 0 if it has none
+    inlayi_coord_range in_depth; // the ranks that work on it
+    bool works;                  // this rank is among them
+    int64_t shape[2];            // of this rank's panel; 0 x 0 if it has none
     inlayi_tile_handle *panel;
 } inlayi_panel_transfer;
 
@@ -40,11 +43,17 @@ typedef inlay_status (*inlayi_piece_visitor)(inlayi_panel_transfer *, const inla
 static inline void inlayi_panel_transfer_begin(inlayi_panel_transfer *transfer,
                                                inlayi_engine *engine, const inlayi_plan *plan,
                                                int operand) {
+    const int slot = inlayi_slot_of(engine->matrices[operand], engine->rank);
+    const int work_slot = inlayi_work_slot(plan, engine->matrices[plan->anchor], engine->rank);
     transfer->engine = engine;
     transfer->plan = plan;
     transfer->operand = operand;
-    transfer->owner_slot = inlayi_slot_of(engine->matrices[operand], engine->rank);
-    transfer->work_slot = inlayi_work_slot(plan, engine->matrices[plan->anchor], engine->rank);
+    for (int i = INLAYI_M; i <= INLAYI_K; i++)
+        transfer->coords[i] =
+            work_slot < 0 ? -1 : inlayi_coord_of_slot(&plan->partitions[i].axis, work_slot);
+    for (int side = 0; side < 2; side++)
+        transfer->positions[side] =
+            slot < 0 ? -1 : inlayi_axis_position(plan->operands[operand].axes[side], slot);
     transfer->listed_for[0].local_class = transfer->listed_for[1].local_class = -1;
     transfer->packing.width = 0;
     transfer->panels = 0;
@@ -57,47 +66,44 @@ static inline void inlayi_panel_transfer_close(inlayi_panel_transfer *transfer) 
     }
 }
 
+static inline int64_t inlayi_own_length(const inlayi_panel_transfer *transfer, int dimension,
+                                        inlayi_part part) {
+    const int coord = transfer->coords[dimension];
+    return coord < 0 ? 0 : inlayi_part_length(&transfer->plan->partitions[dimension], coord, part);
+}
+
 static inline inlay_status inlayi_list_runs(inlayi_panel_transfer *transfer, int side,
                                             inlayi_part part) {
     const inlayi_operand *operand = &transfer->plan->operands[transfer->operand];
     const inlayi_partition *partition = &transfer->plan->partitions[operand->dimension[side]];
+    const int coord = transfer->coords[operand->dimension[side]],
+              position = transfer->positions[side];
     inlayi_axis owners = operand->axes[side];
     if (transfer->listed_for[side].local_class == part.local_class &&
         transfer->listed_for[side].start == part.start)
         return inlay_ok();
     transfer->owners[side].count = transfer->users[side].count = 0;
-    if ((transfer->work_slot >= 0 &&
-         !inlayi_runs_by_owner(&transfer->owners[side], partition, part,
-                               inlayi_coord_of_slot(&partition->axis, transfer->work_slot),
-                               owners)) ||
-        (transfer->owner_slot >= 0 &&
-         !inlayi_runs_by_user(&transfer->users[side], partition, part, owners,
-                              inlayi_axis_position(owners, transfer->owner_slot))))
+    if ((coord >= 0 &&
+         !inlayi_runs_by_owner(&transfer->owners[side], partition, part, coord, owners)) ||
+        (position >= 0 &&
+         !inlayi_runs_by_user(&transfer->users[side], partition, part, owners, position)))
         return inlayi_no_memory("the indices of a panel");
     transfer->listed_for[side] = part;
     return inlay_ok();
 }
 
-// The state of the iteration over one panel's pieces.
-typedef struct inlayi_piece_visit {
-    inlayi_panel_transfer *transfer;
-    inlayi_piece_visitor visit;
-    inlayi_coord_range in_depth;
-    int coords[2], positions[2]; // this rank's in the work and owner grids, or -1
-} inlayi_piece_visit;
-
-static inline inlay_status inlayi_visit_piece(const inlayi_piece_visit *visit_state,
-                                              inlayi_panel_piece *piece, const int positions[2],
-                                              const int coords[2]) {
-    inlayi_panel_transfer *transfer = visit_state->transfer;
+static inline inlay_status inlayi_visit_piece(inlayi_panel_transfer *transfer,
+                                              inlayi_piece_visitor visit, inlayi_panel_piece *piece,
+                                              const int positions[2], const int coords[2]) {
     const inlayi_operand *operand = &transfer->plan->operands[transfer->operand];
-    piece->workers = inlayi_workers_of(transfer->plan, operand, coords, visit_state->in_depth);
+    piece->workers = inlayi_workers_of(transfer->plan, operand, coords, transfer->in_depth);
     piece->owner_slot = inlayi_owner_slot(operand, positions, &piece->workers);
     piece->owner = inlayi_rank_in_slot(operand->ranks, piece->owner_slot);
-    piece->mine = coords[0] == visit_state->coords[0] && coords[1] == visit_state->coords[1];
+    piece->mine = transfer->works && coords[0] == transfer->coords[operand->dimension[0]] &&
+                  coords[1] == transfer->coords[operand->dimension[1]];
     piece->key = inlayi_hash(inlayi_hash(0, 4 * transfer->panels + (uint64_t)transfer->operand),
                              (uint64_t)piece->owner_slot << 32 | (uint64_t)piece->workers.base);
-    return visit_state->visit(transfer, piece);
+    return visit(transfer, piece);
 }
 
 typedef enum inlayi_visit_phase {
@@ -106,12 +112,14 @@ typedef enum inlayi_visit_phase {
     INLAYI_LATER_OWNERS
 } inlayi_visit_phase;
 
-static inline inlay_status inlayi_visit_in_phase(const inlayi_piece_visit *visit_state,
+static inline inlay_status inlayi_visit_in_phase(inlayi_panel_transfer *transfer,
+                                                 inlayi_piece_visitor visit,
                                                  inlayi_visit_phase phase) {
     const bool own = phase == INLAYI_OWN_ARRAY;
-    const inlayi_run_list *lists =
-        own ? visit_state->transfer->users : visit_state->transfer->owners;
-    const int64_t me = (int64_t)visit_state->positions[0] * INT_MAX + visit_state->positions[1];
+    const inlayi_run_list *lists = own ? transfer->users : transfer->owners;
+    const int *dimension = transfer->plan->operands[transfer->operand].dimension;
+    const int coords[] = {transfer->coords[dimension[0]], transfer->coords[dimension[1]]};
+    const int64_t me = (int64_t)transfer->positions[0] * INT_MAX + transfer->positions[1];
     inlayi_panel_piece piece;
     for (int64_t i = 0; i < lists[0].count; i += piece.sides[0].count) {
         piece.sides[0] = inlayi_selection_at(&lists[0], i);
@@ -120,9 +128,9 @@ static inline inlay_status inlayi_visit_in_phase(const inlayi_piece_visit *visit
             const int peers[] = {lists[0].runs[i].peer, lists[1].runs[j].peer};
             int64_t owner = (int64_t)peers[0] * INT_MAX + peers[1];
             if (own)
-                INLAY_TRY(inlayi_visit_piece(visit_state, &piece, visit_state->positions, peers));
+                INLAY_TRY(inlayi_visit_piece(transfer, visit, &piece, transfer->positions, peers));
             else if (phase == INLAYI_EARLIER_OWNERS ? owner < me : owner > me)
-                INLAY_TRY(inlayi_visit_piece(visit_state, &piece, peers, visit_state->coords));
+                INLAY_TRY(inlayi_visit_piece(transfer, visit, &piece, peers, coords));
         }
     }
     return inlay_ok();
@@ -135,34 +143,25 @@ static inline inlay_status inlayi_visit_pieces(inlayi_panel_transfer *transfer,
                                                inlayi_piece_visitor visit) {
     const inlayi_plan *plan = transfer->plan;
     const inlayi_operand *operand = &plan->operands[transfer->operand];
-    const inlayi_partition *depth = &plan->partitions[operand->depth];
-    inlayi_piece_visit visit_state = {
-        transfer, visit, inlayi_coords_with_part(depth, parts[operand->depth]), {-1, -1}, {-1, -1}};
-    int coord =
-        transfer->work_slot < 0 ? -1 : inlayi_coord_of_slot(&depth->axis, transfer->work_slot);
-    bool works = coord >= visit_state.in_depth.first &&
-                 coord < visit_state.in_depth.first + visit_state.in_depth.count;
+    const int coord = transfer->coords[operand->depth];
+    inlayi_coord_range *in_depth = &transfer->in_depth;
+    *in_depth = inlayi_coords_with_part(&plan->partitions[operand->depth], parts[operand->depth]);
+    transfer->works = coord >= in_depth->first && coord < in_depth->first + in_depth->count;
     if (transfer->operand != INLAYI_C && inlayi_is_replicated_in_depth(plan, operand)) {
-        visit_state.in_depth.first = coord;
-        visit_state.in_depth.count = works;
+        in_depth->first = coord;
+        in_depth->count = transfer->works;
     }
     transfer->panels++;
     for (int side = 0; side < 2; side++) {
-        const inlayi_partition *partition = &plan->partitions[operand->dimension[side]];
-        inlayi_part part = parts[operand->dimension[side]];
-        INLAY_TRY(inlayi_list_runs(transfer, side, part));
-        if (works)
-            visit_state.coords[side] = inlayi_coord_of_slot(&partition->axis, transfer->work_slot);
-        if (transfer->owner_slot >= 0)
-            visit_state.positions[side] =
-                inlayi_axis_position(operand->axes[side], transfer->owner_slot);
+        const int along = operand->dimension[side];
+        INLAY_TRY(inlayi_list_runs(transfer, side, parts[along]));
         transfer->shape[side] =
-            works ? inlayi_part_length(partition, visit_state.coords[side], part) : 0;
+            transfer->works ? inlayi_own_length(transfer, along, parts[along]) : 0;
     }
-    for (int phase = INLAYI_EARLIER_OWNERS;
-         visit_state.in_depth.count > 0 && phase <= INLAYI_LATER_OWNERS; phase++)
-        if (works || phase == INLAYI_OWN_ARRAY)
-            INLAY_TRY(inlayi_visit_in_phase(&visit_state, (inlayi_visit_phase)phase));
+    for (int phase = INLAYI_EARLIER_OWNERS; in_depth->count > 0 && phase <= INLAYI_LATER_OWNERS;
+         phase++)
+        if (transfer->works || phase == INLAYI_OWN_ARRAY)
+            INLAY_TRY(inlayi_visit_in_phase(transfer, visit, (inlayi_visit_phase)phase));
     return inlay_ok();
 }
 

@@ -53,12 +53,11 @@ static inline inlayi_selection inlayi_selection_at(const inlayi_run_list *list, 
     return selection;
 }
 
-// Lists the indices of the part at `coord`, by their position in `owners`.
+// Fills an empty list with the indices of the part at `coord`, by their position in `owners`.
 static inline bool inlayi_runs_by_owner(inlayi_run_list *list, const inlayi_partition *partition,
                                         inlayi_part part, int coord, inlayi_axis owners) {
     int index_class = inlayi_index_class_of(partition, coord, part);
     int64_t length = inlayi_part_length(partition, coord, part);
-    list->count = 0;
     if (length > 0 && inlayi_classes_match_owners(partition, owners)) {
         inlayi_run_list_add(list, inlayi_position_of_coord(owners, index_class), part.start, 0,
                             length);
@@ -99,13 +98,12 @@ static inline void inlayi_part_bounds(const inlayi_partition *partition, inlayi_
     }
 }
 
-// Lists the indices that `position` owns in `owners`, by the grid coordinate whose part has them.
+// Likewise with the indices that `position` owns, by the grid coordinate whose part has them.
 static inline bool inlayi_runs_by_user(inlayi_run_list *list, const inlayi_partition *partition,
                                        inlayi_part part, inlayi_axis owners, int position) {
     const int coords = partition->axis.positions,
               first_class = inlayi_index_class_of(partition, 0, part);
     int64_t begin = 0, end = 0;
-    list->count = 0;
     if (inlayi_classes_match_owners(partition, owners)) {
         int index_class = inlayi_axis_coord(owners, position);
         int coord = index_class - first_class;
