@@ -71,11 +71,10 @@ static inline inlay_status inlayi_add_in_two_moves(inlayi_engine *engine, inlayi
     return inlayi_pass_on(&status);
 }
 
-// The caller releases `*handle`, even on failure.
-static inline inlay_status inlayi_store_piece(inlayi_redistribution *work,
-                                              const inlayi_panel_piece *piece,
-                                              inlayi_tile_handle **handle) {
-    inlayi_panel_transfer *transfer = &work->transfer;
+static inline inlay_status inlayi_redistribute_piece(inlayi_panel_transfer *transfer,
+                                                     const inlayi_panel_piece *piece,
+                                                     inlayi_tile_handle **handle) {
+    const inlayi_redistribution *work = (const inlayi_redistribution *)transfer;
     inlayi_engine *engine = transfer->engine;
     INLAY_TRY(inlayi_broadcast_piece(transfer, piece, handle));
     if (!piece->mine)
@@ -98,14 +97,6 @@ static inline inlay_status inlayi_store_piece(inlayi_redistribution *work,
         !inlayi_move_only_copies(&move))
         return inlayi_add_in_two_moves(engine, &move, &to, &from);
     return engine->ops->move(engine, &move, &to, &from);
-}
-
-static inline inlay_status inlayi_redistribute_piece(inlayi_panel_transfer *transfer,
-                                                     const inlayi_panel_piece *piece) {
-    inlayi_tile_handle *handle = NULL;
-    inlay_status status = inlayi_store_piece((inlayi_redistribution *)transfer, piece, &handle);
-    inlayi_release_tile(transfer->engine, &handle);
-    return status;
 }
 
 static inline inlay_status inlayi_run_redistribution(inlayi_redistribution *work) {

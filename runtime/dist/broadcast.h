@@ -58,11 +58,14 @@ static inline inlayi_location inlayi_location_of_piece(const inlayi_panel_transf
                   : inlayi_in_array(transfer->operand, 0, 0);
 }
 
-// Puts a piece into this rank's panel. If the tile itself becomes the panel, `*handle` is cleared.
-static inline inlay_status inlayi_keep_piece(inlayi_panel_transfer *transfer,
-                                             const inlayi_panel_piece *piece,
-                                             inlayi_tile_handle **handle) {
+// Broadcasts a piece, and puts it into this rank's panel. Its tile may itself become the panel.
+static inline inlay_status inlayi_fetch_piece(inlayi_panel_transfer *transfer,
+                                              const inlayi_panel_piece *piece,
+                                              inlayi_tile_handle **handle) {
     inlayi_engine *engine = transfer->engine;
+    INLAY_TRY(inlayi_broadcast_piece(transfer, piece, handle));
+    if (!piece->mine)
+        return inlay_ok();
     if (!inlayi_piece_is_whole(transfer, piece)) {
         const bool first = !transfer->panel;
         // Avoid downloading a panel that a GPU is assembling just to add this piece.
@@ -78,18 +81,7 @@ static inline inlay_status inlayi_keep_piece(inlayi_panel_transfer *transfer,
                      engine->on_device[transfer->operand] && !inlayi_conjugates_pieces(transfer)))
         return inlayi_extract_piece(transfer, piece, false, &transfer->panel);
     transfer->panel = *handle;
-    *handle = NULL;
     return inlay_ok();
-}
-
-static inline inlay_status inlayi_fetch_piece(inlayi_panel_transfer *transfer,
-                                              const inlayi_panel_piece *piece) {
-    inlayi_tile_handle *handle = NULL;
-    inlay_status status = inlayi_broadcast_piece(transfer, piece, &handle);
-    if (status.code == INLAY_OK && piece->mine)
-        status = inlayi_keep_piece(transfer, piece, &handle);
-    inlayi_release_tile(transfer->engine, &handle);
-    return inlayi_pass_on(&status);
 }
 
 // This rank's part in broadcasting a panel. Its own panel, if it needs one, is left in `*panel`,

@@ -37,7 +37,10 @@ typedef struct inlayi_panel_transfer {
     inlayi_tile_handle *panel;
 } inlayi_panel_transfer;
 
-typedef inlay_status (*inlayi_piece_visitor)(inlayi_panel_transfer *, const inlayi_panel_piece *);
+// `*tile` starts as NULL. A tile that is left there is released, even on failure, unless it is the
+// transfer's panel.
+typedef inlay_status (*inlayi_piece_visitor)(inlayi_panel_transfer *, const inlayi_panel_piece *,
+                                             inlayi_tile_handle **tile);
 
 // `transfer` starts zeroed. If it has been used before, its buffers are reused.
 static inline void inlayi_panel_transfer_begin(inlayi_panel_transfer *transfer,
@@ -92,6 +95,13 @@ static inline inlay_status inlayi_list_runs(inlayi_panel_transfer *transfer, int
     return inlay_ok();
 }
 
+static inline void inlayi_release_piece(inlayi_panel_transfer *transfer,
+                                        inlayi_tile_handle **tile) {
+    if (*tile == transfer->panel)
+        *tile = NULL;
+    inlayi_release_tile(transfer->engine, tile);
+}
+
 static inline inlay_status inlayi_visit_piece(inlayi_panel_transfer *transfer,
                                               inlayi_piece_visitor visit, inlayi_panel_piece *piece,
                                               const int positions[2], const int coords[2]) {
@@ -103,7 +113,10 @@ static inline inlay_status inlayi_visit_piece(inlayi_panel_transfer *transfer,
                   coords[1] == transfer->coords[operand->dimension[1]];
     piece->key = inlayi_hash(inlayi_hash(0, 4 * transfer->panels + (uint64_t)transfer->operand),
                              (uint64_t)piece->owner_slot << 32 | (uint64_t)piece->workers.base);
-    return visit(transfer, piece);
+    inlayi_tile_handle *tile = NULL;
+    const inlay_status status = visit(transfer, piece, &tile);
+    inlayi_release_piece(transfer, &tile);
+    return inlayi_pass_on(&status);
 }
 
 typedef enum inlayi_visit_phase {

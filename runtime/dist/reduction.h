@@ -59,17 +59,10 @@ static inline inlay_status inlayi_tree_reduce(inlayi_panel_transfer *transfer,
     return links->parent < 0 ? inlay_ok() : engine->ops->send(engine, to_parent, *sum);
 }
 
-static inline void inlayi_release_sum(inlayi_panel_transfer *transfer, inlayi_tile_handle **sum) {
-    if (*sum == transfer->panel)
-        *sum = NULL;
-    inlayi_release_tile(transfer->engine, sum);
-}
-
-// The caller releases `*sum`, even on failure.
-static inline inlay_status inlayi_reduce_into_c(inlayi_tile_reduction *reduction,
-                                                const inlayi_panel_piece *piece,
-                                                inlayi_tile_handle **sum) {
-    inlayi_panel_transfer *transfer = &reduction->transfer;
+static inline inlay_status inlayi_reduce_piece(inlayi_panel_transfer *transfer,
+                                               const inlayi_panel_piece *piece,
+                                               inlayi_tile_handle **sum) {
+    const inlayi_tile_reduction *reduction = (const inlayi_tile_reduction *)transfer;
     int rank = transfer->engine->rank;
     if (piece->mine || piece->owner == rank) {
         inlayi_tree_links links = inlayi_tree_links_of(&piece->workers, piece->owner, rank, 0);
@@ -80,7 +73,7 @@ static inline inlay_status inlayi_reduce_into_c(inlayi_tile_reduction *reduction
     if (inlayi_member_of(&replicas, rank) < 0)
         return inlay_ok();
     if (piece->owner != rank)
-        inlayi_release_sum(transfer, sum);
+        inlayi_release_piece(transfer, sum);
     inlayi_tree_links links = inlayi_tree_links_of(&replicas, piece->owner, rank, 0);
     INLAY_TRY(inlayi_tree_broadcast(transfer, piece, &links, ~piece->key, sum));
 
@@ -97,14 +90,6 @@ static inline inlay_status inlayi_reduce_into_c(inlayi_tile_reduction *reduction
         inlayi_gpus_reach_piece(transfer, piece))
         return inlayi_move_through_views(transfer, move, *sum);
     return transfer->engine->ops->move(transfer->engine, &move, &to, &from);
-}
-
-static inline inlay_status inlayi_reduce_piece(inlayi_panel_transfer *transfer,
-                                               const inlayi_panel_piece *piece) {
-    inlayi_tile_handle *sum = NULL;
-    inlay_status status = inlayi_reduce_into_c((inlayi_tile_reduction *)transfer, piece, &sum);
-    inlayi_release_sum(transfer, &sum);
-    return inlayi_pass_on(&status);
 }
 
 // This rank's part in reducing a tile. `tile` is its own term, or NULL if it has none, and may be
