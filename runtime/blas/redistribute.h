@@ -84,7 +84,7 @@ static inline inlay_status inlayi_redistribute_piece(inlayi_panel_transfer *tran
     inlayi_location to =
         inlayi_in_array(INLAYI_C, work->parts[INLAYI_M].start, work->parts[INLAYI_N].start);
     inlayi_location from = inlayi_location_of_piece(transfer, *handle);
-    inlayi_move move = inlayi_move_of(transfer, piece);
+    inlayi_move move = inlayi_move_of(transfer, piece->sides);
     to.indexing = INLAYI_IN_PANEL;
     move.transpose = inlayi_op_after_fetch(work->transpose);
     move.conjugates = !*handle && inlayi_conjugates_pieces(transfer);

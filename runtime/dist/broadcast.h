@@ -24,17 +24,12 @@ static inline inlay_status inlayi_extract_piece(inlayi_panel_transfer *transfer,
                             piece->sides[0].length ==
                                 inlayi_matrix_ld(engine->matrices[transfer->operand], engine->rank);
     if (rectangle && (!travels || (contiguous && !engine->on_device[transfer->operand] && !pinned)))
-        return inlayi_view_piece(transfer, piece, handle);
+        return inlayi_view_rectangle(transfer, piece->sides, handle);
     INLAY_TRY(inlayi_allocate_piece(transfer, piece, handle));
     if (plain && inlayi_gpus_reach_piece(transfer, piece)) // local products need it on the GPU
-        return inlayi_move_through_views(transfer, inlayi_move_of(transfer, piece), *handle);
-    inlayi_location to = inlayi_in_tile(*handle, INLAYI_IN_PIECE),
-                    from = inlayi_in_array(transfer->operand, 0, 0);
-    inlayi_move move = inlayi_move_of(transfer, piece);
-    move.packing = transfer->packing;
-    move.conjugates = inlayi_conjugates_pieces(transfer);
-    move.first = true;
-    return engine->ops->move(engine, &move, &to, &from);
+        return inlayi_move_through_views(transfer, inlayi_move_of(transfer, piece->sides), *handle);
+    return inlayi_copy_piece(transfer, piece, inlayi_in_tile(*handle, INLAYI_IN_PIECE),
+                             inlayi_in_array(transfer->operand, 0, 0), true);
 }
 
 // This rank's part in broadcasting a piece. The piece is left in `*handle`, unless this rank owns

@@ -196,22 +196,27 @@ static inline bool inlayi_conjugates_pieces(const inlayi_panel_transfer *transfe
     return transfer->plan->operands[transfer->operand].conjugated;
 }
 
-// Describes a plain copy of the piece. The caller may add a transpose, a beta or packing.
+// Describes a plain copy of these rows and columns. The caller may add a transpose, a beta or
+// packing.
 static inline inlayi_move inlayi_move_of(const inlayi_panel_transfer *transfer,
-                                         const inlayi_panel_piece *piece) {
+                                         const inlayi_selection sides[2]) {
     inlayi_move move = INLAYI_ZERO;
     move.type = transfer->engine->matrices[transfer->operand]->type;
-    move.rows = piece->sides[0];
-    move.columns = piece->sides[1];
+    move.rows = sides[0];
+    move.columns = sides[1];
     return move;
 }
 
+// A piece is packed and conjugated as it leaves its array.
 static inline inlay_status inlayi_copy_piece(inlayi_panel_transfer *transfer,
                                              const inlayi_panel_piece *piece, inlayi_location to,
                                              inlayi_location from, bool first) {
-    inlayi_move move = inlayi_move_of(transfer, piece);
+    inlayi_move move = inlayi_move_of(transfer, piece->sides);
     move.first = first;
-    move.conjugates = !from.handle && inlayi_conjugates_pieces(transfer);
+    if (!from.handle) {
+        move.packing = transfer->packing;
+        move.conjugates = inlayi_conjugates_pieces(transfer);
+    }
     return transfer->engine->ops->move(transfer->engine, &move, &to, &from);
 }
 
@@ -224,9 +229,8 @@ static inline inlay_status inlayi_copy_into_tile(inlayi_panel_transfer *transfer
     inlayi_engine *engine = transfer->engine;
     const inlayi_run runs[] = {{0, (int32_t)corner[0], (int32_t)shape[0], 0},
                                {0, (int32_t)corner[1], (int32_t)shape[1], 0}};
-    const inlayi_panel_piece piece = {
-        {{&runs[0], 1, shape[0]}, {&runs[1], 1, shape[1]}}, 0, 0, INLAYI_ZERO, false, 0};
-    inlayi_move move = inlayi_move_of(transfer, &piece);
+    const inlayi_selection sides[] = {{&runs[0], 1, shape[0]}, {&runs[1], 1, shape[1]}};
+    inlayi_move move = inlayi_move_of(transfer, sides);
     move.packing = packing;
     move.first = !*to;
     if (move.first)

@@ -17,13 +17,12 @@ static inline inlay_status inlayi_add_piece(inlayi_panel_transfer *transfer,
                                             inlayi_tile_handle *sum, inlayi_tile_handle *term) {
     const inlayi_run all[] = {{0, 0, (int32_t)piece->sides[0].length, 0},
                               {0, 0, (int32_t)piece->sides[1].length, 0}};
+    const inlayi_selection sides[] = {{&all[0], 1, piece->sides[0].length},
+                                      {&all[1], 1, piece->sides[1].length}};
     inlayi_location to = inlayi_in_tile(sum, INLAYI_IN_PIECE),
                     from = inlayi_in_tile(term, INLAYI_IN_PIECE);
-    inlayi_move move = inlayi_move_of(transfer, piece);
+    inlayi_move move = inlayi_move_of(transfer, sides);
     move.beta.real = 1;
-    move.rows.runs = &all[0];
-    move.columns.runs = &all[1];
-    move.rows.count = move.columns.count = 1;
     return transfer->engine->ops->move(transfer->engine, &move, &to, &from);
 }
 
@@ -81,7 +80,7 @@ static inline inlay_status inlayi_reduce_piece(inlayi_panel_transfer *transfer,
         return inlay_ok();
     inlayi_location to = inlayi_in_array(INLAYI_C, 0, 0),
                     from = inlayi_in_tile(*sum, INLAYI_IN_PIECE);
-    inlayi_move move = inlayi_move_of(transfer, piece);
+    inlayi_move move = inlayi_move_of(transfer, piece->sides);
     move.scales = !inlayi_scalar_is_one(reduction->alpha);
     move.alpha = reduction->alpha;
     move.beta = reduction->beta;

@@ -5,13 +5,13 @@
 
 #include "pieces.h"
 
-// For a piece that is one rectangle.
-static inline inlay_status inlayi_view_piece(inlayi_panel_transfer *transfer,
-                                             const inlayi_panel_piece *piece,
-                                             inlayi_tile_handle **handle) {
-    const int64_t shape[] = {piece->sides[0].length, piece->sides[1].length};
-    inlayi_location corner = inlayi_in_array(transfer->operand, piece->sides[0].runs->local,
-                                             piece->sides[1].runs->local);
+// Each side is one run.
+static inline inlay_status inlayi_view_rectangle(inlayi_panel_transfer *transfer,
+                                                 const inlayi_selection sides[2],
+                                                 inlayi_tile_handle **handle) {
+    const int64_t shape[] = {sides[0].length, sides[1].length};
+    inlayi_location corner =
+        inlayi_in_array(transfer->operand, sides[0].runs->local, sides[1].runs->local);
     return transfer->engine->ops->view(transfer->engine, &corner, shape, handle);
 }
 
@@ -43,20 +43,15 @@ static inline inlay_status inlayi_move_rectangle(inlayi_panel_transfer *transfer
                                                  const inlayi_run runs[2],
                                                  inlayi_tile_handle *tile) {
     inlayi_engine *engine = transfer->engine;
-    const inlayi_panel_piece part = {{{&runs[0], 1, runs[0].length}, {&runs[1], 1, runs[1].length}},
-                                     0,
-                                     0,
-                                     INLAYI_ZERO,
-                                     false,
-                                     0};
+    const inlayi_selection sides[] = {{&runs[0], 1, runs[0].length}, {&runs[1], 1, runs[1].length}};
     const bool whole = runs[0].length == move.rows.length && runs[1].length == move.columns.length,
                stores = transfer->operand == INLAYI_C;
     inlayi_tile_handle *view = NULL;
-    INLAY_TRY(inlayi_view_piece(transfer, &part, &view));
+    INLAY_TRY(inlayi_view_rectangle(transfer, sides, &view));
     const inlayi_location ends[] = {inlayi_in_tile(tile, whole ? INLAYI_IN_PIECE : INLAYI_IN_PANEL),
                                     inlayi_in_tile(view, INLAYI_IN_PIECE)};
-    move.rows = part.sides[0];
-    move.columns = part.sides[1];
+    move.rows = sides[0];
+    move.columns = sides[1];
     move.first = stores || runs[0].panel + runs[1].panel == 0;
     inlay_status status = engine->ops->move(engine, &move, &ends[stores], &ends[!stores]);
     inlayi_release_tile(engine, &view);
