@@ -8,14 +8,6 @@
 #include "../engine/task_engine.h"
 #include "gemm_registration.h"
 
-static inline int64_t inlayi_step_bytes(const inlayi_plan *plan) {
-    return inlayi_panel_bytes(plan, INLAYI_A) + inlayi_panel_bytes(plan, INLAYI_B);
-}
-
-static inline int64_t inlayi_tile_bytes(const inlayi_plan *plan) {
-    return plan->partitions[INLAYI_M].size * plan->partitions[INLAYI_N].size * plan->element;
-}
-
 static inline int64_t inlayi_own_tiles(const inlayi_gemm_schedule *schedule) {
     int64_t tiles = 1;
     for (int side = INLAYI_M; side <= INLAYI_N; side++) {
@@ -38,9 +30,9 @@ static inline int64_t inlayi_host_room(const inlayi_plan *plan, const inlay_reso
 // only if the GPU is lost.
 static inline int64_t inlayi_most_deferred(const inlayi_plan *plan,
                                            const inlay_resources *resources) {
-    const inlayi_partition *partitions = plan->partitions, *k = &partitions[INLAYI_K];
+    const inlayi_partition *k = &plan->partitions[INLAYI_K];
     if (plan->gpus != 1 || !plan->operands[INLAYI_C].stays || !inlayi_c_comes_last(plan) ||
-        partitions[INLAYI_M].sweep * partitions[INLAYI_N].sweep == 1)
+        inlayi_sweep_tiles(plan) == 1)
         return 0;
     const double depth = 1.5 * (double)plan->element / inlayi_nominal_rates(false)->copy *
                          inlayi_multiply_rate(resources, plan->type, true);
@@ -139,7 +131,6 @@ static inline void inlayi_spread_old_values(inlayi_task_engine *task_engine,
                                             const inlayi_gemm_schedule *schedule,
                                             const inlayi_rank_costs *costs) {
     const inlayi_plan *plan = schedule->plan;
-    const inlayi_partition *partitions = plan->partitions;
     const int64_t steps = inlayi_steps_left(plan, schedule->deferred_steps);
     if (!costs->timings || !inlayi_uploads_c(&costs->operands[INLAYI_C]) || steps < 2)
         return;
@@ -147,7 +138,7 @@ static inline void inlayi_spread_old_values(inlayi_task_engine *task_engine,
     const int64_t held = inlayi_device_bytes(plan) + task_engine->deferred +
                          inlayi_most_old_values(plan, schedule->deferred_steps);
     if (spread.tiles == 0 && held <= costs->gpu->cache.pool.limit / 8 * 7) {
-        spread.tiles = partitions[INLAYI_M].sweep * partitions[INLAYI_N].sweep;
+        spread.tiles = inlayi_sweep_tiles(plan);
         task_engine->adds_output_late = true;
     }
     task_engine->spread = spread;

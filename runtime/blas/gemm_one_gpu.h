@@ -8,10 +8,8 @@
 
 // `devices` says where this rank's arrays are.
 static inline bool inlayi_is_all_on_one_gpu(const inlayi_plan *plan, const int devices[3]) {
-    for (int i = INLAYI_A; i <= INLAYI_C; i++)
-        if (!plan->operands[i].stays || devices[i] == INLAYI_CPU || devices[i] != devices[0])
-            return false;
-    return true;
+    return inlayi_plan_is_local(plan) && devices[INLAYI_C] != INLAYI_CPU &&
+           devices[INLAYI_A] == devices[INLAYI_C] && devices[INLAYI_B] == devices[INLAYI_C];
 }
 
 static inline inlay_product inlayi_whole_product(const inlay_gemm_desc *desc, int rank) {

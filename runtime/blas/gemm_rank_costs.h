@@ -60,8 +60,7 @@ static inline int64_t inlayi_downloads_of(const inlayi_operand_costs *c) {
 
 // Whether every tile of C needs the last panels, so that C's download cannot overlap computation.
 static inline bool inlayi_c_comes_last(const inlayi_plan *plan) {
-    return !(plan->operands[INLAYI_A].stays && plan->operands[INLAYI_B].stays) &&
-           inlayi_sweep_count(plan) == 1;
+    return !inlayi_inputs_stay(plan) && inlayi_sweep_count(plan) == 1;
 }
 
 static inline inlayi_array inlayi_local_array(const inlayi_gemm_schedule *schedule, int operand) {

@@ -399,10 +399,6 @@ static inline inlay_status inlayi_multiply_and_reduce(inlayi_gemm_schedule *sche
     return schedule->plan->operands[INLAYI_C].stays ? inlay_ok() : inlayi_reduce_tiles(schedule);
 }
 
-static inline int64_t inlayi_sweep_count(const inlayi_plan *plan) {
-    return plan->partitions[INLAYI_M].rounds * plan->partitions[INLAYI_N].rounds;
-}
-
 // Releases every tile, even on failure. All ranks run the same sweeps, in the same order.
 static inline inlay_status inlayi_run_sweep(inlayi_gemm_schedule *schedule, int64_t sweep) {
     const int64_t down = schedule->plan->partitions[INLAYI_M].rounds;

@@ -124,10 +124,8 @@ static inline bool inlayi_was_tried(inlayi_tuner *tuner) {
 static inline bool inlayi_try_tiling(inlayi_tuner *tuner, inlayi_tiling tiling) {
     const double limit = 0.998 * tuner->best.seconds;
     const inlayi_plan *plan = tuner->plan;
-    const inlayi_partition *m = &plan->partitions[INLAYI_M], *n = &plan->partitions[INLAYI_N];
     inlayi_apply_tiling(tuner, &tiling);
-    if (m->size * n->size * plan->element > INLAYI_WHOLE_STAGING_BYTES / 4 ||
-        inlayi_was_tried(tuner))
+    if (inlayi_tile_bytes(plan) > INLAYI_WHOLE_STAGING_BYTES / 4 || inlayi_was_tried(tuner))
         return false;
     const int64_t room = inlayi_usable_room(tuner);
     tiling.seconds = inlayi_pipeline_seconds(plan, tuner->costs, room, limit, tuner->products,

@@ -166,9 +166,20 @@ static inline bool inlayi_stays(const inlayi_plan *plan, const inlayi_operand *o
     return stays;
 }
 
+static inline bool inlayi_inputs_stay(const inlayi_plan *plan) {
+    return plan->operands[INLAYI_A].stays && plan->operands[INLAYI_B].stays;
+}
+
 static inline bool inlayi_plan_is_local(const inlayi_plan *plan) {
-    const inlayi_operand *operands = plan->operands;
-    return operands[INLAYI_A].stays && operands[INLAYI_B].stays && operands[INLAYI_C].stays;
+    return inlayi_inputs_stay(plan) && plan->operands[INLAYI_C].stays;
+}
+
+static inline int64_t inlayi_sweep_count(const inlayi_plan *plan) {
+    return plan->partitions[INLAYI_M].rounds * plan->partitions[INLAYI_N].rounds;
+}
+
+static inline int64_t inlayi_sweep_tiles(const inlayi_plan *plan) {
+    return plan->partitions[INLAYI_M].sweep * plan->partitions[INLAYI_N].sweep;
 }
 
 // Whether each panel of the operand has one owner.

@@ -163,7 +163,6 @@ static inline inlay_status inlayi_task_engine_expect_products(inlayi_task_engine
                                                               const inlayi_plan *plan,
                                                               uint64_t gpus) {
     inlay_context *context = task_engine->context;
-    const inlayi_partition *m = &plan->partitions[INLAYI_M], *n = &plan->partitions[INLAYI_N];
     inlay_type type = task_engine->engine.matrices[INLAYI_C]->type;
     char name[] = "?gemm";
     name[0] = inlay_type_letter(type);
@@ -179,13 +178,13 @@ static inline inlay_status inlayi_task_engine_expect_products(inlayi_task_engine
     task_engine->engine.workers = task_engine->gpus ? 1 : context->machine.threads;
     free(task_engine->recent);
     task_engine->recent = NULL;
-    const bool one_sweep = m->rounds * n->rounds == 1;
+    const bool one_sweep = inlayi_sweep_count(plan) == 1;
     if (!task_engine->gpus || plan->gpus == 0 || (one_sweep && plan->operands[INLAYI_C].stays))
         return inlay_ok();
     // Limit the look-ahead. The next sweep's tiles are ready at once, and would evict this sweep's
     // from the GPUs. Also, a GPU runs tasks in order, so reductions that other ranks await would
     // queue behind every product.
-    task_engine->lead = one_sweep ? 3 * plan->gpus : m->sweep * n->sweep + plan->gpus;
+    task_engine->lead = one_sweep ? 3 * plan->gpus : inlayi_sweep_tiles(plan) + plan->gpus;
     task_engine->recent = INLAYI_NEW(inlayi_reference, task_engine->lead);
     return task_engine->recent ? inlay_ok() : inlayi_no_memory("the plan of a GEMM");
 }

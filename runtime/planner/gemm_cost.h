@@ -111,10 +111,9 @@ static inline double inlayi_compute_seconds(const inlayi_plan *plan,
     for (int i = INLAYI_M; i <= INLAYI_K; i++)
         passes += m * n * k / (double)plan->partitions[i].size;
     const inlayi_rates *rates = inlayi_nominal_rates(plan->gpus > 0);
-    double workers =
+    const double workers =
         (double)(plan->gpus ? plan->gpus
-                            : inlayi_min(resources->threads, plan->partitions[INLAYI_M].sweep *
-                                                                 plan->partitions[INLAYI_N].sweep));
+                            : inlayi_min(resources->threads, inlayi_sweep_tiles(plan)));
     const double multiplying =
                      m * n * k / inlayi_multiply_rate(resources, plan->type, plan->gpus > 0),
                  moving = (double)plan->element * passes / rates->copy;
@@ -148,11 +147,10 @@ static inline double inlayi_copies_made(const inlayi_plan *plan, int index) {
 // since the cores do the sending. A GPU waits only for the panels of its first step, and the
 // reduction of its last sweep.
 static inline double inlayi_exposed_part(const inlayi_plan *plan, int index) {
-    const inlayi_partition *partitions = plan->partitions;
-    double sweeps = (double)partitions[INLAYI_M].rounds * (double)partitions[INLAYI_N].rounds;
+    const double sweeps = (double)inlayi_sweep_count(plan);
     if (plan->gpus == 0)
         return 1;
-    return 1 / (index == INLAYI_C ? sweeps : sweeps * (double)partitions[INLAYI_K].rounds);
+    return 1 / (index == INLAYI_C ? sweeps : sweeps * (double)plan->partitions[INLAYI_K].rounds);
 }
 
 // Adds the cost of moving an operand. The slower of the busiest worker and the busiest owner

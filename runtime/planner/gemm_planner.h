@@ -117,8 +117,7 @@ static inline bool inlayi_plan_is_at_bound(const inlayi_plan *plan, const inlay_
 static inline inlayi_plan inlayi_plan_gemm(const inlay_gemm_desc *desc,
                                            const inlay_resources *resources) {
     inlayi_plan best = inlayi_plan_by(desc, resources, desc->algorithm);
-    if (desc->algorithm != INLAY_CHOOSE_ALGORITHM ||
-        (best.operands[INLAYI_A].stays && best.operands[INLAYI_B].stays))
+    if (desc->algorithm != INLAY_CHOOSE_ALGORITHM || inlayi_inputs_stay(&best))
         return best;
     const inlayi_plan_cost in_place = inlayi_plan_estimate(&best, resources);
     const bool on_gpus = best.gpus > 0;

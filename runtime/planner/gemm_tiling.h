@@ -45,12 +45,20 @@ static inline int64_t inlayi_sweep_side(const inlayi_plan *plan, int dimension) 
     return plan->partitions[dimension].sweep * plan->partitions[dimension].size;
 }
 
+static inline int64_t inlayi_tile_bytes(const inlayi_plan *plan) {
+    return plan->partitions[INLAYI_M].size * plan->partitions[INLAYI_N].size * plan->element;
+}
+
 static inline int64_t inlayi_block_bytes(const inlayi_plan *plan) {
-    return inlayi_sweep_side(plan, INLAYI_M) * inlayi_sweep_side(plan, INLAYI_N) * plan->element;
+    return inlayi_sweep_tiles(plan) * inlayi_tile_bytes(plan);
 }
 
 static inline int64_t inlayi_panel_bytes(const inlayi_plan *plan, int operand) {
     return inlayi_sweep_side(plan, operand) * plan->partitions[INLAYI_K].size * plan->element;
+}
+
+static inline int64_t inlayi_step_bytes(const inlayi_plan *plan) {
+    return inlayi_panel_bytes(plan, INLAYI_A) + inlayi_panel_bytes(plan, INLAYI_B);
 }
 
 static inline int64_t inlayi_task_bytes(const inlayi_plan *plan) {
@@ -74,8 +82,7 @@ static inline bool inlayi_sends_only_own_panels(const inlayi_plan *plan,
 
 // The scratch memory with which no rank waits for space. Two thirds of it is enough to run.
 static inline int64_t inlayi_host_bytes(const inlayi_plan *plan) {
-    bool next_sweep =
-        plan->partitions[INLAYI_M].rounds > 1 || plan->partitions[INLAYI_N].rounds > 1;
+    const bool next_sweep = inlayi_sweep_count(plan) > 1;
     int64_t bytes = 0;
     for (int i = INLAYI_A; i <= INLAYI_B; i++) {
         const inlayi_operand *operand = &plan->operands[i];
@@ -91,8 +98,7 @@ static inline int64_t inlayi_host_bytes(const inlayi_plan *plan) {
 
 // The bytes of a sweep's block of C on the busiest GPU.
 static inline int64_t inlayi_resident_bytes(const inlayi_plan *plan) {
-    int64_t tiles = plan->partitions[INLAYI_M].sweep * plan->partitions[INLAYI_N].sweep;
-    return inlayi_block_bytes(plan) / tiles * inlayi_divide_up(tiles, plan->gpus);
+    return inlayi_tile_bytes(plan) * inlayi_divide_up(inlayi_sweep_tiles(plan), plan->gpus);
 }
 
 // On each GPU: its part of the block, and the panels of two steps.
@@ -100,8 +106,7 @@ static inline int64_t inlayi_device_bytes(const inlayi_plan *plan) {
     if (plan->gpus == 0)
         return 0;
     return inlayi_resident_bytes(plan) +
-           inlayi_min(2, plan->partitions[INLAYI_K].rounds) *
-               (inlayi_panel_bytes(plan, INLAYI_A) + inlayi_panel_bytes(plan, INLAYI_B));
+           inlayi_min(2, plan->partitions[INLAYI_K].rounds) * inlayi_step_bytes(plan);
 }
 
 // The least memory that keeps a GPU busy. Tiles are taken a column at a time, so only three panels
@@ -121,7 +126,7 @@ static inline int64_t inlayi_gpu_depth(const inlayi_plan *plan) {
     const bool keeps_c = plan->operands[INLAYI_C].stays;
     const int64_t least_steps = keeps_c ? 32 : 1;
     const int64_t most_bytes = (keeps_c ? 1536 : 3072) * INLAYI_MIB / inlayi_steps_in_flight(plan);
-    if (plan->operands[INLAYI_A].stays && plan->operands[INLAYI_B].stays)
+    if (inlayi_inputs_stay(plan))
         return 8192;
     int64_t lines = 1;
     for (int i = INLAYI_A; i <= INLAYI_B; i++)

@@ -81,8 +81,7 @@ static inline inlayi_plan inlayi_plan_gemm_step(const inlayi_level3_plan *routin
     desc->algorithm = INLAY_KEEP_C;
     const inlayi_plan keep_c =
         cache ? *inlayi_plan_cached(cache, desc, &resources) : inlayi_plan_gemm(desc, &resources);
-    if ((!larger_input && !more_ranks) ||
-        (keep_c.operands[INLAYI_A].stays && keep_c.operands[INLAYI_B].stays))
+    if ((!larger_input && !more_ranks) || inlayi_inputs_stay(&keep_c))
         return keep_c;
     desc->algorithm = INLAY_CHOOSE_ALGORITHM;
     const inlayi_plan best = cache ? *inlayi_plan_cached(cache, desc, &routine->resources)
@@ -97,9 +96,8 @@ static inline inlayi_plan inlayi_plan_gemm_step(const inlayi_level3_plan *routin
 // For a step with no messages, whose operands are all tiled already. Cutting at the plan's tile
 // boundaries too would make up to four times as many tasks.
 static inline void inlayi_leave_uncut(inlayi_plan *plan) {
-    for (int i = INLAYI_A; i <= INLAYI_C; i++)
-        if (!plan->operands[i].stays)
-            return;
+    if (!inlayi_plan_is_local(plan))
+        return;
     for (int i = INLAYI_M; i <= INLAYI_N; i++)
         inlayi_partition_into(&plan->partitions[i], 1, 1, 1);
 }
