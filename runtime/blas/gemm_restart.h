@@ -54,25 +54,6 @@ static inline inlay_status inlayi_agree_on_restart(inlayi_task_engine *task_engi
     return inlayi_reduce(transport, INLAYI_MAX_INT64, *unfinished, (int)sweeps);
 }
 
-// Terminates, since each restart follows the loss of another GPU.
-static inline inlay_status inlayi_restart_until_complete(inlayi_task_engine *task_engine,
-                                                         inlayi_gemm_schedule *schedule,
-                                                         inlay_status status) {
-    inlay_context *context = task_engine->context;
-    const int64_t products = task_engine->products;
-    int64_t *unfinished = NULL;
-    while (status.code == INLAY_DECLINED) {
-        status = inlayi_agree_on_restart(task_engine, schedule->plan, &unfinished);
-        inlayi_task_engine_restart(task_engine);
-        if (status.code == INLAY_OK)
-            status = inlayi_wait_after(context, "GEMM",
-                                       inlayi_attempt_gemm(task_engine, schedule, unfinished));
-    }
-    inlayi_sched_count_replays(&context->sched, task_engine->products - products);
-    free(unfinished);
-    return status;
-}
-
 // For a job in which some rank has a GPU. It ends with a wait.
 static inline inlay_status inlayi_run_with_restarts(inlayi_task_engine *task_engine,
                                                     inlayi_gemm_schedule *schedule) {
@@ -85,8 +66,19 @@ static inline inlay_status inlayi_run_with_restarts(inlayi_task_engine *task_eng
     inlay_status status =
         inlayi_wait_after(context, "GEMM", inlayi_attempt_gemm(task_engine, schedule, NULL));
     inlayi_backups_close(&task_engine->backups);
-    if (status.code == INLAY_DECLINED)
-        status = inlayi_restart_until_complete(task_engine, schedule, status);
+
+    const int64_t products = task_engine->products;
+    int64_t *unfinished = NULL;
+    // Terminates, since each restart follows the loss of another GPU.
+    while (status.code == INLAY_DECLINED) {
+        status = inlayi_agree_on_restart(task_engine, schedule->plan, &unfinished);
+        inlayi_task_engine_restart(task_engine);
+        if (status.code == INLAY_OK)
+            status = inlayi_wait_after(context, "GEMM",
+                                       inlayi_attempt_gemm(task_engine, schedule, unfinished));
+    }
+    inlayi_sched_count_replays(&context->sched, task_engine->products - products);
+    free(unfinished);
     inlayi_restartable_end(&context->recovery);
     task_engine->commits = NULL;
     inlayi_commits_close(&commits);

@@ -394,11 +394,6 @@ static inline inlay_status inlayi_reduce_tiles(inlayi_gemm_schedule *schedule) {
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_multiply_and_reduce(inlayi_gemm_schedule *schedule) {
-    INLAY_TRY(inlayi_run_steps(schedule));
-    return schedule->plan->operands[INLAYI_C].stays ? inlay_ok() : inlayi_reduce_tiles(schedule);
-}
-
 // Releases every tile, even on failure. All ranks run the same sweeps, in the same order.
 static inline inlay_status inlayi_run_sweep(inlayi_gemm_schedule *schedule, int64_t sweep) {
     const int64_t down = schedule->plan->partitions[INLAYI_M].rounds;
@@ -406,7 +401,9 @@ static inline inlay_status inlayi_run_sweep(inlayi_gemm_schedule *schedule, int6
     schedule->round[INLAYI_N] = inlayi_quotient(sweep, down);
     schedule->begun = false;
     schedule->subtile_count = 0;
-    inlay_status status = inlayi_multiply_and_reduce(schedule);
+    inlay_status status = inlayi_run_steps(schedule);
+    if (status.code == INLAY_OK && !schedule->plan->operands[INLAYI_C].stays)
+        status = inlayi_reduce_tiles(schedule);
     inlayi_release_panels(schedule, 0);
     inlayi_release_panels(schedule, 1);
     if (schedule->deferred_steps > 0)
