@@ -167,18 +167,18 @@ static inline void inlayi_sparse_registry_close(inlay_context *context) {
     free(registry);
 }
 
-// NULL if the handle is not one of the context's matrices.
-static inline inlayi_sparse_matrix *inlayi_sparse_lookup(const inlay_context *context,
-                                                         const inlay_sparse *handle) {
+// `name` is the argument's name in errors.
+static inline inlay_status inlayi_sparse_lookup(const inlay_context *context,
+                                                const inlay_sparse *handle, const char *name,
+                                                inlayi_sparse_matrix **found) {
     const inlayi_sparse_registry *registry = inlayi_sparse_registry_of(context);
-    if (handle->internal.context != context->identity || !registry)
-        return NULL;
-    return (inlayi_sparse_matrix *)inlayi_table_find(&registry->matrices, handle->internal.serial);
-}
-
-static inline inlay_status inlayi_no_such_matrix(const inlay_context *context,
-                                                 const inlay_sparse *handle, const char *name) {
     const char *fault = inlayi_handle_fault(context, &handle->internal);
+    *found = NULL;
+    if (registry && !fault)
+        *found =
+            (inlayi_sparse_matrix *)inlayi_table_find(&registry->matrices, handle->internal.serial);
+    if (*found)
+        return inlay_ok();
     return inlay_error(INLAY_INVALID, "the sparse matrix '%s' %s", name,
                        fault ? fault : "is stale: it has been destroyed");
 }
@@ -190,13 +190,12 @@ typedef enum inlayi_sparse_use {
     INLAYI_CHANGES
 } inlayi_sparse_use;
 
-// Looks up a matrix, and checks that `use` is allowed. `name` is the argument's name in errors.
+// Looks up a matrix, and checks that `use` is allowed.
 static inline inlay_status inlayi_sparse_find(const inlay_context *context,
                                               const inlay_sparse *handle, const char *name,
                                               inlayi_sparse_use use, inlayi_sparse_matrix **found) {
-    inlayi_sparse_matrix *matrix = inlayi_sparse_lookup(context, handle);
-    if (!matrix)
-        return inlayi_no_such_matrix(context, handle, name);
+    inlayi_sparse_matrix *matrix = NULL;
+    INLAY_TRY(inlayi_sparse_lookup(context, handle, name, &matrix));
     if (use == INLAYI_CHANGES ? matrix->incoming.plan || matrix->outgoing > 0
                               : matrix->incoming.plan && !matrix->incoming.arrived)
         return inlay_error(

@@ -27,10 +27,10 @@ INLAY_API inlay_status inlay_exchange_create(inlay_context *context,
 
 INLAY_API inlay_status inlay_exchange_destroy(inlay_context *context, inlay_exchange plan) {
     INLAY_TRY(inlayi_enter_collective(context, __func__));
-    inlayi_exchange_plan *found = inlayi_plan_registry_find(context, &plan);
+    inlayi_exchange_plan *found = NULL;
     inlayi_record_integer(context, "plan", (int64_t)plan.internal.serial);
     inlay_status status =
-        inlayi_collective_wait(context, found ? inlay_ok() : inlayi_no_such_plan(context, &plan));
+        inlayi_collective_wait(context, inlayi_exchange_plan_find(context, &plan, &found));
     if (status.code == INLAY_OK)
         inlayi_plan_registry_remove(context, found);
     return inlayi_leave_returning(context, status);
@@ -39,9 +39,10 @@ INLAY_API inlay_status inlay_exchange_destroy(inlay_context *context, inlay_exch
 static inline inlay_status inlayi_exchange_plan_query(const inlay_context *context,
                                                       const inlay_exchange *handle,
                                                       inlay_exchange_info *info) {
-    const inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
-    if (!plan || !info)
-        return plan ? inlayi_null_argument("info") : inlayi_no_such_plan(context, handle);
+    inlayi_exchange_plan *plan = NULL;
+    INLAY_TRY(inlayi_exchange_plan_find(context, handle, &plan));
+    if (!info)
+        return inlayi_null_argument("info");
     const inlayi_side *owned = &plan->sides[INLAYI_OWNED], *needed = &plan->sides[INLAYI_NEEDED];
     info->sources = needed->neighbours.count;
     info->destinations = owned->neighbours.count;

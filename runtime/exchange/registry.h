@@ -297,18 +297,17 @@ static inline void inlayi_plan_registry_remove(const inlay_context *context,
     inlayi_exchange_plan_free(context, plan);
 }
 
-// NULL if the handle is not one of the context's plans.
-static inline inlayi_exchange_plan *inlayi_plan_registry_find(const inlay_context *context,
-                                                              const inlay_exchange *handle) {
-    if (handle->internal.context != context->identity || !inlayi_plan_registry_of(context))
-        return NULL;
-    return (inlayi_exchange_plan *)inlayi_table_find(&inlayi_plan_registry_of(context)->plans,
-                                                     handle->internal.serial);
-}
-
-static inline inlay_status inlayi_no_such_plan(const inlay_context *context,
-                                               const inlay_exchange *handle) {
+static inline inlay_status inlayi_exchange_plan_find(const inlay_context *context,
+                                                     const inlay_exchange *handle,
+                                                     inlayi_exchange_plan **found) {
+    const inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
     const char *fault = inlayi_handle_fault(context, &handle->internal);
+    *found = NULL;
+    if (registry && !fault)
+        *found =
+            (inlayi_exchange_plan *)inlayi_table_find(&registry->plans, handle->internal.serial);
+    if (*found)
+        return inlay_ok();
     return inlay_error(INLAY_INVALID, "the exchange plan %s",
                        fault ? fault : "is stale: it has been destroyed");
 }

@@ -111,9 +111,8 @@ static inline inlay_status inlayi_exchange_begin(inlay_context *context, inlayi_
 
 static inline inlay_status inlayi_run_begin(inlay_context *context, const inlay_exchange *handle,
                                             const inlayi_run_request *run) {
-    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
-    if (!plan)
-        return inlayi_no_such_plan(context, handle);
+    inlayi_exchange_plan *plan = NULL;
+    INLAY_TRY(inlayi_exchange_plan_find(context, handle, &plan));
     if (!inlayi_is_broken(&context->remote))
         INLAY_TRY(inlayi_check_run(context, plan, run));
     return inlayi_exchange_begin(context, plan, run);
@@ -143,13 +142,6 @@ INLAY_API inlay_status inlay_export_begin(inlay_context *context, inlay_exchange
     return inlayi_begin_call(context, __func__, &plan, &run);
 }
 
-static inline inlay_status inlayi_no_such_run(const inlay_context *context,
-                                              const inlay_exchange *handle) {
-    return inlayi_plan_registry_find(context, handle)
-               ? inlay_error(INLAY_INVALID, "the exchange plan has no run in flight")
-               : inlayi_no_such_plan(context, handle);
-}
-
 // Periodically checks whether some rank will never begin the run.
 static inline void inlayi_run_check_for_mismatch(inlay_context *context,
                                                  inlayi_exchange_plan *plan) {
@@ -175,11 +167,20 @@ static inline inlay_status inlayi_run_poll(inlay_context *context, inlayi_exchan
                                                : inlay_ok();
 }
 
+// Finds a plan that has a run in flight.
+static inline inlay_status inlayi_run_find(const inlay_context *context,
+                                           const inlay_exchange *handle,
+                                           inlayi_exchange_plan **found) {
+    INLAY_TRY(inlayi_exchange_plan_find(context, handle, found));
+    if ((*found)->phase == INLAYI_RUN_NONE)
+        return inlay_error(INLAY_INVALID, "the exchange plan has no run in flight");
+    return inlay_ok();
+}
+
 static inline inlay_status inlayi_run_test(inlay_context *context, const inlay_exchange *handle,
                                            bool *arrived) {
-    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
-    if (!plan || plan->phase == INLAYI_RUN_NONE)
-        return inlayi_no_such_run(context, handle);
+    inlayi_exchange_plan *plan = NULL;
+    INLAY_TRY(inlayi_run_find(context, handle, &plan));
     return arrived ? inlayi_run_poll(context, plan, arrived) : inlayi_null_argument("arrived");
 }
 
@@ -232,9 +233,9 @@ static inline inlay_status inlayi_run_finish(inlay_context *context, inlayi_exch
 }
 
 static inline inlay_status inlayi_run_end(inlay_context *context, const inlay_exchange *handle) {
-    inlayi_exchange_plan *plan = inlayi_plan_registry_find(context, handle);
-    return plan && plan->phase != INLAYI_RUN_NONE ? inlayi_run_finish(context, plan)
-                                                  : inlayi_no_such_run(context, handle);
+    inlayi_exchange_plan *plan = NULL;
+    INLAY_TRY(inlayi_run_find(context, handle, &plan));
+    return inlayi_run_finish(context, plan);
 }
 
 // A failure here is not recorded as a refusal: it may result from another rank's refusal, which it

@@ -247,10 +247,9 @@ INLAY_API inlay_status inlay_sparse_export_begin(inlay_context *context, inlay_s
 // Polls the run or, if `arrived` is NULL, ends it.
 static inline inlay_status inlayi_poll_or_end_move(inlay_context *context,
                                                    const inlay_sparse *handle, bool *arrived) {
-    inlayi_sparse_matrix *matrix = inlayi_sparse_lookup(context, handle);
+    inlayi_sparse_matrix *matrix = NULL;
     inlayi_sparse_call call;
-    if (!matrix)
-        return inlayi_no_such_matrix(context, handle, "written");
+    INLAY_TRY(inlayi_sparse_lookup(context, handle, "written", &matrix));
     inlayi_sparse_run *run = &matrix->incoming;
     if (!run->plan)
         return inlay_error(INLAY_INVALID, "no import or export is writing the sparse matrix");
