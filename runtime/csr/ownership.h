@@ -65,17 +65,13 @@ static inline inlay_status inlayi_look_up_owners(const inlayi_sparse_call *call,
                                                  const char *what, inlay_indices needed,
                                                  int *owners) {
     inlayi_exchange_spec spec = INLAYI_ZERO;
-    inlayi_index_fault fault;
-    int64_t held = 0;
     spec.format.entry_bytes = 1;
     inlayi_spec_set_indices(&spec, ownership->owned.indices, needed);
-    inlay_status status =
-        inlayi_directory_resolve(call->transport, &spec.ranges, !what, &fault, &held);
+    inlay_status status = inlayi_spec_match(call->transport, &spec, !what);
     for (int64_t i = 0; !what && i < needed.count; i++)
         owners[i] = call->transport->rank;
-    if (status.code == INLAY_OK && what && fault.index != INT64_MAX)
-        status = inlay_error(INLAY_INVALID, "of %s, %s", what,
-                             inlayi_explain_fault(&spec, &fault).message);
+    if (status.code == INLAY_INVALID && what)
+        status = inlay_error(INLAY_INVALID, "of %s, %s", what, status.message);
     for (int64_t i = 0; status.code == INLAY_OK && owners && i < spec.ranges.count; i++) {
         const inlayi_index_range *match = &spec.ranges.items[i];
         for (int64_t k = 0; match->side == INLAYI_NEEDED && k < match->count; k++)

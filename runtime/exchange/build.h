@@ -135,12 +135,8 @@ static inline inlay_status inlayi_exchange_plan_make(inlay_context *context,
                                                      inlayi_exchange_spec *spec,
                                                      inlayi_exchange_plan **made) {
     const inlayi_transport *transport = &context->transport;
-    inlayi_index_fault fault;
-    int64_t held = 0;
     INLAY_TRY(inlayi_compare_exchange_specs(transport, spec));
-    INLAY_TRY(inlayi_directory_resolve(transport, &spec->ranges, false, &fault, &held));
-    if (fault.index != INT64_MAX)
-        return inlayi_explain_fault(spec, &fault);
+    INLAY_TRY(inlayi_spec_match(transport, spec, false));
 
     inlayi_exchange_plan *plan = INLAYI_NEW(inlayi_exchange_plan, 1);
     inlay_status status =
@@ -151,7 +147,7 @@ static inline inlay_status inlayi_exchange_plan_make(inlay_context *context,
         inlayi_exchange_plan_free(context, plan);
         return status;
     }
-    plan->directory_runs = held;
+    plan->directory_runs = spec->directory_runs;
     inlayi_plan_registry_add(context, plan);
     *made = plan;
     return status;

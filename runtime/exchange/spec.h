@@ -20,6 +20,7 @@ typedef struct inlayi_exchange_spec {
     inlayi_exchange_format format;
     inlay_stream stream;
     inlayi_index_ranges ranges;
+    int64_t directory_runs; // the ranges that were published on this rank, once they are matched
     int dimensions;
     int64_t extents[3];
     int periodic; // a bit for each dimension
@@ -51,21 +52,28 @@ static inline inlay_status inlayi_spec_add_indices(inlayi_exchange_spec *spec, i
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_explain_fault(const inlayi_exchange_spec *spec,
-                                                const inlayi_index_fault *fault) {
+// Replaces the ranges with their matches, as inlayi_directory_resolve does. The status is
+// INLAY_INVALID only for an index with two owners or none. Collective.
+static inline inlay_status inlayi_spec_match(const inlayi_transport *transport,
+                                             inlayi_exchange_spec *spec, bool skips_unowned) {
+    inlayi_index_fault fault;
+    INLAY_TRY(inlayi_directory_resolve(transport, &spec->ranges, skips_unowned, &fault,
+                                       &spec->directory_runs));
+    if (fault.index == INT64_MAX)
+        return inlay_ok();
     char what[100] = "";
-    int64_t rest = fault->index;
+    int64_t rest = fault.index;
     if (spec->dimensions == 0)
-        inlayi_append(what, sizeof what, "index %" PRId64, fault->index);
+        inlayi_append(what, sizeof what, "index %" PRId64, fault.index);
     for (int d = 0; d < spec->dimensions; rest /= spec->extents[d++])
         inlayi_append(what, sizeof what, "%s%" PRId64 "%s", d ? ", " : "cell (",
                       rest % spec->extents[d], d + 1 == spec->dimensions ? ")" : "");
-    if (fault->ranks[1] < 0)
+    if (fault.ranks[1] < 0)
         return inlay_error(INLAY_INVALID, "%s is needed by rank %" PRId64 ", but no rank owns it",
-                           what, fault->ranks[0]);
+                           what, fault.ranks[0]);
     return inlay_error(INLAY_INVALID, "%s is owned twice: by rank %" PRId64 " and by rank %" PRId64,
-                       what, inlayi_min(fault->ranks[0], fault->ranks[1]),
-                       inlayi_max(fault->ranks[0], fault->ranks[1]));
+                       what, inlayi_min(fault.ranks[0], fault.ranks[1]),
+                       inlayi_max(fault.ranks[0], fault.ranks[1]));
 }
 
 #endif
