@@ -52,23 +52,23 @@ static inline inlay_status inlayi_list_replies(inlayi_sparse_call *call, const i
 }
 
 // Fetches the patterns of the given rows, which must be valid. The route is allocated in `arena`. A
-// row without an owner is empty. Collective.
+// row without an owner is empty. It may free `rows`, if that is scratch. Collective.
 static inline inlay_status inlayi_fetch_rows(inlayi_sparse_call *call, inlayi_arena *arena,
                                              const inlayi_sparse_matrix *matrix,
                                              const int64_t *rows, int64_t count,
                                              inlayi_fetched_rows *fetched) {
     inlayi_item_route requests;
     inlayi_replies replies = INLAYI_ZERO;
-    const void *asked = NULL;
+    const int64_t *asked = rows;
     int *owners = NULL;
     fetched->begins = INLAYI_SCRATCH(call, int64_t, count);
     fetched->ends = INLAYI_SCRATCH(call, int64_t, count);
     INLAY_TRY(
         inlayi_find_owners(call, &matrix->rows, NULL, inlayi_wide_indices(rows), count, &owners));
     INLAY_TRY(inlayi_route_make(call, &call->scratch, owners, NULL, count, &requests));
-    INLAY_TRY(inlayi_route_send(call, &requests, rows, sizeof *rows, &asked));
-    INLAY_TRY(inlayi_sparse_agree(call, inlayi_list_replies(call, &matrix->local, &requests,
-                                                            (const int64_t *)asked, &replies)));
+    INLAY_TRY(inlayi_route_move_indices(call, &requests, &asked));
+    INLAY_TRY(inlayi_sparse_agree(
+        call, inlayi_list_replies(call, &matrix->local, &requests, asked, &replies)));
     INLAY_TRY(inlayi_route_answer(call, &requests, replies.lengths, fetched->ends));
     INLAY_TRY(inlayi_route_make(call, arena, replies.ranks, replies.positions, replies.count,
                                 &fetched->entries));

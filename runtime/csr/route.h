@@ -68,36 +68,28 @@ static inline inlay_status inlayi_route_make(inlayi_sparse_call *call, inlayi_ar
     return inlayi_sparse_agree(call, inlayi_route_order(call, arena, ranks, positions, route));
 }
 
-// `arrived` is a scratch array, or `items` itself. A null `items` stands for zeros. Collective.
-static inline inlay_status inlayi_route_send(inlayi_sparse_call *call,
-                                             const inlayi_item_route *route, const void *items,
-                                             int64_t size, const void **arrived) {
+// Replaces `*items` with the received array, which is scratch, and frees the old one if that was
+// scratch. The array stays if nothing moves. A null array stands for zeros. Collective.
+static inline inlay_status inlayi_route_move(inlayi_sparse_call *call,
+                                             const inlayi_item_route *route, const void **items,
+                                             int64_t size) {
     inlayi_alltoall_buffer out = route->out, in = route->in;
     out.records = inlayi_take_array(call, &call->scratch, route->leaving, size);
     in.records = inlayi_take_array(call, &call->scratch, route->order ? route->arriving : 0, size);
     INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
     if (route->order) {
-        inlayi_gather_items(call, out.records, items, route->order, route->leaving, size);
+        inlayi_gather_items(call, out.records, *items, route->order, route->leaving, size);
         inlayi_gather_items(call, (char *)in.records + in.starts[call->transport->rank] * size,
-                            items, route->order + route->leaving, route->staying, size);
+                            *items, route->order + route->leaving, route->staying, size);
     }
     if (call->transport->size > 1)
         INLAY_TRY(
             call->transport->ops->alltoall_records(call->transport->state, (int)size, &out, &in));
     inlayi_arena_drop(&call->scratch, out.records);
-    *arrived = route->order ? in.records : items;
-    return inlay_ok();
-}
-
-// As inlayi_route_send, but replaces `*items` with the received array. Frees the old array if it
-// was scratch.
-static inline inlay_status inlayi_route_move(inlayi_sparse_call *call,
-                                             const inlayi_item_route *route, const void **items,
-                                             int64_t size) {
-    const void *before = *items;
-    INLAY_TRY(inlayi_route_send(call, route, before, size, items));
-    if (*items != before)
-        inlayi_arena_drop(&call->scratch, before);
+    if (route->order) {
+        inlayi_arena_drop(&call->scratch, *items);
+        *items = in.records;
+    }
     return inlay_ok();
 }
 

@@ -71,9 +71,9 @@ static inline inlay_status inlayi_product_values(inlayi_sparse_call *call,
     const inlayi_machine *machine = &call->context->machine;
     const int64_t size = inlay_type_size(c->type);
     const int64_t sums = c->local.columns.indices.count * call->team.size;
-    inlayi_row_sums job = {&a->local, &b->local, c, NULL,
+    inlayi_row_sums job = {&a->local, &b->local, c, b->local.values,
                            inlayi_take_array(call, &call->scratch, sums, size)};
-    INLAY_TRY(inlayi_route_send(call, &c->product.fetch, b->local.values, size, &job.fetched));
+    INLAY_TRY(inlayi_route_move(call, &c->product.fetch, &job.fetched, size));
     inlayi_gather_items(call, job.sums, NULL, NULL, sums, size);
     inlayi_for_slices(call, a->local.rows.indices.count, INLAYI_ROW_SLICE,
                       sum_rows[c->type - INLAY_FLOAT], &job);

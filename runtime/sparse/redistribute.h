@@ -65,7 +65,7 @@ static inline inlay_status inlayi_fetch_triplets(inlayi_sparse_call *call,
     int64_t *of_entries = INLAYI_SCRATCH(call, int64_t, fetched.entries.arriving);
     for (int64_t i = 0; of_entries && i < wanted.count; i++)
         for (int64_t at = fetched.begins[i]; at < fetched.ends[i]; at++)
-            of_entries[at] = rows[i];
+            of_entries[at] = inlay_index_at(wanted, i);
     triplets->rows = of_entries;
     triplets->columns = fetched.columns;
     *route = fetched.entries;
