@@ -220,42 +220,39 @@ static inline inlay_status inlayi_pattern_of_triplets(inlayi_sparse_call *call,
     return inlay_ok();
 }
 
-// Fills in the column indices. This runs after the values are assembled, so that their old array
-// has been freed. Collective.
-static inline inlay_status inlayi_list_entries(inlayi_sparse_call *call,
-                                               inlayi_sparse_matrix *matrix) {
-    inlayi_csr *local = &matrix->local;
-    if ((local->indices = INLAYI_TAKE(call, &matrix->arena, int32_t, local->entries)) != NULL)
-        inlayi_for_slices(call, local->rows.indices.count, INLAYI_ROW_SLICE,
-                          inlayi_list_entries_slice, matrix);
-    return inlayi_sparse_agree(call, inlay_ok());
+// Makes the route of `count` items to the owners of their rows. With no `ownership` all stay on
+// this rank. `what` names the rows in an error. Collective.
+static inline inlay_status inlayi_route_to_owners(inlayi_sparse_call *call, inlayi_arena *arena,
+                                                  const inlayi_ownership *ownership,
+                                                  const char *what, inlayi_index_array rows,
+                                                  int64_t count, inlayi_item_route *route) {
+    int *owners = NULL;
+    if (ownership)
+        INLAY_TRY(inlayi_find_owners(call, ownership, what, rows, count, &owners));
+    INLAY_TRY(inlayi_route_make(call, arena, owners, NULL, count, route));
+    inlayi_arena_drop(&call->scratch, owners);
+    return inlay_ok();
 }
 
-// Assembles a new matrix from fewer than 2^31 valid triplets. `owners` has the owner of each
-// triplet's row, as for inlayi_route_make. Frees the arrays that are scratch. Collective.
-static inline inlay_status inlayi_assemble_at(inlayi_sparse_call *call,
-                                              inlayi_sparse_matrix *matrix, inlay_triplets triplets,
-                                              const int *owners) {
+// Assembles a new matrix from fewer than 2^31 valid triplets, and frees their arrays if those are
+// scratch. `ownership` and `what` are as for inlayi_route_to_owners. Collective.
+static inline inlay_status inlayi_assemble(inlayi_sparse_call *call, inlayi_sparse_matrix *matrix,
+                                           inlay_triplets triplets,
+                                           const inlayi_ownership *ownership, const char *what) {
     inlayi_item_route *route = &matrix->assembly.route;
-    INLAY_TRY(
-        inlayi_route_make(call, &matrix->assembly.arena, owners, NULL, triplets.count, route));
-    inlayi_arena_drop(&call->scratch, owners);
+    inlayi_csr *local = &matrix->local;
+    INLAY_TRY(inlayi_route_to_owners(call, &matrix->assembly.arena, ownership, what,
+                                     inlayi_wide_indices(triplets.rows), triplets.count, route));
     INLAY_TRY(inlayi_route_move_indices(call, route, &triplets.rows));
     INLAY_TRY(inlayi_route_move_indices(call, route, &triplets.columns));
     triplets.count = route->arriving;
     INLAY_TRY(inlayi_sparse_agree(call, inlayi_pattern_of_triplets(call, matrix, &triplets)));
     INLAY_TRY(inlayi_assemble_values(call, matrix, triplets.values));
-    return inlayi_list_entries(call, matrix);
-}
-
-// As inlayi_assemble_at, but finds the owners first. `what` names the rows in an error.
-static inline inlay_status inlayi_assemble(inlayi_sparse_call *call, inlayi_sparse_matrix *matrix,
-                                           const inlay_triplets *triplets, const char *what) {
-    int *owners = NULL;
-    if (!matrix->overlapping)
-        INLAY_TRY(inlayi_find_owners(call, &matrix->rows, what, inlayi_wide_indices(triplets->rows),
-                                     triplets->count, &owners));
-    return inlayi_assemble_at(call, matrix, *triplets, owners);
+    // The column indices come last, so that the values' old array has been freed.
+    if ((local->indices = INLAYI_TAKE(call, &matrix->arena, int32_t, local->entries)) != NULL)
+        inlayi_for_slices(call, local->rows.indices.count, INLAYI_ROW_SLICE,
+                          inlayi_list_entries_slice, matrix);
+    return inlayi_sparse_agree(call, inlay_ok());
 }
 
 // Frees the assembly state of a matrix whose triplets did not come from the user.
@@ -307,7 +304,8 @@ static inline inlay_status inlayi_transpose_sparse(inlayi_sparse_call *call,
     const inlay_triplets swapped = {entries.count, entries.columns, entries.rows, entries.values};
     INLAY_TRY(inlayi_sparse_derive(call, matrix, swaps ? &matrix->columns : &matrix->rows,
                                    swaps ? &matrix->rows : &matrix->columns, made));
-    INLAY_TRY(inlayi_assemble(call, *made, swaps ? &swapped : &entries, "the columns"));
+    INLAY_TRY(
+        inlayi_assemble(call, *made, swaps ? swapped : entries, &(*made)->rows, "the columns"));
     if (op == INLAY_CONJUGATE_TRANSPOSE)
         inlayi_conjugate_values(matrix->type, (*made)->local.values, (*made)->local.entries);
     return inlay_ok();

@@ -171,7 +171,8 @@ static inline inlay_status inlayi_check_triplets(inlayi_sparse_call *call,
 static inline inlay_status inlayi_assemble_given(inlayi_sparse_call *call, inlay_triplets triplets,
                                                  inlayi_sparse_matrix *matrix) {
     INLAY_TRY(inlayi_sparse_agree(call, inlayi_check_triplets(call, matrix, &triplets)));
-    return inlayi_assemble(call, matrix, &triplets, "the rows");
+    return inlayi_assemble(call, matrix, triplets, matrix->overlapping ? NULL : &matrix->rows,
+                           "the rows");
 }
 
 INLAY_API inlay_status inlay_sparse_assemble(inlay_context *context,

@@ -21,11 +21,8 @@ static inline inlay_status inlayi_send_to_owners(inlayi_sparse_call *call,
                                                  const inlayi_sparse_matrix *matrix,
                                                  inlayi_file_triplets *triplets) {
     inlayi_item_route route;
-    int *owners = NULL;
-    INLAY_TRY(inlayi_find_owners(call, &matrix->rows, "the rows", triplets->rows, triplets->count,
-                                 &owners));
-    INLAY_TRY(inlayi_route_make(call, &call->scratch, owners, NULL, triplets->count, &route));
-    inlayi_arena_drop(&call->scratch, owners);
+    INLAY_TRY(inlayi_route_to_owners(call, &call->scratch, &matrix->rows, "the rows",
+                                     triplets->rows, triplets->count, &route));
     INLAY_TRY(inlayi_route_move(call, &route, &triplets->rows.items, triplets->rows.size));
     INLAY_TRY(inlayi_route_move(call, &route, &triplets->columns.items, triplets->columns.size));
     INLAY_TRY(inlayi_route_move(call, &route, &triplets->values, inlay_type_size(matrix->type)));

@@ -33,7 +33,7 @@ static inline inlay_status inlayi_export_pattern(inlayi_sparse_call *call,
     (void)inlayi_triplets_of(call, &original->local, &triplets);
     triplets.values = NULL;
     INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
-    INLAY_TRY(inlayi_assemble(call, copy, &triplets, "the rows"));
+    INLAY_TRY(inlayi_assemble(call, copy, triplets, &copy->rows, "the rows"));
     int64_t *numbers = INLAYI_SCRATCH(call, int64_t, copy->assembly.route.arriving);
     *needed = INLAYI_SCRATCH(call, int64_t, original->local.entries);
     if (*needed)
@@ -79,12 +79,10 @@ static inline inlay_status inlayi_send_triplets(inlayi_sparse_call *call,
                                                 const inlayi_ownership *rows,
                                                 inlayi_item_route *route,
                                                 inlay_triplets *triplets) {
-    int *owners = NULL;
     (void)inlayi_triplets_of(call, &original->local, triplets);
     INLAY_TRY(inlayi_sparse_agree(call, inlay_ok()));
-    INLAY_TRY(inlayi_find_owners(call, rows, "the rows", inlayi_wide_indices(triplets->rows),
-                                 triplets->count, &owners));
-    INLAY_TRY(inlayi_route_make(call, &call->scratch, owners, NULL, triplets->count, route));
+    INLAY_TRY(inlayi_route_to_owners(call, &call->scratch, rows, "the rows",
+                                     inlayi_wide_indices(triplets->rows), triplets->count, route));
     INLAY_TRY(inlayi_route_move_indices(call, route, &triplets->rows));
     return inlayi_route_move_indices(call, route, &triplets->columns);
 }
@@ -108,7 +106,7 @@ static inline inlay_status inlayi_import_pattern(inlayi_sparse_call *call,
     INLAY_TRY(inlayi_route_move_indices(call, &route, &numbers));
     triplets.count = route.arriving;
     triplets.values = NULL;
-    INLAY_TRY(inlayi_assemble_at(call, copy, triplets, NULL));
+    INLAY_TRY(inlayi_assemble(call, copy, triplets, NULL, NULL));
     for (int64_t i = 0; i < triplets.count; i++) // there are no duplicates
         (*needed)[i] = numbers[inlayi_key_triplet(copy->assembly.groups.keys[i])];
     return inlay_ok();
