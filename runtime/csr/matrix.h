@@ -80,11 +80,11 @@ typedef struct inlayi_product_structure {
     bool is_scattered; // the result of inlayi_are_scattered for A
 } inlayi_product_structure;
 
-// Links a redistributed copy to its original.
+// Links a redistributed copy to its original. That is on the plan's needed side if it is
+// overlapping, and otherwise on the owned side.
 typedef struct inlayi_sparse_link {
     struct inlayi_exchange_plan *plan; // NULL if the matrix is not a copy
     uint64_t original;                 // the original's serial
-    bool copy_is_owned;                // whether the copy is on the plan's owned side
 } inlayi_sparse_link;
 
 // An import or export that writes a matrix.
@@ -309,7 +309,7 @@ static inline inlay_status inlayi_sparse_derive(inlayi_sparse_call *call,
     const inlay_sparse_layout layout = {like->type,
                                         rows->extent,
                                         columns->extent,
-                                        inlayi_listed_owners(rows),
+                                        rows->even ? NULL : &rows->owned.indices,
                                         &columns->owned.indices,
                                         false,
                                         like->stream};

@@ -20,11 +20,6 @@ INLAY_API inlay_indices inlay_even_indices(int64_t extent, int rank, int ranks) 
     return part;
 }
 
-// The owned indices in the form that a layout takes: NULL for the even distribution.
-static inline const inlay_indices *inlayi_listed_owners(const inlayi_ownership *ownership) {
-    return ownership->even ? NULL : &ownership->owned.indices;
-}
-
 // `given` is the layout's field `name`, and `unit` is "rows" or "columns".
 static inline inlay_status inlayi_ownership_make(inlayi_sparse_call *call, inlayi_arena *arena,
                                                  int64_t extent, const inlay_indices *given,

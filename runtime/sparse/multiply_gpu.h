@@ -176,11 +176,9 @@ static inline inlay_status inlayi_multiply_on_gpu(const inlayi_sparse_matrix *ma
     inlayi_sparse_block identity = INLAYI_ZERO;
     identity.long_row_count = product->y.rows;
     const inlayi_sparse_block *block = product->block ? product->block : &identity;
-    const double wide[] = {product->alpha.real, product->alpha.imaginary, product->beta.real,
-                           product->beta.imaginary};
-    const float narrow[] = {(float)wide[0], (float)wide[1], (float)wide[2], (float)wide[3]};
+    const inlayi_blas_scalar alpha = inlayi_blas_scalar_of(matrix->type, product->alpha);
+    const inlayi_blas_scalar beta = inlayi_blas_scalar_of(matrix->type, product->beta);
     const size_t real = (size_t)inlayi_type_alignment(matrix->type);
-    const char *scalars = real == sizeof *wide ? (const char *)wide : (const char *)narrow;
     const int64_t groups[] = {
         block->task_count,
         inlayi_divide_up(block->long_row_count * product->vectors, INLAYI_GROUP_ITEMS)};
@@ -200,10 +198,10 @@ static inline inlay_status inlayi_multiply_on_gpu(const inlayi_sparse_matrix *ma
             {&product->y.ld, sizeof(int64_t)},
             {&product->vectors, sizeof(int64_t)},
             {&partial_sums, sizeof(void *)},
-            {scalars, real},
-            {scalars + real, real},
-            {scalars + 2 * real, real},
-            {scalars + 3 * real, real}};
+            {&alpha, real},
+            {(const char *)&alpha + real, real},
+            {&beta, real},
+            {(const char *)&beta + real, real}};
         INLAY_TRY(inlay_function_launch(matrix->stream, matrix->kernels[i], &grid, arguments,
                                         INLAYI_LENGTH(arguments)));
     }

@@ -146,7 +146,6 @@ static inline inlay_status inlayi_make_copy(inlayi_sparse_call *call,
     inlay_status status = inlayi_exchange_plan_make(call->context, &spec, &copy->link.plan);
     free(spec.ranges.items);
     copy->link.original = original->serial;
-    copy->link.copy_is_owned = exports;
     INLAY_TRY(status);
     INLAY_TRY(inlayi_begin_move(call->context, copy->link.plan, original, copy,
                                 exports ? INLAYI_NEEDED : INLAYI_OWNED,
@@ -219,7 +218,7 @@ static inline inlay_status inlayi_begin_linked(inlay_context *context, const inl
     for (int which = 0; which < INLAYI_SIDES; which++) {
         const inlayi_sparse_link *link = &both[which]->link;
         if (link->original == both[!which]->serial &&
-            link->copy_is_owned == (which == INLAYI_OWNED))
+            both[!which]->overlapping == (which == INLAYI_OWNED))
             plan = link->plan;
     }
     if (!plan)
