@@ -94,12 +94,17 @@ static inline inlay_status inlayi_reducing_plan_open(inlay_context *context,
     return inlayi_mpi_reducer_open(&plan->reducer);
 }
 
+// The context's plan for reductions, or NULL before the first has made it.
+static inline inlayi_exchange_plan *inlayi_reducing_plan_if_any(const inlay_context *context) {
+    const inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
+    return registry ? registry->reducing : NULL;
+}
+
 // Gets the context's plan for reductions. The first call creates it, and is collective.
 static inline inlay_status inlayi_reducing_plan(inlay_context *context,
                                                 inlayi_exchange_plan **found) {
     const inlayi_transport *transport = &context->transport;
-    if (inlayi_plan_registry_of(context) &&
-        (*found = inlayi_plan_registry_of(context)->reducing) != NULL)
+    if ((*found = inlayi_reducing_plan_if_any(context)) != NULL)
         return inlay_ok();
     inlayi_record_call(context, "inlay_allreduce");
     INLAY_TRY(inlayi_collective_wait(context, inlay_ok()));
@@ -161,15 +166,9 @@ static inline inlay_status inlayi_allreduce_over_ranks(inlay_context *context,
                        "the ranks disagree on the 'count', 'type' or 'reduction' of a reduction");
 }
 
-// Whether inlayi_agree_in_run can be used. It can once any sparse product with vectors has been
-// prepared.
-static inline bool inlayi_can_agree_in_run(const inlay_context *context) {
-    const inlayi_plan_registry *registry = inlayi_plan_registry_of(context);
-    return registry && registry->reducing;
-}
-
 // As inlayi_agree, but needs no collective wait first. It is an empty reduction whose negative size
-// encodes `key`, which must be the same on every rank.
+// encodes `key`, which must be the same on every rank. The plan for reductions must exist, as it
+// does once any sparse product with vectors has been prepared.
 static inline inlay_status inlayi_agree_in_run(inlay_context *context, const inlay_status *mine,
                                                uint64_t key) {
     inlayi_allreduce_call nothing = INLAYI_ZERO;
@@ -180,8 +179,7 @@ static inline inlay_status inlayi_agree_in_run(inlay_context *context, const inl
 INLAY_API inlay_status inlay_allreduce(inlay_context *context, const inlay_allreduce_desc *desc) {
     inlayi_allreduce_call call = INLAYI_ZERO;
     INLAY_TRY(inlayi_enter(context, __func__));
-    if (context->transport.size > 1 &&
-        !(inlayi_plan_registry_of(context) && inlayi_plan_registry_of(context)->reducing)) {
+    if (context->transport.size > 1 && !inlayi_reducing_plan_if_any(context)) {
         inlayi_leave(context);
         INLAY_TRY(inlayi_enter_to_wait(context, __func__));
     }

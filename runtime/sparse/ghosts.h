@@ -65,7 +65,7 @@ static inline inlay_status inlayi_ghosts_begin(const inlayi_ghost_run *of, bool 
 }
 
 #define inlayi_ghosts_end(run) inlayi_run_finish((run)->context, (run)->plan)
-#define inlayi_ghosts_can_agree inlayi_can_agree_in_run
+#define inlayi_ghosts_can_agree(context) (inlayi_reducing_plan_if_any(context) != NULL)
 #define inlayi_ghosts_agree inlayi_agree_in_run
 #define inlayi_ghosts_close inlayi_plan_registry_remove
 #else
