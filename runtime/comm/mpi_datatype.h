@@ -3,9 +3,9 @@
 #define INLAYI_COMM_MPI_DATATYPE_H
 
 #include <limits.h>
-#include <mpi.h>
 
 #include "../type/datatype.h"
+#include "mpi_library.h"
 
 static inline MPI_Datatype inlayi_mpi_element(inlay_type element) {
     const MPI_Datatype types[] = {
@@ -134,14 +134,11 @@ static inline inlay_status inlayi_layout_to_mpi(const inlayi_layout *layout, inl
 }
 
 static inline inlay_status inlayi_datatype_to_mpi(inlay_datatype type, MPI_Datatype *made) {
-    int started = 0, ended = 0;
     const inlayi_datatype *record = type.internal;
     if (!record || !made)
         return inlay_error(INLAY_INVALID, "cannot convert a datatype: %s",
                            made ? "it is none" : "`made` is NULL");
-    MPI_Initialized(&started);
-    MPI_Finalized(&ended);
-    if (!started || ended)
+    if (!inlayi_mpi_is_running(NULL))
         return inlay_error(INLAY_INVALID,
                            "convert a datatype after MPI_Init and before MPI_Finalize");
     return inlayi_layout_to_mpi(&record->layout, record->element, record->lower_bound,

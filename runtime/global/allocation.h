@@ -66,7 +66,9 @@ static inline void inlayi_globals_close(inlay_context *context) {
             inlayi_allocation_free(globals, index, abandon);
     inlayi_rma_requests_free(&globals->spare);
     inlayi_rma_requests_free(&globals->failed);
-    inlayi_own_streams_close(globals);
+    for (int64_t i = 0; i < globals->stream_count; i++)
+        (void)inlay_stream_destroy(globals->streams[i]);
+    free(globals->streams);
     free(globals);
 }
 

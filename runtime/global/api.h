@@ -115,10 +115,15 @@ static inline inlay_status inlayi_rma_test_or_wait(inlay_context *context, const
     return inlay_ok();
 }
 
-static inline inlay_status inlayi_enter_and_test_or_wait(inlay_context *context, const char *call,
-                                                         const inlayi_handle *handle,
-                                                         inlay_completion completion, bool block,
-                                                         bool *complete) {
+// A handle from the fast path is also tested without a lock.
+INLAYI_HOT inlay_status inlayi_enter_and_test_or_wait(inlay_context *context, const char *call,
+                                                      const inlayi_handle *handle,
+                                                      inlay_completion completion, bool block,
+                                                      bool *complete) {
+    if (context && complete && !handle->context && (unsigned)completion <= INLAY_COMPLETE_LOCAL) {
+        *complete = true;
+        return inlay_ok();
+    }
     INLAY_TRY(inlayi_enter(context, call));
     inlay_status status =
         inlayi_rma_test_or_wait(context, call, handle, completion, block, complete);
@@ -126,28 +131,16 @@ static inline inlay_status inlayi_enter_and_test_or_wait(inlay_context *context,
     return inlayi_pass_on(&status);
 }
 
-// A handle from the fast path is also tested without a lock.
-static inline bool inlayi_is_fast_path_handle(const inlay_context *context,
-                                              const inlay_transfer *handle,
-                                              inlay_completion completion) {
-    return context && !handle->internal.context && (unsigned)completion <= INLAY_COMPLETE_LOCAL;
-}
-
 INLAY_API inlay_status inlay_transfer_test(inlay_context *context, inlay_transfer handle,
                                            inlay_completion completion, bool *complete) {
     inlayi_may_write(complete);
-    if (!complete || !inlayi_is_fast_path_handle(context, &handle, completion))
-        return inlayi_enter_and_test_or_wait(context, __func__, &handle.internal, completion, false,
-                                             complete);
-    *complete = true;
-    return inlay_ok();
+    return inlayi_enter_and_test_or_wait(context, __func__, &handle.internal, completion, false,
+                                         complete);
 }
 
 INLAY_API inlay_status inlay_transfer_wait(inlay_context *context, inlay_transfer handle,
                                            inlay_completion completion) {
     bool complete = false;
-    if (inlayi_is_fast_path_handle(context, &handle, completion))
-        return inlay_ok();
     return inlayi_enter_and_test_or_wait(context, __func__, &handle.internal, completion, true,
                                          &complete);
 }

@@ -32,24 +32,17 @@ static inline inlay_device *inlayi_gpu_owning(const inlay_context *context, cons
 
 static inline inlay_status inlayi_own_stream_for(inlayi_globals *globals, inlay_device *gpu,
                                                  inlay_stream *stream) {
-    inlayi_own_stream **link = &globals->streams;
-    while (*link && (*link)->stream.device && (*link)->stream.device != gpu)
-        link = &(*link)->next;
-    if (!*link && !(*link = INLAYI_NEW(inlayi_own_stream, 1)))
-        return inlayi_no_memory("a stream");
-    if (!(*link)->stream.device)
-        INLAY_TRY(inlay_stream_create(gpu, &(*link)->stream));
-    *stream = (*link)->stream;
-    return inlay_ok();
-}
-
-static inline void inlayi_own_streams_close(inlayi_globals *globals) {
-    while (globals->streams) {
-        inlayi_own_stream *own = globals->streams;
-        globals->streams = own->next;
-        (void)inlay_stream_destroy(own->stream);
-        free(own);
+    int64_t i = 0;
+    while (i < globals->stream_count && globals->streams[i].device != gpu)
+        i++;
+    if (i == globals->stream_count) {
+        if (!INLAYI_RESIZE(inlay_stream, &globals->streams, i + 1))
+            return inlayi_no_memory("a stream");
+        INLAY_TRY(inlay_stream_create(gpu, &globals->streams[i]));
+        globals->stream_count++;
     }
+    *stream = globals->streams[i];
+    return inlay_ok();
 }
 
 static inline const inlayi_layout *inlayi_local_side(const inlayi_rma_request *request) {

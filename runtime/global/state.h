@@ -13,12 +13,6 @@ typedef struct inlayi_allocation {
     int64_t bytes_staged;
 } inlayi_allocation;
 
-// The stream for copying one GPU's buffers when the program gives none.
-typedef struct inlayi_own_stream {
-    inlay_stream stream;
-    struct inlayi_own_stream *next;
-} inlayi_own_stream;
-
 // A put or an accumulate passes through the first four stages, and a get through the next two.
 typedef enum inlayi_rma_request_stage {
     INLAYI_PACKING, // a GPU is copying to the staging buffer
@@ -56,7 +50,8 @@ typedef struct inlayi_globals {
     uint64_t serials;
     inlayi_list pending, spare, failed; // requests
     inlay_device *cpu;
-    inlayi_own_stream *streams;
+    inlay_stream *streams; // for copying each GPU's buffers when the program gives none
+    int64_t stream_count;
     int unshared; // number of allocations that other ranks reach only while this one polls MPI
     int indices_used;
     inlayi_allocation *allocations[INLAY_MAX_GLOBAL_ALLOCATIONS]; // atomic
