@@ -22,6 +22,9 @@ from cases import GROUPS, LINK, ROUTINE_GROUPS, Case, RoutineCase, parse, parse_
 
 Json = dict[str, Any]
 OTHER_GROUPS = ["lu", "tasks"]
+# glibc moves these limits when any library in the process frees a large block. Where they stay low,
+# ScaLAPACK maps its panels anew in each call, and takes up to 1.5 times as long.
+STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 LU_SIZE, LU_BLOCK, LU_REPEATS = 800, 64, 9  # the tester's fixed memory holds little more
 
 
@@ -114,7 +117,7 @@ def time_gemm(case: Case, options: argparse.Namespace) -> Json:
     command = [f"{options.built}/gemm", options.scalapack, case.type, case.transposes]
     command += [*map(str, numbers), f"{options.built}/libinlay_pblas.so", *others]
     threads = str(case.threads)
-    variables = {"OPENBLAS_NUM_THREADS": threads, "INLAY_THREADS": threads}
+    variables = {"OPENBLAS_NUM_THREADS": threads, "INLAY_THREADS": threads} | STEADY_MALLOC
     if case.ranks == case.threads == 1:
         variables["INLAY_BLAS"] = "builtin"
     start = on_hosts(case.ranks) if case.hosts else launcher(case.ranks, case.threads, case.tcp)
@@ -143,7 +146,8 @@ def time_routine(case: RoutineCase, options: argparse.Namespace) -> Json:
     ]
     command += map(str, (case.n, case.width or case.n, case.block, rounds))
     command += [f"{options.built}/libinlay_pblas.so"]
-    found: Json = json.loads(run(launcher(2) + command + others, INLAY_THREADS="1"))
+    variables = {"INLAY_THREADS": "1"} | STEADY_MALLOC
+    found: Json = json.loads(run(launcher(2) + command + others, **variables))
     blas = {"blas": found["blas"], "blas_suits": check_blas(found["blas"])}
     for grid in found["grids"]:
         times = dict(zip(["inlay", *others], grid["sides"], strict=True))
