@@ -17,14 +17,14 @@
 // Collectives, for before there is a context:
 //     inlayi_transport, inlayi_one_rank, inlayi_mpi_open, inlayi_agree, inlayi_agree_verbatim,
 //     inlayi_broadcast, inlayi_node_gather, inlayi_reduce, INLAYI_MIN_INT64, INLAYI_MAX_INT64,
-//     INLAYI_SUM_INT64, INLAYI_MPI
+//     INLAYI_SUM_INT64, INLAYI_MPI, inlayi_mpi_is_running
 // Numbers and text, which the tools must treat just as the library does:
 //     inlayi_scalar_in, inlayi_scalar_is_zero, inlayi_scalar_is_one, inlayi_scalar_is_finite,
 //     inlayi_element_at, inlayi_set_element, inlayi_parse_count, inlayi_parse_size, inlayi_bytes,
-//     inlayi_utf8_length, inlayi_hash
+//     inlayi_utf8_length, inlayi_hash, INLAYI_EXACT_LIMIT
 // The system:
 //     inlayi_launch, inlayi_find_launch, inlayi_unbound_cores, inlayi_now, inlayi_path_follow,
-//     inlayi_path_descriptor
+//     inlayi_path_descriptor, INLAYI_MAX_PATH, inlayi_library_path
 // The program's inputs, whose headers it reads to choose a type and a grid:
 //     inlayi_input, inlayi_input_open_next, inlayi_inputs_type, inlayi_input_holds_integers,
 //     inlayi_input_treat_large, INLAYI_SATURATE_LARGE, inlayi_layout_check,
@@ -49,6 +49,7 @@
 #include "node/cores.h"
 #include "node/host_model.h"
 #include "node/launcher.h"
+#include "os/library.h"
 #include "os/utf8.h"
 #include "planner/level3_call.h"
 
@@ -62,7 +63,7 @@
 #else
 // The rest is documented where it is defined.
 
-INLAYI_TOOL_API void inlayi_add_discovery_time(inlay_context *context, double seconds);
+// For benchmarks in modelled time.
 INLAYI_TOOL_API void inlayi_set_host_model(inlay_context *context, const inlayi_host_model *model);
 
 // For the drop-in, which opens backends without a context, and ends contexts without a collective.

@@ -2,8 +2,6 @@
 #ifndef INLAY_TOOLS_COMMON_H
 #define INLAY_TOOLS_COMMON_H
 
-#include <linux/limits.h>
-
 #include "runtime/tools.h"
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))

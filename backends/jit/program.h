@@ -118,9 +118,9 @@ INLAY_API inlay_status inlay_device_compiler(inlay_device *device, inlay_compile
 }
 
 INLAY_API void inlay_device_searches(const inlay_device *device, char *text, size_t size) {
-    const inlayi_programs *programs = inlayi_programs_of(device);
+    const inlayi_programs *programs = device ? inlayi_programs_of(device) : NULL;
     (void)snprintf(text, size, "%s%s",
-                   device->internal.gemm_search ? device->internal.gemm_search : "",
+                   device && device->internal.gemm_search ? device->internal.gemm_search : "",
                    programs ? programs->builder.compiler.search.log : "");
 }
 

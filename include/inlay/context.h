@@ -20,8 +20,9 @@ typedef struct inlay_context inlay_context;
 
 // Starts the GPU drivers that must start before MPI_Init, so call it before that. With some
 // releases of Cray MPICH, HIP otherwise finds no device. It obeys INLAY_BACKENDS, and a failure
-// shows when a context opens. There is nothing to close. Thread-safe.
-INLAY_API void inlay_start_drivers(void);
+// shows when a context opens. Returns the seconds that it took, for the option `driver_seconds`.
+// There is nothing to close. Thread-safe.
+INLAY_API double inlay_start_drivers(void);
 
 // Finds the devices and opens a context of one rank. The caller closes it with inlay_close.
 // `options` may be NULL, and is not kept. The worker threads start when they are first needed.
@@ -100,7 +101,8 @@ INLAY_API int inlay_thread_count(const inlay_context *context);
 // Whether this rank's workers may run on a core, as the operating system numbers them.
 INLAY_API bool inlay_has_core(const inlay_context *context, int core);
 
-// The settings in force, with the environment's variables filled in.
+// This rank's options, with the environment's variables filled in. A field that nothing set may
+// still be zero, which stands for its default.
 INLAY_API const inlay_options *inlay_get_options(const inlay_context *context);
 
 // Every backend, whether or not it is available, with the CPU first. An index that is out of range
@@ -117,8 +119,8 @@ INLAY_API inlay_device *inlay_device_at(const inlay_context *context, int index)
 // out of range. For a GPU it counts the context's ranks, and for the CPU all of the job's.
 INLAY_API int inlay_device_sharers(const inlay_context *context, int index);
 
-// A number that is equal on the ranks of a node if they see the same GPU, whatever index each gives
-// it. It comes from the UUID, else the PCI address, else the index.
+// A number that is equal on the ranks of a node if they see the same GPU. It comes from the UUID,
+// else the PCI address. Only if the driver gives neither does it depend on the rank's index for it.
 INLAY_API uint64_t inlay_device_identity(const inlay_device_info *info);
 
 #endif

@@ -106,6 +106,10 @@ typedef struct inlay_options {
     // INLAY_HOST_REGISTRATION ("auto", 0 or 1). Whether inlay_gemm pins operands in ordinary host
     // memory for the length of a call. See docs/gemm.md, "Arrays in host memory".
     inlay_host_registration host_registration;
+
+    // What inlay_start_drivers returned. Inlay judges whether a GPU is worth starting by how long
+    // its driver takes to load, and cannot time one that is loaded already.
+    double driver_seconds;
 } inlay_options;
 
 #endif

@@ -103,8 +103,9 @@ INLAY_API inlay_status inlay_sparse_query(inlay_context *context, inlay_sparse m
                                           inlay_sparse_info *info);
 
 // Gives the matrix another stream, as `inlay_sparse_layout.stream` would have; none means the CPU.
-// The old stream's GPU may have been lost. Prepared products are dropped, and the old stream may
-// then be destroyed. The stream may differ between ranks.
+// It may differ between ranks. Prepared products are dropped. Matrices that were made from this one
+// keep the old stream, which may be destroyed once none has it. If its GPU was lost, first call
+// inlay_wait, which may report that.
 INLAY_API inlay_status inlay_sparse_set_stream(inlay_context *context, inlay_sparse matrix,
                                                inlay_stream stream);
 

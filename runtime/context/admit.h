@@ -100,10 +100,12 @@ static inline bool inlayi_may_enter(inlay_context *context, const inlayi_node *n
 
 // Puts the node in the graph. From then on it may end at any moment, so use the reference.
 static inline inlayi_reference inlayi_admit(inlay_context *context, inlayi_node *node) {
-    if (node->kind == INLAYI_TASK)
+    if (node->kind == INLAYI_TASK) {
         inlayi_filter_candidates(&context->sched, inlayi_task_of(node));
-    else if (node->kind == INLAYI_ACQUISITION)
+    } else if (node->kind == INLAYI_ACQUISITION) {
+        ((inlayi_acquisition *)node)->granted = false;
         context->acquisitions++;
+    }
     if (context->packed_count > 0)
         inlayi_packed_fill(context, node);
     const bool lifted = inlayi_limits_are_lifted(context);

@@ -23,9 +23,12 @@ static inline bool inlayi_thread_lives(int thread) {
     return inlayi_clock_gettime(thread, &time) == 0;
 }
 
-static inline void inlayi_add_holder(inlay_context *context, inlayi_user_datum *user) {
+// `acquisition` is NULL on a rank that does not own the datum.
+static inline void inlayi_add_holder(inlay_context *context, inlayi_user_datum *user,
+                                     inlayi_node *acquisition) {
     const inlayi_user_datum *first = inlayi_acquired_at(context->acquired.first);
     user->acquired = true;
+    user->acquisition = acquisition;
     user->thread = inlayi_this_thread();
     user->stuck_at = 0;
     context->several_holders = first && (context->several_holders || first->thread != user->thread);

@@ -181,12 +181,6 @@ INLAY_API inlay_status inlay_close(inlay_context *context) {
     return status;
 }
 
-// For a program that loaded the drivers before it opened the context, which then found them at
-// once. The runtime estimates a GPU's start-up cost from that time.
-INLAYI_TOOL_API void inlayi_add_discovery_time(inlay_context *context, double seconds) {
-    inlayi_machine_add_discovery_time(&context->machine, seconds);
-}
-
 // For benchmarks in modelled time, on a context with nothing in flight. `model` must outlive it.
 INLAYI_TOOL_API void inlayi_set_host_model(inlay_context *context, const inlayi_host_model *model) {
     inlayi_machine_set_host_model(&context->machine, model);

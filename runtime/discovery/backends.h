@@ -29,7 +29,8 @@ INLAYI_TOOL_API int inlayi_backend_of_runtime(const char *file) {
 }
 
 // The driver stays started after its backend closes.
-INLAY_API void inlay_start_drivers(void) {
+INLAY_API double inlay_start_drivers(void) {
+    const double start = inlayi_now();
     const inlay_backend hip = inlayi_hip_backend();
     const inlay_options options = INLAYI_ZERO;
     const char *wanted = inlayi_variable("INLAY_BACKENDS");
@@ -37,6 +38,7 @@ INLAY_API void inlay_start_drivers(void) {
     if ((!wanted || inlayi_has_item(wanted, hip.name)) &&
         hip.open(hip.user, &options, &found).code == INLAY_OK)
         hip.close(&found);
+    return inlayi_now() - start;
 }
 
 // How much of K this processor's GEMM takes in one pass over C.

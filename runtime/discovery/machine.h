@@ -191,16 +191,12 @@ static inline inlay_status inlayi_machine_assign_gpus(const inlayi_machine *mach
     return inlay_ok();
 }
 
-static inline void inlayi_machine_add_discovery_time(inlayi_machine *machine, double seconds) {
-    machine->discovery_seconds += seconds;
-}
-
 static inline inlay_status inlayi_machine_share_gpus(inlayi_machine *machine,
                                                      const inlayi_transport *transport) {
     inlayi_visible_gpus mine = INLAYI_ZERO;
     const double start = inlayi_now();
     inlay_status status = inlayi_machine_find_devices(machine, &mine);
-    inlayi_machine_add_discovery_time(machine, inlayi_now() - start);
+    machine->discovery_seconds = machine->options.driver_seconds + (inlayi_now() - start);
     void *all = inlayi_node_exchange(transport, &mine, sizeof mine, &status);
     if (!all)
         return status;

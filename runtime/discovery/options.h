@@ -37,6 +37,9 @@ static inline inlay_status inlayi_options_check(const inlay_options *options) {
     if (!inlayi_is_finite(options->stall_timeout) || options->stall_timeout < 0)
         return inlay_error(INLAY_INVALID, "the option stall_timeout is %g, but must be %s",
                            options->stall_timeout, natural);
+    if (!inlayi_is_finite(options->driver_seconds) || options->driver_seconds < 0)
+        return inlay_error(INLAY_INVALID, "the option driver_seconds is %g, but must be %s",
+                           options->driver_seconds, natural);
     if (options->placement != INLAY_PLACE_AUTO && options->placement != INLAY_PLACE_GPU)
         return inlayi_bad_option("placement", options->placement,
                                  "INLAY_PLACE_AUTO or INLAY_PLACE_GPU");

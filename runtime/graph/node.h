@@ -191,4 +191,9 @@ static inline bool inlayi_node_is_cancelled(inlayi_node *node) {
     return node->cancelled;
 }
 
+// Records the copy that a use holds on its task's GPU, or NULL.
+static inline void inlayi_use_set_copy(inlayi_use *use, inlayi_copy *copy) {
+    use->copy = copy;
+}
+
 #endif

@@ -106,7 +106,7 @@ static inline void inlayi_hand_over(inlayi_sched *sched, inlayi_task *task,
         return;
     }
     for (int i = 0; i < task->node.use_count; i++)
-        task->node.uses[i].copy = NULL;
+        inlayi_use_set_copy(&task->node.uses[i], NULL);
     inlayi_queue_entry_at(&sched->gpus[device], sched->gpus[device].placed++)->task = task;
 }
 

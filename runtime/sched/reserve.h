@@ -45,7 +45,7 @@ static inline void inlayi_release_copies(inlayi_task *task) {
     for (int i = 0; i < task->node.use_count; i++) {
         if (task->node.uses[i].copy)
             inlayi_copy_release(task->node.uses[i].copy);
-        task->node.uses[i].copy = NULL;
+        inlayi_use_set_copy(&task->node.uses[i], NULL);
     }
 }
 
@@ -60,12 +60,14 @@ static inline inlay_status inlayi_reserve(inlayi_gpu *gpu, inlayi_task *task) {
     inlay_status status = inlay_ok();
     // Hold the copies that are present first, so that they are not evicted for the missing ones.
     for (int i = 0; i < node->use_count; i++)
-        node->uses[i].copy = inlayi_cache_hold(&gpu->cache, inlayi_node_array(node, i));
+        inlayi_use_set_copy(&node->uses[i],
+                            inlayi_cache_hold(&gpu->cache, inlayi_node_array(node, i)));
     for (int i = 0; i < node->use_count && status.code == INLAY_OK; i++) {
         while (!node->uses[i].copy) {
-            status =
-                inlayi_cache_add(&gpu->cache, inlayi_node_array(node, i),
-                                 i == (gpu->cache.pool.inputs_last ? 1 : 0), &node->uses[i].copy);
+            inlayi_copy *made = NULL;
+            status = inlayi_cache_add(&gpu->cache, inlayi_node_array(node, i),
+                                      i == (gpu->cache.pool.inputs_last ? 1 : 0), &made);
+            inlayi_use_set_copy(&node->uses[i], made);
             if (status.code == INLAY_OUT_OF_MEMORY && inlayi_gpu_would_idle(gpu) &&
                 inlayi_pool_exceed_plan(&gpu->cache.pool,
                                         inlayi_array_bytes(inlayi_node_array(node, i))))

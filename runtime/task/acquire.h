@@ -36,7 +36,6 @@ static inline inlay_status inlayi_acquire_here(inlay_context *context, inlayi_us
     const inlayi_node_size size = {sizeof(inlayi_acquisition), 1, 0, 0};
     inlayi_node *node = NULL;
     INLAY_TRY(inlayi_node_make(&context->graph, INLAYI_ACQUISITION, &size, &node));
-    ((inlayi_acquisition *)node)->granted = false;
     inlayi_node_use(node, &user->datum, mode == INLAY_READ ? INLAY_READ : INLAY_READ_WRITE);
     inlayi_admit(context, node);
     INLAY_TRY(inlayi_progress_or_fail(context, inlayi_is_granted, node));
@@ -45,7 +44,7 @@ static inline inlay_status inlayi_acquire_here(inlay_context *context, inlayi_us
     if (status.code == INLAY_OK && inlayi_reads(mode) && inlayi_node_is_cancelled(node))
         status = inlayi_undefined(&user->datum);
     if (status.code == INLAY_OK)
-        user->acquisition = node;
+        inlayi_add_holder(context, user, node);
     else
         inlayi_end_acquisition(context, user, node, true);
     return status;
@@ -73,8 +72,8 @@ static inline inlay_status inlayi_acquire(inlay_context *context, const inlay_da
     INLAY_TRY(
         inlayi_await_datum_on_all(context, data, owns ? may_touch : inlayi_is_released, &user));
     if (owns)
-        INLAY_TRY(inlayi_acquire_here(context, user, mode));
-    inlayi_add_holder(context, user);
+        return inlayi_acquire_here(context, user, mode);
+    inlayi_add_holder(context, user, NULL);
     return inlay_ok();
 }
 

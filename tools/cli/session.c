@@ -6,9 +6,7 @@
 
 static inlay_status join_ranks(session *session, inlayi_launch launch) {
     int level = 0, size = 0;
-    const double start = inlayi_now();
-    inlay_start_drivers();
-    session->driver_seconds = inlayi_now() - start;
+    session->driver_seconds = inlay_start_drivers();
     INLAY_TRY(INLAYI_MPI(MPI_Init_thread, NULL, NULL, MPI_THREAD_SERIALIZED, &level));
     session->started_mpi = true;
     INLAY_TRY(INLAYI_MPI(MPI_Comm_size, MPI_COMM_WORLD, &size));
@@ -30,9 +28,9 @@ static void leave_ranks(session *session) {
 inlay_status session_open(session *session, const inlay_options *options) {
     if (!session->started_mpi)
         return inlay_open(options, &session->context);
-    INLAY_TRY(inlay_open_mpi(MPI_COMM_WORLD, options, &session->context));
-    inlayi_add_discovery_time(session->context, session->driver_seconds);
-    return inlay_ok();
+    inlay_options timed = *options;
+    timed.driver_seconds = session->driver_seconds;
+    return inlay_open_mpi(MPI_COMM_WORLD, &timed, &session->context);
 }
 
 #else

@@ -67,10 +67,7 @@ static inlay_status watch_finalize(void) {
 }
 
 static inlay_status adopt(grid *added, const blacs_grid *shape) {
-    int started = 0, ended = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&ended);
-    if (!started || ended)
+    if (!inlayi_mpi_is_running(NULL))
         return inlay_error(INLAY_INVALID, "MPI is not running");
     if (grids.grid_key == MPI_KEYVAL_INVALID)
         INLAY_TRY(watch_finalize());

@@ -39,11 +39,6 @@ void *library_symbol(const char *path, const char *symbol) {
     return address;
 }
 
-const char *library_path_of(const void *address) {
-    Dl_info info;
-    return dladdr(address, &info) && info.dli_fname ? info.dli_fname : "an unknown library";
-}
-
 static int take_count(struct dl_phdr_info *info, size_t size, void *count) {
     (void)size;
     *(uint64_t *)count = info->dlpi_adds;

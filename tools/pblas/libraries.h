@@ -17,9 +17,6 @@ bool library_at(int index, library *found);
 // means the process's global scope.
 void *library_symbol(const char *path, const char *symbol);
 
-// The file that defines `address`. The string lives as long as the library.
-const char *library_path_of(const void *address);
-
 // A counter that grows whenever a library is loaded. Cheap enough to read on every call.
 uint64_t libraries_loaded(void);
 

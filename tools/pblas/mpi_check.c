@@ -34,14 +34,15 @@ static void require_same(const char *self, const void *ours, const void *theirs)
     fprintf(stderr,
             "inlay: %s was built for %s (%s), but this program uses %s (%s). Build it for that "
             "one: MPICC=<its mpicc> tools/install PREFIX\n",
-            self, our_name.text, library_path_of(ours), their_name.text, library_path_of(theirs));
+            self, our_name.text, inlayi_library_path(ours), their_name.text,
+            inlayi_library_path(theirs));
     _exit(1);
 }
 
 // Runs at load time. The first call would be too late: a preloaded library's MPI may come first in
 // the search order, and the program then crashes in that MPI.
 __attribute__((constructor)) void require_one_mpi(void) {
-    const char *self = library_path_of(VERSION_CALL); // the file that holds this string
+    const char *self = inlayi_library_path(VERSION_CALL); // the file that holds this string
     const void *ours = library_symbol(self, VERSION_CALL);
     if (!ours) // MPI is linked statically
         return;

@@ -107,15 +107,15 @@ static inlay_status lock_on_all(const context_user *user, int found[FINDINGS]) {
 // context for a grid with more ranks on its node. Otherwise it only joins the collective open, and
 // discards the result.
 static inlay_status open_context(context_user *user, const inlayi_transport *transport) {
+    const inlay_options options = {.driver_seconds = device_memory_discovery_time()};
     inlay_context *opened = NULL;
     if (shared.node_ranks < transport->node_size)
         close_context();
-    INLAY_TRY(inlayi_open(transport, NULL, &opened));
+    INLAY_TRY(inlayi_open(transport, &options, &opened));
     inlayi_disconnect(opened, user->connection);
     if (shared.context) {
         inlayi_dispose(opened);
     } else {
-        inlayi_add_discovery_time(opened, device_memory_discovery_time());
         shared.context = opened;
         shared.node_ranks = transport->node_size;
     }

@@ -55,6 +55,13 @@ TEST(a_gpu_that_is_slow_to_start_is_used_only_if_it_has_started) {
     assert_ok(inlay_close(context));
 }
 
+TEST(a_driver_that_the_program_has_started_still_counts_as_slow_to_start) {
+    fake_gpu gpu = {.gflops = 1e5};
+    inlay_context *context = open_fake((inlay_options){.driver_seconds = 10}, &gpu);
+    assert_false(multiplies_on_gpu(context, ORDER, ORDER));
+    assert_ok(inlay_close(context));
+}
+
 // The GPU is far slower than it claims. Each of a few kinds of call tries it twice.
 TEST(an_lu_soon_leaves_a_gpu_that_is_slow) {
     fake_gpu gpu = {.gflops = 1e5, .product_delay = INT64_C(100) * MILLISECOND};
@@ -75,6 +82,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gpu_is_divided_among_the_ranks_that_share_it),
         cmocka_unit_test(a_gpu_that_is_slow_to_start_is_used_only_if_it_has_started),
+        cmocka_unit_test(a_driver_that_the_program_has_started_still_counts_as_slow_to_start),
         cmocka_unit_test(an_lu_soon_leaves_a_gpu_that_is_slow),
     };
     return run_runtime_tests(argc, argv, tests, COUNT(tests));

@@ -132,6 +132,7 @@ static void bad_settings_are_named(void **state) {
         {"", "max_gpus", "INLAY_NO_GPUS", {.max_gpus = -2}},
         {"", "device_memory", "positive", {.device_memory = -1}},
         {"", "window", "positive", {.window = -1}},
+        {"", "driver_seconds", "positive", {.driver_seconds = -1}},
         {"", "placement", "INLAY_PLACE_GPU", {.placement = (inlay_placement)7}},
         {"", "extra_backend_count", "length", {.extra_backend_count = 1}},
         {"", "extra_backend_count", "length", {.extra_backend_count = -1}}};

@@ -280,7 +280,7 @@ TEST(queries_answer_for_what_exists_and_refuse_the_rest) {
     assert_fails(inlay_device_compiler(cpu, NULL), INLAY_INVALID, "`info` is null");
     inlay_device_searches(cpu, searched, 0);
     assert_string_equal(searched, "x");
-    inlay_device_searches(cpu, searched, 1);
+    inlay_device_searches(NULL, searched, sizeof searched);
     assert_string_equal(searched, "");
     assert_ok(inlay_close(context));
 }

@@ -27,7 +27,7 @@ static int64_t largest_part(const inlay_matrix *matrix, int rank) {
 bool exact_is_clear(const inlay_gemm_desc *gemm, int64_t terms, const int64_t largest[3]) {
     return fabsl(gemm->alpha.real) * terms * largest[0] * largest[1] +
                fabsl(gemm->beta.real) * largest[2] <=
-           EXACT_LIMIT;
+           INLAYI_EXACT_LIMIT;
 }
 
 static inlay_status is_clearly_exact(const inlayi_transport *ranks, const problem *problem,
@@ -79,8 +79,8 @@ static inlay_status scan_bound(const inlayi_transport *ranks, const inlay_matrix
         int64_t column = inlay_global_column(bound, rank, j);
         for (int64_t i = 0; i < rows && first == INT64_MAX; i++) {
             double entry = ((const double *)bound->local)[(j * rows + i) * parts];
-            marks[column] |= entry == EXACT_LIMIT;
-            if (!(entry <= EXACT_LIMIT))
+            marks[column] |= entry == INLAYI_EXACT_LIMIT;
+            if (!(entry <= INLAYI_EXACT_LIMIT))
                 first = column * bound->rows + inlay_global_row(bound, rank, i);
         }
     }
@@ -109,7 +109,7 @@ static inlay_status redo_column(const inlayi_transport *ranks, const problem *pr
     x[column] = (wide){0};
     for (int64_t i = 0; i < problem->m; i++) {
         long double added = gemm->beta.real != 0 ? fabs(gemm->beta.real) * c[i].size : 0;
-        if (fabs(gemm->alpha.real) * ab[i].size + added > EXACT_LIMIT)
+        if (fabs(gemm->alpha.real) * ab[i].size + added > INLAYI_EXACT_LIMIT)
             return exact_refusal(i, column);
     }
     return inlay_ok();

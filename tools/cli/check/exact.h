@@ -5,8 +5,6 @@
 
 #include "tools/cli/product/problem.h"
 
-#define EXACT_LIMIT 0x1p53
-
 // Refuses a loaded problem in which that bound exceeds 2^53, and otherwise leaves the problem
 // unchanged. Collective.
 inlay_status exact_confirm(const session *session, const inlay_options *options, problem *problem);

@@ -186,7 +186,7 @@ static inlay_status judge(const sparse_check *check, entry found, const sum *exp
                           long double product, findings *findings) {
     const inlay_type type = check->c.type;
     const bool exact = check->inputs == INTEGER_INPUTS;
-    if (exact && expected->size > EXACT_LIMIT)
+    if (exact && expected->size > INLAYI_EXACT_LIMIT)
         return exact_refusal(found.row, found.column);
     const long double terms = expected->terms * (inlay_type_is_complex(type) ? 2.0L : 1);
     const long double underflow = 4 * least_normal(type) * fmaxl(1, size_of(check->alpha));

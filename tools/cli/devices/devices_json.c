@@ -10,7 +10,7 @@ static const char *unless_empty(const char *text) {
 static void print_lines(json *json, const char *key, const char *lines) {
     json_open(json, key, '[');
     while (lines && *lines) {
-        char line[PATH_MAX] = "";
+        char line[INLAYI_MAX_PATH] = "";
         size_t length = strcspn(lines, "\n");
         append_text(line, sizeof line, "%.*s", (int)length, lines);
         json_string(json, NULL, line);

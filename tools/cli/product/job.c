@@ -13,7 +13,7 @@ static bool are_same_existing_file(const char *one, const char *other) {
 
 // Neither file needs to exist yet.
 static bool same_file(const char *one, const char *other) {
-    char a[PATH_MAX], b[PATH_MAX];
+    char a[INLAYI_MAX_PATH], b[INLAYI_MAX_PATH];
     if (!one || !*one || !other || !inlayi_path_follow(one, a) || !inlayi_path_follow(other, b))
         return false;
     if (are_same_existing_file(a, b))

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "tools/cli/check/exact.h"
 #include "tools/cli/product/random.h"
 #include "tools/common.h"
 
@@ -169,8 +168,8 @@ static bool must_be_exact(const problem *problem, const gemm_request *request) {
 // A scalar beyond 2^53 either multiplies only zeros, or causes the product to be refused. So it is
 // clamped to just beyond 2^53, where it cannot overflow.
 static void saturate(optional_scalar asked, inlay_scalar *scalar) {
-    if (fabsl(asked.real) > EXACT_LIMIT)
-        scalar->real = copysign(nextafter(EXACT_LIMIT, INFINITY), scalar->real);
+    if (fabsl(asked.real) > INLAYI_EXACT_LIMIT)
+        scalar->real = copysign(nextafter(INLAYI_EXACT_LIMIT, INFINITY), scalar->real);
 }
 
 // Rounds the scalar to the type here, so that the product and its check use the same number.
