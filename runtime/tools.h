@@ -86,8 +86,8 @@ INLAYI_TOOL_API inlay_status inlayi_connection_make(const inlayi_transport *tran
                                                     inlayi_connection **made);
 INLAYI_TOOL_API void inlayi_connection_close(inlayi_connection *connection);
 INLAYI_TOOL_API bool inlayi_connection_is_traced(const inlayi_connection *connection);
-INLAYI_TOOL_API inlay_status inlayi_reconnect(inlay_context *context,
-                                              inlayi_connection *connection);
+INLAYI_TOOL_API inlay_status inlayi_reconnect(inlay_context *context, inlayi_connection *connection,
+                                              bool unchanged);
 INLAYI_TOOL_API void inlayi_disconnect(inlay_context *context, inlayi_connection *connection);
 INLAYI_TOOL_API inlay_status inlayi_gemm_as_tasks(inlay_context *context,
                                                   const inlay_gemm_desc *given,

@@ -12,6 +12,8 @@ typedef struct inlayi_connection {
     inlayi_transport transport;
     inlayi_remote_history history;
     inlayi_trace_outputs *trace_outputs; // or NULL
+    inlay_resources resources;           // these two are what the ranks last agreed on
+    double stall_timeout;
 } inlayi_connection;
 
 // Takes over the transport, if it succeeds.
@@ -45,14 +47,17 @@ INLAYI_TOOL_API bool inlayi_connection_is_traced(const inlayi_connection *connec
 INLAYI_TOOL_API void inlayi_disconnect(inlay_context *context, inlayi_connection *connection) {
     connection->history = inlayi_remote_suspend(&context->remote);
     connection->trace_outputs = context->trace_outputs;
+    connection->resources = context->resources;
+    connection->stall_timeout = context->remote.watch.timeout;
     context->transport = inlayi_one_rank();
     context->trace_outputs = NULL;
     inlayi_graph_trace(&context->graph, NULL);
 }
 
-// For a context that has been disconnected. Collective over the connection's ranks.
-INLAYI_TOOL_API inlay_status inlayi_reconnect(inlay_context *context,
-                                              inlayi_connection *connection) {
+// For a context that has been disconnected. Collective over the connection's ranks, unless
+// `unchanged` says that each has the context that it last had in this connection.
+INLAYI_TOOL_API inlay_status inlayi_reconnect(inlay_context *context, inlayi_connection *connection,
+                                              bool unchanged) {
     const inlayi_machine *machine = &context->machine;
     context->transport = connection->transport;
     context->trace_outputs = connection->trace_outputs;
@@ -62,7 +67,9 @@ INLAYI_TOOL_API inlay_status inlayi_reconnect(inlay_context *context,
                                     machine->device_count, context->graph.admitted);
         inlayi_graph_trace(&context->graph, &context->trace_outputs->timeline);
     }
-    return inlayi_compare_ranks(context);
+    context->resources = connection->resources;
+    inlayi_set_stall_timeout(&context->remote, connection->stall_timeout);
+    return unchanged ? inlay_ok() : inlayi_compare_ranks(context);
 }
 
 #endif

@@ -150,10 +150,12 @@ static bool compare_scalars(engine *self, const operation *call, bool *local) {
         }
         return changes_output(call);
     }
-    enum { ADD, SKIP, FINITE, NOT_FINITE, KEEP };
+    enum { ADD, SKIP, FINITE, NOT_FINITE, KEEP, READY };
     const bool finite = !adds(call) || inlayi_scalar_is_finite(call->desc.alpha);
-    int64_t all[] = {adds(call), !adds(call), finite, !finite, !changes_output(call)};
+    int64_t all[] = {adds(call), !adds(call),           finite,
+                     !finite,    !changes_output(call), shared_context_is_ready(&self->user)};
     engine_find_least(self, call->name, all, LENGTH(all));
+    self->user.all_are_ready = all[READY];
     const bool agree = (all[ADD] || all[SKIP]) && (all[FINITE] || all[NOT_FINITE]);
     *local = !agree && library_call_is_local(call);
     if (!agree && !*local)
@@ -170,10 +172,11 @@ static void find_common_scalars(engine *self, const inlayi_scalars *own, operati
     call->desc.beta = (inlay_scalar){0, 0};
     if (is_small(call))
         return;
-    enum { ZERO, FINITE, KEEPS };
+    enum { ZERO, FINITE, KEEPS, READY };
     int64_t all[] = {inlayi_scalar_is_zero(own->alpha), inlayi_scalar_is_finite(own->alpha),
-                     inlayi_scalar_is_one(own->beta)};
+                     inlayi_scalar_is_one(own->beta), shared_context_is_ready(&self->user)};
     engine_find_least(self, call->name, all, LENGTH(all));
+    self->user.all_are_ready = all[READY];
     call->desc.alpha.real = all[FINITE] ? !all[ZERO] : (double)INFINITY;
     call->desc.beta.real = (double)all[KEEPS];
 }
@@ -253,6 +256,7 @@ void engine_run(engine *self, operation *call) {
     }
     if (call->as_tasks)
         shared_context_give_back(&self->user, log);
+    self->user.all_are_ready = false;
     desc->alpha = own.alpha;
     desc->beta = own.beta;
 }

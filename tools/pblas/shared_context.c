@@ -7,7 +7,8 @@
 static struct {
     pthread_mutex_t lock;
     inlay_context *context;
-    int node_ranks; // ranks of this node that opened the context together
+    int64_t generation; // counts the contexts that have been closed
+    int node_ranks;     // ranks of this node that opened the context together
     int64_t tasks_reported[1 + INLAY_MAX_GPUS];
     int drops_reported;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -28,6 +29,7 @@ static void close_context(void) {
     if (shared.context)
         inlayi_dispose(shared.context);
     shared.context = NULL;
+    shared.generation++;
     shared.node_ranks = shared.drops_reported = 0;
     memset(shared.tasks_reported, 0, sizeof shared.tasks_reported);
 }
@@ -156,13 +158,25 @@ static inlay_status open_connection(context_user *user, bool log) {
     return report_absent_backends(user, log);
 }
 
+// Below MPI_THREAD_MULTIPLE, calls on grids of several ranks do not overlap. Only those close a
+// connection or replace the context, and whoever else holds the lock waits for no rank.
+bool shared_context_is_ready(const context_user *user) {
+    int level = MPI_THREAD_MULTIPLE;
+    MPI_Query_thread(&level);
+    return level < MPI_THREAD_MULTIPLE && user->connection && user->generation == shared.generation;
+}
+
 inlay_context *shared_context_take(context_user *user, const char *name, bool log) {
-    int found[FINDINGS];
+    int found[FINDINGS] = {[HAS_CONNECTION] = true};
     begin_call(user);
-    REQUIRE(name, lock_on_all(user, found));
+    if (user->all_are_ready)
+        pthread_mutex_lock(&shared.lock);
+    else
+        REQUIRE(name, lock_on_all(user, found));
     if (!found[HAS_CONNECTION])
         REQUIRE(name, open_connection(user, log));
-    REQUIRE(name, inlayi_reconnect(shared.context, user->connection));
+    REQUIRE(name, inlayi_reconnect(shared.context, user->connection, user->all_are_ready));
+    user->generation = shared.generation;
     return shared.context;
 }
 

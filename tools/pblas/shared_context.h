@@ -13,7 +13,13 @@ typedef struct context_user {
 
     inlayi_connection *connection; // closed while the grid is idle, if too many others are open
     int64_t process;               // users.process when this was counted as a user, or 0
+    int64_t generation;            // of the context that it last used
+    bool all_are_ready;            // the owner may set it for one call; see shared_context_is_ready
 } context_user;
+
+// Whether this rank could take the context with no message. If all ranks of the grid are found to
+// be ready, shared_context_take spares them two reductions.
+bool shared_context_is_ready(const context_user *user);
 
 // Collective over the grid, whose ranks must all be in the call already: a rank that held the
 // context while waiting for a late rank could deadlock with it. Blocks while the context serves

@@ -268,6 +268,35 @@ static void two_threads_call_at_once_on_different_grids(void **state) {
     assert_int_equal(threads, 2);
 }
 
+static _Atomic int reductions;
+
+int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                  MPI_Comm comm) {
+    reductions++;
+    return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+}
+
+static int reductions_in_a_large_call(const grid *on) {
+    problem p = cube(on, LARGE);
+    reductions = 0;
+    problem_run(&p);
+    const int count = reductions;
+    assert_no_faults(problem_faults(&p));
+    problem_free(&p);
+    return count;
+}
+
+// Each costs a network's latency. Between the two calls the context serves another grid.
+static void a_grid_takes_the_context_again_with_few_reductions(void **state) {
+    (void)state;
+    grid all = grid_of_all(), first = grid_from(0, 1, 1);
+    (void)reductions_in_a_large_call(&all);
+    assert_no_faults(faults_of_a_cube(&first, LARGE));
+    assert_int_equal(reductions_in_a_large_call(&all), thread_multiple ? 3 : 1);
+    grid_exit(&first);
+    grid_exit(&all);
+}
+
 // Whether it grows in most batches of 500 calls, or by much after the first.
 static bool heap_grows(problem *problems, int count, int batches) {
     int64_t settled = 0;
@@ -337,6 +366,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_reused_number_is_a_new_grid),
         cmocka_unit_test(ranks_may_leave_their_grids_in_any_order),
         cmocka_unit_test(any_thread_of_an_openmp_region_may_call),
+        cmocka_unit_test(a_grid_takes_the_context_again_with_few_reductions),
         cmocka_unit_test(two_threads_call_at_once_on_different_grids),
     };
     const struct CMUnitTest on_cpus[] = {
