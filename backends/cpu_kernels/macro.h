@@ -85,7 +85,11 @@ static inline void inlayi_find_columns(const inlayi_lines *b, int64_t columns, b
 
 // A shallow tile finishes before its part of C could arrive from memory, so it prefetches C for a
 // later tile.
-enum { INLAYI_SHALLOW_DEPTH = 64, INLAYI_BYTES_AHEAD_IN_C = 384 };
+enum { INLAYI_SHALLOW_DEPTH = 64 };
+
+static inline int64_t inlayi_bytes_ahead_in_c(int64_t depth) {
+    return depth <= INLAYI_SHALLOW_DEPTH ? 384 : 0;
+}
 
 // Prefetches the tile's rows of the next block of A. Each pass over this block, for `nr` of B's
 // columns, takes a share, so that memory is busy throughout. Always inlined: gcc drops a call to a
@@ -164,7 +168,7 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
     inlayi_tile tile;
     tile.depth = a->depth;
     tile.pitch = pitch;
-    tile.c_ahead = a->depth <= INLAYI_SHALLOW_DEPTH ? INLAYI_BYTES_AHEAD_IN_C : 0;
+    tile.c_ahead = inlayi_bytes_ahead_in_c(a->depth);
     // Each tile prefetches a share of B's next micro-panel into the L2 cache.
     tile.stride =
         packed ? inlayi_min(inlayi_quotient(4 * nr * size, inlayi_divide_up(m, mr)), 64) : 0;

@@ -28,7 +28,7 @@ static void leave_ranks(session *session) {
 inlay_status session_open(session *session, const inlay_options *options) {
     if (!session->started_mpi)
         return inlay_open(options, &session->context);
-    inlay_options timed = *options;
+    inlay_options timed = options ? *options : (inlay_options){0};
     timed.driver_seconds = session->driver_seconds;
     return inlay_open_mpi(MPI_COMM_WORLD, &timed, &session->context);
 }

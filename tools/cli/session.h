@@ -16,7 +16,7 @@ typedef struct session {
 inlay_status session_start(session *session);
 void session_end(session *session);
 
-// These two are collective.
+// These two are collective. `options` may be NULL.
 inlay_status session_open(session *session, const inlay_options *options);
 inlay_status session_close(session *session);
 
