@@ -153,6 +153,12 @@ static inline int64_t inlayi_narrow_tiles(const inlayi_cpu_kernel *kernel,
     return i;
 }
 
+// Whether the mask leaves out some elements of the tile's rows. `mask` may be NULL.
+static inline bool inlayi_crosses_mask(const inlayi_mask *mask, const inlayi_masked_columns *masked,
+                                       int64_t top, int64_t rows) {
+    return mask && (top < masked->all.start || top + rows > masked->all.end);
+}
+
 // Updates C from a block of A and some micro-panels of B, from its line `first` up to `end`.
 // `mask` is the block's, or NULL.
 static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
@@ -195,7 +201,7 @@ static inline void inlayi_macro_kernel(const inlayi_cpu_kernel *kernel,
             if (a->streams)
                 inlayi_fetch_next_block(&tile, j, b->count, nr);
             const bool whole = packed && rows == mr && tile.columns == nr;
-            if (i < masked.all.start || i + rows > masked.all.end)
+            if (inlayi_crosses_mask(mask, &masked, i, rows))
                 inlayi_masked_tile(kernel, &tile, i, rows, whole, masked.of, update);
             else if (whole)
                 kernel->micro.packed(&tile, update);
